@@ -1,0 +1,1 @@
+"""An AMD GPU compiler back end and emulator: LLVM IR in, code objects out."""

@@ -1,0 +1,1 @@
+"""Facts computed about IR. Nothing here changes a program or knows an opcode."""

@@ -1,0 +1,1 @@
+"""LLVM IR: types, values, parser, printer and verifier."""

@@ -1,0 +1,100 @@
+"""What holds instructions: blocks, functions and modules."""
+
+from __future__ import annotations
+
+from wavesmith.ir.types import Type, pointer
+from wavesmith.ir.values import Argument, Attributes, Instruction, Phi, Terminator, Value
+from wavesmith.location import Location
+
+# A metadata node, resolved: strings, integers, types (for typed undef operands), None and nested nodes.
+MetadataNode = tuple[object, ...]
+
+
+class Block:
+    __slots__ = ("body", "index", "name", "phis", "predecessors", "terminator")
+
+    def __init__(self, name: str, terminator: Terminator) -> None:
+        self.name = name
+        self.phis: list[Phi] = []
+        self.body: list[Instruction] = []
+        self.terminator = terminator
+        self.index = 0  # This and the next are set by `Function.link_blocks`.
+        self.predecessors: list[Block] = []
+
+    @property
+    def successors(self) -> list[Block]:
+        return self.terminator.targets
+
+    def instructions(self) -> list[Instruction]:
+        return [*self.phis, *self.body, self.terminator]
+
+
+class Global(Value):
+    """Something with a symbol. As a value it is its address."""
+
+    __slots__ = ("align", "linkage", "location", "section", "visibility")
+
+    def __init__(self, op: str, name: str, address_space: int, location: Location) -> None:
+        Value.__init__(self, op, pointer(address_space))
+        self.name = name
+        self.location = location
+        self.linkage = "external"
+        self.visibility = "default"
+        self.section = ""
+        self.align = 0  # 0 when the text gives none.
+
+
+class GlobalVariable(Global):
+    __slots__ = ("initializer", "is_constant", "value_type")
+
+    def __init__(self, name: str, address_space: int, value_type: Type, location: Location) -> None:
+        Global.__init__(self, "variable", name, address_space, location)
+        self.value_type = value_type
+        self.initializer: Value | None = None
+        self.is_constant = False
+
+
+class Function(Global):
+    """A declaration has no blocks."""
+
+    __slots__ = (
+        "arguments", "attributes", "blocks", "convention", "intrinsic", "is_variadic", "metadata",
+        "return_attributes", "return_type",
+    )  # fmt: skip
+
+    def __init__(self, name: str, return_type: Type, arguments: list[Argument], location: Location) -> None:
+        Global.__init__(self, "function", name, 0, location)
+        self.return_type = return_type
+        self.arguments = arguments
+        self.is_variadic = False
+        self.convention = ""  # Such as amdgpu_kernel; "" is the C convention.
+        self.attributes: Attributes = {}
+        self.return_attributes: Attributes = {}
+        self.metadata: dict[str, MetadataNode] = {}  # Such as reqd_work_group_size and kernel_arg_type.
+        self.intrinsic = ""  # The name without "llvm." and type suffixes, interned: fma, amdgcn.workitem.id.x.
+        self.blocks: list[Block] = []
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.convention in ("amdgpu_kernel", "spir_kernel")
+
+    def link_blocks(self) -> None:
+        """Number the blocks and list each one's distinct predecessors. A pass that changes edges ends with this."""
+        for index, block in enumerate(self.blocks):
+            block.index = index
+            block.predecessors = []
+        for block in self.blocks:
+            for successor in dict.fromkeys(block.successors):
+                successor.predecessors.append(block)
+
+
+class Module:
+    __slots__ = ("file", "flags", "functions", "named_metadata", "triple", "variables")
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.triple = ""
+        self.variables: list[GlobalVariable] = []
+        self.functions: list[Function] = []
+        self.flags: dict[str, object] = {}  # From !llvm.module.flags, such as amdhsa_code_object_version.
+        self.named_metadata: dict[str, list[MetadataNode]] = {}  # Such as opencl.ocl.version.

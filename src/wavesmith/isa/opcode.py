@@ -1,0 +1,67 @@
+"""What the opcode table says about one instruction of one processor family."""
+
+from __future__ import annotations
+
+from typing import Final
+
+# Bits of `Operand.accepts`.
+ACCEPTS_SGPR: Final = 1 << 0
+ACCEPTS_VGPR: Final = 1 << 1
+ACCEPTS_AGPR: Final = 1 << 2
+ACCEPTS_INLINE: Final = 1 << 3
+ACCEPTS_LITERAL: Final = 1 << 4
+ACCEPTS_OFF: Final = 1 << 5
+IMMEDIATE: Final = 1 << 6  # A plain number in the instruction word, not an operand code.
+
+# Values of `Operand.dwords` that are not a count.
+LANE_MASK: Final = 0  # One dword in wave32 and two in wave64.
+VARIABLE: Final = -1  # Depends on other operands or on modifiers, as an address does.
+
+# Bits of `Opcode.flags`.
+READS_SCC: Final = 1 << 0
+WRITES_SCC: Final = 1 << 1
+READS_EXEC: Final = 1 << 2
+WRITES_EXEC: Final = 1 << 3
+READS_VCC: Final = 1 << 4  # Without listing it as an operand, as v_div_fmas does.
+READS_M0: Final = 1 << 5
+READS_RESULT: Final = 1 << 6  # The first operand is a source too, as in v_fmac and d16 loads.
+LOADS: Final = 1 << 7
+STORES: Final = 1 << 8  # An atomic has both bits.
+BRANCHES: Final = 1 << 9  # Its immediate is a distance in dwords from the next instruction.
+NO_FALL_THROUGH: Final = 1 << 10
+SIDE_EFFECTS: Final = 1 << 11  # It does more than write its results.
+UNSAFE_WITH_EMPTY_EXEC: Final = 1 << 12
+TRANSCENDENTAL: Final = 1 << 13
+MATRIX: Final = 1 << 14
+
+
+class Operand:
+    """`accepts` is for the most permissive encoding: VOP3 where the opcode has it."""
+
+    __slots__ = ("accepts", "dwords", "is_result", "name", "type")
+
+    def __init__(self, name: str, is_result: bool, dwords: int, type: str, accepts: int) -> None:
+        self.name = name  # Its role: vdst, sdst, src0, vaddr, saddr, vdata, sbase, soffset, simm16 ...
+        self.is_result = is_result
+        self.dwords = dwords
+        self.type = type  # How a constant is read here: i16, f16, bf16, i32, f32, i64, f64, v2i16, v2f16, v2f32 ...
+        self.accepts = accepts
+
+
+class Opcode:
+    __slots__ = ("encodings", "flags", "name", "operands", "operation", "unit")
+
+    def __init__(
+        self, name: str, operation: str, unit: str, operands: tuple[Operand, ...], encodings: dict[str, int], flags: int
+    ) -> None:
+        self.name = name  # This family's mnemonic, without _e32 or _e64.
+        # The same on every processor: RDNA3's mnemonic where it has the instruction, so global_load_dword is
+        # global_load_b32. An atomic that returns the old value is a separate opcode whose operation ends in _rtn.
+        self.operation = operation
+        self.unit = unit  # salu, control, smem, valu, lds, flat, global, scratch, buffer, image or export.
+        self.operands = operands  # In assembly order, results first.
+        self.encodings = encodings  # Encoding name (SOP2, VOP2, VOP3, DS ...) to opcode number.
+        self.flags = flags
+
+    def __repr__(self) -> str:
+        return self.name

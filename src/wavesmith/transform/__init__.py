@@ -1,0 +1,1 @@
+"""Passes from IR to IR. Nothing here knows an opcode."""
