@@ -1,0 +1,122 @@
+"""Block order and dominators.
+
+The dominators come from the Semi-NCA algorithm (Georgiadis, "Linear-Time Algorithms for Dominators and Related
+Problems", 2005), with loops in place of its recursion. Everything here needs linked blocks.
+"""
+
+from __future__ import annotations
+
+from wavesmith.ir.module import Block, Function
+
+
+def reverse_postorder(function: Function) -> list[Block]:
+    """The reachable blocks, each before its successors except along back edges."""
+    return _search(function)[2]
+
+
+class DominatorTree:
+    """`parent` and `children` are indexed by `Block.index`. An unreachable block has neither."""
+
+    __slots__ = ("_first", "_last", "children", "order", "parent")
+
+    def __init__(self, function: Function) -> None:
+        count = len(function.blocks)
+        preorder, search_parent, order = _search(function)
+        self.order = order
+        self.parent: list[Block | None] = [None] * count
+        self.children: list[list[Block]] = [[] for _ in range(count)]
+
+        dominator = _immediate_dominators(preorder, search_parent, count)
+        for number in range(1, len(preorder)):
+            self.parent[preorder[number].index] = preorder[dominator[number]]
+        for block in order:
+            parent = self.parent[block.index]
+            if parent is not None:
+                self.children[parent.index].append(block)
+        size = [1] * count
+        for block in reversed(order):
+            for child in self.children[block.index]:
+                size[block.index] += size[child.index]
+
+        # Each subtree is an interval in a preorder of the tree. An unreachable block's interval is empty.
+        self._first = [-1] * count
+        self._last = [-2] * count
+        if order:
+            self._first[0] = 0
+        for block in order:
+            position = self._first[block.index]
+            self._last[block.index] = position + size[block.index] - 1
+            position += 1
+            for child in self.children[block.index]:
+                self._first[child.index] = position
+                position += size[child.index]
+
+    def dominates(self, a: Block, b: Block) -> bool:
+        """A reachable block dominates itself. The answer is false if either block is unreachable."""
+        return self._first[a.index] <= self._first[b.index] <= self._last[a.index]
+
+    def is_reachable(self, block: Block) -> bool:
+        return self._first[block.index] >= 0
+
+
+def _search(function: Function) -> tuple[list[Block], list[int], list[Block]]:
+    """Search depth first: the preorder, the preorder number of each one's parent, and the reverse postorder."""
+    blocks = function.blocks
+    if not blocks:
+        return [], [], []
+    seen = [False] * len(blocks)
+    seen[0] = True
+    preorder, parents = [blocks[0]], [0]
+    postorder: list[Block] = []
+    # Taking the last successor first leaves the first one first in the reverse postorder.
+    path, remaining = [0], [len(blocks[0].terminator.targets)]
+    while path:
+        block = preorder[path[-1]]
+        if remaining[-1] == 0:
+            postorder.append(block)
+            path.pop()
+            remaining.pop()
+            continue
+        remaining[-1] -= 1
+        successor = block.terminator.targets[remaining[-1]]
+        if not seen[successor.index]:
+            seen[successor.index] = True
+            parents.append(path[-1])
+            path.append(len(preorder))
+            preorder.append(successor)
+            remaining.append(len(successor.terminator.targets))
+    postorder.reverse()
+    return preorder, parents, postorder
+
+
+def _immediate_dominators(preorder: list[Block], parents: list[int], block_count: int) -> list[int]:
+    """Blocks are named by their preorder numbers, in the arguments and the result."""
+    numbers = [-1] * block_count
+    for number, block in enumerate(preorder):
+        numbers[block.index] = number
+    semidominator = list(range(len(preorder)))
+    least = list(semidominator)  # The least semidominator on the compressed path up to `ancestor`.
+    ancestor = list(parents)
+    for number in range(len(preorder) - 1, 0, -1):
+        best = parents[number]
+        for predecessor in preorder[number].predecessors:
+            source = numbers[predecessor.index]
+            if source > number:
+                path = []
+                top = source
+                while ancestor[top] > number:
+                    path.append(top)
+                    top = ancestor[top]
+                for node in reversed(path):
+                    least[node] = min(least[node], least[ancestor[node]])
+                    ancestor[node] = ancestor[top]
+                source = least[source]
+            if 0 <= source < best:
+                best = source
+        semidominator[number] = least[number] = best
+
+    dominator = list(parents)
+    for number in range(1, len(preorder)):
+        while dominator[number] > semidominator[number]:
+            dominator[number] = dominator[dominator[number]]
+    return dominator
