@@ -1,1 +1,36 @@
 """An AMD GPU compiler back end and emulator: LLVM IR in, code objects out."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wavesmith.errors import CompileError, Error, KernelFault
+
+if TYPE_CHECKING:
+    from wavesmith.codeobject.code import CodeObject, load
+    from wavesmith.compiler import compile
+    from wavesmith.emulator import Local, Run, emulate
+
+__all__ = ["CodeObject", "CompileError", "Error", "KernelFault", "Local", "Run", "compile", "emulate", "load"]
+
+# Each is imported on first use: compiling never pays for NumPy, nor emulating for the compiler.
+_HOMES = {
+    "CodeObject": "wavesmith.codeobject.code",
+    "load": "wavesmith.codeobject.code",
+    "compile": "wavesmith.compiler",
+    "Local": "wavesmith.emulator",
+    "Run": "wavesmith.emulator",
+    "emulate": "wavesmith.emulator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wavesmith' has no attribute '{name}'")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

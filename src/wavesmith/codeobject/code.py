@@ -1,0 +1,154 @@
+"""CodeObject: compiled, assembled or loaded code, in whichever form is asked for.
+
+pyelftools and the disassembler are imported where they are needed, since compiling needs neither.
+"""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from wavesmith.codeobject.image import MemoryImage
+from wavesmith.codeobject.kernel import Kernel, read_kernels
+from wavesmith.codeobject.linker import link
+from wavesmith.codeobject.objectfile import ObjectFile
+from wavesmith.codeobject.writer import write_relocatable
+from wavesmith.errors import Error
+from wavesmith.isa.processors import Target
+from wavesmith.location import Location
+
+_PickledLines = list[tuple[int, list[tuple[str, int, int]]]]  # Each location with those that it is inlined at.
+
+
+class CodeObject:
+    """Machine code for one processor. `bytes(code)` is a linked .hsaco file.
+
+    `compile` and `load` make one; `data` is the ELF file that `file` was read from, if it was.
+    """
+
+    def __init__(self, file: ObjectFile, data: bytes | None = None) -> None:
+        self._file = file
+        self._relocatable_data = None if file.is_linked else data
+        self._linked_data = data if file.is_linked else None
+        self._linked_file = file if file.is_linked else None
+        self._kernels: dict[str, Kernel] | None = None
+        self._assembly: str | None = None
+        self._lines: list[tuple[int, Location | None]] | None = None
+
+    @property
+    def target(self) -> Target:
+        return self._file.target
+
+    @property
+    def kernels(self) -> dict[str, Kernel]:
+        if self._kernels is None:
+            self._kernels = read_kernels(self._file)
+        return self._kernels
+
+    @property
+    def assembly(self) -> str:
+        """The code, data and metadata as text that `wavesmith as` and llvm-mc assemble."""
+        if self._assembly is None:
+            from wavesmith.codeobject.assembly.disassembler import disassemble
+
+            self._assembly = disassemble(self._file)
+        return self._assembly
+
+    def __bytes__(self) -> bytes:
+        if self._linked_data is None:
+            self._linked_data = link(self._file)
+        return self._linked_data
+
+    def relocatable(self) -> bytes:
+        """The object file, for a linker to combine with others."""
+        if self._file.is_linked:
+            raise Error("the code object was linked already, so it has no relocatable form")
+        if self._relocatable_data is None:
+            self._relocatable_data = write_relocatable(self._file)
+        return self._relocatable_data
+
+    def __repr__(self) -> str:
+        return f"<CodeObject for {self.target.processor.name}: {', '.join(self.kernels) or 'no kernels'}>"
+
+    def __reduce__(self) -> tuple[Callable[..., CodeObject], tuple[Any, ...]]:
+        """Pickle as an ELF file and plain numbers, which every later release can read."""
+        data = bytes(self) if self._file.is_linked else self.relocatable()
+        lines = [(offset, _flatten(location)) for offset, location in self._file.lines]
+        return _unpickle, (data, lines, self.target.wave_size)
+
+    # For the emulator and the reports; not public.
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self._file.metadata
+
+    @property
+    def version(self) -> int:
+        return self._file.version
+
+    def memory_image(self, base: int) -> MemoryImage:
+        """A fresh copy of the linked file's contents, as the loader leaves them at `base`."""
+        return MemoryImage(self._linked(), base)
+
+    def location_at(self, offset: int) -> Location | None:
+        """The source of the instruction that lies `offset` bytes from the image's base, where that is known."""
+        if self._lines is None:
+            self._lines = self._read_lines()
+        index = bisect_right(self._lines, offset, key=lambda row: row[0])
+        return self._lines[index - 1][1] if index else None
+
+    def _linked(self) -> ObjectFile:
+        if self._linked_file is None:
+            self._linked_file = _read(bytes(self))
+        return self._linked_file
+
+    def _read_lines(self) -> list[tuple[int, Location | None]]:
+        if not self._file.lines:
+            from wavesmith.codeobject.lines import read_line_table
+
+            return read_line_table(bytes(self))
+        start = self._linked().sections[".text"].address
+        rows: list[tuple[int, Location | None]] = [(start + offset, location) for offset, location in self._file.lines]
+        return [*rows, (start + self._file.sections[".text"].size, None)]
+
+
+def load(source: bytes | bytearray | memoryview | str | os.PathLike[str]) -> CodeObject:
+    """Read an AMDHSA code object of version 4 to 6, linked or relocatable, from its content or its path."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+        return CodeObject(_read(data), data)
+    try:
+        return load(Path(source).read_bytes())
+    except OSError as error:
+        raise Error(f"{os.fspath(source)}: {error.strerror}") from error
+    except Error as error:
+        raise Error(f"{os.fspath(source)}: {error}") from error
+
+
+def _read(data: bytes) -> ObjectFile:
+    from wavesmith.codeobject.reader import read_object
+
+    return read_object(data)
+
+
+def _flatten(location: Location | None) -> list[tuple[str, int, int]]:
+    chain = []
+    while location is not None:
+        chain.append((location.file, location.line, location.column))
+        location = location.inlined_at
+    return chain
+
+
+def _unpickle(data: bytes, lines: _PickledLines, wave_size: int) -> CodeObject:
+    """Stored pickles name this function, so it keeps its name, its module and these arguments."""
+    file = _read(data)
+    file.target = file.target._replace(wave_size=wave_size)
+    for offset, chain in lines:
+        location = Location(*chain[-1])
+        for name, line, column in reversed(chain[:-1]):
+            location = Location(name, line, column, location)
+        file.lines.append((offset, location))
+    return CodeObject(file, data)

@@ -1,0 +1,152 @@
+"""The parts of ELF that the relocatable writer, the linker and the reader share."""
+
+from __future__ import annotations
+
+from struct import Struct
+from typing import Final
+
+from wavesmith.codeobject.metadata import pack_metadata
+from wavesmith.codeobject.objectfile import ALLOCATED, Binding, ObjectFile, Section, Symbol
+
+MAGIC: Final = b"\x7fELF"
+EM_AMDGPU: Final = 224
+OSABI_AMDHSA: Final = 64
+ABI_VERSION_BIAS: Final = 2  # Code object v4 has ABI version 2.
+ET_REL: Final = 1
+ET_DYN: Final = 3
+
+SHT_PROGBITS: Final = 1
+SHT_SYMTAB: Final = 2
+SHT_STRTAB: Final = 3
+SHT_RELA: Final = 4
+SHT_HASH: Final = 5
+SHT_DYNAMIC: Final = 6
+SHT_NOTE: Final = 7
+SHT_NOBITS: Final = 8
+SHT_DYNSYM: Final = 11
+SHT_GNU_HASH: Final = 0x6FFFFFF6
+SHN_UNDEF: Final = 0
+SHN_LORESERVE: Final = 0xFF00
+SHN_ABS: Final = 0xFFF1
+
+NT_AMDGPU_METADATA: Final = 32
+XNACK_SHIFT: Final = 8  # In e_flags, each of the two settings is 0 for unsupported, 1 for any, 2 for off or 3 for on.
+SRAMECC_SHIFT: Final = 10
+
+FILE_HEADER: Final = Struct("<4sBBBBB7xHHIQQQIHHHHHH")
+PROGRAM_HEADER: Final = Struct("<IIQQQQQQ")
+SECTION_HEADER: Final = Struct("<IIQQQQIIQQ")
+SYMBOL: Final = Struct("<IBBHQQ")
+RELA: Final = Struct("<QIIq")  # r_info is the type, then the symbol's index.
+NOTE_HEADER: Final = Struct("<III")
+
+_ENTRY_SIZES: Final = {
+    SHT_SYMTAB: SYMBOL.size,
+    SHT_DYNSYM: SYMBOL.size,
+    SHT_RELA: RELA.size,
+    SHT_HASH: 4,
+    SHT_DYNAMIC: 16,
+}
+
+
+def encode_name(name: str) -> bytes:
+    """Names are bytes in ELF; those that are not UTF-8 come and go as surrogates."""
+    return name.encode("utf-8", "surrogateescape")
+
+
+def round_up(value: int, alignment: int) -> int:
+    return value + -value % alignment
+
+
+class StringTable:
+    def __init__(self) -> None:
+        self.data = bytearray(1)
+
+    def add(self, name: str) -> int:
+        offset = len(self.data)
+        self.data += encode_name(name) + b"\0"
+        return offset
+
+
+class ElfSection:
+    """A section on its way into a file."""
+
+    def __init__(self, name: str, type: int, flags: int, alignment: int, data: bytearray | None = None) -> None:
+        self.name = name
+        self.type = type
+        self.flags = flags
+        self.alignment = alignment
+        self.data = bytearray() if data is None else data
+        self.zero_bytes = 0
+        self.link: ElfSection | None = None
+        self.info = 0
+        self.index = 0
+        self.address = 0
+        self.offset = 0  # In the file; 0 until it is placed.
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + self.zero_bytes
+
+
+def section_type(section: Section) -> int:
+    return SHT_NOBITS if section.is_zero_filled else SHT_PROGBITS
+
+
+def metadata_note(file: ObjectFile) -> ElfSection:
+    packed = pack_metadata(file.metadata)
+    note = NOTE_HEADER.pack(7, len(packed), NT_AMDGPU_METADATA) + b"AMDGPU\0\0" + packed + bytes(-len(packed) % 4)
+    return ElfSection(".note", SHT_NOTE, ALLOCATED, 4, bytearray(note))
+
+
+def is_temporary(symbol: Symbol) -> bool:
+    """Whether the symbol is an assembler's label, which stays out of symbol tables."""
+    return symbol.binding == Binding.LOCAL and symbol.name.startswith(".L")
+
+
+def pack_symbol(symbol: Symbol, name_offset: int, binding: Binding, section_index: int, value: int) -> bytes:
+    info = binding << 4 | symbol.kind
+    return SYMBOL.pack(name_offset, info, symbol.visibility, section_index, value % (1 << 64), symbol.size)
+
+
+def number_sections(sections: list[ElfSection]) -> None:
+    for index, section in enumerate(sections, 1):
+        section.index = index
+
+
+def write_file(file: ObjectFile, file_type: int, sections: list[ElfSection], program_headers: list[bytes]) -> bytes:
+    """Put together numbered sections; those with no place in the file yet follow those that have one."""
+    names = StringTable()
+    sections = [*sections, ElfSection(".shstrtab", SHT_STRTAB, 0, 1, names.data)]
+    name_offsets = [names.add(section.name) for section in sections]
+    output = bytearray(FILE_HEADER.size) + b"".join(program_headers)
+    headers = bytearray(SECTION_HEADER.size)
+    for section, name in zip(sections, name_offsets, strict=True):
+        offset = section.offset or round_up(len(output), section.alignment)
+        if section.type != SHT_NOBITS:
+            output += bytes(offset - len(output))
+            output += section.data
+        link = section.link.index if section.link else 0
+        headers += SECTION_HEADER.pack(
+            name, section.type, section.flags, section.address, offset, section.size,
+            link, section.info, section.alignment, _ENTRY_SIZES.get(section.type, 0),
+        )  # fmt: skip
+    output += bytes(-len(output) % 8)
+    FILE_HEADER.pack_into(
+        output, 0, MAGIC, 2, 1, 1, OSABI_AMDHSA, file.version - ABI_VERSION_BIAS, file_type, EM_AMDGPU, 1, 0,
+        FILE_HEADER.size if program_headers else 0, len(output), _machine_flags(file), FILE_HEADER.size,
+        PROGRAM_HEADER.size if program_headers else 0, len(program_headers),
+        SECTION_HEADER.size, len(sections) + 1, len(sections),
+    )  # fmt: skip
+    return bytes(output + headers)
+
+
+def _machine_flags(file: ObjectFile) -> int:
+    target, processor = file.target, file.target.processor
+    xnack = _setting(target.xnack) if processor.has_xnack else 0
+    sramecc = _setting(target.sramecc) if processor.has_sramecc else 0
+    return processor.elf_machine | xnack << XNACK_SHIFT | sramecc << SRAMECC_SHIFT
+
+
+def _setting(is_on: bool | None) -> int:
+    return 1 if is_on is None else 2 + is_on

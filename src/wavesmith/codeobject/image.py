@@ -1,0 +1,68 @@
+"""A linked code object as it lies in the GPU's memory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from wavesmith.codeobject.descriptor import ENTRY_OFFSET_POSITION
+from wavesmith.codeobject.kernel import Kernel
+from wavesmith.codeobject.objectfile import (
+    ABSOLUTE,
+    ALLOCATED,
+    EXECUTABLE,
+    UNDEFINED,
+    WRITABLE,
+    Binding,
+    ObjectFile,
+    Relocation,
+    RelocationKind,
+)
+from wavesmith.codeobject.relocate import relocate
+from wavesmith.errors import Error
+
+
+class Region(NamedTuple):
+    name: str  # The section's.
+    address: int
+    size: int
+    is_writable: bool
+    is_executable: bool
+
+
+class MemoryImage:
+    """`data[0]` lies at `base`. Every other address here includes `base`."""
+
+    def __init__(self, linked: ObjectFile, base: int) -> None:
+        sections = [section for section in linked.sections.values() if section.flags & ALLOCATED]
+        self.base = base
+        self.data = bytearray(max((section.address + section.size for section in sections), default=0))
+        self.regions = [
+            Region(
+                each.name, base + each.address, each.size, bool(each.flags & WRITABLE), bool(each.flags & EXECUTABLE)
+            )
+            for each in sections
+        ]
+        self.symbols = {
+            symbol.name: base + linked.address_of(symbol)
+            for symbol in linked.symbols.values()
+            if symbol.section in linked.sections
+        }
+        for section in sections:
+            self.data[section.address : section.address + len(section.data)] = section.data
+            for relocation in section.relocations:
+                position = section.address + relocation.offset
+                relocate(self.data, position, relocation, self._destination(linked, relocation), base + position)
+
+    def entry(self, kernel: Kernel) -> int:
+        """The address of the kernel's first instruction, as its descriptor gives it."""
+        descriptor = self.symbols[kernel.symbol]
+        position = descriptor - self.base + ENTRY_OFFSET_POSITION
+        return descriptor + int.from_bytes(self.data[position : position + 8], "little", signed=True)
+
+    def _destination(self, linked: ObjectFile, relocation: Relocation) -> int:
+        if relocation.kind == RelocationKind.RELATIVE64:
+            return self.base
+        symbol = linked.symbols[relocation.symbol]
+        if symbol.section == UNDEFINED and symbol.binding != Binding.WEAK:
+            raise Error(f"undefined symbol '{symbol.name}'")
+        return symbol.value if symbol.section in (UNDEFINED, ABSOLUTE) else self.symbols[symbol.name]

@@ -1,0 +1,195 @@
+"""Read an AMDHSA code object, relocatable or linked, into an ObjectFile."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from io import BytesIO
+from typing import Any, Final
+
+from elftools.elf.elffile import ELFFile
+
+from wavesmith.codeobject import elf
+from wavesmith.codeobject.kernel import read_kernels
+from wavesmith.codeobject.metadata import unpack_metadata
+from wavesmith.codeobject.objectfile import (
+    ABSOLUTE,
+    ALLOCATED,
+    CODE_OBJECT_VERSIONS,
+    EXECUTABLE,
+    UNDEFINED,
+    WRITABLE,
+    Binding,
+    ObjectFile,
+    Relocation,
+    RelocationKind,
+    Section,
+    Symbol,
+    SymbolKind,
+    Visibility,
+)
+from wavesmith.codeobject.relocate import relocation_width
+from wavesmith.errors import Error
+from wavesmith.isa.processors import PROCESSORS, Target
+
+MAX_IMAGE_BYTES: Final = 1 << 32
+MAX_ALIGNMENT: Final = 1 << 24
+_CONTENT_TYPES: Final = ("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY")
+_SHF_COMPRESSED: Final = 0x800
+_STT_FILE: Final = 4
+
+
+def read_object(data: bytes) -> ObjectFile:
+    file = _read_header(data)
+    try:
+        _Reader(data, file).read()
+    except Error:
+        raise
+    except Exception as error:  # pyelftools and msgpack meet damage with whatever exception it happens to cause.
+        raise Error(f"the code object is damaged: {str(error) or type(error).__name__}") from error
+    for kernel in read_kernels(file).values():
+        is_cu_mode = file.target.processor.has_wgp_mode and not kernel.descriptor.workgroup_processor_mode
+        file.target = file.target._replace(wave_size=kernel.wave_size, cu_mode=is_cu_mode)
+    return file
+
+
+def _read_header(data: bytes) -> ObjectFile:
+    if not data.startswith(elf.MAGIC):
+        raise Error("not a code object: it does not start as an ELF file does")
+    if len(data) < elf.FILE_HEADER.size:
+        raise Error("the code object is cut off")
+    _, bits, order, _, os_abi, abi_version, file_type, machine, _, _, _, _, flags, *_ = elf.FILE_HEADER.unpack_from(
+        data
+    )
+    if (bits, order, machine, os_abi) != (2, 1, elf.EM_AMDGPU, elf.OSABI_AMDHSA):
+        raise Error("not a code object: the ELF file is not for amdgcn-amd-amdhsa")
+    if file_type not in (elf.ET_REL, elf.ET_DYN):
+        raise Error("not a code object: the ELF file is neither relocatable nor a shared object")
+    version = abi_version + elf.ABI_VERSION_BIAS
+    if version not in CODE_OBJECT_VERSIONS:
+        raise Error(f"code object version {version} is not supported; versions 4 to 6 are")
+    processor = next((known for known in PROCESSORS.values() if known.elf_machine == flags & 0xFF), None)
+    if processor is None:
+        raise Error(
+            f"unknown processor {flags & 0xFF:#x} in the code object; the known ones are {', '.join(PROCESSORS)}"
+        )
+    xnack, sramecc = ((None, None, False, True)[flags >> shift & 3] for shift in (elf.XNACK_SHIFT, elf.SRAMECC_SHIFT))
+    file = ObjectFile(Target(processor, processor.wave_sizes[0], xnack, sramecc), version)
+    file.is_linked = file_type == elf.ET_DYN
+    return file
+
+
+class _Reader:
+    """pyelftools reads the section headers. Symbols and relocations can be many, so they are unpacked in bulk."""
+
+    def __init__(self, data: bytes, file: ObjectFile) -> None:
+        self.data = data
+        self.file = file
+        self.headers: list[Any] = []
+        self.sections: dict[int, Section] = {}
+        self.symbol_names: dict[int, list[str]] = {}  # By the index of the table.
+
+    def read(self) -> None:
+        self.headers = list(ELFFile(BytesIO(self.data)).iter_sections())
+        for index in self.indices(*_CONTENT_TYPES):
+            self.read_section(index)
+        for index in self.indices("SHT_SYMTAB") + self.indices("SHT_DYNSYM"):
+            self.read_symbols(index)
+        for index in self.indices("SHT_RELA"):
+            self.read_relocations(self.headers[index])
+        if self.indices("SHT_REL", "SHT_RELR"):
+            raise Error("relocations without addends are not supported")
+        for index in self.indices("SHT_NOTE"):
+            self.read_notes(self.headers[index])
+        if max((section.address + section.size for section in self.sections.values()), default=0) > MAX_IMAGE_BYTES:
+            raise Error(f"the code object takes more than {MAX_IMAGE_BYTES >> 30} GiB of memory")
+
+    def indices(self, *types: str) -> list[int]:
+        return [index for index, header in enumerate(self.headers) if header["sh_type"] in types]
+
+    def content(self, header: Any) -> bytes:
+        start, size = header["sh_offset"], header["sh_size"]
+        if start + size > len(self.data):
+            raise Error(f"the code object is cut off in its section {header.name}")
+        return self.data[start : start + size]
+
+    def read_section(self, index: int) -> None:
+        header = self.headers[index]
+        flags = header["sh_flags"] & (ALLOCATED | WRITABLE | EXECUTABLE)
+        if not flags & ALLOCATED and (not header.name.startswith(".debug_") or header["sh_type"] == "SHT_NOBITS"):
+            return
+        section = Section(_unused_name(header.name, self.file.sections), flags, header["sh_type"] == "SHT_NOBITS")
+        section.address = header["sh_addr"] if self.file.is_linked else 0
+        section.alignment = max(header["sh_addralign"], 1)
+        if section.alignment.bit_count() != 1 or section.alignment > MAX_ALIGNMENT:
+            raise Error(f"the section {section.name} cannot be aligned to {section.alignment} bytes")
+        if section.is_zero_filled:
+            section.zero_bytes = header["sh_size"]
+        else:
+            section.data += header.data() if header["sh_flags"] & _SHF_COMPRESSED else self.content(header)
+        self.sections[index] = self.file.sections[section.name] = section
+
+    def read_symbols(self, index: int) -> None:
+        header = self.headers[index]
+        strings = self.content(self.headers[header["sh_link"]])
+        entries = list(elf.SYMBOL.iter_unpack(self.content(header)))
+        names = self.symbol_names[index] = [""] * len(entries)
+        # Local symbols may share a name with each other or with a global one, which gets to keep it.
+        for position in sorted(range(1, len(entries)), key=lambda position: entries[position][1] >> 4 == Binding.LOCAL):
+            name_offset, info, other, section_index, value, size = entries[position]
+            name = strings[name_offset : strings.index(0, name_offset)].decode("utf-8", "surrogateescape")
+            kind = SymbolKind(info & 15) if info & 15 <= SymbolKind.SECTION else SymbolKind.NONE
+            symbol = Symbol(name, UNDEFINED, 0, size, kind, Binding(info >> 4), Visibility(other & 3))
+            if section_index in self.sections:
+                section = self.sections[section_index]
+                symbol.section, symbol.value = section.name, value - section.address
+                symbol.name = name or section.name
+                if symbol.value < 0:
+                    raise Error(f"the symbol '{name}' lies before its section")
+            elif section_index == elf.SHN_ABS and info & 15 != _STT_FILE:
+                symbol.section, symbol.value = ABSOLUTE, value
+            elif section_index != elf.SHN_UNDEF and symbol.binding == Binding.LOCAL:
+                continue
+            if symbol.binding == Binding.LOCAL:
+                symbol.name = _unused_name(symbol.name, self.file.symbols)
+            names[position] = self.file.symbols.setdefault(symbol.name, symbol).name
+
+    def read_relocations(self, header: Any) -> None:
+        is_dynamic = bool(header["sh_flags"] & ALLOCATED)
+        if is_dynamic != self.file.is_linked or not (is_dynamic or header["sh_info"] in self.sections):
+            return
+        names = self.symbol_names[header["sh_link"]]
+        for offset, number, symbol_index, addend in elf.RELA.iter_unpack(self.content(header)):
+            if number == 0:  # R_AMDGPU_NONE
+                continue
+            kind, name = RelocationKind(number), names[symbol_index]
+            section = self.section_at(offset) if is_dynamic else self.sections[header["sh_info"]]
+            offset -= section.address
+            if offset + relocation_width(kind) > len(section.data):
+                raise Error(f"a relocation lies outside the section {section.name}")
+            if name not in self.file.symbols and not (is_dynamic and kind == RelocationKind.RELATIVE64):
+                raise Error(f"a relocation in the section {section.name} has no symbol")
+            section.relocations.append(Relocation(offset, kind, name, addend))
+
+    def section_at(self, address: int) -> Section:
+        for section in self.sections.values():
+            if section.flags & ALLOCATED and 0 <= address - section.address < section.size:
+                return section
+        raise Error(f"a relocation at {address:#x} lies in no section")
+
+    def read_notes(self, header: Any) -> None:
+        """An object linked from several has a note from each."""
+        for note in header.iter_notes():
+            if note["n_name"] == "AMDGPU" and note["n_type"] == elf.NT_AMDGPU_METADATA:
+                metadata = unpack_metadata(note["n_descdata"])
+                for key in ("amdhsa.kernels", "amdhsa.printf"):
+                    if key in self.file.metadata:
+                        metadata[key] = self.file.metadata[key] + metadata.get(key, [])
+                self.file.metadata |= metadata
+
+
+def _unused_name(name: str, taken: Container[str]) -> str:
+    candidate, count = name, 0
+    while candidate in taken or candidate in (UNDEFINED, ABSOLUTE):
+        count += 1
+        candidate = f"{name}.{count}"
+    return candidate
