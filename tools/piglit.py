@@ -1,0 +1,95 @@
+#!/usr/bin/env python3
+"""Run piglit's OpenCL program tests on the emulator and compare with piglit's expected values.
+
+usage: piglit.py DIR --mcpu gfx1100 [--compiler llvm]    (DIR comes from corpus.py)
+
+`--compiler llvm` tests the emulator against LLVM's code; the default tests wavesmith's code.
+Cases that pass images are skipped, since this script cannot build image arguments.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import llvm_tools
+import piglit_cases
+import wavesmith
+
+
+def run_case(code: wavesmith.CodeObject, case: piglit_cases.Case) -> str | None:
+    """Return what is wrong, or None."""
+    arguments = list(piglit_cases.initial_arguments(case))
+    values = [
+        wavesmith.Local(data.nbytes) if argument.is_local else data if argument.is_buffer else data.tobytes()
+        for argument, data in arguments
+    ]
+    wavesmith.emulate(
+        code,
+        case.kernel,
+        values,
+        global_size=case.global_size,
+        local_size=case.local_size,
+        global_offset=case.global_offset,
+    )
+    problems = (expected.mismatch(arguments[index][1]) for index, expected in case.outputs.items())
+    return next(filter(None, problems), None)
+
+
+def build(source: Path, args: argparse.Namespace) -> wavesmith.CodeObject:
+    if args.compiler == "llvm":
+        image = llvm_tools.llc(source, args.mcpu)
+        return wavesmith.load(llvm_tools.link(image) if args.mcpu.startswith("gfx") else image)
+    code = wavesmith.compile(source, mcpu=args.mcpu, max_vgprs=args.max_vgprs, max_sgprs=args.max_sgprs)
+    return wavesmith.load(bytes(code))  # Only what is in the file may count.
+
+
+def llvm_compiles(source: Path, mcpu: str) -> bool:
+    try:
+        llvm_tools.llc(source, mcpu)
+    except subprocess.CalledProcessError:
+        return False
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--mcpu", required=True)
+    parser.add_argument("--compiler", choices=("wavesmith", "llvm"), default="wavesmith")
+    parser.add_argument("--max-vgprs", type=int)
+    parser.add_argument("--max-sgprs", type=int)
+    parser.add_argument("--only", default="", help="run the files whose name contains this")
+    parser.add_argument("--only-llvm-compiles", action="store_true", help="skip the files that llc rejects")
+    parser.add_argument("--min-pass", type=float, default=100.0, help="percentage needed for exit status 0")
+    args = parser.parse_args()
+    counts: Counter[str] = Counter()
+    for name, entry in json.loads((args.corpus / "manifest.json").read_text()).items():
+        if args.only not in name or entry["error"]:
+            continue
+        code: Callable[[], wavesmith.CodeObject] = cache(partial(build, args.corpus / f"{name}.ll", args))
+        left_out = args.only_llvm_compiles and not llvm_compiles(args.corpus / f"{name}.ll", args.mcpu)
+        for case in piglit_cases.read_cases(Path(entry["origin"])):
+            if left_out or case.uses_images:
+                counts["skipped"] += 1
+                continue
+            try:
+                problem = run_case(code(), case)
+            except Exception as error:  # Any crash is one failed case.
+                problem = f"{type(error).__name__}: {error}"
+            counts["failed" if problem else "passed"] += 1
+            if problem:
+                print(f"{name}: {case.name}: {problem.splitlines()[0][:200]}")
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    total = counts["passed"] + counts["failed"]
+    return 0 if total and 100 * counts["passed"] >= args.min_pass * total else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,131 @@
+#!/usr/bin/env python3
+"""Compile folders of LLVM IR with wavesmith and with llc-22 -O3, side by side in one run.
+
+usage: versus_llvm.py DIR... --mcpu gfx1100 [--max-time 1.0] [--max-instructions 1.0]
+
+Ratios are wavesmith / LLVM. Time is CPU time in a warm process: llc's start-up is subtracted and
+linking is not charged to it. Instructions and registers are read from both objects by LLVM's tools;
+padding and scheduling hints are not counted.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import resource
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import TypeVar
+
+import llvm_tools
+import wavesmith
+from wavesmith.isa.occupancy import occupancy
+from wavesmith.isa.processors import Target, find_processor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Build:
+    seconds: float
+    instructions: int
+    resources: dict[str, llvm_tools.Resources]
+
+
+def cpu_seconds(who: int) -> float:
+    usage = resource.getrusage(who)
+    return usage.ru_utime + usage.ru_stime
+
+
+def timed(make: Callable[[], T], *whose: int) -> tuple[float, T]:
+    start = sum(map(cpu_seconds, whose))
+    result = make()
+    return sum(map(cpu_seconds, whose)) - start, result
+
+
+def compile_to_bytes(source: Path, mcpu: str) -> tuple[wavesmith.CodeObject, bytes]:
+    code = wavesmith.compile(source, mcpu=mcpu)
+    return code, bytes(code)
+
+
+def compare(source: Path, mcpu: str, llc_startup: float) -> tuple[Build, Build]:
+    our_seconds, (code, our_image) = timed(
+        partial(compile_to_bytes, source, mcpu), resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    )
+    their_seconds, relocatable = timed(partial(llvm_tools.llc, source, mcpu), resource.RUSAGE_CHILDREN)
+    their_image = llvm_tools.link(relocatable)
+    ours = Build(our_seconds, llvm_tools.count_instructions(our_image), llvm_tools.kernel_resources(our_image))
+    their_instructions = llvm_tools.count_instructions(their_image)
+    theirs = Build(their_seconds - llc_startup, their_instructions, llvm_tools.kernel_resources(their_image))
+    if ours.resources.keys() != theirs.resources.keys():
+        raise ValueError("the two objects hold different kernels")
+    return ours, theirs
+
+
+def waves(kernel: llvm_tools.Resources, mcpu: str) -> int:
+    """Waves per SIMD, as VGPRs and static LDS allow at the kernel's largest work-group."""
+    target = Target(find_processor(mcpu), kernel.wavefront_size)
+    return occupancy(target, kernel.vgpr_count, 0, kernel.group_segment_fixed_size, kernel.max_flat_workgroup_size)
+
+
+def report(label: str, pairs: list[tuple[Build, Build]], files: int, mcpu: str) -> tuple[float, float]:
+    time = sum(ours.seconds for ours, _ in pairs) / sum(theirs.seconds for _, theirs in pairs)
+    size = geometric_mean(ours.instructions / theirs.instructions for ours, theirs in pairs)
+    kernels = [(ours.resources[name], theirs.resources[name]) for ours, theirs in pairs for name in ours.resources]
+    fit = geometric_mean(waves(ours, mcpu) / waves(theirs, mcpu) for ours, theirs in kernels)
+    scratch = [sum(kernel[side].private_segment_fixed_size for kernel in kernels) for side in (0, 1)]
+    print(
+        f"{label}: {len(pairs)}/{files} files, time {time:.2f}x, instructions {size:.2f}x, "
+        f"occupancy {fit:.2f}x, scratch {scratch[0]} against {scratch[1]} bytes"
+    )
+    return time, size
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path, nargs="+")
+    parser.add_argument("--mcpu", required=True)
+    parser.add_argument("--exclude", help="leave out the files whose name contains this")
+    parser.add_argument("--max-time", type=float, default=float("inf"))
+    parser.add_argument("--max-instructions", type=float, default=float("inf"))
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        empty, warm_up = Path(work, "empty.ll"), "define amdgpu_kernel void @warm_up() {\n  ret void\n}\n"
+        empty.touch()
+        startup = median(
+            timed(partial(llvm_tools.llc, empty, args.mcpu), resource.RUSAGE_CHILDREN)[0] for _ in range(7)
+        )
+    wavesmith.compile(warm_up, mcpu=args.mcpu)
+    everything: list[tuple[Build, Build]] = []
+    files = 0
+    for folder in args.corpus:
+        sources = [path for path in sorted(folder.glob("*.ll")) if not (args.exclude and args.exclude in path.name)]
+        pairs = []
+        for source in sources:
+            try:
+                pairs.append(compare(source, args.mcpu, startup))
+            except Exception as error:  # Any crash is one failed file.
+                print(f"{source.name}: {type(error).__name__}: {str(error)[:160]}")
+        if pairs:
+            report(
+                os.path.relpath(folder, os.path.commonpath([*args.corpus, folder.parent])),
+                pairs,
+                len(sources),
+                args.mcpu,
+            )
+        everything += pairs
+        files += len(sources)
+    if not everything:
+        print(f"all: 0/{files} files")
+        return 1
+    time, size = report("all", everything, files, args.mcpu)
+    return 0 if len(everything) == files and time <= args.max_time and size <= args.max_instructions else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
