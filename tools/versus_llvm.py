@@ -48,13 +48,12 @@ def timed(make: Callable[[], T], *whose: int) -> tuple[float, T]:
     return sum(map(cpu_seconds, whose)) - start, result
 
 
-def compile_to_bytes(source: Path, mcpu: str) -> tuple[wavesmith.CodeObject, bytes]:
-    code = wavesmith.compile(source, mcpu=mcpu)
-    return code, bytes(code)
+def compile_to_bytes(source: Path, mcpu: str) -> bytes:
+    return bytes(wavesmith.compile(source, mcpu=mcpu))
 
 
 def compare(source: Path, mcpu: str, llc_startup: float) -> tuple[Build, Build]:
-    our_seconds, (code, our_image) = timed(
+    our_seconds, our_image = timed(
         partial(compile_to_bytes, source, mcpu), resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     )
     their_seconds, relocatable = timed(partial(llvm_tools.llc, source, mcpu), resource.RUSAGE_CHILDREN)
