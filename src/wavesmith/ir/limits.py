@@ -1,0 +1,12 @@
+"""The largest IR that is accepted. Each limit is far above what front ends write."""
+
+from typing import Final
+
+MAX_SOURCE_LENGTH: Final = 64 << 20
+MAX_NESTING: Final = 64  # Of types, constants and metadata, which lets code recurse over them.
+MAX_INTEGER_BITS: Final = 8192
+MAX_VECTOR_LENGTH: Final = 4096
+MAX_VECTOR_BITS: Final = 1 << 18
+MAX_TYPE_SIZE: Final = 1 << 32
+MAX_TYPE_SPELLING: Final = 1 << 20  # Characters with named structs written out, which can double at each level.
+MAX_ALIGNMENT: Final = 1 << 32

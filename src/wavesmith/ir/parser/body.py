@@ -1,0 +1,231 @@
+"""Reading a function's body, and binding its local names.
+
+Most lines of real IR differ from an earlier one only in their local names and `!dbg`. So the grammar runs once for
+each such shape, and its result is a template that later lines fill in without being split into tokens. That
+shortcut makes no diagnoses: on any error the function is read again without it.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.ir import types
+from wavesmith.ir.copying import copy_instruction
+from wavesmith.ir.module import Block, Function
+from wavesmith.ir.parser.instructions import Local, Statement, is_dropped
+from wavesmith.ir.parser.metadata import Metadata
+from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
+from wavesmith.ir.values import Instruction, Phi, Terminator, Value
+from wavesmith.location import Location
+
+# Clang's struct names are part of a shape. A line that names any other type is parsed every time.
+_LOCAL_NAME: Final = re.compile(r"%(?!struct\.|class\.|union\.)([-\w$.]+)", re.ASCII)
+_LABEL_LINE: Final = re.compile(r"\s*([-\w$.]+):", re.ASCII)
+_DEBUG_LINE: Final = re.compile(
+    r"\s*(?:#dbg_\w+|(?:tail )?call void @llvm\.dbg\.\w+)\((?:[^()]++|\([^()]*\))*+\)(?: #[0-9]+)?"
+)
+_LABEL: Final = Value("label", types.LABEL)  # Blocks and values share their names.
+_UNFINISHED: Final = Terminator("unreachable", [], [], Location("", 0))
+
+
+class Template:
+    __slots__ = ("column", "instruction", "is_named", "labels", "locals")
+
+    def __init__(self, statement: Statement, instruction: Instruction) -> None:
+        self.instruction = instruction
+        self.is_named = statement.is_named
+        self.column = statement.location.column
+        self.labels = statement.labels
+        self.locals = [(slot, value) for slot, value in enumerate(instruction.operands) if isinstance(value, Local)]
+
+
+Shape = tuple[str, ...]
+
+
+def read_body(function: Function, metadata: Metadata, templates: dict[Shape, Template]) -> None:
+    """The cursor is just past the opening brace."""
+    reader = metadata.reader
+    start = reader.mark()
+    try:
+        _Body(function, metadata, templates).read()
+    except CompileError as error:
+        reader.seek(start)
+        reader.depth = 0
+        try:
+            _Body(function, metadata, None).read()
+        except CompileError as diagnosis:
+            raise diagnosis from None
+        # Only an instruction that runs on from a familiar line is readable one way and not the other.
+        if not error.message.startswith("expected an instruction"):
+            raise
+
+
+class _Body:
+    def __init__(self, function: Function, metadata: Metadata, templates: dict[Shape, Template] | None) -> None:
+        self.function = function
+        self.metadata = metadata
+        self.reader: Reader = metadata.reader
+        self.templates = templates
+        self.values: dict[str, Value] = {argument.name: argument for argument in function.arguments}
+        self.blocks: dict[str, Block] = {}
+        self.block: Block | None = None  # None between a terminator and the next label.
+        self.unbound: list[tuple[list[Value], int, str, Local]] = []
+        self.first_mentions: dict[str, Mark] = {}
+        function.blocks = []
+
+    def read(self) -> None:
+        reader = self.reader
+        while True:
+            unfamiliar = None
+            if self.templates is not None and reader.index == 0:
+                unfamiliar = self._read_familiar_lines(self.templates)
+            token = reader.token
+            if token == "}":
+                break
+            if token[-1] == ":" and len(token) > 1:
+                self._start_block(name_of("%" + token[:-1]))
+                reader.take()
+            elif token.startswith("#dbg_"):
+                reader.take()
+                reader.skip_brackets()
+            elif token == "uselistorder":
+                while reader.take() != "," or reader.token != "{":
+                    pass
+                reader.skip_brackets()
+            else:
+                self._read_instruction(unfamiliar)
+        if self.block is not None or not self.function.blocks:
+            raise reader.expected("an instruction that ends the block")
+        self._bind_forward_references()
+        self.function.link_blocks()
+
+    def _read_familiar_lines(self, templates: dict[Shape, Template]) -> tuple[list[str], str] | None:
+        """Go on to the first line that needs the grammar, and return its parts and its !dbg."""
+        reader = self.reader
+        lines = reader.lines
+        split = _LOCAL_NAME.split
+        for number in range(reader.line, len(lines)):
+            line = lines[number]
+            if not line:
+                continue
+            debug_reference = ""
+            if ", !dbg " in line:
+                head, _, tail = line.partition(", !dbg ")
+                debug_reference, comma, tail = tail.partition(",")
+                line = head + comma + tail
+            parts = split(line)
+            template = templates.get(tuple(parts[::2]))
+            if template is not None and (not debug_reference or self.metadata.is_defined(debug_reference)):
+                self._add(template, parts[1::2], number, debug_reference)
+            elif label := _LABEL_LINE.fullmatch(lines[number]):
+                self._start_block(label[1])
+            elif "dbg" not in line or not _DEBUG_LINE.fullmatch(line):
+                if number != reader.line:
+                    reader.start_line(number)
+                return parts, debug_reference
+        reader.start_line(len(lines))
+        return None
+
+    def _read_instruction(self, unfamiliar: tuple[list[str], str] | None) -> None:
+        reader = self.reader
+        line = reader.line
+        statement = Statement(reader, self.metadata)
+        instruction = statement.read()
+        if is_dropped(instruction):
+            if instruction.type is not types.VOID:
+                self._define(statement.names[0] if statement.is_named else self._next_number(), instruction)
+            return
+        template = Template(statement, instruction)
+        self._add(template, statement.names, line, statement.debug_reference)
+        if unfamiliar is not None and self.templates is not None and reader.index == 0 and reader.previous_line == line:
+            parts, debug_reference = unfamiliar
+            if parts[1::2] == statement.names and debug_reference == statement.debug_reference:
+                self.templates[tuple(parts[::2])] = template
+
+    def _add(self, template: Template, names: list[str], line: int, debug_reference: str) -> None:
+        values = self.values
+        operands = template.instruction.operands.copy()
+        for slot, local in template.locals:
+            value = values.get(names[local.position])
+            if value is not None and value.type is local.type:
+                operands[slot] = value
+            else:
+                self.unbound.append((operands, slot, names[local.position], local))
+        location = self.metadata.location(debug_reference) if debug_reference else None
+        instruction = copy_instruction(
+            template.instruction, operands, location or Location(self.reader.file, line + 1, template.column)
+        )
+
+        block = self.block or self._start_block(self._next_number())
+        if instruction.type is not types.VOID:
+            name = instruction.name = names[0] if template.is_named else self._next_number()
+            if values.setdefault(name, instruction) is not instruction:
+                raise self._error(f"redefinition of {shown('%' + name)}", template, line)
+        if isinstance(instruction, Terminator):
+            instruction.targets = [self._block(names[label.position], label.mark) for label in template.labels]
+            block.terminator = instruction
+            self.block = None
+        elif not isinstance(instruction, Phi):
+            block.body.append(instruction)
+        elif block.body:
+            raise self._error("a phi must come before the other instructions of its block", template, line)
+        else:
+            instruction.blocks = [self._block(names[label.position], label.mark) for label in template.labels]
+            block.phis.append(instruction)
+
+    def _error(self, message: str, template: Template, line: int) -> CompileError:
+        return CompileError(message, Location(self.reader.file, line + 1, template.column))
+
+    def _define(self, name: str, value: Value) -> None:
+        if name in self.values:
+            raise self.reader.error(f"redefinition of {shown('%' + name)}")
+        self.values[name] = value
+
+    def _next_number(self) -> str:
+        """The name of a value or block that is given none."""
+        for name in reversed(self.values):
+            if name.isdigit() and name.isascii() and len(name) <= 20:
+                return str(int(name) + 1)
+        return "0"
+
+    def _block(self, name: str, mention: Mark) -> Block:
+        block = self.blocks.get(name)
+        if block is None:
+            block = self.blocks[name] = Block(name, _UNFINISHED)
+            self.first_mentions[name] = mention
+        return block
+
+    def _start_block(self, name: str) -> Block:
+        if self.block is not None:
+            raise self.reader.expected("an instruction that ends the block")
+        self._define(name, _LABEL)
+        block = self.block = self._block(name, self.reader.mark())
+        self.function.blocks.append(block)
+        return block
+
+    def _bind_forward_references(self) -> None:
+        reader = self.reader
+        for operands, slot, name, local in self.unbound:
+            value = self.values.get(name)
+            if value is None:
+                raise reader.error(f"undefined value {shown('%' + name)}", local.mark)
+            if value.type is not local.type:
+                message = f"{shown('%' + name)} has the type {value.type}, but {local.type} is expected"
+                raise reader.error(message, local.mark)
+            operands[slot] = value
+        for name, block in self.blocks.items():
+            if block.terminator is _UNFINISHED:
+                raise reader.error(f"undefined label {shown('%' + name)}", self.first_mentions[name])
+            for phi in block.phis:
+                if len(set(phi.blocks)) < len(phi.blocks):
+                    _merge_repeated_edges(phi)
+
+
+def _merge_repeated_edges(phi: Phi) -> None:
+    incoming: dict[Block, Value] = {}
+    for block, value in zip(phi.blocks, phi.operands, strict=True):
+        if incoming.setdefault(block, value) is not value:
+            raise CompileError(f"this phi has different values for {shown('%' + block.name)}", phi.location)
+    phi.blocks, phi.operands = list(incoming), list(incoming.values())

@@ -1,0 +1,402 @@
+"""The grammar of instructions. Local names are left open here, for `body` to bind."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Final
+
+from wavesmith.ir import flags, keywords, types
+from wavesmith.ir.intrinsics import intrinsic_family
+from wavesmith.ir.module import Function
+from wavesmith.ir.parser import constants
+from wavesmith.ir.parser.attributes import read_attributes, read_convention, read_function_attributes, with_groups
+from wavesmith.ir.parser.constants import read_constant, read_flags
+from wavesmith.ir.parser.metadata import Metadata, is_reference
+from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
+from wavesmith.ir.parser.types import read_address_space, read_parameter_types, read_sized_type, read_type
+from wavesmith.ir.type_rules import check_types, member_type
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import (
+    Access,
+    Alloca,
+    Argument,
+    Call,
+    Indexed,
+    InlineAssembly,
+    Instruction,
+    MetadataText,
+    Phi,
+    Terminator,
+    Value,
+)
+
+_UNSUPPORTED: Final = (
+    *("invoke", "resume", "landingpad", "catchswitch", "catchret", "catchpad", "cleanupret", "cleanuppad"),
+    *("indirectbr", "callbr", "va_arg", "uselistorder"),
+)
+# These only serve metadata and operand bundles that are not kept.
+_DROPPED_INTRINSICS: Final = ("llvm.dbg.", "llvm.experimental.convergence.", "llvm.experimental.noalias.scope.decl")
+_RANGE: Final = re.compile(r"i[0-9]+ (-?[0-9]{1,2500}), (-?[0-9]{1,2500})")
+_FLAG_METADATA: Final = {**keywords.FLAG_METADATA, "!atomic.ignore.denormal.mode": flags.IGNORE_DENORMAL_MODE}
+
+
+class Local(Value):
+    """A mention of a local value or a label. `position` counts the names in its statement."""
+
+    __slots__ = ("mark", "position")
+
+    def __init__(self, type: Type, position: int, mark: Mark) -> None:
+        Value.__init__(self, "local", type)
+        self.position = position
+        self.mark = mark
+
+
+class Statement:
+    """The parse of one instruction, in which each local operand is a `Local`."""
+
+    def __init__(self, reader: Reader, metadata: Metadata) -> None:
+        self.reader = reader
+        self.metadata = metadata
+        self.location = reader.location()
+        self.names: list[str] = []
+        self.labels: list[Local] = []
+        self.debug_reference = ""
+        self.is_named = reader.token[0] == "%"
+        if self.is_named:
+            self.names.append(name_of(reader.take()))
+            reader.expect("=")
+        self.mark = reader.mark()
+
+    def read(self) -> Instruction:
+        reader = self.reader
+        op = sys.intern(reader.token)
+        if op not in _GRAMMAR:
+            if op in _UNSUPPORTED:
+                raise reader.error(f"{op} is not supported")
+            raise reader.expected("an instruction")
+        reader.take()
+        instruction = _GRAMMAR[op](self, op)
+        while reader.token == ",":
+            reader.take()
+            self._read_attachment(instruction)
+        if self.is_named and instruction.type is types.VOID:
+            raise reader.error("this instruction has no result to name", self.mark)
+        if not is_dropped(instruction) and (problem := check_types(instruction)):
+            raise reader.error(problem, self.mark)
+        return instruction
+
+    def _value(self, type: Type) -> Value:
+        return self._local(type) if self.reader.token[0] == "%" else read_constant(self.reader, type)
+
+    def _typed_value(self) -> Value:
+        return self._value(read_sized_type(self.reader))
+
+    def _next_typed_value(self) -> Value:
+        self.reader.expect(",")
+        return self._value(read_sized_type(self.reader))
+
+    def _local(self, type: Type) -> Local:
+        local = Local(type, len(self.names), self.reader.mark())
+        self.names.append(name_of(self.reader.take()))
+        return local
+
+    def _label(self) -> None:
+        if self.reader.token[0] != "%":
+            raise self.reader.expected("a label")
+        self.labels.append(self._local(types.LABEL))
+
+    def _target(self) -> None:
+        self.reader.expect("label")
+        self._label()
+
+    def _accept_comma(self) -> bool:
+        """Take a comma unless it is the one before the metadata."""
+        return self.reader.token == "," and self.reader.peek()[0] != "!" and self.reader.accept(",")
+
+    def _read_attachment(self, instruction: Instruction) -> None:
+        reader = self.reader
+        if reader.token[0] != "!":
+            raise reader.expected("metadata")
+        kind = reader.take()
+        self.metadata.check_reference()
+        if kind in ("!range", "!fpmath"):
+            mark = reader.mark()
+            node = self.metadata.read_node()
+            first, last = (node[0], node[-1]) if node else (None, None)
+            if kind == "!fpmath" and isinstance(first, float):
+                instruction.flags |= sum(flag for ulps, flag in keywords.ACCURACY_FLAGS if first >= ulps)
+            elif kind == "!range" and isinstance(first, int) and isinstance(last, int) and len(node) % 2 == 0:
+                _set_range(instruction, first, last)  # The pairs are in order, so this covers them all.
+            else:
+                raise reader.error(f"malformed {kind}", mark)
+            return
+        if kind == "!dbg" and is_reference(reader.token):
+            self.debug_reference = reader.token
+        elif isinstance(instruction, Access | Call):
+            instruction.flags |= _FLAG_METADATA.get(kind, 0)
+        self.metadata.skip_node()
+
+    def _binary(self, op: str) -> Instruction:
+        reader = self.reader
+        bits = read_flags(reader, op)
+        predicate = constants.read_predicate(reader, op)
+        left = self._typed_value()
+        reader.expect(",")
+        operands = [left, self._value(left.type)]
+        return constants.operation(reader, op, predicate, operands, bits, self.location, self.mark)
+
+    def _typed_operands(self, op: str) -> Instruction:
+        bits = read_flags(self.reader, op)
+        operands = [self._typed_value()]
+        while len(operands) < constants.OPERAND_COUNTS[op]:
+            operands.append(self._next_typed_value())
+        return constants.operation(self.reader, op, "", operands, bits, self.location, self.mark)
+
+    def _cast(self, op: str) -> Instruction:
+        bits = read_flags(self.reader, op)
+        source = self._typed_value()
+        self.reader.expect("to")
+        return Instruction(constants.CASTS[op], read_sized_type(self.reader), [source], self.location, bits)
+
+    def _element_pointer(self, op: str) -> Instruction:
+        bits = read_flags(self.reader, op)
+        source_type = read_sized_type(self.reader)
+        operands = [self._next_typed_value()]
+        while self._accept_comma():
+            operands.append(self._typed_value())
+        return constants.element_pointer(source_type, operands, bits, self.location)
+
+    def _member(self, op: str) -> Instruction:
+        operands = [self._typed_value()]
+        if op == "insertvalue":
+            operands.append(self._next_typed_value())
+        indices = []
+        while self._accept_comma():
+            indices.append(self.reader.number())
+        type = operands[0].type
+        return Indexed(
+            op, type if op == "insertvalue" else member_type(type, indices) or type, operands, indices, self.location
+        )
+
+    def _phi(self, op: str) -> Instruction:
+        reader = self.reader
+        bits = read_flags(reader, op)
+        phi = Phi(read_sized_type(reader), [], [], self.location)
+        phi.flags = bits
+        while self._accept_comma() if phi.operands else reader.token == "[":
+            reader.expect("[")
+            phi.operands.append(self._value(phi.type))
+            reader.expect(",")
+            self._label()
+            reader.expect("]")
+        return phi
+
+    def _alloca(self, op: str) -> Instruction:
+        reader = self.reader
+        allocated_type = read_sized_type(reader)
+        count = constants.scalar(reader, types.I32, 1)
+        align, space = allocated_type.align, types.FLAT
+        while self._accept_comma():
+            if reader.accept("align"):
+                align = reader.alignment()
+            elif reader.token == "addrspace":
+                space = read_address_space(reader)
+            else:
+                count = self._typed_value()
+        return Alloca(types.pointer(space), allocated_type, count, align, self.location)
+
+    def _load_or_store(self, op: str) -> Instruction:
+        reader = self.reader
+        is_atomic = reader.accept("atomic")
+        bits = read_flags(reader, op)
+        if op == "load":
+            type = read_sized_type(reader)
+            access = Access(op, type, [self._next_typed_value()], type.align, self.location, bits)
+        else:
+            value = self._typed_value()
+            access = Access(op, types.VOID, [self._next_typed_value(), value], value.type.align, self.location, bits)
+        if is_atomic:
+            self._read_atomicity(access)
+        return self._aligned(access)
+
+    def _read_modify_write(self, op: str) -> Instruction:
+        reader = self.reader
+        bits = read_flags(reader, op)
+        if op == "atomicrmw" and reader.token not in keywords.ATOMIC_OPERATIONS:
+            raise reader.expected("an atomic operation")
+        operation = sys.intern(reader.take()) if op == "atomicrmw" else ""
+        operands = [self._typed_value(), self._next_typed_value()]
+        type = operands[1].type
+        access = Access(op, type, operands, 1 << (type.store_size - 1).bit_length(), self.location, bits)
+        access.operation = operation
+        if op == "cmpxchg":
+            operands.append(self._next_typed_value())
+            access.type = types.struct((type, types.I1))
+        self._read_atomicity(access)
+        if op == "cmpxchg":
+            access.failure_ordering = self._read_ordering()
+        return self._aligned(access)
+
+    def _fence(self, op: str) -> Instruction:
+        fence = Access(op, types.VOID, [], 1, self.location)
+        self._read_atomicity(fence)
+        return fence
+
+    def _read_atomicity(self, access: Access) -> None:
+        if self.reader.accept("syncscope"):
+            self.reader.expect("(")
+            access.scope = sys.intern(self.reader.string())
+            self.reader.expect(")")
+        access.ordering = self._read_ordering()
+
+    def _read_ordering(self) -> str:
+        if self.reader.token not in keywords.ORDERINGS:
+            raise self.reader.expected("an atomic ordering")
+        return sys.intern(self.reader.take())
+
+    def _aligned(self, access: Access) -> Access:
+        if self._accept_comma():
+            self.reader.expect("align")
+            access.align = self.reader.alignment()
+        return access
+
+    def _return(self, op: str) -> Instruction:
+        has_value = op == "ret" and not (self.reader.token == "void" and self.reader.peek() != "(")
+        if op == "ret" and not has_value:
+            self.reader.take()
+        return Terminator(op, [self._typed_value()] if has_value else [], [], self.location)
+
+    def _branch(self, op: str) -> Instruction:
+        operands = []
+        if self.reader.token != "label":
+            operands.append(self._typed_value())
+            self.reader.expect(",")
+            self._target()
+            self.reader.expect(",")
+        self._target()
+        return Terminator(op, operands, [], self.location)
+
+    def _switch(self, op: str) -> Instruction:
+        reader = self.reader
+        operands = [self._typed_value()]
+        reader.expect(",")
+        self._target()
+        reader.expect("[")
+        while not reader.accept("]"):
+            operands.append(constants.read_typed_constant(reader))
+            reader.expect(",")
+            self._target()
+        return Terminator(op, operands, [], self.location)
+
+    def _call(self, op: str) -> Instruction:
+        reader = self.reader
+        if op != "call":
+            reader.expect("call")
+        bits = read_flags(reader, "call")
+        convention = read_convention(reader)
+        result_attributes = read_attributes(reader)
+        callee_type = types.pointer(read_address_space(reader))
+        call = Call(read_type(reader), [], self.location, bits)
+        call.convention = convention
+        parameters, is_variadic = read_parameter_types(reader) if reader.token == "(" else (None, False)
+
+        name = name_of(reader.token) if reader.token[0] == "@" else ""
+        callee: Value | None = None
+        if reader.token == "asm":
+            callee = self._read_assembly(callee_type)
+        elif name.startswith("llvm.") and name not in reader.globals:
+            reader.take()
+        else:
+            callee = self._value(callee_type)
+        if name.startswith(_DROPPED_INTRINSICS):
+            reader.skip_brackets()
+        else:
+            self._read_arguments(call)
+        given = [argument.type for argument in call.operands]
+        if parameters is not None and parameters != (given[: len(parameters)] if is_variadic else given):
+            raise reader.error("the arguments do not match the function type of this call", self.mark)
+        call.operands.append(callee or self._declare_intrinsic(name, call.type, given))
+        call.attributes = with_groups(reader, *read_function_attributes(reader))
+        if reader.token == "[":
+            self._skip_bundles(name)
+        if "range" in result_attributes and (match := _RANGE.fullmatch(str(result_attributes["range"]))):
+            _set_range(call, int(match[1]), int(match[2]))
+        return call
+
+    def _read_arguments(self, call: Call) -> None:
+        reader = self.reader
+        reader.expect("(")
+        for _ in reader.items(")"):
+            if reader.accept("metadata"):
+                operand = self.metadata.read_operand()
+                text = operand[0] if isinstance(operand, tuple) and operand else operand
+                call.operands.append(MetadataText(text if isinstance(text, str) else ""))
+                call.argument_attributes.append({})
+            else:
+                type = read_sized_type(reader)
+                call.argument_attributes.append(read_attributes(reader))
+                call.operands.append(self._value(type))
+
+    def _read_assembly(self, type: Type) -> Value:
+        reader = self.reader
+        reader.take()
+        has_side_effects = reader.accept("sideeffect")
+        reader.accept("alignstack")
+        text = reader.string()
+        reader.expect(",")
+        return InlineAssembly(type, text, reader.string(), has_side_effects)
+
+    def _skip_bundles(self, callee: str) -> None:
+        """Bundles of assumptions and convergence tokens only permit optimisations; any other has a meaning."""
+        reader = self.reader
+        reader.take()
+        for _ in reader.items("]"):
+            mark = reader.mark()
+            tag = reader.string()
+            if tag != "convergencectrl" and callee != "llvm.assume":
+                raise reader.error(f"the operand bundle {shown(tag)} is not supported", mark)
+            reader.skip_brackets()
+
+    def _declare_intrinsic(self, name: str, result: Type, parameters: list[Type]) -> Function:
+        """An intrinsic needs no declaration, and then one name may stand for several overloads."""
+        declared = self.reader.undeclared_intrinsics
+        key = (name, result, *parameters)
+        if key not in declared:
+            arguments = [Argument(type, index, {}) for index, type in enumerate(parameters)]
+            function = declared[key] = Function(name, result, arguments, self.location)
+            function.intrinsic = intrinsic_family(name)
+        return declared[key]
+
+
+def is_dropped(instruction: Instruction) -> bool:
+    return instruction.op == "call" and is_dropped_intrinsic(instruction.operands[-1])
+
+
+def is_dropped_intrinsic(callee: Value) -> bool:
+    return isinstance(callee, Function) and callee.name.startswith(_DROPPED_INTRINSICS)
+
+
+def _set_range(instruction: Instruction, low: int, high: int) -> None:
+    mask = instruction.type.mask
+    if instruction.type.kind == "int" and instruction.op in ("load", "call") and (high - low) & mask:
+        instruction.range = (low & mask, high & mask)
+
+
+_GRAMMAR: Final[dict[str, Callable[[Statement, str], Instruction]]] = {
+    **dict.fromkeys(constants.OPERAND_COUNTS, Statement._typed_operands),
+    **dict.fromkeys((*keywords.INTEGER_BINARY, *keywords.FLOAT_BINARY, "icmp", "fcmp"), Statement._binary),
+    **dict.fromkeys(constants.CASTS, Statement._cast),
+    **dict.fromkeys(("extractvalue", "insertvalue"), Statement._member),
+    **dict.fromkeys(("load", "store"), Statement._load_or_store),
+    **dict.fromkeys(("atomicrmw", "cmpxchg"), Statement._read_modify_write),
+    **dict.fromkeys(("call", "tail", "musttail", "notail"), Statement._call),
+    **dict.fromkeys(("ret", "unreachable"), Statement._return),
+    "getelementptr": Statement._element_pointer,
+    "phi": Statement._phi,
+    "alloca": Statement._alloca,
+    "fence": Statement._fence,
+    "br": Statement._branch,
+    "switch": Statement._switch,
+}

@@ -1,0 +1,353 @@
+"""Reading a module.
+
+Anything may be used before its definition. So a first pass reads the headers and notes where the rest is, and a
+second reads initialisers, metadata and function bodies.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.ir import types
+from wavesmith.ir.intrinsics import intrinsic_family
+from wavesmith.ir.keywords import LINKAGES, VISIBILITIES
+from wavesmith.ir.limits import MAX_SOURCE_LENGTH
+from wavesmith.ir.module import Function, Global, GlobalVariable, Module
+from wavesmith.ir.parser import attributes
+from wavesmith.ir.parser.body import Shape, Template, read_body
+from wavesmith.ir.parser.constants import CASTS, read_constant, skip_constant
+from wavesmith.ir.parser.instructions import is_dropped_intrinsic
+from wavesmith.ir.parser.metadata import Metadata, is_reference
+from wavesmith.ir.parser.reader import END, Mark, Reader, name_of, shown
+from wavesmith.ir.parser.types import read_address_space, read_sized_type, read_type
+from wavesmith.ir.values import Argument
+from wavesmith.location import Location
+
+_BITCODE_MAGIC: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_TYPE_KEYWORD: Final = re.compile(r"=\s*type\b")
+_AMD_TRIPLE: Final = re.compile(r"(?:amdgcn|amdgpu[0-9a-z.]*|r600)(?:-.*)?|")
+_IGNORED_WORDS: Final = frozenset(
+    ("dso_local", "dso_preemptable", "dllimport", "dllexport", "unnamed_addr", "local_unnamed_addr")
+)
+_SANITIZER_WORDS: Final = ("no_sanitize_address", "no_sanitize_hwaddress", "sanitize_address_dyninit")
+
+
+def parse(source: str | bytes, file: str) -> Module:
+    """Read IR text, or raise a CompileError. `verify` checks the rest: whatever needs the control-flow graph."""
+    if len(source) > MAX_SOURCE_LENGTH:
+        raise CompileError(f"IR longer than {MAX_SOURCE_LENGTH >> 20} MiB is not supported", Location(file, 1))
+    data = source if isinstance(source, bytes) else source.encode("utf-8", "replace")
+    if data.startswith(_BITCODE_MAGIC):
+        raise CompileError("this is LLVM bitcode, not IR text; llvm-dis converts it", Location(file, 1))
+    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    return _ModuleReader(Reader(text, file)).read()
+
+
+class _ModuleReader:
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.module = reader.module
+        self.metadata = Metadata(reader)
+        self.groups: list[tuple[Function, list[str]]] = []
+        self.initializers: list[tuple[GlobalVariable, Mark]] = []
+        self.attachments: list[tuple[Global, str, Mark]] = []
+        self.named_metadata: list[tuple[str, Mark]] = []
+        self.bodies: list[tuple[Function, Mark]] = []
+
+    def read(self) -> Module:
+        reader, module = self.reader, self.module
+        self._index_types()
+        reader.start_line(0)
+        while reader.token is not END:
+            self._read_entity()
+
+        for function, groups in self.groups:
+            attributes.with_groups(reader, function.attributes, groups)
+            if "align" in function.attributes:
+                function.align = int(str(function.attributes.pop("align")))
+        for variable, mark in self.initializers:
+            reader.seek(mark)
+            variable.initializer = read_constant(reader, variable.value_type)
+        templates: dict[Shape, Template] = {}
+        for function, mark in self.bodies:
+            reader.seek(mark)
+            read_body(function, self.metadata, templates)
+        self._read_metadata()
+        module.functions += reader.undeclared_intrinsics.values()
+        module.functions = [function for function in module.functions if not is_dropped_intrinsic(function)]
+        return module
+
+    def _index_types(self) -> None:
+        """Even headers may use a named type before its definition."""
+        reader = self.reader
+        line, position, indexed = 0, 0, -1
+        for match in _TYPE_KEYWORD.finditer(reader.text):
+            line += reader.text.count("\n", position, match.start())
+            position = match.start()
+            if line == indexed:
+                continue
+            indexed = line
+            reader.start_line(line)
+            while reader.line == line:
+                mark = reader.mark()
+                token = reader.take()
+                if token[0] == "%" and reader.accept("=") and reader.accept("type"):
+                    name = "%" + name_of(token)
+                    if name in reader.type_definitions:
+                        raise reader.error(f"redefinition of {shown(token)}", mark)
+                    reader.type_definitions[name] = reader.mark()
+
+    def _read_entity(self) -> None:
+        reader = self.reader
+        token = reader.token
+        if token in ("define", "declare"):
+            self._read_function()
+        elif token[0] == "@":
+            self._read_variable()
+        elif is_reference(token):
+            self.metadata.index_definitions()
+        elif token[0] in "!%$^" and len(token) > 1:
+            reader.take()
+            reader.expect("=")
+            self._skip_definition(token)
+        elif reader.accept("attributes"):
+            if reader.token[0] != "#":
+                raise reader.expected("an attribute group")
+            group = reader.attribute_groups.setdefault(reader.take(), {})
+            reader.expect("=")
+            group |= attributes.read_attribute_group(reader)
+        elif reader.accept("target"):
+            self._read_target()
+        elif reader.accept("source_filename"):
+            reader.expect("=")
+            reader.string()
+        elif token in ("uselistorder", "uselistorder_bb"):
+            while reader.take() != "," or reader.token != "{":
+                pass
+            reader.skip_brackets()
+        elif token == "module":
+            raise reader.error("module-level inline assembly is not supported")
+        else:
+            raise reader.expected("a function, variable, type, attribute group or metadata")
+
+    def _skip_definition(self, name: str) -> None:
+        """Pass over named metadata, a type, a comdat or a summary entry."""
+        reader = self.reader
+        if name[0] == "!":
+            reader.expect("!")
+            self.named_metadata.append((name[1:], reader.mark()))
+            reader.skip_brackets()
+        elif name[0] == "%":
+            reader.expect("type")
+            if reader.token in ("{", "<"):
+                reader.skip_brackets()
+            elif not reader.accept("opaque"):
+                read_sized_type(reader)
+        elif name[0] == "$":
+            reader.expect("comdat")
+            reader.take()
+        else:
+            reader.take()
+            if reader.token == "(":
+                reader.skip_brackets()
+            else:
+                reader.number()
+
+    def _read_target(self) -> None:
+        reader = self.reader
+        if reader.token not in ("triple", "datalayout"):
+            raise reader.expected("'triple' or 'datalayout'")
+        is_triple = reader.take() == "triple"
+        reader.expect("=")
+        mark = reader.mark()
+        text = reader.string()
+        if is_triple:
+            if not _AMD_TRIPLE.fullmatch(text):
+                raise reader.error(f"this IR is for {shown(text)}, not for an AMD GPU", mark)
+            self.module.triple = text
+
+    def _read_linkage(self) -> tuple[str, str]:
+        """The linkage, or "" if none is written, and the visibility."""
+        reader = self.reader
+        linkage, visibility = "", "default"
+        while True:
+            if reader.token in LINKAGES:
+                linkage = reader.take()
+            elif reader.token in VISIBILITIES:
+                visibility = reader.take()
+            elif reader.token in _IGNORED_WORDS:
+                reader.take()
+            else:
+                return linkage, visibility
+
+    def _read_new_name(self) -> str:
+        reader = self.reader
+        if reader.token[0] != "@" or len(reader.token) == 1 or reader.token[-1] == ":":
+            raise reader.expected("a global name")
+        name = name_of(reader.token)
+        if name in reader.globals or name in reader.aliases:
+            raise reader.error(f"redefinition of {shown(reader.token)}")
+        if not name or "\0" in name:
+            raise reader.error("a global name cannot be empty or contain a null character")
+        reader.take()
+        return name
+
+    def _read_variable(self) -> None:
+        reader = self.reader
+        location = reader.location()
+        name = self._read_new_name()
+        reader.expect("=")
+        linkage, visibility = self._read_linkage()
+        space = read_address_space(reader)
+        is_set_by_host = reader.accept("externally_initialized")
+        if reader.token in ("thread_local", "ifunc"):
+            raise reader.error(f"{reader.token} is not supported")
+        if reader.accept("alias"):
+            self._skip_alias(name)
+            return
+        if reader.token not in ("global", "constant"):
+            raise reader.expected("'global' or 'constant'")
+        is_constant = reader.take() == "constant"
+        variable = GlobalVariable(name, space, read_sized_type(reader), location)
+        variable.is_constant = is_constant and not is_set_by_host
+        variable.linkage, variable.visibility = linkage or "external", visibility
+        if linkage not in ("external", "extern_weak"):
+            self.initializers.append((variable, reader.mark()))
+            skip_constant(reader)
+        while reader.accept(","):
+            if not self._read_property(variable):
+                raise reader.expected("a property of a variable")
+        attributes.read_function_attributes(reader)
+        reader.globals[name] = variable
+        self.module.variables.append(variable)
+
+    def _skip_alias(self, name: str) -> None:
+        reader = self.reader
+        read_type(reader)
+        if reader.token == "(":
+            reader.skip_brackets()
+        reader.expect(",")
+        reader.aliases[name] = reader.mark()
+        if reader.token != "getelementptr" and reader.token not in CASTS:
+            read_sized_type(reader)
+        skip_constant(reader)
+
+    def _read_property(self, owner: Global) -> bool:
+        reader = self.reader
+        token = reader.token
+        if reader.accept("align"):
+            owner.align = reader.alignment()
+        elif reader.accept("section"):
+            owner.section = reader.string()
+        elif reader.accept("comdat"):
+            if reader.token == "(":
+                reader.skip_brackets()
+        elif reader.accept("partition") or reader.accept("code_model"):
+            reader.string()
+        elif token in _SANITIZER_WORDS:
+            reader.take()
+        elif token in ("prefix", "prologue", "personality", "gc", "!absolute_symbol"):
+            raise reader.error(f"{token} is not supported")
+        elif token[0] == "!" and reader.peek()[0] == "!":
+            reader.take()
+            self.attachments.append((owner, token[1:], reader.mark()))
+            self.metadata.skip_node()
+        else:
+            return False
+        return True
+
+    def _read_function(self) -> None:
+        reader = self.reader
+        location = reader.location()
+        is_definition = reader.take() == "define"
+        while reader.token[0] == "!" and not is_definition:
+            reader.take()
+            self.metadata.skip_node()
+        linkage, visibility = self._read_linkage()
+        convention = attributes.read_convention(reader)
+        return_attributes = attributes.read_attributes(reader)
+        return_type = read_type(reader)
+        function = Function(self._read_new_name(), return_type, [], location)
+        function.linkage, function.visibility = linkage or "external", visibility
+        function.convention, function.return_attributes = convention, return_attributes
+        if function.name.startswith("llvm."):
+            if is_definition:
+                raise CompileError("an intrinsic cannot be defined", location)
+            function.intrinsic = intrinsic_family(function.name)
+        self._read_parameters(function)
+        while reader.token in _IGNORED_WORDS:
+            reader.take()
+        if read_address_space(reader) != types.FLAT:
+            raise CompileError("a function must be in address space 0", location)
+        function.attributes, groups = attributes.read_function_attributes(reader)
+        while self._read_property(function):
+            pass
+        self.groups.append((function, groups))
+        reader.globals[function.name] = function
+        self.module.functions.append(function)
+        if is_definition:
+            reader.expect("{")
+            self.bodies.append((function, reader.mark()))
+            self._skip_body(function)
+
+    def _read_parameters(self, function: Function) -> None:
+        reader = self.reader
+        names: set[str] = set()
+        number = 0
+        reader.expect("(")
+        for index in reader.items(")"):
+            if function.is_variadic:
+                raise reader.error("nothing may follow '...'")
+            if reader.accept("..."):
+                function.is_variadic = True
+                continue
+            type = read_type(reader) if function.intrinsic else read_sized_type(reader)
+            argument = Argument(type, index, attributes.read_attributes(reader))
+            mark = reader.mark()
+            name = argument.name = name_of(reader.take()) if reader.token[0] == "%" else str(number)
+            if name in names:
+                raise reader.error(f"redefinition of {shown('%' + name)}", mark)
+            names.add(name)
+            if name.isdigit() and name.isascii() and len(name) <= 20:
+                number = int(name) + 1
+            function.arguments.append(argument)
+
+    def _skip_body(self, function: Function) -> None:
+        """Match braces, passing quickly over the lines that have none."""
+        reader = self.reader
+        depth = 1
+        while reader.token is not END:
+            if reader.index == 0:
+                line, lines = reader.line, reader.lines
+                while line < len(lines) and "}" not in lines[line] and "{" not in lines[line]:
+                    line += 1
+                if line > reader.line:
+                    reader.start_line(line)
+            if reader.token is END or reader.token in ("define", "declare"):
+                break
+            token = reader.take()
+            depth += (token == "{") - (token == "}")
+            if depth == 0:
+                return
+        raise reader.expected(f"the '}}' that ends {shown('@' + function.name)}")
+
+    def _read_metadata(self) -> None:
+        reader, metadata, module = self.reader, self.metadata, self.module
+        for owner, kind, mark in self.attachments:
+            reader.seek(mark)
+            metadata.check_reference()
+            if isinstance(owner, Function) and kind != "dbg":
+                owner.metadata[kind] = metadata.read_node()
+        for name, mark in self.named_metadata:
+            reader.seek(mark)
+            reader.expect("{")
+            nodes = [metadata.read_node() for _ in reader.items("}")]
+            if name == "llvm.module.flags":
+                for node in nodes:
+                    if len(node) != 3 or not isinstance(node[1], str):
+                        raise reader.error("a module flag must be a behaviour, a name and a value", mark)
+                    module.flags[node[1]] = node[2]
+            elif name != "llvm.dbg.cu":
+                module.named_metadata.setdefault(name, []).extend(nodes)

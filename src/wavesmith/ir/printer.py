@@ -1,0 +1,367 @@
+"""IR as text that LLVM 22 and `parse` read. Locations are not printed.
+
+An operation that LLVM lacks is printed as `%name = op type operands`, for people to read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Final
+
+from wavesmith.ir import flags, keywords, types
+from wavesmith.ir.floats import float_value, widened
+from wavesmith.ir.module import Block, Function, Global, GlobalVariable, MetadataNode, Module
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import (
+    Access,
+    Aggregate,
+    Alloca,
+    Attributes,
+    Bytes,
+    Call,
+    Compare,
+    Constant,
+    ConstantExpression,
+    GetElementPointer,
+    Indexed,
+    InlineAssembly,
+    Instruction,
+    MetadataText,
+    Phi,
+    Terminator,
+    Value,
+)
+
+_PLAIN_NAME: Final = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*|0|[1-9][0-9]*")
+_NEEDS_ESCAPE: Final = re.compile(rb'[^ -~]|["\\]')
+_TYPED_OPERANDS: Final = ("fneg", "freeze", "select", "extractelement", "insertelement", "ret", "unreachable")
+_ACCESSES: Final = ("load", "store", "atomicrmw", "cmpxchg", "fence")
+_MODULE_FLAG_MUST_MATCH: Final = 1
+
+
+def print_module(module: Module) -> str:
+    printer = _Printer()
+    printer.name_globals([*module.variables, *module.functions])
+    parts = [f"target triple = {_quoted(module.triple)}"] if module.triple else []
+    parts.append("\n".join(printer.variable(variable) for variable in module.variables))
+    parts += [printer.function(function) for function in module.functions]
+    named = dict(module.named_metadata)
+    if module.flags:
+        named["llvm.module.flags"] = [(_MODULE_FLAG_MUST_MATCH, *flag) for flag in module.flags.items()]
+    parts.append("\n".join(f"!{name} = {printer.node_text(tuple(nodes))}" for name, nodes in named.items()))
+    parts.append(printer.metadata_definitions())
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def print_function(function: Function) -> str:
+    """The function and its metadata, without the globals that it uses."""
+    printer = _Printer()
+    return "\n\n".join(filter(None, (printer.function(function), printer.metadata_definitions()))) + "\n"
+
+
+class _Names:
+    """Hands out names that differ from each other."""
+
+    def __init__(self) -> None:
+        self.last_suffixes: dict[str, int] = {}
+
+    def unique(self, wanted: str) -> str:
+        name = wanted
+        while name in self.last_suffixes:
+            self.last_suffixes[wanted] += 1
+            name = f"{wanted}.{self.last_suffixes[wanted]}"
+        self.last_suffixes[name] = 0
+        return _identifier(name)
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.names: dict[Value | Block, str] = {}
+        self.nodes: list[MetadataNode] = []
+        self.node_numbers: dict[object, int] = {}
+
+    def name_globals(self, symbols: list[Global]) -> None:
+        """Overloads of an intrinsic may share a name, and LLVM wants numbered globals in order."""
+        seen: set[str] = set()
+        names = _Names()
+        for symbol in sorted(symbols, key=lambda symbol: symbol.name.isdigit()):
+            if isinstance(symbol, Function) and symbol.intrinsic and symbol.name in seen:
+                self.names[symbol] = "@" + _identifier(f"{symbol.name}.p{len(seen)}")  # LLVM corrects the suffix.
+            else:
+                self.names[symbol] = "@" + names.unique("g" * symbol.name.isdigit() + symbol.name)
+            seen.add(self.names[symbol][1:])
+
+    def variable(self, variable: GlobalVariable) -> str:
+        space = variable.type.address_space
+        text = _joined(
+            self.operand(variable),
+            "=",
+            _linkage(variable, is_implied=variable.initializer is not None),
+            f"addrspace({space})" if space else "",
+            "constant" if variable.is_constant else "global",
+            variable.value_type.name,
+            self.operand(variable.initializer) if variable.initializer else "",
+        )
+        return ", ".join([text, *_placement(variable)])
+
+    def function(self, function: Function) -> str:
+        self._name_locals(function)
+        parameters = [
+            _joined(argument.type.name, _attributes(argument.attributes), self.names[argument] * bool(function.blocks))
+            for argument in function.arguments
+        ]
+        header = _joined(
+            "define" if function.blocks else "declare",
+            _linkage(function, is_implied=True),
+            function.convention,
+            _attributes(function.return_attributes),
+            function.return_type.name,
+            f"{self.operand(function)}({', '.join(parameters + ['...'] * function.is_variadic)})",
+            _attributes(function.attributes),
+            *_placement(function),
+        )
+        if not function.blocks:
+            return header
+        attachments = [f"!{kind} {self.metadata(node)}" for kind, node in function.metadata.items()]
+        lines = [_joined(header, *attachments, "{")]
+        for block in function.blocks:
+            lines.append(self.names[block][1:] + ":")
+            for instruction in block.instructions():
+                result = "" if instruction.type is types.VOID else self.names[instruction] + " = "
+                text = self._phi(instruction, block) if isinstance(instruction, Phi) else self._instruction(instruction)
+                lines.append(f"  {result}{text}{self._attachments(instruction)}")
+        return "\n".join([*lines, "}"])
+
+    def _name_locals(self, function: Function) -> None:
+        """A number gains a letter, because LLVM wants numbered values in order."""
+        names = _Names()
+        values: list[Value] = [*function.arguments]
+        for block in function.blocks:
+            self.names[block] = "%" + names.unique("b" * (not block.name or block.name.isdigit()) + block.name)
+            values += block.instructions()
+        for value in values:
+            if value.type is not types.VOID:
+                self.names[value] = "%" + names.unique("v" * value.name.isdigit() + (value.name or value.op))
+
+    def operand(self, value: Value) -> str:
+        if value in self.names:
+            return self.names[value]
+        if isinstance(value, Constant):
+            return _scalar(value)
+        if isinstance(value, Global):
+            return "@" + _identifier(value.name)
+        if isinstance(value, Aggregate):
+            elements = self.typed_list(value.operands)
+            if value.type.kind == "struct":
+                return f"<{{ {elements} }}>" if value.type.name[0] == "<" else f"{{ {elements} }}"
+            return f"<{elements}>" if value.type.kind == "vector" else f"[{elements}]"
+        if isinstance(value, Bytes):
+            return f'c"{_escaped(value.data)}"'
+        if isinstance(value, ConstantExpression):
+            return self._expression(value.instruction)
+        if isinstance(value, MetadataText):
+            return self.metadata(value.text if value.text.startswith(("round.", "fpexcept.")) else _holding(value.text))
+        if isinstance(value, InlineAssembly):
+            effects = "sideeffect" * value.has_side_effects
+            return _joined("asm", effects, f"{_quoted(value.text)}, {_quoted(value.constraints)}")
+        return {"undef": "undef", "zeroes": "zeroinitializer"}.get(value.op, f"<stray {value.op} %{value.name}>")
+
+    def typed(self, value: Value) -> str:
+        return f"{value.type} {self.operand(value)}"
+
+    def typed_list(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.typed, values))
+
+    def _label(self, block: Block) -> str:
+        return self.names.get(block, f"<stray block %{block.name}>")
+
+    def _expression(self, instruction: Instruction) -> str:
+        operands = self.typed_list(instruction.operands)
+        if isinstance(instruction, GetElementPointer):
+            operands = f"{instruction.source_type}, {operands}"
+        elif isinstance(instruction, Indexed):
+            operands += ", " + _shuffle_mask(instruction)
+        elif instruction.op in keywords.CASTS:
+            operands += f" to {instruction.type}"
+        return f"{_opcode(instruction)} ({operands})"
+
+    def _instruction(self, instruction: Instruction) -> str:
+        op, operands = instruction.op, instruction.operands
+        if op in keywords.INTEGER_BINARY or op in keywords.FLOAT_BINARY or op in keywords.PREDICATES:
+            text = f"{self.typed(operands[0])}, {self.operand(operands[1])}"
+        elif op in keywords.CASTS:
+            text = f"{self.typed(operands[0])} to {instruction.type}"
+        elif op in _TYPED_OPERANDS:
+            text = self.typed_list(operands) or "void" * (op == "ret")
+        elif isinstance(instruction, GetElementPointer):
+            text = f"{instruction.source_type}, {self.typed_list(operands)}"
+        elif isinstance(instruction, Indexed):
+            path = _shuffle_mask(instruction) if op == "shufflevector" else ", ".join(map(str, instruction.indices))
+            text = f"{self.typed_list(operands)}, {path}"
+        elif isinstance(instruction, Alloca):
+            text = f"{instruction.allocated_type}, {self.typed(operands[0])}, align {instruction.align}"
+            text += f", addrspace({instruction.type.address_space})" * (instruction.type.address_space != 0)
+        elif isinstance(instruction, Access):
+            text = self._access(instruction)
+        elif isinstance(instruction, Call):
+            text = self._call(instruction)
+        elif isinstance(instruction, Terminator):
+            text = self._branch(instruction)
+        else:
+            text = _joined(instruction.type.name, ", ".join(map(self.operand, operands)))
+        return _joined(_opcode(instruction), text)
+
+    def _phi(self, phi: Phi, block: Block) -> str:
+        """LLVM wants an entry for each edge."""
+        entries = []
+        for value, source in zip(phi.operands, phi.blocks, strict=False):
+            entries += [f"[ {self.operand(value)}, {self._label(source)} ]"] * (source.successors.count(block) or 1)
+        return _joined(_opcode(phi), phi.type.name, ", ".join(entries))
+
+    def _branch(self, branch: Terminator) -> str:
+        operands = [self.typed(value) for value in branch.operands]
+        labels = ["label " + self._label(target) for target in branch.targets]
+        if branch.op != "switch":
+            return ", ".join(operands + labels)
+        cases = "".join(f"    {value}, {label}\n" for value, label in zip(operands[1:], labels[1:], strict=False))
+        return f"{operands[0]}, {labels[0]} [\n{cases}  ]"
+
+    def _access(self, access: Access) -> str:
+        operands = self.typed_list(access.operands[::-1] if access.op == "store" else access.operands)
+        if access.op == "load":
+            operands = f"{access.type}, {operands}"
+        elif access.op not in _ACCESSES:
+            operands = _joined(access.type.name, operands)
+        scope = f"syncscope({_quoted(access.scope)})" if access.scope else ""
+        text = _joined(access.operation, operands, scope, access.ordering, access.failure_ordering)
+        return text if access.op == "fence" else f"{text}, align {access.align}"
+
+    def _call(self, call: Call) -> str:
+        *values, callee = call.operands
+        attributes = [*call.argument_attributes, *[{}] * len(values)]
+        arguments = [
+            _joined(value.type.name, _attributes(attributes[index]), self.operand(value))
+            for index, value in enumerate(values)
+        ]
+        type = call.type.name
+        if isinstance(callee, Function) and callee.is_variadic:
+            type += f" ({''.join(f'{argument.type}, ' for argument in callee.arguments)}...)"
+        space = f"addrspace({callee.type.address_space})" if callee.type.address_space else ""
+        target = f"{self.operand(callee)}({', '.join(arguments)})"
+        return _joined(call.convention, space, type, target, _attributes(call.attributes))
+
+    def _attachments(self, instruction: Instruction) -> str:
+        nodes = {kind: "!{}" for kind, flag in keywords.FLAG_METADATA.items() if instruction.flags & flag}
+        if instruction.flags & flags.NONTEMPORAL:
+            nodes["!nontemporal"] = "!{i32 1}"
+        for ulps, flag in keywords.ACCURACY_FLAGS:
+            if instruction.flags & flag:
+                nodes.setdefault("!fpmath", f"!{{float {ulps}}}")
+        if instruction.range:
+            nodes["!range"] = f"!{{{self.typed_list(Constant(instruction.type, end) for end in instruction.range)}}}"
+        return "".join(f", {kind} {node}" for kind, node in nodes.items())
+
+    def metadata(self, item: object) -> str:
+        """A node is printed once and named by number, since nodes may be shared."""
+        if isinstance(item, tuple):
+            key = id(item) if any(isinstance(element, tuple) for element in item) else repr(item)
+            if key not in self.node_numbers:
+                self.node_numbers[key] = len(self.nodes)
+                self.nodes.append(item)
+            return f"!{self.node_numbers[key]}"
+        if isinstance(item, str):
+            return "!" + _quoted(item)
+        if isinstance(item, int):
+            return f"i{max(32, (item.bit_length() + 32) // 32 * 32)} {item}"
+        if isinstance(item, float):
+            return f"double {item:.17e}"
+        return f"{item} poison" if isinstance(item, Type) else "null"
+
+    def node_text(self, node: MetadataNode) -> str:
+        return f"!{{{', '.join(map(self.metadata, node))}}}"
+
+    def metadata_definitions(self) -> str:
+        lines: list[str] = []
+        while len(lines) < len(self.nodes):
+            lines.append(f"!{len(lines)} = {self.node_text(self.nodes[len(lines)])}")
+        return "\n".join(lines)
+
+
+def _joined(*words: str) -> str:
+    return " ".join(filter(None, words))
+
+
+def _holding(text: str) -> MetadataNode:
+    return (text,) if text else ()
+
+
+def _escaped(data: bytes) -> str:
+    return _NEEDS_ESCAPE.sub(lambda match: b"\\%02X" % match[0][0], data).decode()
+
+
+def _quoted(text: str) -> str:
+    return f'"{_escaped(text.encode("utf-8", "surrogateescape"))}"'
+
+
+def _identifier(name: str) -> str:
+    return name if _PLAIN_NAME.fullmatch(name) else _quoted(name)
+
+
+def _linkage(symbol: Global, is_implied: bool) -> str:
+    linkage = "" if is_implied and symbol.linkage == "external" else symbol.linkage
+    return _joined(linkage, "" if symbol.visibility == "default" else symbol.visibility)
+
+
+def _placement(symbol: Global) -> list[str]:
+    return [f"section {_quoted(symbol.section)}"] * bool(symbol.section) + [f"align {symbol.align}"] * bool(
+        symbol.align
+    )
+
+
+def _attributes(attributes: Attributes) -> str:
+    words = []
+    for name, value in attributes.items():
+        if name not in keywords.ATTRIBUTES:
+            words.append(f"{_quoted(name)}={_quoted(str(value))}" if value else _quoted(name))
+        elif name == "align":
+            words.append(f"align {value}")
+        else:
+            words.append(f"{name}({value})" if value else name)
+    return " ".join(words)
+
+
+def _opcode(instruction: Instruction) -> str:
+    """The op, with the flags and predicate that follow it."""
+    op = instruction.op
+    words = [op]
+    if isinstance(instruction, Access) and instruction.ordering and op in ("load", "store"):
+        words.append("atomic")
+    remaining = instruction.flags
+    default = {"volatile": flags.VOLATILE, **keywords.FAST_MATH_FLAGS}
+    for word, bits in keywords.FLAG_WORDS.get(op, default).items():
+        if bits and remaining & bits == bits:
+            words.append(word)
+            remaining &= ~bits
+    return _joined(*words, instruction.predicate if isinstance(instruction, Compare) else "")
+
+
+def _shuffle_mask(shuffle: Indexed) -> str:
+    indices = ", ".join(f"i32 {index}" if index >= 0 else "i32 poison" for index in shuffle.indices)
+    return f"<{len(shuffle.indices)} x i32> <{indices}>"
+
+
+def _scalar(constant: Constant) -> str:
+    type, bits = constant.type, constant.bits
+    if type.kind == "pointer":
+        return f"inttoptr (i{type.bits} {bits} to {type})" if bits else "null"
+    if type is types.I1:
+        return "true" if bits else "false"
+    if type.kind != "float":
+        return str(constant.signed)
+    value = float_value(bits, type)
+    if (value * 1024).is_integer() and abs(value) < 1e9:
+        return f"{value:.10f}".rstrip("0").replace(".", ".0" if value.is_integer() else ".")
+    if type.bits == 16:
+        return f"0x{'H' if type is types.HALF else 'R'}{bits:04X}"
+    return f"0x{widened(bits, type):016X}"

@@ -1,0 +1,107 @@
+"""Checks that a function is well formed, so that the passes after it need not."""
+
+from __future__ import annotations
+
+from wavesmith.errors import CompileError
+from wavesmith.ir.dominance import DominatorTree
+from wavesmith.ir.keywords import TYPE_ATTRIBUTES
+from wavesmith.ir.module import Block, Function
+from wavesmith.ir.type_rules import check_types
+from wavesmith.ir.types import VOID
+from wavesmith.ir.values import Argument, Instruction, Value
+
+
+def verify(function: Function) -> None:
+    """Raise a CompileError at the first fault. As in LLVM, unreachable code may use a value before it is defined."""
+    _check_header(function)
+    if not function.blocks:
+        return
+    _check_edges(function)
+    tree = DominatorTree(function)
+    homes: dict[Value, Block] = dict.fromkeys(function.arguments, function.blocks[0])
+    for block in tree.order:
+        _check_reachable_block(block, homes, tree)
+
+    unreachable = [block for block in function.blocks if not tree.is_reachable(block)]
+    for block in unreachable:
+        homes.update(dict.fromkeys(block.instructions(), block))
+    for block in unreachable:
+        for instruction in block.instructions():
+            _check_types(instruction)
+            for value in instruction.operands:
+                if value not in homes and isinstance(value, Instruction | Argument):
+                    raise _undominated(value, instruction)
+    for block in tree.order:
+        for phi in block.phis:
+            for source, value in zip(phi.blocks, phi.operands, strict=True):
+                home = homes.get(value)
+                if home is None:
+                    if isinstance(value, Instruction | Argument):
+                        raise _undominated(value, phi)
+                elif home is not source and not tree.dominates(home, source) and tree.is_reachable(source):
+                    raise _undominated(value, phi)
+
+
+def _check_header(function: Function) -> None:
+    if function.is_kernel and (function.return_type is not VOID or function.is_variadic):
+        raise CompileError("a kernel must return void and cannot be variadic", function.location)
+    if not function.intrinsic and function.return_type.kind in ("label", "metadata", "token"):
+        raise CompileError(f"a function cannot return {function.return_type}", function.location)
+    for argument in function.arguments:
+        if argument.type.kind != "pointer" and not TYPE_ATTRIBUTES.isdisjoint(argument.attributes):
+            raise CompileError("an argument that is passed in memory must be a pointer", function.location)
+        if function.is_kernel and ("byval" in argument.attributes or "sret" in argument.attributes):
+            raise CompileError("a kernel's arguments cannot be byval or sret", function.location)
+
+
+def _check_edges(function: Function) -> None:
+    blocks = function.blocks
+    predecessors: dict[Block, set[Block]] = {block: set() for block in blocks}
+    for block in blocks:
+        terminator = block.terminator
+        op, operands = terminator.op, terminator.operands
+        if len(terminator.targets) != (len(operands) + 1 if op == "br" else len(operands) if op == "switch" else 0):
+            raise CompileError(f"this {op} has the wrong number of targets", terminator.location)
+        if op == "ret" and (operands[0].type if operands else VOID) is not function.return_type:
+            raise CompileError(f"this function must return {function.return_type}", terminator.location)
+        for target in terminator.targets:
+            if target is blocks[0] or target not in predecessors:
+                what = "the entry block" if target is blocks[0] else "a block outside its function"
+                raise CompileError(f"a branch cannot go to {what}", terminator.location)
+            predecessors[target].add(block)
+    for index, block in enumerate(blocks):
+        expected = predecessors[block]
+        if block.index != index or len(block.predecessors) != len(expected) or set(block.predecessors) != expected:
+            raise CompileError("the blocks are not linked", block.terminator.location)
+        for phi in block.phis:
+            if not len(phi.blocks) == len(phi.operands) == len(expected) or set(phi.blocks) != expected:
+                names = ", ".join(repr("%" + source.name) for source in block.predecessors[:8]) or "none"
+                raise CompileError(f"a phi must have one value for each predecessor ({names})", phi.location)
+
+
+def _check_reachable_block(block: Block, homes: dict[Value, Block], tree: DominatorTree) -> None:
+    """In reverse postorder every definition that dominates this block is already in `homes`."""
+    for phi in block.phis:
+        _check_types(phi)
+        homes[phi] = block
+    for instruction in (*block.body, block.terminator):
+        for value in instruction.operands:
+            home = homes.get(value)
+            if home is None:
+                if value.op != "const" and isinstance(value, Instruction | Argument):
+                    raise _undominated(value, instruction)
+            elif home is not block and not tree.dominates(home, block):
+                raise _undominated(value, instruction)
+        if problem := check_types(instruction):
+            raise CompileError(problem, instruction.location)
+        homes[instruction] = block
+
+
+def _check_types(instruction: Instruction) -> None:
+    if problem := check_types(instruction):
+        raise CompileError(problem, instruction.location)
+
+
+def _undominated(value: Value, user: Instruction) -> CompileError:
+    name = repr("%" + value.name) if value.name else f"the result of a {value.op}"
+    return CompileError(f"{name} is not defined on every path to this use", user.location)
