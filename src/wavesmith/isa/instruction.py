@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.isa.opcode import Opcode
+from wavesmith.isa.opcode import READS_EXEC, Opcode
 from wavesmith.location import Location
 
 NO_MODIFIERS: Final[dict[str, int]] = {}  # Shared; never changed.
@@ -26,7 +26,11 @@ class Instruction:
 
     The list is the same in every encoding: a short form lists VCC where the long form has an SGPR. `modifiers` holds
     the other fields by their names in assembly (offset, glc, clamp, omod, op_sel ...); an absent one has the value
-    that assembly gives it when it is not written. In neg, abs, op_sel and their kin, bit i stands for source i.
+    that assembly gives it when it is not written. In neg, abs, sext, op_sel and their kin, bit i stands for source i,
+    and bit 3 of op_sel for the result. op_sel also says v0.h in the short encodings. The lane pattern of DPP is
+    dpp_ctrl or dpp8. The decoder and parser list every modifier that is not zero or whose default is not zero.
+
+    A branch's distance and the immediate of an i32 SOPK instruction are signed; every other immediate is raw bits.
     """
 
     __slots__ = ("encoding", "literal", "location", "modifiers", "opcode", "operands", "reference")
@@ -47,3 +51,21 @@ class Instruction:
         self.literal = literal  # The dword that operands with the code LITERAL read.
         self.location = location
         self.reference: Reference | None = None
+
+
+DUAL: Final = Opcode("v_dual", "v_dual", "valu", (), {"VOPD": 0}, READS_EXEC)
+
+
+class DualInstruction(Instruction):
+    """VOPD: two ordinary instructions that read all their sources before either writes.
+
+    The opcode of `x` has the encoding VOPDX and that of `y` VOPDY. The halves keep their own encodings, and each holds
+    the literal if it reads it.
+    """
+
+    __slots__ = ("x", "y")
+
+    def __init__(self, x: Instruction, y: Instruction, location: Location | None = None) -> None:
+        super().__init__(DUAL, "VOPD", [], location=location or x.location)
+        self.x = x
+        self.y = y

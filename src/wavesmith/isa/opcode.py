@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
+
+if TYPE_CHECKING:
+    from wavesmith.isa.form import Form
 
 # Bits of `Operand.accepts`.
 ACCEPTS_SGPR: Final = 1 << 0
@@ -33,26 +36,57 @@ SIDE_EFFECTS: Final = 1 << 11  # It does more than write its results.
 UNSAFE_WITH_EMPTY_EXEC: Final = 1 << 12
 TRANSCENDENTAL: Final = 1 << 13
 MATRIX: Final = 1 << 14
+WRITES_M0: Final = 1 << 15  # Without listing it as an operand.
+READS_EVERY_RESULT: Final = 1 << 16  # As v_swap does, whose two operands are both results.
 
 
 class Operand:
-    """`accepts` is for the most permissive encoding: VOP3 where the opcode has it."""
+    """`accepts` is for VOP3 where the opcode has it; `Opcode.forms[encoding].accepts` is exact for each encoding.
 
-    __slots__ = ("accepts", "dwords", "is_result", "name", "type")
+    The names are sdst, vdst, src0 to src2 and literal (the K of v_fmaak) in ALU instructions; simm16 and imm for
+    immediates; sdst or sdata, sbase and soffset in SMEM; vdst, vaddr, vdata and vdata1 in DS; vdst, vaddr, vdata and
+    saddr in FLAT and its kin; and vdst or vdata, vaddr, srsrc and soffset in buffer instructions.
+    """
 
-    def __init__(self, name: str, is_result: bool, dwords: int, type: str, accepts: int) -> None:
-        self.name = name  # Its role: vdst, sdst, src0, vaddr, saddr, vdata, sbase, soffset, simm16 ...
+    __slots__ = ("accepts", "dwords", "is_half", "is_result", "name", "type", "wave32_dwords", "wave64_dwords")
+
+    def __init__(
+        self,
+        name: str,
+        is_result: bool,
+        dwords: int,
+        type: str,
+        accepts: int,
+        is_half: bool = False,
+        wave_dwords: tuple[int, int] = (1, 2),
+    ) -> None:
+        self.name = name
         self.is_result = is_result
         self.dwords = dwords
-        self.type = type  # How a constant is read here: i16, f16, bf16, i32, f32, i64, f64, v2i16, v2f16, v2f32 ...
+        # How a constant is read here: i16, f16, bf16, i32, f32, i64, f64, v2i16, v2f16, v2bf16, v2i32 or v2f32.
+        self.type = type
         self.accepts = accepts
+        # With `has_true16`: op_sel chooses a half of the VGPR, and a result leaves the other half as it was.
+        self.is_half = is_half
+        # VARIABLE only where the instruction decides; see `footprint.operand_dwords`.
+        self.wave32_dwords = dwords if dwords > 0 else wave_dwords[0]
+        self.wave64_dwords = dwords if dwords > 0 else wave_dwords[1]
 
 
 class Opcode:
-    __slots__ = ("encodings", "flags", "name", "operands", "operation", "unit")
+    """One instruction in all its encodings: short, VOP3, DPP, SDWA and either half of VOPD."""
+
+    __slots__ = ("encodings", "flags", "forms", "name", "operands", "operation", "unit")
 
     def __init__(
-        self, name: str, operation: str, unit: str, operands: tuple[Operand, ...], encodings: dict[str, int], flags: int
+        self,
+        name: str,
+        operation: str,
+        unit: str,
+        operands: tuple[Operand, ...],
+        encodings: dict[str, int],
+        flags: int,
+        forms: dict[str, Form] | None = None,
     ) -> None:
         self.name = name  # This family's mnemonic, without _e32 or _e64.
         # The same on every processor: RDNA3's mnemonic where it has the instruction, so global_load_dword is
@@ -60,8 +94,10 @@ class Opcode:
         self.operation = operation
         self.unit = unit  # salu, control, smem, valu, lds, flat, global, scratch, buffer, image or export.
         self.operands = operands  # In assembly order, results first.
-        self.encodings = encodings  # Encoding name (SOP2, VOP2, VOP3, DS ...) to opcode number.
+        # Encoding name (SOP2, VOP2, VOP3, VOP2_DPP, VOPDX, DS ...) to opcode number; the shortest plain one is first.
+        self.encodings = encodings
         self.flags = flags
+        self.forms = forms or {}  # By encoding name.
 
     def __repr__(self) -> str:
         return self.name

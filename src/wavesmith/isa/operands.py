@@ -28,3 +28,51 @@ VGPR0: Final = 256
 AGPR0: Final = 512
 REGISTER_END: Final = 768
 OFF: Final = -1  # An address register that the instruction goes without.
+
+_INLINE_MINUS_ONE: Final = 193
+
+# The bits of the inline constants from INLINE_HALF on.
+_F16: Final = (0x3800, 0xB800, 0x3C00, 0xBC00, 0x4000, 0xC000, 0x4400, 0xC400, 0x3118)
+_BF16: Final = (0x3F00, 0xBF00, 0x3F80, 0xBF80, 0x4000, 0xC000, 0x4080, 0xC080, 0x3E22)
+_F32: Final = (*(bits << 16 for bits in _BF16[:-1]), 0x3E22F983)
+_F64: Final = (
+    *(bits << 48 for bits in (0x3FE0, 0xBFE0, 0x3FF0, 0xBFF0, 0x4000, 0xC000, 0x4010, 0xC010)),
+    0x3FC45F306DC9C882,
+)
+
+# By operand type, the bits that a constant fills and its floats. A packed operand sees one dword, from which op_sel
+# picks: a 16-bit float is in its low half, a negative integer fills it, and 16-bit integers see the f32 constants.
+_CONSTANT_FORMATS: Final = {
+    "i16": (16, _F32), "f16": (16, _F16), "bf16": (16, _BF16),
+    "i32": (32, _F32), "f32": (32, _F32), "i64": (64, _F64), "f64": (64, _F64),
+    "v2i16": (32, _F32), "v2f16": (32, _F16), "v2bf16": (32, _BF16), "v2i32": (32, _F32), "v2f32": (32, _F32),
+}  # fmt: skip
+CONSTANT_WIDTHS: Final = {name: width for name, (width, _) in _CONSTANT_FORMATS.items()}
+
+
+def _constants(width: int, floats: tuple[int, ...]) -> dict[int, int]:
+    values = {INLINE_ZERO + value: value for value in range(65)}
+    values |= {_INLINE_MINUS_ONE + step: -1 - step for step in range(16)}
+    values |= {INLINE_HALF + step: bits for step, bits in enumerate(floats)}
+    return {code: value & (1 << width) - 1 for code, value in values.items()}
+
+
+_BITS_BY_CODE: Final = {name: _constants(width, floats) for name, (width, floats) in _CONSTANT_FORMATS.items()}
+_CODES_BY_BITS: Final = {
+    name: {bits: code for code, bits in constants.items() if name != "i16" or code < INLINE_HALF}
+    for name, constants in _BITS_BY_CODE.items()
+}
+
+
+def inline_constant(bits: int, operand_type: str) -> int | None:
+    """The code of the inline constant with these bits, which may be given as a negative number."""
+    return _CODES_BY_BITS[operand_type].get(bits & (1 << CONSTANT_WIDTHS[operand_type]) - 1)
+
+
+def constant_bits(code: int, operand_type: str) -> int:
+    """The bits, as an unsigned number, that an operand of this type reads from an inline constant."""
+    return _BITS_BY_CODE[operand_type][code]
+
+
+def is_inline_constant(code: int) -> bool:
+    return code in _BITS_BY_CODE["i32"]

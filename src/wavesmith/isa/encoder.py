@@ -1,0 +1,67 @@
+"""Instructions to bytes."""
+
+from __future__ import annotations
+
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.operands import LITERAL
+from wavesmith.isa.processors import Target
+
+
+class Encoder:
+    """Checks nothing that `legality` does, except that it raises rather than drop bits that have no place."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def encode(self, instruction: Instruction) -> bytes:
+        if isinstance(instruction, DualInstruction):
+            return _encode_dual(instruction)
+        encoding = instruction.encoding
+        form = instruction.opcode.forms[encoding]
+        word = instruction_bits(instruction, encoding)
+        if LITERAL in instruction.operands:
+            if form.takes_literal:
+                return (word | (instruction.literal & 0xFFFFFFFF) << 8 * form.size).to_bytes(form.size + 4, "little")
+            if not form.immediates:
+                raise ValueError(f"{instruction.opcode} cannot have a literal in {encoding}")
+        return word.to_bytes(form.size, "little")
+
+
+def instruction_size(instruction: Instruction) -> int:
+    """In bytes, without encoding it."""
+    if isinstance(instruction, DualInstruction):
+        return 12 if LITERAL in instruction.x.operands or LITERAL in instruction.y.operands else 8
+    form = instruction.opcode.forms[instruction.encoding]
+    return form.size + 4 if form.takes_literal and LITERAL in instruction.operands else form.size
+
+
+def instruction_bits(instruction: Instruction, encoding: str) -> int:
+    """All but the literal, as one little-endian integer."""
+    opcode = instruction.opcode
+    operands = instruction.operands
+    form = opcode.forms[encoding]
+    word = form.base | opcode.encodings[encoding] << form.opcode_shift
+    for index, patterns in form.patterns:
+        word |= patterns[operands[index]]
+    for index, field in form.immediates:
+        if not ~(field.value_mask >> 1) <= operands[index] <= field.value_mask:
+            raise ValueError(f"{opcode} cannot hold the immediate {operands[index]}")
+        word |= field.pack(operands[index])
+    if instruction.modifiers:
+        for name, value in instruction.modifiers.items():
+            modifier = form.modifiers.get(name)
+            if modifier is not None and modifier.holds(value):
+                # The exclusive or leaves alone the operand bits that op_sel shares in the short encodings.
+                word ^= modifier.default_bits ^ modifier.pack(value)
+            elif value:
+                raise ValueError(f"{opcode} cannot hold {name}:{value} in {encoding}")
+    return word
+
+
+def _encode_dual(pair: DualInstruction) -> bytes:
+    x, y = pair.x, pair.y
+    literals = {half.literal & 0xFFFFFFFF for half in (x, y) if LITERAL in half.operands}
+    if len(literals) > 1 or not (x.operands[0] ^ y.operands[0]) & 1:
+        raise ValueError(f"{x.opcode} and {y.opcode} do not fit one VOPD instruction")
+    code = (instruction_bits(x, "VOPDX") | instruction_bits(y, "VOPDY")).to_bytes(8, "little")
+    return code + literals.pop().to_bytes(4, "little") if literals else code

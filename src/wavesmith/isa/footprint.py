@@ -1,0 +1,117 @@
+"""The registers that an instruction reads and writes."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.layouts import SDWA_DWORD, SDWA_PRESERVE
+from wavesmith.isa.opcode import (
+    IMMEDIATE,
+    READS_EVERY_RESULT,
+    READS_EXEC,
+    READS_M0,
+    READS_RESULT,
+    READS_SCC,
+    READS_VCC,
+    VARIABLE,
+    WRITES_EXEC,
+    WRITES_M0,
+    WRITES_SCC,
+    Opcode,
+)
+from wavesmith.isa.operands import EXEC, EXECZ, INLINE_ZERO, M0, NULL, OFF, SCC, VCC, VCCZ, VGPR0
+
+# The dwords of an f8f6f4 matrix, by the element format in cbsz or blgp: fp8, bf8, fp6, bf6, fp4.
+_MATRIX_DWORDS: Final = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}
+
+
+def operand_dwords(instruction: Instruction, index: int, wave_size: int) -> int:
+    """The size of an operand, with LANE_MASK and VARIABLE resolved; 0 for one that is OFF."""
+    opcode = instruction.opcode
+    operand = opcode.operands[index]
+    if instruction.operands[index] == OFF:
+        return 0
+    dwords = operand.wave32_dwords if wave_size == 32 else operand.wave64_dwords
+    if dwords != VARIABLE:
+        return dwords
+    modifiers = instruction.modifiers
+    if opcode.unit == "global":
+        return 2 if instruction.operands[-1] == OFF else 1
+    if opcode.unit == "buffer":
+        return modifiers.get("offen", 0) + modifiers.get("idxen", 0)
+    return _MATRIX_DWORDS.get(modifiers.get("cbsz" if operand.name == "src0" else "blgp", 0), 8)
+
+
+class _Footprint:
+    """What is the same in every instruction of one opcode. A span is a bit for each dword, or 0 if that varies."""
+
+    __slots__ = ("reads", "results", "sources", "writes")
+
+    def __init__(self, opcode: Opcode, wave_size: int) -> None:
+        flags = opcode.flags
+        lanes = 1 if wave_size == 32 else 3
+        exec_span = 3 if opcode.unit == "salu" and opcode.operation.endswith("exec_b64") else lanes
+        exec_bits = (1 if opcode.operation.endswith("exec_b32") else exec_span) << EXEC
+        implicit_reads = {READS_EXEC: exec_bits, READS_VCC: lanes << VCC, READS_M0: 1 << M0, READS_SCC: 1 << SCC}
+        implicit_writes = {WRITES_EXEC: exec_bits, WRITES_M0: 1 << M0, WRITES_SCC: 1 << SCC}
+        self.reads = sum(bits for flag, bits in implicit_reads.items() if flags & flag)
+        self.writes = sum(bits for flag, bits in implicit_writes.items() if flags & flag)
+        self.sources: list[tuple[int, int]] = []
+        self.results: list[tuple[int, int]] = []
+        for index, operand in enumerate(opcode.operands):
+            if operand.accepts & IMMEDIATE:
+                continue
+            span = (1 << max(operand.wave32_dwords if wave_size == 32 else operand.wave64_dwords, 0)) - 1
+            if operand.is_result:
+                self.results.append((index, span))
+            if not operand.is_result or flags & READS_EVERY_RESULT or (index == 0 and flags & READS_RESULT):
+                self.sources.append((index, span))
+
+
+_footprints: Final[dict[int, dict[Opcode, _Footprint]]] = {32: {}, 64: {}}
+
+
+def register_masks(instruction: Instruction, wave_size: int) -> tuple[int, int]:
+    """The registers read and the registers written, implicit ones included, as bit sets indexed by operand code.
+
+    A result counts as read where DPP or SDWA keeps part of it. Registers chosen by M0 at run time are not known.
+    """
+    if isinstance(instruction, DualInstruction):
+        x_reads, x_writes = register_masks(instruction.x, wave_size)
+        y_reads, y_writes = register_masks(instruction.y, wave_size)
+        return x_reads | y_reads, x_writes | y_writes
+    opcode = instruction.opcode
+    footprint = _footprints[wave_size].get(opcode)
+    if footprint is None:
+        footprint = _footprints[wave_size][opcode] = _Footprint(opcode, wave_size)
+    operands = instruction.operands
+    reads = footprint.reads
+    writes = footprint.writes
+    for index, span in footprint.sources:
+        code = operands[index]
+        if code >= VGPR0 or (0 <= code < INLINE_ZERO and code != NULL):
+            reads |= (span or (1 << operand_dwords(instruction, index, wave_size)) - 1) << code
+        elif code == SCC:
+            reads |= 1 << SCC
+        elif code in (VCCZ, EXECZ):
+            reads |= (1 if wave_size == 32 else 3) << (VCC if code == VCCZ else EXEC)
+    for index, span in footprint.results:
+        code = operands[index]
+        if code != NULL:
+            writes |= span << code
+    if "_" in instruction.encoding and _keeps_part_of_result(instruction):
+        reads |= writes >> VGPR0 << VGPR0
+    if "gds" in instruction.modifiers:
+        reads |= 1 << M0
+    return reads, writes
+
+
+def _keeps_part_of_result(instruction: Instruction) -> bool:
+    modifiers = instruction.modifiers
+    if instruction.encoding.endswith("_SDWA"):
+        return (
+            modifiers.get("dst_unused", SDWA_PRESERVE) == SDWA_PRESERVE
+            and modifiers.get("dst_sel", SDWA_DWORD) != SDWA_DWORD
+        )
+    return instruction.encoding.endswith("_DPP")

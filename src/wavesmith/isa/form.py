@@ -1,0 +1,50 @@
+"""A layout as one opcode uses it."""
+
+from __future__ import annotations
+
+from wavesmith.isa.fields import Field, Layout, Slot, patterns_by_code
+from wavesmith.isa.opcode import ACCEPTS_LITERAL
+
+
+class Form:
+    """What the encoder, decoder and checker need for one encoding of an opcode; opcodes of one shape share it."""
+
+    __slots__ = (
+        "accepts", "base", "immediates", "implied", "layout", "modifiers", "opcode_shift", "patterns", "size", "slots",
+        "takes_literal",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        layout: Layout,
+        base: int,
+        operand_keys: list[str],
+        accepts: list[int],
+        modifiers: dict[str, int],
+        implied: dict[str, int],
+    ) -> None:
+        self.layout = layout
+        self.size = layout.size
+        self.takes_literal = layout.takes_literal and any(kinds & ACCEPTS_LITERAL for kinds in accepts)
+        self.opcode_shift = layout.opcode.pieces[0][1]
+        self.base = base  # The instruction with no opcode number, no operands and default modifiers.
+        self.accepts = accepts  # The ACCEPTS bits of each operand, in this encoding.
+        self.implied = implied  # Modifier bits that are part of the opcode, such as an atomic's return bit.
+        self.modifiers: dict[str, Field] = {
+            key.partition(":")[0]: layout.modifiers[key].restricted(value_mask) for key, value_mask in modifiers.items()
+        }
+        # Each of these pairs an operand's index with its place in the instruction.
+        self.immediates: list[tuple[int, Field]] = [
+            (index, layout.immediates[key]) for index, key in enumerate(operand_keys) if key in layout.immediates
+        ]
+        self.slots: list[tuple[int, Slot]] = [
+            (index, layout.slot(key)) for index, key in enumerate(operand_keys) if key not in layout.immediates
+        ]
+        self.patterns: list[tuple[int, dict[int, int]]] = [
+            (index, patterns_by_code(slot)) for index, slot in self.slots
+        ]
+
+    @property
+    def has_one_scratch_address(self) -> bool:
+        """Whether a scratch access uses vaddr exactly when it has no saddr, for want of a bit that enables it."""
+        return self.layout.name == "SCRATCH" and self.layout.slots["vaddr"].mask.bit_count() == 8

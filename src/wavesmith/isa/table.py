@@ -1,0 +1,104 @@
+"""The opcode tables, one for each family of processors. docs/isa.md describes their files."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Lock
+from typing import Any, Final
+
+from wavesmith.isa.form import Form
+from wavesmith.isa.layouts import layouts_of
+from wavesmith.isa.opcode import Opcode, Operand
+from wavesmith.isa.processors import Processor
+
+TABLE_DIRECTORY: Final = Path(__file__).parent / "tables"
+
+
+class OpcodeTable:
+    """Opcodes by operation. Each is built when it is first asked for, and only once, so `is` compares them."""
+
+    def __init__(self, processor: Processor) -> None:
+        self.layouts = layouts_of(processor.architecture)
+        self._data: dict[str, Any] = json.loads((TABLE_DIRECTORY / f"{processor.family}.json").read_bytes())
+        self._rows: dict[str, list[Any]] = self._data["opcodes"]
+        self._opcodes: dict[str, Opcode] = {}
+        self._shapes: dict[int, tuple[tuple[Operand, ...], dict[str, Form]]] = {}
+        self._operations_by_name: dict[str, list[str]] = {}
+        self._operations_by_number: dict[tuple[str, int], list[str]] = {}
+
+    def __getitem__(self, operation: str) -> Opcode:
+        # Of two threads that build the same opcode, setdefault hands both the first one's.
+        return self._opcodes.get(operation) or self._opcodes.setdefault(operation, self._build(operation))
+
+    def __contains__(self, operation: str) -> bool:
+        return operation in self._rows
+
+    def __iter__(self) -> Iterator[Opcode]:
+        return (self[operation] for operation in self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def get(self, operation: str) -> Opcode | None:
+        return self[operation] if operation in self._rows else None
+
+    def by_name(self, mnemonic: str) -> list[Opcode]:
+        """The opcodes with this mnemonic or alias: several where a modifier makes an atomic return or a load go to LDS."""
+        if not self._operations_by_name:
+            index: dict[str, list[str]] = {}
+            for operation, row in self._rows.items():
+                index.setdefault(row[0] or operation, []).append(operation)
+            self._operations_by_name = index | {alias: index[name] for alias, name in self._data["aliases"].items()}
+        return [self[operation] for operation in self._operations_by_name.get(mnemonic, ())]
+
+    def by_number(self, encoding: str, number: int) -> list[Opcode]:
+        if not self._operations_by_number:
+            index: dict[tuple[str, int], list[str]] = {}
+            for operation, row in self._rows.items():
+                for key in row[2].items():
+                    index.setdefault(key, []).append(operation)
+            self._operations_by_number = index
+        operations = self._operations_by_number.get((encoding.partition("_")[0], number), ())
+        return [self[operation] for operation in operations if encoding in self[operation].encodings]
+
+    def _build(self, operation: str) -> Opcode:
+        name, shape, numbers = self._rows[operation]
+        unit, flags, operand_ids, form_ids = self._data["shapes"][shape]
+        if shape not in self._shapes:
+            self._shapes[shape] = self._build_shape(operand_ids, form_ids)
+        operands, forms = self._shapes[shape]
+        encodings = {encoding: numbers[encoding.partition("_")[0]] for encoding in forms}
+        return Opcode(name or operation, operation, unit, operands, encodings, flags, forms)
+
+    def _build_shape(self, operand_ids: list[int], form_ids: list[int]) -> tuple[tuple[Operand, ...], dict[str, Form]]:
+        keys = []
+        operands = []
+        for operand_id in operand_ids:
+            key, is_result, dwords, wave32_dwords, wave64_dwords, type_name, accepts = self._data["operands"][
+                operand_id
+            ]
+            name, _, variant = key.partition(":")
+            keys.append(key)
+            operands.append(
+                Operand(name, is_result, dwords, type_name, accepts, variant == "half", (wave32_dwords, wave64_dwords))
+            )
+        forms = {}
+        for form_id in form_ids:
+            encoding, base, accepts, modifiers_id, implied = self._data["forms"][form_id]
+            modifiers = self._data["modifiers"][modifiers_id]
+            forms[encoding] = Form(self.layouts[encoding], int(base, 16), keys, accepts, modifiers, implied)
+        return tuple(operands), forms
+
+
+_tables: Final[dict[str, OpcodeTable]] = {}
+_loading: Final = Lock()
+
+
+def opcode_table(processor: Processor) -> OpcodeTable:
+    table = _tables.get(processor.family)
+    if table is None:
+        with _loading:
+            table = _tables.get(processor.family) or _tables.setdefault(processor.family, OpcodeTable(processor))
+    return table

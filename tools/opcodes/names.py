@@ -1,0 +1,87 @@
+"""Operations: the names of instructions that are the same on every processor, which are RDNA3's where it has them."""
+
+from __future__ import annotations
+
+import re
+
+_SIZES = {
+    "dword": "b32", "dwordx2": "b64", "dwordx3": "b96", "dwordx4": "b128", "dwordx8": "b256", "dwordx16": "b512",
+    "ubyte": "u8", "sbyte": "i8", "ushort": "u16", "sshort": "i16", "byte": "b8", "short": "b16",
+}  # fmt: skip
+_ATOMICS = {
+    "swap": "swap_b", "cmpswap": "cmpswap_b", "add": "add_u", "sub": "sub_u", "smin": "min_i", "umin": "min_u",
+    "smax": "max_i", "umax": "max_u", "and": "and_b", "or": "or_b", "xor": "xor_b", "inc": "inc_u", "dec": "dec_u",
+}  # fmt: skip
+
+# Applied in order. ds_cmpst keeps its name, because it takes its two values in the opposite order to ds_cmpstore.
+_RENAMINGS = [
+    (r"^ds_read", "ds_load"),
+    (r"^ds_write", "ds_store"),
+    (r"^ds_wrxchg", "ds_storexchg"),
+    (r"^(ds_[a-z]+)2st64_", r"\1_2addr_stride64_"),
+    (r"^(ds_[a-z]+)2_", r"\1_2addr_"),
+    (r"_format_(d16(?:_hi)?)_", r"_\1_format_"),
+    (r"^s_(and|or)n2_", r"s_\1_not1_"),
+    (r"^s_(and|or)n1_", r"s_\1_not0_"),
+    (r"^s_ff1_", "s_ctz_"),
+    (r"^s_flbit_i32_b", "s_clz_i32_u"),
+    (r"^s_flbit_", "s_cls_"),
+    (r"^s_(add|sub|addk)_co_([iu]32)", r"s_\1_\2"),
+    (r"^s_add_co_ci_", "s_addc_"),
+    (r"^s_sub_co_ci_", "s_subb_"),
+    (r"^s_wait_alu$", "s_waitcnt_depctr"),
+    (r"^v_(add|sub|subrev)_([iu](?:16|32))$", r"v_\1_nc_\2"),
+    (r"^v_addc_co_", "v_add_co_ci_"),
+    (r"^v_subb(rev|)_co_", r"v_sub\1_co_ci_"),
+    (r"^v_mad_co_", "v_mad_"),
+    (r"^v_ffbh_u32", "v_clz_i32_u32"),
+    (r"^v_ffbh_i32", "v_cls_i32"),
+    (r"^v_ffbl_b32", "v_ctz_i32_b32"),
+    (r"^v_cvt_rpi_", "v_cvt_nearest_"),
+    (r"^v_cvt_flr_", "v_cvt_floor_"),
+    (r"^v_cvt_pk(rtz|norm)_", r"v_cvt_pk_\1_"),
+    (r"^v_mul_legacy_", "v_mul_dx9_zero_"),
+    (r"^v_dot2c_f32_", "v_dot2acc_f32_"),
+    (r"^(v_cmpx?)_tru_", r"\1_t_"),
+    (r"_num_", "_"),
+    (r"_atomic_sub_clamp_", "_atomic_csub_"),
+    # CDNA3 spells out the number of blocks, which is what a full accumulator holds of such matrices.
+    (r"^(v_mfma_..._32x32x)(1(?=f32)|4(?=f16|i8|bf16_1k))", r"\1\2_2b_"),
+    (r"^(v_mfma_..._16x16x)(1(?=f32)|4(?=f16|i8|bf16_1k))", r"\1\2_4b_"),
+    (r"^(v_mfma_..._4x4x)(1(?=f32)|4(?=f16|i8|bf16_1k))", r"\1\2_16b_"),
+    (r"^(v_mfma_f64_4x4x4)f64", r"\1_4b_f64"),
+    (r"^(v_mfma_..._\d+x\d+x\d+)(f\d+|i8|bf16_1k)$", r"\1_\2"),
+    (r"_bf16_1k$", "_bf16"),
+]
+
+
+def operation_of(mnemonic: str, implied: dict[str, int]) -> str:
+    name = re.sub(rf"_({'|'.join(_SIZES)})(_d16_hi|_d16|)$", lambda match: f"{match[2]}_{_SIZES[match[1]]}", mnemonic)
+    name = re.sub(
+        rf"_atomic_({'|'.join(_ATOMICS)})(_x2)?$",
+        lambda match: f"_atomic_{_ATOMICS[match[1]]}{64 if match[2] else 32}",
+        name,
+    )
+    for pattern, replacement in _RENAMINGS:
+        name = re.sub(pattern, replacement, name)
+    if "lds" in implied:
+        return name if "_lds_" in name else re.sub(r"_(load|store)_", r"_\1_lds_", name)
+    return name + "_rtn" if implied and "_atomic_" in name else name
+
+
+# By operation, mnemonics of generations that have no table here, which LLVM may still take as aliases.
+OLD_MNEMONICS = {
+    "v_fmac_dx9_zero_f32": "v_fmac_legacy_f32",
+    "v_fma_dx9_zero_f32": "v_fma_legacy_f32",
+    "v_accvgpr_read_b32": "v_accvgpr_read",
+    "v_accvgpr_write_b32": "v_accvgpr_write",
+    "v_dot4_i32_iu8": "v_dot4_i32_i8",
+    "v_dot8_i32_iu4": "v_dot8_i32_i4",
+    "s_set_inst_prefetch_distance": "s_inst_prefetch",
+    **{
+        f"{space}_atomic_{new}{returns}": f"{space}_atomic_{old}"
+        for space in ("flat", "global", "buffer")
+        for new, old in (("min_f32", "fmin"), ("max_f32", "fmax"), ("cmpswap_f32", "fcmpswap"), ("csub_u32", "csub"))
+        for returns in ("", "_rtn")
+    },
+}
