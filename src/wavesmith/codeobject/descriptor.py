@@ -182,13 +182,13 @@ class KernelDescriptor:
 
     def set_registers(self, processor: Processor, total_vgprs: int, total_sgprs: int, accum_offset: int = 4) -> None:
         """Take the totals of isa.occupancy; in a unified file, the AGPRs start at `accum_offset` rounded up to 4."""
-        self.vgpr_blocks = max(total_vgprs - 1, 0) // self._vgpr_block_size(processor)
+        self.vgpr_blocks = max(total_vgprs - 1, 0) // self.vgpr_block_size(processor)
         self.sgpr_blocks = max(total_sgprs - 1, 0) // 8 if processor.simd_sgprs else 0
         self.accum_blocks = max(accum_offset - 1, 0) // 4 if processor.has_unified_vgprs else 0
 
     def allocated_vgprs(self, processor: Processor) -> int:
         """With the AGPRs of a unified file, which start at `accum_offset`."""
-        return (self.vgpr_blocks + 1) * self._vgpr_block_size(processor)
+        return (self.vgpr_blocks + 1) * self.vgpr_block_size(processor)
 
     def allocated_sgprs(self, processor: Processor) -> int:
         """With VCC and its kin where those come out of the same file. RDNA gives every wave all of them."""
@@ -198,5 +198,5 @@ class KernelDescriptor:
     def accum_offset(self) -> int:
         return (self.accum_blocks + 1) * 4
 
-    def _vgpr_block_size(self, processor: Processor) -> int:
+    def vgpr_block_size(self, processor: Processor) -> int:
         return 8 if processor.has_unified_vgprs or self.wavefront_size32 else 4

@@ -54,9 +54,12 @@ def waves_for_sgprs(target: Target, sgprs: int) -> int:
 
 
 def waves_for_groups(target: Target, lds_bytes: int, group_size: int) -> int:
-    """The limit that LDS, barriers and the need to place whole work-groups set, on the fullest SIMD."""
+    """The limit that LDS, barriers and the need to place whole work-groups set, on the fullest SIMD.
+
+    LDS counts by the byte, as in the figure that llc prints.
+    """
     simds, waves = _simds(target), _waves_in_group(target, group_size)
-    groups = min(_group_slots(target, waves), _shared_lds(target) // max(_lds_allocated(target, lds_bytes), 1))
+    groups = min(_group_slots(target, waves), _shared_lds(target) // max(lds_bytes, 1))
     return max(1, min(target.processor.max_waves, -(-groups * waves // simds)))
 
 
@@ -81,9 +84,9 @@ def sgpr_budget(target: Target, waves: int) -> int:
 
 
 def lds_budget(target: Target, waves: int, group_size: int) -> int:
-    """The most LDS for one work-group that lets `waves` fit."""
+    """The most LDS for one work-group that lets `waves` fit, in the whole granules that it is allocated in."""
     groups = (waves - 1) * _simds(target) // _waves_in_group(target, group_size) + 1
-    granule = _lds_granule(target)
+    granule = target.processor.lds_bytes // 128
     return min(target.processor.lds_bytes, _shared_lds(target) // groups // granule * granule)
 
 
@@ -101,14 +104,6 @@ def _simds(target: Target) -> int:
 
 def _shared_lds(target: Target) -> int:
     return target.processor.shared_lds_bytes * _simds(target) // 4
-
-
-def _lds_granule(target: Target) -> int:
-    return target.processor.lds_bytes // 128
-
-
-def _lds_allocated(target: Target, lds_bytes: int) -> int:
-    return _round_up(lds_bytes, _lds_granule(target))
 
 
 def _waves_in_group(target: Target, group_size: int) -> int:
