@@ -5,25 +5,33 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.finish.sync import Sync
-from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.instruction import NO_MODIFIERS, Instruction
 from wavesmith.isa.opcode import NO_FALL_THROUGH
 from wavesmith.isa.processors import Target
+from wavesmith.isa.table import opcode_table
+from wavesmith.isa.traits import INDEXED, SALU, SGPRS, VALU, VGPRS, Traits
 
 NO_SPARE_SGPRS: Final = -1
 
+# Values of `Step.origin`.
+GIVEN: Final = 0
+INSERTED: Final = 1
+SOFT_WAIT: Final = 2  # It goes if nothing that it waits for is outstanding.
+LDS_LOAD_WAIT: Final = 3  # It goes unless a load straight to LDS is outstanding.
 
-class Step:
+
+class Step(Traits):
     """One instruction, which has a location. `encode_code` fills in the distance of a branch to `target_block`."""
 
-    __slots__ = ("instruction", "is_soft", "sync", "target_block")
+    __slots__ = ("origin", "sync", "target_block")
 
     def __init__(
         self, instruction: Instruction, target_block: CodeBlock | None = None, sync: Sync | None = None
     ) -> None:
-        self.instruction = instruction
+        Traits.__init__(self, instruction)
         self.target_block = target_block
         self.sync = sync
-        self.is_soft = False  # A wait that may go if nothing that it waits for is outstanding.
+        self.origin = GIVEN
 
 
 class CodeBlock:
@@ -57,3 +65,51 @@ class Code:
         self.blocks = blocks
         self.spare_sgprs = spare_sgprs  # The first of an aligned pair that holds nothing live, for long branches.
         self.uses_spare_sgprs = False
+
+    def describe(self) -> int:
+        """Gives its traits to each step that lacks them, and returns all the kinds that occur."""
+        wave_size = self.target.wave_size
+        present = 0
+        for block in self.blocks:
+            for step in block.steps:
+                if not step.kinds:
+                    step.describe(wave_size)
+                present |= step.kinds
+        if present & INDEXED:
+            self._widen_indexed_accesses()
+        return present
+
+    def block_numbers(self) -> dict[CodeBlock, int]:
+        return {block: number for number, block in enumerate(self.blocks)}
+
+    def step_for(self, served: Step, instruction: Instruction, origin: int = INSERTED) -> Step:
+        """A step that a pass inserts for the sake of `served`, whose location it takes."""
+        instruction.location = served.instruction.location
+        step = Step(instruction)
+        step.origin = origin
+        step.describe(self.target.wave_size)
+        return step
+
+    def new_step(self, served: Step, operation: str, *operands: int, modifiers: dict[str, int] = NO_MODIFIERS) -> Step:
+        return self.step_for(served, make_instruction(self.target, operation, *operands, modifiers=modifiers))
+
+    def _widen_indexed_accesses(self) -> None:
+        """A register that M0 chooses may be any of its file."""
+        is_indexing = False
+        for block in self.blocks:
+            for step in block.steps:
+                operation = step.instruction.opcode.operation
+                if operation.startswith("s_set_gpr_idx_o"):
+                    is_indexing = operation.endswith("_on")
+                elif step.kinds & INDEXED or (is_indexing and step.kinds & VALU):
+                    registers = SGPRS if step.kinds & SALU else VGPRS
+                    step.reads |= registers
+                    step.writes |= registers
+
+
+def make_instruction(
+    target: Target, operation: str, *operands: int, modifiers: dict[str, int] = NO_MODIFIERS
+) -> Instruction:
+    """In its shortest encoding."""
+    opcode = opcode_table(target.processor)[operation]
+    return Instruction(opcode, next(iter(opcode.encodings)), list(operands), modifiers)

@@ -40,6 +40,9 @@ def access_sync(
     is_volatile: bool = False,
     is_nontemporal: bool = False,
 ) -> Sync:
-    """For the instruction that performs a load, store or atomic. A plain access needs none."""
+    """For the instruction that performs a load, store or atomic. A plain access needs none.
+
+    A scalar load needs one if the kernel may go on to overwrite what it reads, so that stores wait for it.
+    """
     spaces = _SPACES_REACHED.get(address_space, GLOBAL_SPACE)
     return Sync(ACCESS, spaces, ordering, scope, failure_ordering, is_volatile, is_nontemporal)

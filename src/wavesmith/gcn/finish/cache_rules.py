@@ -1,0 +1,120 @@
+"""What each architecture's caches and counters need for the memory model, from the tables in LLVM's AMDGPUUsage."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.isa.processors import Target
+
+# Scopes, from the narrowest.
+WAVE: Final = 0
+WORKGROUP: Final = 1
+AGENT: Final = 2
+SYSTEM: Final = 3
+
+Bits = dict[str, int]
+CacheOperations = tuple[tuple[str, Bits], ...]
+
+
+class CacheRules(NamedTuple):
+    """The dictionaries are keyed by scope, or by "load", "store" and "atomic"."""
+
+    atomic_bits: dict[str, dict[int, Bits]]
+    volatile_bits: dict[str, Bits]
+    nontemporal_bits: dict[str, Bits]
+    write_backs: dict[int, CacheOperations]
+    invalidations: dict[int, CacheOperations]
+    load_counter: str
+    store_counter: str
+    lds_counter: str
+    # From these scopes on, waves do not see each other's global accesses in order, so a release or an acquire waits.
+    release_scope: int
+    acquire_scope: int
+    combines_volatile_and_nontemporal: bool = False
+    before_volatile_store: tuple[str, ...] = ()  # Counters to wait for.
+
+
+_GLC: Final = {"glc": 1}
+_L1: Final[CacheOperations] = (("buffer_wbinvl1_vol", {}),)
+
+_GFX9: Final = CacheRules(
+    atomic_bits={"load": {AGENT: _GLC, SYSTEM: _GLC}},
+    volatile_bits={"load": _GLC},
+    nontemporal_bits={"load": {"glc": 1, "slc": 1}, "store": {"glc": 1, "slc": 1}},
+    write_backs={},
+    invalidations={AGENT: _L1, SYSTEM: _L1},
+    load_counter="vmcnt",
+    store_counter="vmcnt",
+    lds_counter="lgkmcnt",
+    release_scope=AGENT,
+    acquire_scope=AGENT,
+)
+
+_GFX90A: Final = _GFX9._replace(
+    write_backs={SYSTEM: (("buffer_wbl2", {}),)}, invalidations={AGENT: _L1, SYSTEM: (("buffer_invl2", {}), *_L1)}
+)
+
+_SC: Final = {WORKGROUP: {"sc0": 1}, AGENT: {"sc1": 1}, SYSTEM: {"sc0": 1, "sc1": 1}}
+_GFX942: Final = _GFX9._replace(
+    atomic_bits={"load": _SC, "store": _SC, "atomic": {SYSTEM: {"sc1": 1}}},
+    volatile_bits={"load": _SC[SYSTEM], "store": _SC[SYSTEM]},
+    nontemporal_bits={"load": {"nt": 1}, "store": {"nt": 1}},
+    write_backs={scope: (("buffer_wbl2", _SC[scope]),) for scope in (AGENT, SYSTEM)},
+    invalidations={scope: (("buffer_inv", _SC[scope]),) for scope in (AGENT, SYSTEM)},
+)
+
+
+def _incoherent_scopes(cu_mode: bool) -> range:
+    """In WGP mode a work-group spans two compute units, each with its own first-level cache."""
+    return range(AGENT if cu_mode else WORKGROUP, SYSTEM + 1)
+
+
+def _gfx11(cu_mode: bool) -> CacheRules:
+    scopes = _incoherent_scopes(cu_mode)
+    first_level: CacheOperations = (("buffer_gl0_inv", {}),)
+    both_levels: CacheOperations = (("buffer_gl1_inv", {}), *first_level)
+    return CacheRules(
+        atomic_bits={"load": dict.fromkeys(scopes, _GLC)},
+        volatile_bits={"load": {"glc": 1, "dlc": 1}, "store": {"dlc": 1}},
+        nontemporal_bits={"load": {"slc": 1, "dlc": 1}, "store": {"glc": 1, "slc": 1, "dlc": 1}},
+        write_backs={},
+        invalidations={scope: first_level if scope == WORKGROUP else both_levels for scope in scopes},
+        load_counter="vmcnt",
+        store_counter="vscnt",
+        lds_counter="lgkmcnt",
+        release_scope=WORKGROUP,
+        acquire_scope=scopes[0],
+    )
+
+
+def _gfx12(cu_mode: bool) -> CacheRules:
+    # The hardware's scopes (CU, SE, DEV, SYS) are numbered as those above are.
+    bits = {scope: {"scope": scope} for scope in _incoherent_scopes(cu_mode)}
+    return CacheRules(
+        atomic_bits={"load": bits, "store": bits, "atomic": bits},
+        volatile_bits={"load": bits[SYSTEM], "store": bits[SYSTEM]},
+        nontemporal_bits={"load": {"th": 1}, "store": {"th": 1}},
+        write_backs={SYSTEM: (("global_wb", bits[SYSTEM]),)},
+        invalidations={scope: (("global_inv", bits[scope]),) for scope in bits},
+        load_counter="loadcnt",
+        store_counter="storecnt",
+        lds_counter="dscnt",
+        release_scope=WORKGROUP,
+        acquire_scope=min(bits),
+        combines_volatile_and_nontemporal=True,
+        before_volatile_store=("loadcnt", "kmcnt", "storecnt"),
+    )
+
+
+# By architecture: in WGP mode, and in CU mode.
+_RULES: Final = {
+    "gfx9": (_GFX9, _GFX9),
+    "gfx90a": (_GFX90A, _GFX90A),
+    "gfx942": (_GFX942, _GFX942),
+    "gfx11": (_gfx11(False), _gfx11(True)),
+    "gfx12": (_gfx12(False), _gfx12(True)),
+}
+
+
+def cache_rules(target: Target) -> CacheRules:
+    return _RULES[target.processor.architecture][target.cu_mode]

@@ -1,0 +1,106 @@
+"""Turns a function into bytes, lengthening the branches that cannot reach."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.gcn.finish.code import GIVEN, Code, CodeBlock, Step, make_instruction
+from wavesmith.gcn.finish.long_branches import lengthen_branches, refuse
+from wavesmith.isa.encoder import Encoder, instruction_size
+from wavesmith.isa.instruction import Reference
+from wavesmith.isa.opcode import BRANCHES
+from wavesmith.isa.processors import Target
+from wavesmith.location import Location
+
+_REACH: Final = 4 << 15  # Of a branch, in bytes.
+
+# By architecture: what fills gaps, the size of an instruction cache line, and how many lines the hardware prefetches.
+_PADDING: Final = {
+    "gfx9": ("s_nop", 4, 0),
+    "gfx90a": ("s_nop", 64, 16),
+    "gfx942": ("s_nop", 64, 16),
+    "gfx11": ("s_code_end", 128, 3),
+    "gfx12": ("s_code_end", 128, 3),
+}
+
+
+class EncodedCode(NamedTuple):
+    """Offsets count bytes from the start of the function."""
+
+    data: bytes
+    references: list[tuple[int, Reference]]  # Where the literal is.
+    locations: list[tuple[int, Location]]  # Where each starts to apply.
+    block_offsets: list[int]
+
+
+def encode_code(code: Code) -> EncodedCode:
+    """Afterwards the steps of `code` are exactly the instructions that were encoded, branch distances included."""
+    _correct_relative_references(code)
+    encoded = _encode(code)
+    if encoded is None:
+        lengthen_branches(code, _REACH)
+        encoded = _encode(code)
+        assert encoded is not None
+    return encoded
+
+
+def _encode(code: Code) -> EncodedCode | None:
+    """None if a branch cannot reach."""
+    encode = Encoder(code.target).encode
+    data = bytearray()
+    references = []
+    locations = []
+    location = None
+    offsets: dict[CodeBlock, int] = {}
+    ends: dict[Step, int] = {}  # Of the branches, which are encoded again once every offset is known.
+    for block in code.blocks:
+        offsets[block] = len(data)
+        for step in block.steps:
+            instruction = step.instruction
+            if instruction.location is not location and instruction.location is not None:
+                location = instruction.location
+                locations.append((len(data), location))
+            data += encode(instruction)
+            if instruction.reference is not None:
+                references.append((len(data) - 4, instruction.reference))
+            if instruction.opcode.flags & BRANCHES:
+                ends[step] = len(data)
+    for step, end in ends.items():
+        if step.target_block is not None:
+            distance = offsets[step.target_block] - end
+            if not -_REACH <= distance < _REACH:
+                return None
+            step.instruction.operands = [*step.instruction.operands[:-1], distance // 4]
+            data[end - 4 : end] = encode(step.instruction)
+        elif step.origin == GIVEN:
+            refuse(step, "a branch must go to a label")
+    return EncodedCode(bytes(data), references, locations, list(offsets.values()))
+
+
+def _correct_relative_references(code: Code) -> None:
+    """The addend makes up for the distance from s_getpc_b64, which grows with whatever was inserted since."""
+    for block in code.blocks:
+        for index, step in enumerate(block.steps):
+            reference = step.instruction.reference
+            if reference is not None and "rel" in reference.kind:
+                inserted = 0
+                for earlier in range(index - 1, -1, -1):
+                    other = block.steps[earlier]
+                    if other.instruction.opcode.operation == "s_getpc_b64":
+                        step.instruction.reference = Reference(
+                            reference.symbol, reference.kind, reference.addend + inserted
+                        )
+                        break
+                    if other.origin != GIVEN:
+                        inserted += instruction_size(other.instruction)
+
+
+def fill_between_functions(target: Target, size: int) -> bytes:
+    return Encoder(target).encode(make_instruction(target, "s_nop", 0)) * (size // 4)
+
+
+def end_of_text(target: Target, text_size: int) -> bytes:
+    """What must follow the last function, because the instruction prefetcher runs on past it."""
+    operation, line, lines = _PADDING[target.processor.architecture]
+    filler = make_instruction(target, operation, *([0] if operation == "s_nop" else []))
+    return Encoder(target).encode(filler) * ((-text_size % line + lines * line) // 4)

@@ -1,0 +1,94 @@
+"""Faults of particular processors that no distance cures, worked around as llc-22's code does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from wavesmith.gcn.finish.code import Code, Step
+from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.operands import AGPR0, INLINE_ZERO, LITERAL, M0, SGPR0, TTMP0, VGPR0
+from wavesmith.isa.traits import SHIFT_64, TRAP
+from wavesmith.isa.waits.counters import make_wait, wait_rules
+
+_VGPR_GRANULE: Final = 8
+_ABORT: Final = 2  # The number of the trap that llvm.trap raises.
+_GET_DOORBELL: Final = 128
+_DOORBELL_MASK: Final = 0x3FF
+_WAVE_ABORT_BIT: Final = 10
+_INTERRUPT: Final = 1
+_HALT: Final = 5
+
+
+def _wait_for_everything(code: Code, step: Step) -> list[Step]:
+    processor = code.target.processor
+    waits = make_wait(processor, dict.fromkeys(wait_rules(processor).limits, 0))
+    return [code.step_for(step, instruction) for instruction in waits]
+
+
+def _move_shift_count(code: Code, step: Step, used: int) -> list[Step]:
+    """A 64-bit shift also fetches the VGPR after its count, and goes wrong if that one is not allocated."""
+    instruction = step.instruction
+    result, count, value = instruction.operands
+    is_last = VGPR0 <= count < AGPR0 and (count - VGPR0) % _VGPR_GRANULE == _VGPR_GRANULE - 1
+    if not is_last or (count + 1 < AGPR0 and used >> count + 1 & 1):
+        return [step]
+    if result != value:
+        instruction.operands = [result, result, value]
+        step.describe(step.wave_size)
+        return [code.new_step(step, "v_mov_b32", result, count), step]
+    # The shift is in place, so the count trades places with an even register, which may have a load outstanding.
+    spare = VGPR0 + 2 if result == VGPR0 else VGPR0
+    trades = [(spare, count)]
+    if count == result + 1:
+        trades = [(spare, result), (spare + 1, count)]
+        instruction.operands = [spare, spare + 1, spare]
+    else:
+        instruction.operands = [result, spare, value]
+    step.describe(step.wave_size)
+    before, after = ([code.new_step(step, "v_swap_b32", *pair) for pair in trades] for _ in range(2))
+    return [*_wait_for_everything(code, step), *before, step, *after]
+
+
+def _abort_without_trap(code: Code, step: Step, _: int) -> list[Step]:
+    """s_trap does nothing in a privileged wave, which then has to tell the queue itself, and halt."""
+    if step.instruction.operands[0] != _ABORT:
+        return [step]
+    mask = code.new_step(step, "s_and_b32", SGPR0, SGPR0, LITERAL)
+    mask.instruction.literal = _DOORBELL_MASK
+    return [
+        step,
+        *_wait_for_everything(code, step),
+        code.new_step(step, "s_sendmsg_rtn_b32", SGPR0, _GET_DOORBELL),
+        code.new_step(step, "s_mov_b32", TTMP0 + 2, M0),
+        *_wait_for_everything(code, step),
+        mask,
+        code.new_step(step, "s_bitset1_b32", SGPR0, INLINE_ZERO + _WAVE_ABORT_BIT),
+        code.new_step(step, "s_mov_b32", M0, SGPR0),
+        code.new_step(step, "s_sendmsg", _INTERRUPT),
+        code.new_step(step, "s_mov_b32", M0, TTMP0 + 2),
+        code.new_step(step, "s_sethalt", _HALT),
+        code.new_step(step, "s_branch", -2),
+    ]
+
+
+# By family: the kind of instruction, and what replaces it, given the registers that the function uses.
+_ERRATA: Final[dict[str, tuple[int, Callable[[Code, Step, int], list[Step]]]]] = {
+    "gfx90a": (SHIFT_64, _move_shift_count),
+    "gfx1100": (TRAP, _abort_without_trap),
+}
+
+
+def work_around_errata(code: Code, present: int) -> None:
+    erratum = _ERRATA.get(code.target.processor.family)
+    if erratum is None or not present & erratum[0]:
+        return
+    kind, replace = erratum
+    used = 0
+    for block in code.blocks:
+        for step in block.steps:
+            # Not the step's own sets, which hold every register if its access is indexed.
+            reads, writes = register_masks(step.instruction, step.wave_size)
+            used |= reads | writes
+    for block in code.blocks:
+        block.steps = [new for old in block.steps for new in (replace(code, old, used) if old.kinds & kind else (old,))]

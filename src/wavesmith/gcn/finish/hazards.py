@@ -1,0 +1,76 @@
+"""Inserts what the hardware needs between instructions that would otherwise be too close."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.finish.code import INSERTED, Code, Step, make_instruction
+from wavesmith.gcn.finish.errata import work_around_errata
+from wavesmith.isa.hazards import watches_for
+from wavesmith.isa.hazards.watch import NO_ALU_WAIT, Cure, Violation, Watch
+from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
+from wavesmith.isa.paths import Walk
+from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, PERMLANE
+
+_LONGEST_NOP: Final = 16
+
+
+def resolve_hazards(code: Code) -> None:
+    if not code.blocks:
+        return
+    work_around_errata(code, code.describe())
+    for watch in watches_for(code.target, code.is_kernel, code.describe()):
+        _resolve(code, watch)
+
+
+def _resolve(code: Code, entry: Watch) -> None:
+    blocks = code.blocks
+    numbers = code.block_numbers()
+    walk = Walk(entry)
+    finished: dict[int, list[Step]] = {}
+    while not walk.is_done:
+        number, watch = walk.take()
+        steps = finished[number] = []
+        for step in blocks[number].steps:
+            if step.kinds & (watch.concerns | CALL | JUMP):
+                _prepare(code, step, watch, steps)
+            steps.append(step)
+            if step.target_block is not None:
+                walk.reach(numbers[step.target_block], watch)
+        if blocks[number].falls_through and number + 1 < len(blocks):
+            walk.reach(number + 1, watch)
+    for number, steps in finished.items():
+        blocks[number].steps = steps
+
+
+def _prepare(code: Code, step: Step, watch: Watch, steps: list[Step]) -> None:
+    """Appends to `steps` the cures that `step` needs, and moves `watch` past it."""
+    departs = step.kinds & (CALL | JUMP)
+    while (violation := watch.check(step) or (watch.check_departure() if departs else None)) is not None:
+        if violation.cure is Cure.ALU_WAIT and steps and steps[-1].kinds & ALU_WAIT and steps[-1].origin == INSERTED:
+            fields = violation.amount | ~steps.pop().instruction.operands[0]
+            violation = violation._replace(amount=fields)
+        cure = _cure(code, step, violation)
+        watch.advance(cure)
+        steps.append(cure)
+    watch.advance(step)
+    if step.kinds & CALL:
+        watch.return_from_call()
+
+
+def _cure(code: Code, step: Step, violation: Violation) -> Step:
+    if violation.cure is Cure.WAIT_STATES:
+        return code.new_step(step, "s_nop", min(violation.amount, _LONGEST_NOP) - 1)
+    if violation.cure is Cure.ALU_WAIT:
+        return code.new_step(step, "s_waitcnt_depctr", NO_ALU_WAIT & ~violation.amount)
+    if violation.cure is Cure.VECTOR_NOP:
+        return code.new_step(step, "v_nop")
+    if violation.cure is Cure.REWRITE_VCC:
+        return code.new_step(step, "s_mov_b64", VCC, VCC)
+    if step.kinds & PERMLANE:
+        source = step.instruction.operands[1]
+        return code.new_step(step, "v_mov_b32", source, source)
+    # Before a call any VGPR may have a load outstanding, so this touches none.
+    comparison = make_instruction(code.target, "v_cmp_eq_u32", NULL, INLINE_ZERO, INLINE_ZERO)
+    comparison.encoding = "VOP3"
+    return code.step_for(step, comparison)

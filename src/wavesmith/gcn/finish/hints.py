@@ -1,0 +1,136 @@
+"""RDNA's optional hints: s_delay_alu lets other waves issue during a stall, and s_clause keeps accesses together."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.finish.code import Code, Step
+from wavesmith.isa.hazards.rdna import drains_vector_results
+from wavesmith.isa.opcode import LOADS, STORES
+from wavesmith.isa.table import opcode_table
+from wavesmith.isa.traits import ALL_REGISTERS, EXEC_PAIR, SALU, SCALAR_MEMORY, SCALARS, TRANS, VALU, VECTOR_MEMORY
+
+# s_delay_alu's names for the latest vector, transcendental and scalar instruction; earlier ones follow each.
+_VALU_DEP_1: Final = 1
+_TRANS_DEP_1: Final = 5
+_SALU_CYCLE_1: Final = 9
+_SKIP_SHIFT: Final = 4
+_SECOND_DELAY_SHIFT: Final = 7
+_LONGEST_SKIP: Final = 5
+
+# In cycles, of which an instruction takes one to issue, and the furthest back that a delay can name.
+_VALU_LATENCY: Final = 5
+_TRANS_LATENCY: Final = 10
+_SALU_LATENCY: Final = 2
+_VALU_REACH: Final = 4
+_TRANS_REACH: Final = 3
+
+_LONGEST_CLAUSE: Final = 32
+_DATA: Final = ALL_REGISTERS & ~EXEC_PAIR
+
+
+def add_issue_hints(code: Code) -> None:
+    if "s_delay_alu" not in opcode_table(code.target.processor):
+        return
+    code.describe()
+    delays = _Delays(code)
+    for block in code.blocks:
+        block.steps = delays.add(_add_clauses(code, block.steps))
+        if not block.falls_through:
+            delays = _Delays(code)
+
+
+def _add_clauses(code: Code, steps: list[Step]) -> list[Step]:
+    result: list[Step] = []
+    start = 0
+    for first in [index for index, step in enumerate(steps) if step.kinds & (SCALAR_MEMORY | VECTOR_MEMORY)]:
+        if first < start:
+            continue
+        end = first + 1
+        while end < min(len(steps), first + _LONGEST_CLAUSE) and _belong_together(steps[end - 1], steps[end]):
+            end += 1
+        if end > first + 1:
+            result += steps[start:first]
+            result.append(code.new_step(steps[first], "s_clause", end - first - 1))
+            result += steps[first:end]
+            start = end
+    return result + steps[start:]
+
+
+def _belong_together(first: Step, second: Step) -> bool:
+    """A clause holds one type of access, and pays only if they are likely to share cache lines."""
+    one, other = first.instruction.opcode, second.instruction.opcode
+    direction = one.flags & (LOADS | STORES)
+    if one.unit != other.unit or direction != other.flags & (LOADS | STORES) or direction not in (LOADS, STORES):
+        return False
+    return one.unit == "scratch" or bool(first.reads & second.reads & _DATA)
+
+
+class _Delays:
+    """A model of the ALU pipelines along the path that falls through."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.clock = 0
+        # Registers and the cycle when they are ready, the latest first.
+        self.vector: list[tuple[int, int]] = []
+        self.trans: list[tuple[int, int]] = []
+        self.scalar = (0, 0)
+
+    def add(self, steps: list[Step]) -> list[Step]:
+        result: list[Step] = []
+        half_full = -1  # Where the last s_delay_alu is, if it has room for a second delay.
+        for step in steps:
+            kinds = step.kinds
+            if kinds & (VALU | SALU):
+                delay = self._delay_for(step)
+                if delay:
+                    skip = len(result) - half_full - 1
+                    is_single = delay < 1 << _SECOND_DELAY_SHIFT
+                    if is_single and half_full >= 0 and skip <= _LONGEST_SKIP:
+                        result[half_full].instruction.operands[0] |= skip << _SKIP_SHIFT | delay << _SECOND_DELAY_SHIFT
+                        half_full = -1
+                    else:
+                        half_full = len(result) if is_single else -1
+                        result.append(self.code.new_step(step, "s_delay_alu", delay))
+                self._issue(step)
+            elif drains_vector_results(step):
+                self.vector, self.trans = [], []
+            self.clock += 1
+            result.append(step)
+        return result
+
+    def _delay_for(self, step: Step) -> int:
+        reads = step.reads & _DATA
+        delay = 0
+        if self.trans:
+            delay = self._wait_for(self.trans, reads, _TRANS_DEP_1)
+        vector = self._wait_for(self.vector, reads, _VALU_DEP_1)
+        if vector:
+            return delay | vector << _SECOND_DELAY_SHIFT if delay else vector
+        registers, ready = self.scalar
+        if not delay and ready > self.clock and registers & reads:
+            self.clock = ready
+            return _SALU_CYCLE_1
+        return delay
+
+    def _wait_for(self, pipeline: list[tuple[int, int]], reads: int, first_code: int) -> int:
+        code = first_code
+        for registers, ready in pipeline:
+            if ready <= self.clock:
+                break
+            if registers & reads:
+                self.clock = ready
+                return code
+            code += 1
+        return 0
+
+    def _issue(self, step: Step) -> None:
+        if step.kinds & TRANS:
+            self.trans.insert(0, (step.writes, self.clock + _TRANS_LATENCY))
+            del self.trans[_TRANS_REACH:]
+        elif step.kinds & VALU:
+            self.vector.insert(0, (step.writes, self.clock + _VALU_LATENCY))
+            del self.vector[_VALU_REACH:]
+        else:
+            self.scalar = (step.writes & SCALARS, self.clock + _SALU_LATENCY)

@@ -1,0 +1,86 @@
+"""Replaces branches that cannot reach with jumps through the spare pair of SGPRs. The jump clobbers SCC."""
+
+from __future__ import annotations
+
+from typing import Final, NoReturn
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.finish.code import NO_SPARE_SGPRS, Code, CodeBlock, Step
+from wavesmith.gcn.finish.hazards import resolve_hazards
+from wavesmith.isa.encoder import instruction_size
+from wavesmith.isa.operands import INLINE_ZERO, LITERAL
+
+_INLINE_MINUS_ONE: Final = 193
+_MOST_GROWTH: Final = 48  # Bytes that a long branch takes beyond a short one, waits for the ALU included.
+_CONDITIONS: Final = (("scc0", "scc1"), ("vccz", "vccnz"), ("execz", "execnz"))
+_OPPOSITES: Final = {
+    f"s_cbranch_{pair[side]}": f"s_cbranch_{pair[1 - side]}" for pair in _CONDITIONS for side in (0, 1)
+}
+_UNEXTENDED_PC: Final = ("gfx12",)  # Where s_getpc_b64 leaves the top 16 bits of the address zero.
+
+
+def refuse(step: Step, message: str) -> NoReturn:
+    assert step.instruction.location is not None
+    raise CompileError(message, step.instruction.location)
+
+
+def lengthen_branches(code: Code, reach: int) -> None:
+    """One round is enough, because distances are judged as if every branch had grown."""
+    starts, ends = _measure(code, _MOST_GROWTH)
+    jumps: list[tuple[Step, Step, CodeBlock]] = []
+    for block in code.blocks:
+        steps = []
+        for step in block.steps:
+            target = step.target_block
+            if target is None or abs(starts[target] - ends[step]) < reach - _MOST_GROWTH:
+                steps.append(step)
+                continue
+            jump = _jump(code, step, is_forward=starts[target] >= ends[step])
+            add = next(part for part in jump if LITERAL in part.instruction.operands)
+            jumps.append((jump[0], add, target))
+            steps += _skip_unless_taken(code, step, jump) + jump
+        block.steps = steps
+    starts, ends = _measure(code, 0)
+    for get_pc, add, target in jumps:
+        add.instruction.literal = starts[target] - ends[get_pc] & 0xFFFFFFFF
+
+
+def _measure(code: Code, growth: int) -> tuple[dict[CodeBlock, int], dict[Step, int]]:
+    """Where blocks start and steps end, with `growth` added to each branch."""
+    starts = {}
+    ends = {}
+    offset = 0
+    for block in code.blocks:
+        starts[block] = offset
+        for step in block.steps:
+            offset += instruction_size(step.instruction) + (0 if step.target_block is None else growth)
+            ends[step] = offset
+    return starts, ends
+
+
+def _jump(code: Code, branch: Step, is_forward: bool) -> list[Step]:
+    if code.spare_sgprs == NO_SPARE_SGPRS:
+        refuse(branch, f"a branch in '{code.name}' is too long, and no pair of SGPRs is free for it")
+    code.uses_spare_sgprs = True
+    low, high = code.spare_sgprs, code.spare_sgprs + 1
+    steps = [code.new_step(branch, "s_getpc_b64", low)]
+    if code.target.processor.architecture in _UNEXTENDED_PC:
+        steps.append(code.new_step(branch, "s_sext_i32_i16", high, high))
+    steps += [
+        code.new_step(branch, "s_add_u32", low, low, LITERAL),
+        code.new_step(branch, "s_addc_u32", high, high, INLINE_ZERO if is_forward else _INLINE_MINUS_ONE),
+        code.new_step(branch, "s_setpc_b64", low),
+    ]
+    # As a function of its own, which assumes the worst of what came before.
+    alone = Code(code.name, code.target, False, [CodeBlock(steps)])
+    resolve_hazards(alone)
+    return alone.blocks[0].steps
+
+
+def _skip_unless_taken(code: Code, branch: Step, jump: list[Step]) -> list[Step]:
+    operation = branch.instruction.opcode.operation
+    if operation == "s_branch":
+        return []
+    if operation not in _OPPOSITES:
+        refuse(branch, f"{branch.instruction.opcode} cannot reach its label")
+    return [code.new_step(branch, _OPPOSITES[operation], sum(instruction_size(step.instruction) for step in jump) // 4)]

@@ -1,0 +1,178 @@
+"""Waits for each result of a memory instruction just before it is needed, leaving later ones outstanding."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.finish.code import LDS_LOAD_WAIT, SOFT_WAIT, Code, CodeBlock, Step
+from wavesmith.isa.opcode import LOADS, STORES
+from wavesmith.isa.operands import REGISTER_END
+from wavesmith.isa.paths import Walk
+from wavesmith.isa.traits import BARRIER, CALL, JUMP, LDS, SCALAR_MEMORY, STORE, VECTOR_MEMORY, WAIT
+from wavesmith.isa.waits.counters import Wait, make_wait, read_wait, wait_rules
+from wavesmith.isa.waits.outstanding import COUNTED, Outstanding
+
+# Two dependencies through memory, tracked as if they were registers.
+_LDS_BEING_FILLED: Final = 1 << REGISTER_END  # By a load straight to LDS.
+_MEMORY_BEING_READ: Final = 2 << REGISTER_END  # By a scalar load, which a vector store can overtake.
+
+_NOTABLE: Final = COUNTED | WAIT | CALL | JUMP | BARRIER
+
+
+def insert_waits(code: Code) -> None:
+    if code.blocks:
+        code.describe()
+        _WaitInserter(code).run()
+
+
+class _WaitInserter:
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.rules = wait_rules(code.target.processor)
+        self.drained_by = dict(self.rules.drained_by)
+        self.numbers = code.block_numbers()
+        self.loop_inputs = _loop_inputs(code, self.numbers)
+        self.all_but_stores = {counter: 0 for counter in self.rules.limits if counter != self.rules.store_counter}
+
+    def run(self) -> None:
+        blocks = self.code.blocks
+        entry = Outstanding(self.rules)
+        if not self.code.is_kernel:
+            entry.return_from_call()  # Much as the wait at the entry leaves things.
+        walk = Walk(entry)
+        finished: dict[int, list[Step]] = {}
+        while not walk.is_done:
+            number, state = walk.take()
+            finished[number] = self._visit(number, state, walk)
+        for number, steps in finished.items():
+            blocks[number].steps = steps
+        first = next((step for block in blocks for step in block.steps), None)
+        if not self.code.is_kernel and first is not None:
+            blocks[0].steps = self._steps(first, self.all_but_stores) + blocks[0].steps
+
+    def _visit(self, number: int, state: Outstanding, walk: Walk[Outstanding]) -> list[Step]:
+        block = self.code.blocks[number]
+        steps: list[Step] = []
+        wanted: Wait = {}  # Gathered here, so that neighbouring waits become one.
+        for step in block.steps:
+            if step.kinds & _NOTABLE or (step.reads | step.writes) & state.registers:
+                if step.origin >= SOFT_WAIT:
+                    self._want_soft(step, state, wanted)
+                    continue
+                self._want_for(step, state, wanted)
+                if wanted:
+                    steps += self._wait(step, state, wanted)
+                _advance(step, state)
+            elif wanted:
+                steps += self._wait(step, state, wanted)
+            if step.target_block is not None:
+                target = self.numbers[step.target_block]
+                if target > number:
+                    self._want_for_loop(target, state, wanted)
+                    steps += self._wait(step, state, wanted)
+                walk.reach(target, state)
+            steps.append(step)
+        falls_through = block.falls_through and number + 1 < len(self.code.blocks)
+        if block.steps:
+            if falls_through:
+                self._want_for_loop(number + 1, state, wanted)
+            steps += self._wait(block.steps[-1], state, wanted)
+        if falls_through:
+            walk.reach(number + 1, state)
+        return steps
+
+    def _want_soft(self, step: Step, state: Outstanding, wanted: Wait) -> None:
+        if step.origin == LDS_LOAD_WAIT:
+            _want_registers(_LDS_BEING_FILLED, None, state, wanted)
+        else:
+            _want_empty(read_wait(self.rules, step.instruction), state, wanted)
+
+    def _want_for(self, step: Step, state: Outstanding, wanted: Wait) -> None:
+        registers = step.reads | step.writes
+        if state.registers >= _LDS_BEING_FILLED:
+            _want_registers(_memory_touched(step), None, state, wanted)
+        if registers & state.registers:
+            _want_registers(registers, step, state, wanted)
+        if step.kinds & JUMP:
+            _want_empty(self.all_but_stores, state, wanted)
+        elif step.instruction.opcode.operation in self.drained_by:
+            _want_empty(dict.fromkeys(self.drained_by[step.instruction.opcode.operation], 0), state, wanted)
+
+    def _want_for_loop(self, header: int, state: Outstanding, wanted: Wait) -> None:
+        """Inside the loop the wait would run every time, and hold up the loop's own accesses."""
+        if header in self.loop_inputs:
+            _want_registers(self.loop_inputs[header], None, state, wanted)
+
+    def _wait(self, served: Step, state: Outstanding, wanted: Wait) -> list[Step]:
+        if not wanted:
+            return []
+        state.wait(wanted)
+        steps = self._steps(served, wanted)
+        wanted.clear()
+        return steps
+
+    def _steps(self, served: Step, wait: Wait) -> list[Step]:
+        return [self.code.step_for(served, instruction) for instruction in make_wait(self.code.target.processor, wait)]
+
+
+def _want_registers(registers: int, user: Step | None, state: Outstanding, wanted: Wait) -> None:
+    for _, _, counter, count in state.conflicts(registers, user):
+        # The manuals allow only 0 while a counter holds instructions that finish out of order.
+        if count and state.is_mixed(counter):
+            count = 0
+        wanted[counter] = min(count, wanted.get(counter, count))
+
+
+def _want_empty(counters: Wait, state: Outstanding, wanted: Wait) -> None:
+    busy = state.busy_counters()
+    for counter in counters:
+        if counter in busy:
+            wanted[counter] = 0
+
+
+def _memory_touched(step: Step) -> int:
+    opcode = step.instruction.opcode
+    if "_load_lds_" in opcode.operation or not opcode.flags & (LOADS | STORES):
+        return 0
+    touches_lds = step.kinds & LDS or opcode.unit == "flat"
+    writes_memory = step.kinds & VECTOR_MEMORY and step.kinds & STORE
+    return (_LDS_BEING_FILLED if touches_lds else 0) | (_MEMORY_BEING_READ if writes_memory else 0)
+
+
+def _advance(step: Step, state: Outstanding) -> None:
+    if step.kinds & CALL:
+        state.return_from_call()
+    elif step.kinds & SCALAR_MEMORY and step.sync is not None:
+        state.issue(step, step.writes | _MEMORY_BEING_READ)
+    elif step.kinds & STORE and "_load_lds_" in step.instruction.opcode.operation:
+        state.issue(step, _LDS_BEING_FILLED)
+    else:
+        state.advance(step)
+
+
+def _loop_inputs(code: Code, numbers: dict[CodeBlock, int]) -> dict[int, int]:
+    """By header, the registers that a loop uses and does not load. A loop is the span of a backward branch."""
+    ends = {
+        numbers[step.target_block]: number
+        for number, block in enumerate(code.blocks)
+        for step in block.steps[-2:]
+        if step.target_block is not None and numbers[step.target_block] <= number
+    }
+    # From the last header to the first, so that an inner loop is summed up once, and then stepped over.
+    spans: dict[int, tuple[int, int, int]] = {}
+    for header in sorted(ends, reverse=True):
+        used = loaded = 0
+        number = header
+        while number <= ends[header]:
+            if number in spans:
+                number, inner_used, inner_loaded = spans[number]
+                used |= inner_used
+                loaded |= inner_loaded
+                continue
+            for step in code.blocks[number].steps:
+                used |= step.reads | step.writes
+                if step.kinds & COUNTED:
+                    loaded |= step.writes
+            number += 1
+        spans[header] = (number, used, loaded)
+    return {header: used & ~loaded for header, (_, used, loaded) in spans.items()}

@@ -1,0 +1,174 @@
+"""The hazards of CDNA's matrix and dot instructions: "Required Independent Instructions" in its manuals.
+
+A dictionary gives the distance by the producer's passes.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, touched, written
+from wavesmith.isa.opcode import READS_RESULT
+from wavesmith.isa.traits import (
+    AGPR_READ,
+    AGPR_WRITE,
+    AGPRS,
+    DGEMM,
+    DOT,
+    EXEC_PAIR,
+    FMA_F64,
+    LDS,
+    MFMA,
+    SGEMM,
+    VALU,
+    VALU_WRITES_EXEC,
+    VECTOR_MEMORY,
+    VECTORS,
+    VGPRS,
+    XDL,
+    Traits,
+)  # fmt: skip
+
+_MEMORY: Final = VECTOR_MEMORY | LDS
+
+
+def _passes_plus(extra: int) -> dict[int, int]:
+    return {passes: passes + extra for passes in (2, 4, 8, 16)}
+
+
+def _accumulator(traits: Traits) -> int:
+    return traits.writes if traits.instruction.opcode.flags & READS_RESULT else traits.operand("src2")
+
+
+def _factors(traits: Traits) -> int:
+    """Matrices A and B, and a sparse instruction's index."""
+    index = traits.operand("src2") if traits.instruction.opcode.flags & READS_RESULT else 0
+    return traits.operand("src0") | traits.operand("src1") | index
+
+
+def _chained(producer: Traits, consumer: Traits) -> bool:
+    """An accumulator that is exactly the previous result is forwarded."""
+    return producer.writes == _accumulator(consumer)
+
+
+def _not_chained(producer: Traits, consumer: Traits) -> bool:
+    return not _chained(producer, consumer)
+
+
+def _same_dot(producer: Traits, consumer: Traits) -> bool:
+    return producer.instruction.opcode is consumer.instruction.opcode
+
+
+def _other_dot(producer: Traits, consumer: Traits) -> bool:
+    return not _same_dot(producer, consumer)
+
+
+def _not_chained_small_dgemm(producer: Traits, consumer: Traits) -> bool:
+    return not _chained(producer, consumer) or not _same_dot(producer, consumer)
+
+
+def _overlap(producers: int, consumers: int, distance: int | dict[int, int]) -> Hazard:
+    producer, consumer = Side(producers, written), Side(consumers, _accumulator)
+    return Hazard("matrix result overlapping an accumulator", producer, consumer, VECTORS, distance, unless=_chained)
+
+
+def _as_factor(producers: int, distance: int | dict[int, int]) -> Hazard:
+    return Hazard("matrix result used as a factor", Side(producers, written), Side(MFMA, _factors), VECTORS, distance)
+
+
+def _result(producers: int, distance: dict[int, int]) -> tuple[Hazard, ...]:
+    other = Side(VALU | _MEMORY, touched, but=MFMA)
+    return Hazard("matrix result used", Side(producers, written), other, VECTORS, distance), _as_factor(
+        producers, distance
+    )
+
+
+def _accumulator_overwritten(producers: int) -> Hazard:
+    writer = Side(VALU | _MEMORY, written, but=MFMA)
+    distance = {2: 1, 4: 3, 8: 7, 16: 15}
+    return Hazard("overwriting an accumulator", Side(producers, operands("src2")), writer, VECTORS, distance)
+
+
+def _double_precision(passes: int, overlap: int, valu_read: int) -> tuple[Hazard, ...]:
+    """`passes` and the two distances are those of the 16x16 instruction; the 4x4 one takes four passes."""
+    result = Side(DGEMM, written)
+    return (
+        _as_factor(DGEMM, {4: 6, passes: valu_read}),
+        Hazard("matrix result read by VALU", result, Side(VALU, read, but=MFMA), VECTORS, {4: 6, passes: valu_read}),
+        Hazard("matrix result read by memory", result, Side(_MEMORY, read), VECTORS, {4: 9, passes: 18}),
+        Hazard("matrix result overwritten", result, Side(VALU | _MEMORY, written, but=MFMA), VECTORS, {4: 6, passes: 11}),
+        Hazard("v_fma_f64 after a matrix instruction", result, Side(FMA_F64, anything), VECTORS, 2),
+        Hazard(
+            "chained 4x4 double-precision matrices",
+            result, Side(DGEMM, _accumulator), VECTORS, {4: 4}, unless=_not_chained_small_dgemm,
+        ),
+        _overlap(DGEMM, DGEMM | (SGEMM if overlap else 0), {4: 4, passes: overlap or 9}),
+    )  # fmt: skip
+
+
+_NEW_EXEC: Final = Side(VALU_WRITES_EXEC, written)
+_PLAIN_VALU: Final = Side(VALU, written, but=MFMA)
+
+# Here results and accumulators are in AGPRs, which only two other instructions reach.
+CDNA1: Final = (
+    Hazard("VALU-written exec before a matrix instruction", _NEW_EXEC, Side(MFMA | AGPR_WRITE, anything), EXEC_PAIR, 4),
+    Hazard("new VGPR read by a matrix instruction", Side(VALU, written), Side(MFMA | AGPR_WRITE, read), VGPRS, 2),
+    _overlap(MFMA, MFMA, 2),
+    _as_factor(MFMA, 4),
+    Hazard("matrix result read", Side(MFMA, written), Side(AGPR_READ, read), AGPRS, _passes_plus(2)),
+    Hazard("matrix result overwritten", Side(MFMA, written), Side(AGPR_WRITE, written), AGPRS, _passes_plus(-1)),
+    Hazard("overwriting an accumulator", Side(MFMA, _accumulator), Side(AGPR_WRITE, written), AGPRS, {8: 5, 16: 13}),
+    Hazard("new AGPR used as an accumulator", Side(AGPR_WRITE, written), Side(MFMA, _accumulator), AGPRS, 1),
+    Hazard("new AGPR used as a factor", Side(AGPR_WRITE, written), Side(MFMA, _factors), AGPRS, 3),
+    Hazard("new AGPR read", Side(AGPR_WRITE, written), Side(AGPR_READ, read), AGPRS, 3),
+    Hazard("copy of an AGPR read by memory", Side(AGPR_READ, written), Side(_MEMORY, read), VGPRS, 2),
+    Hazard(
+        "new VGPR read by memory after an AGPR copy",
+        Side(VALU, written, but=MFMA | AGPR_READ), Side(_MEMORY, read), VGPRS, 2, via=AGPR_READ | AGPR_WRITE,
+    ),
+)  # fmt: skip
+
+_SINCE_CDNA2: Final = (
+    Hazard("VALU-written exec before a matrix instruction", _NEW_EXEC, Side(MFMA, anything), EXEC_PAIR, 4),
+    Hazard("new VGPR read by a matrix instruction", _PLAIN_VALU, Side(MFMA, read), VECTORS, 2),
+    Hazard("dot result used", Side(DOT, written), Side(VALU | _MEMORY, touched), VGPRS, 3, unless=_same_dot),
+    Hazard(
+        "dot result used as a factor", Side(DOT, written), Side(DOT, operands("src0", "src1")), VGPRS, 3,
+        unless=_other_dot,
+    ),
+)  # fmt: skip
+
+CDNA2: Final = (
+    *_SINCE_CDNA2,
+    *_result(XDL | SGEMM, _passes_plus(3)),
+    _overlap(XDL | SGEMM, XDL | SGEMM, _passes_plus(0)),
+    _overlap(XDL | SGEMM, DGEMM, _passes_plus(1)),
+    _accumulator_overwritten(XDL | SGEMM),
+    *_double_precision(8, 0, 11),
+    Hazard("new VGPR read by memory after a DGEMM", _PLAIN_VALU, Side(_MEMORY, read), VECTORS, 2, via=DGEMM),
+)
+
+_SINCE_CDNA3: Final = (
+    *_SINCE_CDNA2,
+    *_result(SGEMM, _passes_plus(2)),
+    _overlap(SGEMM, SGEMM | DGEMM, _passes_plus(0)),
+    _accumulator_overwritten(XDL),
+    Hazard(
+        "chained two-pass matrices", Side(MFMA, written), Side(MFMA, _accumulator), VECTORS, {2: 2}, unless=_not_chained
+    ),
+)
+
+CDNA3: Final = (
+    *_SINCE_CDNA3,
+    *_result(XDL, _passes_plus(3)),
+    _overlap(XDL, MFMA, _passes_plus(1)),
+    *_double_precision(8, 9, 11),
+)
+
+CDNA4: Final = (
+    *_SINCE_CDNA3,
+    *_result(XDL, _passes_plus(4) | {2: 5}),
+    _overlap(XDL, XDL, _passes_plus(2)),
+    _overlap(XDL, SGEMM | DGEMM, _passes_plus(2) | {2: 3}),
+    *_double_precision(16, 17, 19),
+)

@@ -1,0 +1,145 @@
+"""Once the vector unit has read an SGPR in certain ways, a later write of it must be waited for before it is read."""
+
+from __future__ import annotations
+
+from typing import Final, Self
+
+from wavesmith.isa.hazards.watch import EVERYTHING, SA_SDST, VA_SDST, VA_VCC, Cure, Violation, Watch
+from wavesmith.isa.traits import (
+    ALU_WAIT,
+    BRANCHES_ON_VCC,
+    BUFFER,
+    DIV_FMAS,
+    SALU,
+    SCALAR_MEMORY,
+    SGPRS,
+    TAKES_LANE_MASK,
+    VALU,
+    VCC_PAIR,
+    Traits,
+)  # fmt: skip
+
+_WATCHED: Final = SGPRS | VCC_PAIR
+_EVEN: Final = _WATCHED // 3
+_SCALAR_UNIT: Final = SALU | BRANCHES_ON_VCC
+
+
+class _ScalarWriteWatch(Watch):
+    __slots__ = ("_exposed", "_name", "_unsettled")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(EVERYTHING)
+        self._name = name
+        self._exposed = 0  # The registers whose next write is a hazard.
+        # By the field that waits for them, such writes and the latest writer. Replaced, never changed.
+        self._unsettled: dict[int, tuple[int, Traits]] = {}
+
+    def absorb(self, other: Self) -> bool:
+        is_new = bool(other._exposed & ~self._exposed)
+        self._exposed |= other._exposed
+        for field, (registers, writer) in other._unsettled.items():
+            is_new |= self._unsettle(field, registers, writer)
+        return is_new
+
+    def check_departure(self) -> Violation | None:
+        return self._violation(EVERYTHING, EVERYTHING)
+
+    def _violation(self, reads: int, fields: int) -> Violation | None:
+        needed = 0
+        producer: Traits | None = None
+        for field, (registers, writer) in self._unsettled.items():
+            if registers & reads and field & fields:
+                needed |= field
+                producer = writer
+        return None if producer is None else Violation(self._name, producer, Cure.ALU_WAIT, needed)
+
+    def _unsettle(self, field: int, registers: int, writer: Traits) -> bool:
+        known = self._unsettled[field][0] if field in self._unsettled else 0
+        if registers & ~known:
+            self._unsettled = self._unsettled | {field: (known | registers, writer)}
+            return True
+        return False
+
+    def _write(self, traits: Traits, registers: int) -> None:
+        if traits.kinds & SALU:
+            self._unsettle(SA_SDST, registers, traits)
+        else:
+            self._unsettle(VA_VCC, registers & VCC_PAIR, traits)
+            self._unsettle(VA_SDST, registers & SGPRS, traits)
+
+    def _keep_only(self, fields: int) -> None:
+        self._unsettled = {field: entry for field, entry in self._unsettled.items() if field & fields}
+
+
+class ScalarReadWatch(_ScalarWriteWatch):
+    """RDNA4, section 5.7 of its manual: any vector read of an SGPR exposes its aligned pair, for good."""
+
+    __slots__ = ()
+
+    def __init__(self, is_kernel: bool) -> None:
+        super().__init__("new value of an SGPR that VALU has read")
+        self._exposed = 0 if is_kernel else _WATCHED
+
+    def copy(self) -> ScalarReadWatch:
+        twin = ScalarReadWatch(True)
+        twin._exposed, twin._unsettled = self._exposed, self._unsettled
+        return twin
+
+    def check(self, traits: Traits) -> Violation | None:
+        if not self._unsettled or not traits.kinds & (VALU | _SCALAR_UNIT):
+            return None
+        return self._violation(traits.reads, EVERYTHING if traits.kinds & VALU else SA_SDST)
+
+    def advance(self, traits: Traits) -> None:
+        kinds = traits.kinds
+        reads = traits.reads & _WATCHED
+        if kinds & VALU:
+            if reads & ~self._exposed:
+                self._exposed |= ((reads | reads >> 1) & _EVEN) * 3
+        elif self._unsettled:
+            if kinds & ALU_WAIT:
+                self._keep_only(traits.instruction.operands[0])
+            elif kinds & (SCALAR_MEMORY | BUFFER):
+                self._unsettled = {}
+            elif kinds & _SCALAR_UNIT and reads & self._exposed:
+                # The scalar unit waits for the vector unit's writes by itself.
+                reads &= self._exposed
+                self._keep_only(~((VA_VCC if reads & VCC_PAIR else 0) | (VA_SDST if reads & SGPRS else 0)))
+        if traits.writes & self._exposed and kinds & (VALU | SALU):
+            self._write(traits, traits.writes & self._exposed)
+
+    def return_from_call(self) -> None:
+        self._exposed = _WATCHED
+        self._unsettled = {}
+
+
+class LaneMaskWatch(_ScalarWriteWatch):
+    """RDNA3 in wave64: reading SGPRs as a lane mask exposes them until they are next written."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__("new value of a lane mask")
+
+    def copy(self) -> LaneMaskWatch:
+        twin = LaneMaskWatch()
+        twin._exposed, twin._unsettled = self._exposed, self._unsettled
+        return twin
+
+    def check(self, traits: Traits) -> Violation | None:
+        if not self._unsettled or not traits.kinds & (VALU | _SCALAR_UNIT):
+            return None
+        return self._violation(traits.reads, EVERYTHING)
+
+    def advance(self, traits: Traits) -> None:
+        kinds = traits.kinds
+        if kinds & TAKES_LANE_MASK:
+            self._exposed |= VCC_PAIR if kinds & DIV_FMAS else traits.operand("src2") & _WATCHED
+        elif kinds & ALU_WAIT:
+            self._keep_only(traits.instruction.operands[0])
+        if traits.writes & self._exposed and kinds & (VALU | SALU):
+            self._write(traits, traits.writes & self._exposed)
+            self._exposed &= ~traits.writes
+
+    def return_from_call(self) -> None:
+        self._unsettled = {}

@@ -1,0 +1,59 @@
+"""What every tracker of hazards offers to the compiler, the static checker and the emulator."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Final, NamedTuple
+
+from wavesmith.isa.paths import PathState
+from wavesmith.isa.traits import ALU_WAIT, Traits
+
+EVERYTHING: Final = -1
+
+# Fields of the immediate of s_waitcnt_depctr, which RDNA4 calls s_wait_alu. One that is all zeros waits in full.
+SA_SDST: Final = 0x0001  # For scalar instructions to write SGPRs.
+VA_VCC: Final = 0x0002  # For vector instructions to write VCC.
+VA_SDST: Final = 0x0E00  # For vector instructions to write other SGPRs.
+VA_VDST: Final = 0xF000  # For vector instructions to write VGPRs.
+NO_ALU_WAIT: Final = 0xFF9F
+
+
+class Cure(Enum):
+    WAIT_STATES = "wait states"
+    ALU_WAIT = "a wait for the ALU"
+    VECTOR_NOP = "v_nop or another vector instruction"
+    VECTOR_WORK = "a vector instruction other than v_nop"
+    REWRITE_VCC = "s_mov_b64 vcc, vcc"
+
+
+class Violation(NamedTuple):
+    hazard: str
+    producer: Traits
+    cure: Cure
+    amount: int  # The wait states that are lacking, or the fields to wait for.
+
+
+class Watch(PathState):
+    """Show `check`, then `advance`, each instruction in turn. Both may be skipped unless its kinds meet `concerns`."""
+
+    __slots__ = ("concerns",)
+
+    def __init__(self, concerns: int) -> None:
+        self.concerns = concerns
+
+    def check(self, traits: Traits) -> Violation | None:
+        raise NotImplementedError
+
+    def advance(self, traits: Traits) -> None:
+        raise NotImplementedError
+
+    def check_departure(self) -> Violation | None:
+        """What could go wrong if a call or a return came next, and then code that knows nothing of this function."""
+        return None
+
+    def return_from_call(self) -> None:
+        """Stands for a callee that is not followed, and that left nothing for `check_departure` to find."""
+
+
+def waits_for(traits: Traits, field: int) -> bool:
+    return bool(traits.kinds & ALU_WAIT) and not traits.instruction.operands[0] & field

@@ -1,0 +1,204 @@
+"""An instruction as the rules on waits and hazards see it: three bit sets."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from wavesmith.isa.footprint import operand_dwords, register_masks
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.layouts import SDWA_DWORD
+from wavesmith.isa.opcode import IMMEDIATE, STORES, TRANSCENDENTAL, Opcode
+from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, M0, NULL, REGISTER_END, VCC, VGPR0
+
+# Sets of registers.
+SCALARS: Final = (1 << INLINE_ZERO) - 1
+SGPRS: Final = (1 << VCC) - 1
+VCC_PAIR: Final = 3 << VCC
+EXEC_PAIR: Final = 3 << EXEC
+M0_ALONE: Final = 1 << M0
+VGPRS: Final = (1 << AGPR0) - (1 << VGPR0)
+AGPRS: Final = (1 << REGISTER_END) - (1 << AGPR0)
+VECTORS: Final = VGPRS | AGPRS
+ALL_REGISTERS: Final = (1 << REGISTER_END) - 1
+
+# Bits of `Traits.kinds` that the opcode decides.
+ANY: Final = 1 << 0
+VALU: Final = 1 << 1
+SALU: Final = 1 << 2
+SCALAR_MEMORY: Final = 1 << 3
+VECTOR_MEMORY: Final = 1 << 4
+LDS: Final = 1 << 5
+BUFFER: Final = 1 << 6
+STORE: Final = 1 << 7
+MESSAGE: Final = 1 << 8
+WAIT: Final = 1 << 9
+ALU_WAIT: Final = 1 << 10
+NOP: Final = 1 << 11
+VECTOR_NOP: Final = 1 << 12
+CALL: Final = 1 << 13
+JUMP: Final = 1 << 14  # A return or a tail call.
+BARRIER: Final = 1 << 15
+TRANS: Final = 1 << 16
+READS_ONE_LANE: Final = 1 << 17
+SELECTS_LANE: Final = 1 << 18
+PERMLANE: Final = 1 << 19
+DIV_FMAS: Final = 1 << 20
+TAKES_LANE_MASK: Final = 1 << 21
+SETREG: Final = 1 << 22
+GETREG: Final = 1 << 23
+READS_M0_EARLY: Final = 1 << 24
+BRANCHES_ON_VCC: Final = 1 << 25
+WIDE_STORE: Final = 1 << 26
+INDEXED: Final = 1 << 27
+DOT: Final = 1 << 28
+FMA_F64: Final = 1 << 29
+WMMA: Final = 1 << 30
+MFMA: Final = 1 << 31  # Each is also one of the next three, which are the manuals' names.
+XDL: Final = 1 << 32
+SGEMM: Final = 1 << 33
+DGEMM: Final = 1 << 34
+AGPR_READ: Final = 1 << 35
+AGPR_WRITE: Final = 1 << 36
+SHIFT_64: Final = 1 << 37
+TRAP: Final = 1 << 38
+_MAY_WRITE_PART: Final = 1 << 39
+# Bits that the encoding, operands or modifiers decide.
+DPP: Final = 1 << 40
+PARTIAL_RESULT: Final = 1 << 41  # It shifts its result into a part of the register.
+VALU_WRITES_SCALAR: Final = 1 << 42
+VALU_WRITES_EXEC: Final = 1 << 43
+SALU_WRITES_EXEC: Final = 1 << 44
+SALU_WRITES_M0: Final = 1 << 45
+WRITES_HALF_OF_VCC: Final = 1 << 46
+
+MEMORY: Final = SCALAR_MEMORY | VECTOR_MEMORY | LDS
+
+_KINDS_BY_UNIT: Final = {
+    "valu": VALU, "salu": SALU, "smem": SCALAR_MEMORY, "lds": LDS, "flat": VECTOR_MEMORY, "global": VECTOR_MEMORY,
+    "scratch": VECTOR_MEMORY, "buffer": VECTOR_MEMORY | BUFFER, "image": VECTOR_MEMORY | BUFFER,
+}  # fmt: skip
+
+# An operation has these kinds if the pattern matches at its start.
+_KINDS_BY_PATTERN: Final = {
+    MESSAGE: r"s_(sendmsg|get_barrier_state|barrier_signal_isfirst)",
+    WAIT: r"s_wait(cnt(?!_depctr)|_\w+cnt$|_idle)",
+    ALU_WAIT: r"s_waitcnt_depctr",
+    NOP: r"s_nop",
+    VECTOR_NOP: r"v_nop",
+    CALL: r"s_(swappc|call)",
+    JUMP: r"s_setpc",
+    BARRIER: r"s_barrier$",
+    READS_ONE_LANE: r"v_read(first)?lane",
+    SELECTS_LANE: r"v_(read|write)lane",
+    PERMLANE: r"v_permlane",
+    DIV_FMAS: r"v_div_fmas",
+    TAKES_LANE_MASK: r"v_(cndmask|div_fmas|\w+_co_ci)_",
+    SETREG: r"s_setreg",
+    GETREG: r"s_getreg",
+    READS_M0_EARLY: r"s_(movrel|sendmsg|ttracedata)|ds_(gws|ordered|append|consume|\w+_addtid)|\w+_(load|store)_lds_",
+    BRANCHES_ON_VCC: r"s_cbranch_vcc",
+    INDEXED: r"[sv]_(movrel|swaprel)|s_set_gpr_idx_o",
+    DOT: r"v_dot",
+    FMA_F64: r"v_fmac?_f64",
+    WMMA: r"v_s?wmma",
+    MFMA | DGEMM: r"v_mfma_f64",
+    MFMA | SGEMM: r"v_mfma_f32_\w+_f32$",
+    MFMA | XDL: r"v_(smfmac|mfma_(?!f64|ld_scale|f32_\w+_f32$))",
+    AGPR_READ: r"v_accvgpr_read",
+    AGPR_WRITE: r"v_accvgpr_write",
+    SHIFT_64: r"v_(lshl|lshr|ashr)rev_.64",
+    TRAP: r"s_trap",
+    PARTIAL_RESULT: r"v_cvt_scalef32_(sr_)?pk_fp4_",
+}
+
+_RESULT_OP_SEL: Final = 1 << 3
+_kinds: Final[dict[Opcode, int]] = {}
+
+
+def _opcode_kinds(opcode: Opcode) -> int:
+    kinds = ANY | _KINDS_BY_UNIT.get(opcode.unit, 0)
+    for bits, pattern in _KINDS_BY_PATTERN.items():
+        if re.match(pattern, opcode.operation):
+            kinds |= bits
+    if opcode.flags & TRANSCENDENTAL:
+        kinds |= TRANS
+    if opcode.flags & STORES:
+        kinds |= STORE
+    if kinds & VECTOR_MEMORY and any(operand.name == "vdata" and operand.dwords > 2 for operand in opcode.operands):
+        kinds |= WIDE_STORE
+    if any("op_sel" in form.modifiers for form in opcode.forms.values()) and not kinds & DOT:
+        kinds |= _MAY_WRITE_PART
+    _kinds[opcode] = kinds
+    return kinds
+
+
+class Traits:
+    """`reads` and `writes` are indexed by operand code. All three sets are empty until `describe` is called."""
+
+    __slots__ = ("instruction", "kinds", "reads", "wave_size", "writes")
+
+    def __init__(self, instruction: Instruction) -> None:
+        self.instruction = instruction
+        self.kinds = self.reads = self.writes = self.wave_size = 0
+
+    def describe(self, wave_size: int) -> None:
+        instruction = self.instruction
+        self.wave_size = wave_size
+        self.reads, writes = register_masks(instruction, wave_size)
+        self.writes = writes
+        kinds = _kinds.get(instruction.opcode) or _opcode_kinds(instruction.opcode)
+        if writes & SCALARS:
+            kinds |= _scalar_result_kinds(kinds, writes, wave_size)
+        if kinds & _MAY_WRITE_PART or "_" in instruction.encoding:
+            kinds |= _modifier_kinds(instruction)
+        elif isinstance(instruction, DualInstruction):
+            for half in (instruction.x, instruction.y):
+                kinds |= _kinds.get(half.opcode) or _opcode_kinds(half.opcode)
+        self.kinds = kinds
+
+    def operand(self, name: str) -> int:
+        """The registers of the operand with this name, if there is one and it is in registers."""
+        instruction = self.instruction
+        for index, operand in enumerate(instruction.opcode.operands):
+            if operand.name == name:
+                code = instruction.operands[index]
+                if operand.accepts & IMMEDIATE or not (code >= VGPR0 or (0 <= code < INLINE_ZERO and code != NULL)):
+                    return 0
+                return (1 << operand_dwords(instruction, index, self.wave_size)) - 1 << code
+        return 0
+
+
+def _scalar_result_kinds(kinds: int, writes: int, wave_size: int) -> int:
+    found = 0
+    if kinds & VALU:
+        found = VALU_WRITES_SCALAR | (VALU_WRITES_EXEC if writes & EXEC_PAIR else 0)
+    elif kinds & SALU:
+        found = (SALU_WRITES_EXEC if writes & EXEC_PAIR else 0) | (SALU_WRITES_M0 if writes & M0_ALONE else 0)
+    if wave_size == 64 and writes & VCC_PAIR not in (0, VCC_PAIR):
+        found |= WRITES_HALF_OF_VCC
+    return found
+
+
+def _modifier_kinds(instruction: Instruction) -> int:
+    encoding = instruction.encoding
+    modifiers = instruction.modifiers
+    if "_DPP" in encoding:
+        return DPP
+    if encoding.endswith("_SDWA"):
+        is_partial = modifiers.get("dst_sel", SDWA_DWORD) != SDWA_DWORD
+    elif encoding == "VOP3P":
+        # No manual asks for this, but llc-22 takes the first bit of op_sel_hi for the bit that selects a half.
+        field = instruction.opcode.forms[encoding].modifiers.get("op_sel_hi")
+        is_partial = field is not None and bool(modifiers.get("op_sel_hi", field.default) & 1)
+    else:
+        # With two sources and an 8-bit result, the third bit selects a byte.
+        byte_bit = 1 << 2 if instruction.opcode.operation.endswith(("_fp8_f32", "_bf8_f32")) else 0
+        is_partial = bool(modifiers.get("op_sel", 0) & (_RESULT_OP_SEL | byte_bit) or modifiers.get("byte_sel"))
+    return PARTIAL_RESULT if is_partial else 0
+
+
+def traits_of(instruction: Instruction, wave_size: int) -> Traits:
+    traits = Traits(instruction)
+    traits.describe(wave_size)
+    return traits

@@ -1,0 +1,136 @@
+"""Tracks which registers are still to be filled by memory instructions."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.isa.paths import PathState
+from wavesmith.isa.traits import ALL_REGISTERS, MEMORY, MESSAGE, STORE, WAIT, Traits
+from wavesmith.isa.waits.counters import STREAM_COUNT, Stream, Wait, WaitRules, read_wait, traffic_of
+
+COUNTED: Final = MEMORY | MESSAGE
+
+# Registers, their stream, how many instructions the stream had taken with this one, and the instruction.
+_Result = tuple[int, Stream, int, Traits | None]
+
+
+class Conflict(NamedTuple):
+    """`registers` of `source` are touched too soon: a wait for `counter` to fall to `count` must come first."""
+
+    source: Traits | None  # None stands for the caller of the function.
+    registers: int
+    counter: str
+    count_left: int
+
+
+class Outstanding(PathState):
+    """Only an instruction that touches `registers` can have conflicts; only one of COUNTED or WAIT changes anything."""
+
+    __slots__ = ("_busy", "_issued", "_results", "registers", "rules")
+
+    def __init__(self, rules: WaitRules) -> None:
+        self.rules = rules
+        self.registers = 0
+        self._results: list[_Result] = []
+        self._issued = [0] * STREAM_COUNT
+        self._busy: frozenset[Stream] = frozenset()  # The streams that may hold anything, with a result or not.
+
+    def copy(self) -> Outstanding:
+        twin = Outstanding(self.rules)
+        twin.registers = self.registers
+        twin._results = self._results  # Replaced, never changed.
+        twin._issued = self._issued.copy()
+        twin._busy = self._busy
+        return twin
+
+    def absorb(self, other: Outstanding) -> bool:
+        is_new = not other._busy <= self._busy
+        self._busy |= other._busy
+        for registers, stream, serial, source in other._results:
+            serial += self._issued[stream.number] - other._issued[stream.number]
+            for known, known_stream, known_serial, _ in self._results:
+                if known_stream is stream and (known_serial >= serial or not stream.is_ordered):
+                    registers &= ~known
+            if registers:
+                self._add(registers, stream, serial, source)
+                is_new = True
+        return is_new
+
+    def busy_counters(self) -> set[str]:
+        return {stream.counter for stream in self._busy}
+
+    def is_mixed(self, counter: str) -> bool:
+        """Whether `counter` may be counting instructions that finish out of order."""
+        return any(stream.counter == counter and not stream.is_ordered for stream in self._busy)
+
+    def conflicts(self, registers: int, user: Traits | None = None) -> list[Conflict]:
+        """What stands in the way of `user`, which reads or writes `registers`."""
+        found = []
+        for pending, stream, serial, source in self._results:
+            if pending & registers and not self._lands_first(source, stream, user):
+                later = self._issued[stream.number] - serial if stream.is_ordered else 0
+                count = min(later, self.rules.limits[stream.counter] - 1)
+                found.append(Conflict(source, pending & registers, stream.counter, count))
+        return found
+
+    def advance(self, traits: Traits) -> None:
+        if traits.kinds & WAIT:
+            self.wait(read_wait(self.rules, traits.instruction))
+        elif traits.kinds & COUNTED:
+            self.issue(traits, traits.writes)
+
+    def issue(self, traits: Traits, registers: int) -> None:
+        for stream in self.rules.streams.get(traffic_of(traits.instruction.opcode), ()):
+            self._issued[stream.number] += 1
+            if stream not in self._busy:
+                self._busy |= {stream}
+            if registers:
+                self._add(registers, stream, self._issued[stream.number], traits)
+
+    def wait(self, wait: Wait) -> None:
+        kept = []
+        self.registers = 0
+        for result in self._results:
+            registers, stream, serial, _ = result
+            count = wait.get(stream.counter)
+            if count is None or count > (self._issued[stream.number] - serial if stream.is_ordered else 0):
+                kept.append(result)
+                self.registers |= registers
+        self._results = kept
+        self._busy = frozenset([stream for stream in self._busy if wait.get(stream.counter) != 0])
+
+    def enter_function(self) -> None:
+        """By the calling convention a caller need wait for nothing."""
+        for streams in self.rules.streams.values():
+            for stream in streams:
+                self._busy |= {stream}
+                if stream.counter != self.rules.store_counter:
+                    self._add(ALL_REGISTERS, stream, self._issued[stream.number], None)
+
+    def return_from_call(self) -> None:
+        """By the calling convention a callee waits for everything but the store counter."""
+        self.wait(dict.fromkeys(self.rules.limits, 0))
+        self._busy = frozenset(
+            [stream for stream in self.rules.streams["store"] if stream.counter == self.rules.store_counter]
+        )
+
+    def _add(self, registers: int, stream: Stream, serial: int, source: Traits | None) -> None:
+        results = self._results
+        if registers & self.registers:
+            # Only the latest write of a register matters, which keeps the list short.
+            results = []
+            for known, known_stream, known_serial, known_source in self._results:
+                left = known & ~registers if known_stream is stream else known
+                if left:
+                    results.append((left, known_stream, known_serial, known_source))
+        self._results = [*results, (registers, stream, serial, source)]
+        self.registers |= registers
+
+    def _lands_first(self, source: Traits | None, stream: Stream, user: Traits | None) -> bool:
+        """Whether `user` is a vector load that only overwrites, in whole or in part, the result of another."""
+        if source is None or user is None or not user.kinds & MEMORY or not self.rules.loads_write_in_order:
+            return False
+        if traffic_of(user.instruction.opcode) != "load" or stream.counter != self.rules.streams["load"][0].counter:
+            return False
+        inputs = user.reads if user.kinds & STORE else user.operand("vaddr")
+        return not inputs & source.writes
