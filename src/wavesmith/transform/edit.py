@@ -1,0 +1,179 @@
+"""Edits that several passes make. Only `remove_unreachable_blocks` links the blocks afterwards."""
+
+from __future__ import annotations
+
+from wavesmith.ir import types
+from wavesmith.ir.dominance import reverse_postorder
+from wavesmith.ir.module import Block, Function
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import (
+    Access,
+    Call,
+    Constant,
+    GetElementPointer,
+    Instruction,
+    Phi,
+    Terminator,
+    Undefined,
+    Value,
+)
+from wavesmith.location import Location
+
+
+class Builder:
+    """Appends instructions to a list, all at one location."""
+
+    def __init__(self, body: list[Instruction], location: Location) -> None:
+        self.body = body
+        self.location = location
+
+    def add(self, instruction: Instruction) -> Instruction:
+        self.body.append(instruction)
+        return instruction
+
+    def emit(self, op: str, type: Type, *operands: Value) -> Instruction:
+        return self.add(Instruction(op, type, list(operands), self.location))
+
+    def cast(self, op: str, value: Value, type: Type) -> Value:
+        return value if value.type is type else self.emit(op, type, value)
+
+    def resize(self, value: Value, type: Type) -> Value:
+        """Zero-extend or truncate an integer."""
+        if isinstance(value, Constant):
+            return Constant(type, value.bits)
+        return self.cast("zext" if type.bits > value.type.bits else "trunc", value, type)
+
+    def offset(self, pointer: Value, distance: Value | int, flags: int = 0) -> Value:
+        """A pointer plus a number of bytes."""
+        if distance == 0:
+            return pointer
+        index = Constant(types.I64, distance) if isinstance(distance, int) else distance
+        return self.add(GetElementPointer(pointer.type, types.I8, [pointer, index], self.location, flags))
+
+    def load(self, type: Type, pointer: Value, align: int, flags: int = 0) -> Value:
+        return self.add(Access("load", type, [pointer], align, self.location, flags))
+
+    def store(self, pointer: Value, value: Value, align: int, flags: int = 0) -> None:
+        self.add(Access("store", types.VOID, [pointer, value], align, self.location, flags))
+
+
+def intrinsic_of(instruction: Instruction) -> str:
+    """The family of the intrinsic that an instruction calls, or ""."""
+    callee = instruction.operands[-1] if instruction.op == "call" else None
+    return callee.intrinsic if isinstance(callee, Function) else ""
+
+
+def argument_alignment(call: Call, position: int, offset: int = 0) -> int:
+    """The alignment that a call promises at an offset from one of its pointer arguments."""
+    attributes = call.argument_attributes[position] if position < len(call.argument_attributes) else {}
+    bits = int(str(attributes.get("align", 1))) | offset
+    return bits & -bits
+
+
+def jump(target: Block, location: Location) -> Terminator:
+    return Terminator("br", [], [target], location)
+
+
+def split_block(block: Block, position: int) -> Block:
+    """Move the body from `position` on, and the terminator, to a new block, which the caller puts in the function."""
+    rest = Block(block.name, block.terminator)
+    block.body, rest.body = block.body[:position], block.body[position:]
+    block.terminator = jump(rest, rest.terminator.location)
+    rename_predecessors(rest.successors, {block: rest})
+    return rest
+
+
+def redirect_edge(source: Block, old: Block, new: Block) -> None:
+    """Send every edge from `source` to `old` to `new` instead. The caller gives the phis of `new` their values."""
+    source.terminator.targets = [new if target is old else target for target in source.successors]
+    for phi in old.phis:
+        position = phi.blocks.index(source)
+        del phi.blocks[position], phi.operands[position]
+
+
+def rename_predecessors(blocks: list[Block], renamed: dict[Block, Block]) -> None:
+    for block in blocks:
+        for phi in block.phis:
+            phi.blocks = [renamed.get(source, source) for source in phi.blocks]
+
+
+def resolve(value: Value, replacements: dict[Value, Value]) -> Value:
+    """Follow a chain of replacements to its end, and shorten it."""
+    final = value
+    while final in replacements:
+        final = replacements[final]
+    while value is not final:
+        following = replacements[value]
+        replacements[value] = final
+        value = following
+    return final
+
+
+def replace_values(function: Function, replacements: dict[Value, Value]) -> None:
+    """Rewrite every operand. A replacement may itself be replaced, but not in a circle."""
+    if not replacements:
+        return
+    for block in function.blocks:
+        for instruction in block.instructions():
+            for position, value in enumerate(instruction.operands):
+                if value in replacements:
+                    instruction.operands[position] = resolve(value, replacements)
+
+
+def remove_unreachable_blocks(function: Function) -> list[Block]:
+    """Also drop phi entries whose edges are gone. Returns the blocks in reverse postorder."""
+    function.link_blocks()
+    order = reverse_postorder(function)
+    if len(order) < len(function.blocks):
+        function.blocks = sorted(order, key=lambda block: block.index)
+        function.link_blocks()
+    for block in order:
+        for phi in block.phis:
+            if len(phi.blocks) > len(block.predecessors):
+                incoming = dict(zip(phi.blocks, phi.operands, strict=True))
+                phi.blocks = list(block.predecessors)
+                phi.operands = [incoming[source] for source in phi.blocks]
+    return order
+
+
+def fold_trivial_phis(function: Function) -> bool:
+    """Replace each phi that can have only one value, and say if there was one. Every block must be reachable."""
+    replacements: dict[Value, Value] = {}
+    work = [phi for block in function.blocks for phi in block.phis]
+    work.reverse()
+    waiting: dict[Value, list[Phi]] = {}  # The phis to look at again if a value is replaced.
+    while work:
+        phi = work.pop()
+        if phi in replacements:
+            continue
+        distinct = _first_two_inputs(phi, replacements)
+        if len(distinct) < 2:
+            replacements[phi] = distinct[0] if distinct else Undefined(phi.type)
+            work += waiting.pop(phi, [])
+        else:
+            for value in distinct:
+                if value.op == "phi":
+                    waiting.setdefault(value, []).append(phi)
+    if replacements:
+        for block in function.blocks:
+            block.phis = [phi for phi in block.phis if phi not in replacements]
+        replace_values(function, replacements)
+    return bool(replacements)
+
+
+def is_same_value(a: Value, b: Value) -> bool:
+    """Of two values of one type."""
+    if isinstance(a, Constant) and isinstance(b, Constant):
+        return a.bits == b.bits
+    return a is b or a.op == b.op == "undef"
+
+
+def _first_two_inputs(phi: Phi, replacements: dict[Value, Value]) -> list[Value]:
+    distinct: list[Value] = []
+    for operand in phi.operands:
+        value = resolve(operand, replacements)
+        if value is not phi and not (distinct and is_same_value(value, distinct[0])):
+            distinct.append(value)
+            if len(distinct) == 2:
+                break
+    return distinct

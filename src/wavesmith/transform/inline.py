@@ -1,0 +1,284 @@
+"""Inline calls, and drop the functions and variables that nothing then uses.
+
+Which calls to inline is decided from the leaves up, on sizes alone. The copying then goes from the top down, and only
+in functions that survive, so the work is proportional to the output however deep the calls are nested.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.ir import types
+from wavesmith.ir.copying import copy_instruction
+from wavesmith.ir.module import Block, Function, Global, GlobalVariable, Module
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import (
+    Alloca,
+    Argument,
+    Call,
+    Constant,
+    ConstantExpression,
+    Instruction,
+    Phi,
+    Terminator,
+    Undefined,
+    Value,
+)
+from wavesmith.location import Location
+from wavesmith.transform.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
+
+# In instructions. A few lines of calls can ask for exponentially many, so calls past these sizes stay calls.
+MAX_FUNCTION_SIZE: Final = 250_000
+MAX_MODULE_GROWTH: Final = 1_000_000
+
+_REPLACEABLE_LINKAGES: Final = ("weak", "linkonce")  # The linker may choose another body.
+_LOCAL_LINKAGES: Final = ("internal", "private")
+_ON_DEMAND_LINKAGES: Final = (*_LOCAL_LINKAGES, "linkonce", "linkonce_odr", "available_externally")
+_SYMBOLIC_OPS: Final = frozenset(("function", "variable", "expression", "aggregate"))
+
+
+def inline_calls(module: Module, respect_noinline: bool = False) -> None:
+    """Inline each direct call of a defined function that is not recursive, variadic or replaceable at link time."""
+    inliner = _Inliner(module, respect_noinline)
+    work: list[Value] = [symbol for symbol in (*module.functions, *module.variables) if _is_exported(symbol)]
+    work.reverse()
+    used = set(work)
+    while work:
+        value = work.pop()
+        if isinstance(value, Function):
+            inliner.expand(value)
+        for mention in _mentions(value):
+            if mention not in used:
+                used.add(mention)
+                work.append(mention)
+    module.functions = [function for function in module.functions if function in used]
+    module.variables = [variable for variable in module.variables if variable in used]
+
+
+def _is_exported(symbol: Global) -> bool:
+    if isinstance(symbol, Function):
+        return bool(symbol.blocks) and (symbol.is_kernel or symbol.linkage not in _ON_DEMAND_LINKAGES)
+    return isinstance(symbol, GlobalVariable) and bool(symbol.initializer) and symbol.linkage not in _LOCAL_LINKAGES
+
+
+def _mentions(value: Value) -> list[Value]:
+    """The globals, and the constants that may hold globals, which a global or a constant refers to."""
+    if isinstance(value, Function):
+        return [
+            operand
+            for block in value.blocks
+            for instruction in block.instructions()
+            for operand in instruction.operands
+            if operand.op in _SYMBOLIC_OPS
+        ]
+    if isinstance(value, GlobalVariable):
+        return [value.initializer] if value.initializer else []
+    operands = value.instruction.operands if isinstance(value, ConstantExpression) else value.operands
+    return [operand for operand in operands if operand.op in _SYMBOLIC_OPS]
+
+
+class _Inliner:
+    def __init__(self, module: Module, respect_noinline: bool) -> None:
+        self.module = module
+        self.chosen: dict[Instruction, Function] = {}  # The calls to inline, with their callees.
+        self.sizes: dict[Function, int] = {}  # Of each function that may be inlined, with its chosen calls inlined.
+        self.allowance = MAX_MODULE_GROWTH
+        self.calls = {function: _direct_calls(function) for function in module.functions if function.blocks}
+        self.copiers: dict[Type, Function] = {}
+        if any(self.calls.values()):
+            self._choose(respect_noinline)
+
+    def _choose(self, respect_noinline: bool) -> None:
+        for function in self.calls:
+            remove_unreachable_blocks(function)  # There a call may be its own argument.
+            self.calls[function] = _direct_calls(function)
+        callees = {function: list(dict.fromkeys(calls.values())) for function, calls in self.calls.items()}
+        for component in _strong_components(callees):
+            for function in component:
+                size = sum(len(block.phis) + len(block.body) + 1 for block in function.blocks)
+                for call, callee in self.calls[function].items():
+                    is_refused = respect_noinline and ("noinline" in callee.attributes or "noinline" in call.attributes)
+                    if not is_refused and callee in self.sizes and size + self.sizes[callee] <= MAX_FUNCTION_SIZE:
+                        self.chosen[call] = callee
+                        size += self.sizes[callee]
+                if len(component) == 1 and function not in callees[function] and _can_inline(function):
+                    self.sizes[function] = size
+
+    def expand(self, function: Function) -> None:
+        pending: dict[Instruction, Function] = {}
+        for call, callee in self.calls.get(function, {}).items():
+            if call in self.chosen and self.sizes[callee] <= self.allowance:
+                self.allowance -= self.sizes[callee]
+                pending[call] = callee
+        if not pending:
+            return
+        expansion = _Expansion(self, pending)
+        work = function.blocks[::-1]
+        function.blocks = []
+        while work:
+            block = work.pop()
+            if any(instruction in pending for instruction in block.body):
+                work += reversed(expansion.inline_into(block))
+            function.blocks.append(block)
+        function.blocks[0].body[:0] = expansion.allocas
+        rename_predecessors(function.blocks, expansion.last_parts)
+        replace_values(function, expansion.results)
+        function.link_blocks()
+
+    def copier(self, pointer: Type, location: Location) -> Function:
+        """A declaration of memcpy."""
+        if pointer not in self.copiers:
+            name = f"llvm.memcpy.p{pointer.address_space}.p{pointer.address_space}.i64"
+            parameters = (pointer, pointer, types.I64, types.I1)
+            arguments = [Argument(type, index, {}) for index, type in enumerate(parameters)]
+            self.copiers[pointer] = Function(name, types.VOID, arguments, location)
+            self.copiers[pointer].intrinsic = "memcpy"
+            self.module.functions.append(self.copiers[pointer])
+        return self.copiers[pointer]
+
+
+class _Expansion:
+    """The inlining into one function."""
+
+    def __init__(self, inliner: _Inliner, pending: dict[Instruction, Function]) -> None:
+        self.inliner = inliner
+        self.pending = pending
+        self.allocas: list[Instruction] = []
+        self.results: dict[Value, Value] = {}
+        self.last_parts: dict[Block, Block] = {}  # For a block that was split, the part that has its terminator.
+
+    def inline_into(self, block: Block) -> list[Block]:
+        """Split a block at its pending calls, and return the blocks that follow what is left of it."""
+        body, block.body = block.body, []
+        part = block
+        added: list[Block] = []
+        for instruction in body:
+            if instruction not in self.pending:
+                part.body.append(instruction)
+                continue
+            assert isinstance(instruction, Call)
+            callee = self.pending[instruction]
+            arguments = self._pass_arguments(instruction, callee, part)
+            rest = Block(block.name, part.terminator)
+            copies = self._copy_body(instruction, callee, arguments, rest)
+            part.terminator = jump(copies[0], instruction.location)
+            added += [*copies, rest]
+            part = rest
+        self.last_parts[block] = part
+        return added
+
+    def _pass_arguments(self, call: Call, callee: Function, block: Block) -> dict[Value, Value]:
+        values: dict[Value, Value] = dict(zip(callee.arguments, call.operands, strict=False))
+        for argument in callee.arguments:
+            type = argument.attributes.get("byval")
+            if isinstance(type, Type):
+                promised = str(argument.attributes.get("align", 1))
+                align = max(int(promised), type.align)
+                copy = Alloca(argument.type, type, Constant(types.I32, 1), align, call.location)
+                operands = [copy, values[argument], Constant(types.I64, type.size), Constant(types.I1, 0)]
+                memcpy = Call(types.VOID, [*operands, self.inliner.copier(copy.type, call.location)], call.location)
+                memcpy.argument_attributes = [{"align": str(align)}, {"align": promised}, {}, {}]
+                self.allocas.append(copy)
+                block.body.append(memcpy)
+                values[argument] = copy
+        return values
+
+    def _copy_body(self, call: Call, callee: Function, values: dict[Value, Value], rest: Block) -> list[Block]:
+        """Copy the callee's blocks, with its returns going to `rest`."""
+        blocks = {block: Block(block.name, block.terminator) for block in callee.blocks}
+        locations: dict[Location, Location] = {}
+        copies: list[Instruction] = []
+        result = Phi(call.type, [], [], call.location)
+        for block, new in blocks.items():
+            for original in block.instructions():
+                location = _inlined_location(original.location, call.location, locations)
+                copy = values[original] = copy_instruction(original, original.operands, location)
+                copy.name = original.name
+                copies.append(copy)
+                if isinstance(copy, Phi):
+                    copy.blocks = [blocks[source] for source in copy.blocks]
+                    new.phis.append(copy)
+                elif isinstance(copy, Terminator):
+                    copy.targets = [blocks[target] for target in copy.targets]
+                    new.terminator = jump(rest, location) if copy.op == "ret" else copy
+                    if copy.op == "ret" and copy.operands:
+                        result.operands.append(copy.operands[0])
+                        result.blocks.append(new)
+                else:
+                    (self.allocas if copy.op == "alloca" else new.body).append(copy)
+                    if original in self.inliner.chosen:
+                        self.pending[copy] = self.inliner.chosen[original]
+        for copy in (*copies, result):
+            copy.operands = [values.get(operand, operand) for operand in copy.operands]
+        if len(result.operands) > 1:
+            rest.phis.append(result)
+            self.results[call] = result
+        elif call.type is not types.VOID:
+            self.results[call] = result.operands[0] if result.operands else Undefined(call.type)
+        return list(blocks.values())
+
+
+def _inlined_location(location: Location, call: Location, known: dict[Location, Location]) -> Location:
+    """A copy of a location's chain with `call` at its outer end."""
+    chain = []
+    link: Location | None = location
+    while link is not None and link not in known:
+        chain.append(link)
+        link = link.inlined_at
+    outer = call if link is None else known[link]
+    for link in reversed(chain):
+        outer = known[link] = Location(link.file, link.line, link.column, outer)
+    return outer
+
+
+def _direct_calls(function: Function) -> dict[Call, Function]:
+    calls = {}
+    for block in function.blocks:
+        for instruction in block.body:
+            if isinstance(instruction, Call):
+                callee = instruction.operands[-1]
+                if isinstance(callee, Function) and callee.blocks:
+                    calls[instruction] = callee
+    return calls
+
+
+def _can_inline(function: Function) -> bool:
+    """A dynamic alloca is freed by the return, so inlined into a loop it would overflow the stack."""
+    has_dynamic_alloca = any(
+        instruction.op == "alloca" and (block.index > 0 or instruction.operands[0].op != "const")
+        for block in function.blocks
+        for instruction in block.body
+    )
+    copies_to_other_memory = any(
+        "byval" in argument.attributes and argument.type.address_space not in (types.FLAT, types.PRIVATE)
+        for argument in function.arguments
+    )
+    is_replaceable = function.linkage in _REPLACEABLE_LINKAGES
+    return not (has_dynamic_alloca or copies_to_other_memory or is_replaceable or function.is_variadic)
+
+
+def _strong_components(callees: dict[Function, list[Function]]) -> list[list[Function]]:
+    """The groups of functions that call each other, callees first (Gabow's path-based search)."""
+    components: list[list[Function]] = []
+    open_functions: list[Function] = []
+    positions: dict[Function, int] = {}  # In `open_functions`; -1 once a function is in a component.
+    boundaries: list[int] = []
+    work = [(function, False) for function in callees]
+    while work:
+        function, is_leaving = work.pop()
+        if is_leaving:
+            if boundaries[-1] == positions[function]:
+                start = boundaries.pop()
+                components.append(open_functions[start:])
+                del open_functions[start:]
+                positions.update(dict.fromkeys(components[-1], -1))
+        elif function not in positions:
+            positions[function] = len(open_functions)
+            boundaries.append(len(open_functions))
+            open_functions.append(function)
+            work.append((function, True))
+            work += [(callee, False) for callee in callees[function]]
+        else:
+            while boundaries and 0 <= positions[function] < boundaries[-1]:
+                boundaries.pop()
+    return components
