@@ -1,0 +1,296 @@
+"""Whether the hardware can run an instruction. The encoder leaves this to its callers, for speed."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.errors import CompileError, Error
+from wavesmith.isa.dpp import ROW_BROADCASTS, dpp_control_names
+from wavesmith.isa.fields import codes_by_pattern
+from wavesmith.isa.footprint import operand_dwords
+from wavesmith.isa.form import Form
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.layouts import DPP_IDENTITY, SDWA_DWORD, SDWA_PRESERVE
+from wavesmith.isa.opcode import (
+    ACCEPTS_AGPR,
+    ACCEPTS_INLINE,
+    ACCEPTS_LITERAL,
+    ACCEPTS_OFF,
+    ACCEPTS_SGPR,
+    ACCEPTS_VGPR,
+    IMMEDIATE,
+    LANE_MASK,
+    MATRIX,
+    READS_M0,
+    READS_RESULT,
+    READS_VCC,
+)
+from wavesmith.isa.operands import (
+    AGPR0,
+    CONSTANT_WIDTHS,
+    EXEC,
+    INLINE_ZERO,
+    LITERAL,
+    M0,
+    NULL,
+    OFF,
+    REGISTER_END,
+    TTMP0,
+    VCC,
+    VGPR0,
+    is_inline_constant,
+)
+from wavesmith.isa.processors import Processor, Target
+
+_KIND_NAMES: Final = {
+    ACCEPTS_SGPR: "a scalar register",
+    ACCEPTS_VGPR: "a VGPR",
+    ACCEPTS_AGPR: "an AGPR",
+    ACCEPTS_INLINE: "an inline constant",
+    ACCEPTS_LITERAL: "a literal",
+    ACCEPTS_OFF: "off",
+}
+_LARGEST_CHOICES: Final = {
+    "dst_sel": SDWA_DWORD,
+    "src0_sel": SDWA_DWORD,
+    "src1_sel": SDWA_DWORD,
+    "dst_unused": SDWA_PRESERVE,
+}
+_WIDE_SHIFTS: Final = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+_WRITE_BEFORE_READING: Final = ("v_qsad_pk_u16_u8", "v_mqsad_pk_u16_u8", "v_mqsad_u32_u8")
+
+
+class Violation(NamedTuple):
+    """What is wrong, and the operand's index or the modifier's name where one of them is to blame."""
+
+    message: str
+    operand: int | None = None
+    modifier: str | None = None
+
+
+def check_instruction(instruction: Instruction, target: Target) -> None:
+    """Raises an error at the instruction's location if it is illegal."""
+    violation = find_violation(instruction, target)
+    if violation is not None:
+        message = f"{instruction.opcode.name}: {violation.message}"
+        raise Error(message) if instruction.location is None else CompileError(message, instruction.location)
+
+
+def find_violation(instruction: Instruction, target: Target) -> Violation | None:
+    if isinstance(instruction, DualInstruction):
+        return _dual_violation(instruction, target)
+    return _violation(instruction, instruction.encoding, target)
+
+
+def operand_kind(code: int) -> int:
+    """The ACCEPTS bit that an operand needs to hold this code."""
+    if code >= VGPR0:
+        return ACCEPTS_AGPR if code >= AGPR0 else ACCEPTS_VGPR
+    if code in (OFF, LITERAL):
+        return ACCEPTS_OFF if code == OFF else ACCEPTS_LITERAL
+    return ACCEPTS_INLINE if is_inline_constant(code) else ACCEPTS_SGPR
+
+
+def _violation(instruction: Instruction, encoding: str, target: Target) -> Violation | None:
+    opcode = instruction.opcode
+    form = opcode.forms.get(encoding)
+    if form is None:
+        return Violation(f"it has no {encoding} encoding")
+    if len(instruction.operands) != len(opcode.operands):
+        return Violation(f"it takes {len(opcode.operands)} operands, not {len(instruction.operands)}")
+    violation = _operand_violation(instruction, form, target) or _modifier_violation(instruction, form, target)
+    if opcode.unit == "valu":
+        return violation or _constant_bus_violation(instruction, target) or _overlap_violation(instruction, target)
+    return violation or _address_violation(instruction, form)
+
+
+def _operand_violation(instruction: Instruction, form: Form, target: Target) -> Violation | None:
+    operands = instruction.opcode.operands
+    for index, field in form.immediates:
+        if not ~(field.value_mask >> 1) <= instruction.operands[index] <= field.value_mask:
+            return Violation(f"{operands[index].name} must fit in {field.value_mask.bit_length()} bits", index)
+    word = 0
+    for index, patterns in form.patterns:
+        code = instruction.operands[index]
+        kind = operand_kind(code)
+        if not kind & form.accepts[index]:
+            wanted = " or ".join(name for bit, name in _KIND_NAMES.items() if bit & form.accepts[index])
+            return Violation(f"{operands[index].name} must be {wanted} in {form.layout.name}", index)
+        if kind & (ACCEPTS_SGPR | ACCEPTS_VGPR | ACCEPTS_AGPR):
+            problem = _register_problem(instruction, index, target)
+            if problem is not None:
+                return Violation(f"{operands[index].name} {problem}", index)
+        if code not in patterns:
+            return Violation(f"{operands[index].name} cannot be this register in {form.layout.name}", index)
+        if code == LITERAL and CONSTANT_WIDTHS[operands[index].type] == 16 and instruction.literal >> 16:
+            return Violation("the literal of a 16-bit operand must be below 0x10000", index)
+        word |= patterns[code]
+    if LITERAL in instruction.operands and not -(1 << 31) <= instruction.literal < 1 << 32:
+        return Violation("a literal must fit in 32 bits", instruction.operands.index(LITERAL))
+    for index, slot in form.slots:
+        # One bit chooses the file of several operands.
+        if VGPR0 <= instruction.operands[index] < AGPR0 and codes_by_pattern(slot)[word & slot.mask] >= AGPR0:
+            return Violation(f"{operands[index].name} must be an AGPR, since the other data operand is one", index)
+    return None
+
+
+def _register_problem(instruction: Instruction, index: int, target: Target) -> str | None:
+    opcode = instruction.opcode
+    operand = opcode.operands[index]
+    code = instruction.operands[index]
+    dwords = operand_dwords(instruction, index, target.wave_size)
+    if code >= VGPR0:
+        if code + dwords > (REGISTER_END if code >= AGPR0 else AGPR0):
+            return "runs past the last register"
+        is_tuple = (dwords > 1 and opcode.operation != "ds_load_b96_tr_b6") or opcode.operation.startswith("ds_gws")
+        return (
+            "must start at an even register" if is_tuple and code & 1 and target.processor.needs_aligned_vgprs else None
+        )
+    if opcode.operation.startswith("s_waitcnt_") and code != NULL:
+        return "must be null"
+    if opcode.unit == "salu" and "barrier" in opcode.operation and operand.name == "src0" and code != M0:
+        return "must be m0 or an inline constant"
+    if code >= INLINE_ZERO:
+        return "must be a register" if operand.dwords == LANE_MASK or dwords > 2 else None
+    if code in (M0, EXEC, EXEC + 1) and opcode.unit == "smem" and operand.name in ("sdst", "sdata"):
+        return "cannot be m0 or exec"
+    if code == NULL:
+        return "cannot be null" if operand.name in ("sbase", "srsrc", "saddr") else None
+    if code % min(dwords + (dwords == 3), 4):
+        return f"must start at a multiple of {2 if dwords == 2 else 4}"
+    return "runs past the last register" if code + dwords > _end_of_scalar_group(code, target.processor) else None
+
+
+def _end_of_scalar_group(code: int, processor: Processor) -> int:
+    if code < processor.sgprs:
+        return processor.sgprs
+    if TTMP0 <= code < M0:
+        return M0
+    return code + 1 if code == M0 else (code | 1) + 1
+
+
+def _modifier_violation(instruction: Instruction, form: Form, target: Target) -> Violation | None:
+    for name, value in instruction.modifiers.items():
+        field = form.modifiers.get(name)
+        if field is None:
+            if value:
+                return Violation(f"it has no {name} in {form.layout.name}", modifier=name)
+        elif name == "offset" and not field.holds(value):
+            low, high = (~(field.value_mask >> 1), field.value_mask >> 1) if field.is_signed else (0, field.value_mask)
+            return Violation(f"the offset must be from {low} to {high}", modifier=name)
+        elif not field.holds(value) or value > _LARGEST_CHOICES.get(name, value):
+            return Violation(f"it cannot have this {name} in {form.layout.name}", modifier=name)
+    if "dpp_ctrl" in form.modifiers:
+        control = instruction.modifiers.get("dpp_ctrl", DPP_IDENTITY)
+        if control not in dpp_control_names(target.processor.architecture):
+            return Violation(f"{target.processor.name} has no such DPP pattern", modifier="dpp_ctrl")
+        has_wide_source = any(operand.name == "src0" and operand.dwords > 1 for operand in instruction.opcode.operands)
+        if has_wide_source and control not in ROW_BROADCASTS:
+            return Violation("64-bit DPP can only be row_newbcast", modifier="dpp_ctrl")
+    if form.size == 4 and instruction.modifiers.get("op_sel", 0) & 1:
+        index = [operand.name for operand in instruction.opcode.operands].index("src0")
+        if instruction.operands[index] < VGPR0:
+            return Violation(f"only a VGPR has a high half in {form.layout.name}", index)
+    if instruction.opcode.operation.endswith("_f8f6f4"):
+        for name in ("cbsz", "blgp"):
+            if instruction.modifiers.get(name, 0) > 4:
+                return Violation(f"{name} names no matrix format", modifier=name)
+    if instruction.opcode.operation.endswith("_rtn") and instruction.modifiers.get("th", 0) & 4:
+        return Violation("an atomic that returns cannot cascade", modifier="th")
+    return None
+
+
+def _address_violation(instruction: Instruction, form: Form) -> Violation | None:
+    opcode = instruction.opcode
+    modifiers = instruction.modifiers
+    if opcode.operation.startswith("s_buffer") and modifiers.get("offset", 0) < 0:
+        return Violation("the offset into a buffer cannot be negative", modifier="offset")
+    for index, operand in enumerate(opcode.operands):
+        if operand.name != "vaddr":
+            continue
+        is_off = instruction.operands[index] == OFF
+        if opcode.unit == "buffer" and is_off == bool(modifiers.get("offen") or modifiers.get("idxen")):
+            return Violation("vaddr must be a VGPR with offen or idxen, and off without", index)
+        if form.has_one_scratch_address and is_off == (instruction.operands[-1] == OFF):
+            return Violation("exactly one of vaddr and saddr must be off", index)
+    return None
+
+
+def _scalar_inputs(instruction: Instruction, wave_size: int) -> dict[tuple[int, int], int | None]:
+    """What a vector instruction reads over the constant bus: each code and size, with its operand's index."""
+    opcode = instruction.opcode
+    inputs: dict[tuple[int, int], int | None] = {}
+    if opcode.flags & READS_VCC:
+        inputs[VCC, wave_size // 32] = None
+    if opcode.flags & READS_M0:
+        inputs[M0, 1] = None
+    for index, operand in enumerate(opcode.operands):
+        code = instruction.operands[index]
+        if operand.is_result or operand.accepts & IMMEDIATE or code == NULL:
+            continue
+        if operand_kind(code) & (ACCEPTS_SGPR | ACCEPTS_LITERAL):
+            dwords = operand_dwords(instruction, index, wave_size) if not INLINE_ZERO <= code < LITERAL else 1
+            inputs.setdefault((code, dwords), index)
+    if opcode.operation == "v_writelane_b32" and instruction.operands[2] == M0:
+        del inputs[M0, 1]  # The lane number has a path of its own from M0.
+    return inputs
+
+
+def _constant_bus_violation(instruction: Instruction, target: Target) -> Violation | None:
+    limit = 1 if instruction.opcode.operation in _WIDE_SHIFTS else target.processor.constant_bus_limit
+    indices = list(_scalar_inputs(instruction, target.wave_size).values())
+    if len(indices) > limit:
+        return Violation(
+            f"it reads {len(indices)} SGPRs and literals, and the constant bus carries {limit}", indices[-1]
+        )
+    return None
+
+
+def _overlap_violation(instruction: Instruction, target: Target) -> Violation | None:
+    opcode = instruction.opcode
+    is_mfma = bool(opcode.flags & MATRIX) and opcode.operation.startswith("v_mfma")
+    if not is_mfma and opcode.operation not in _WRITE_BEFORE_READING:
+        return None
+    result, result_dwords = instruction.operands[0], opcode.operands[0].dwords
+    for index in (3,) if is_mfma else (1, 2, 3):
+        code = instruction.operands[index]
+        overlaps = result - operand_dwords(instruction, index, target.wave_size) < code < result + result_dwords
+        if overlaps and not (is_mfma and (code == result or result_dwords <= 4)):
+            return Violation(f"{opcode.operands[index].name} overlaps the result", index)
+    return None
+
+
+def _banks(half: Instruction) -> dict[str, int]:
+    """The VGPR bank that each read port uses. The third port takes the addend, and tells only even from odd."""
+    banks = {}
+    for operand, code in zip(half.opcode.operands, half.operands, strict=True):
+        if code < VGPR0:
+            continue
+        if operand.is_result:
+            if half.opcode.flags & READS_RESULT:
+                banks["addend"] = code % 2
+        elif operand.name == "src1" and half.opcode.operation == "v_fmamk_f32":
+            banks["addend"] = code % 2
+        else:
+            banks[operand.name] = code % 4
+    return banks
+
+
+def _dual_violation(pair: DualInstruction, target: Target) -> Violation | None:
+    x, y = pair.x, pair.y
+    if target.wave_size != 32:
+        return Violation("dual issue needs wave32")
+    violation = _violation(x, "VOPDX", target) or _violation(y, "VOPDY", target)
+    if violation is not None:
+        return Violation(violation.message)
+    if not (x.operands[0] ^ y.operands[0]) & 1:
+        return Violation("one result must be an even VGPR and the other an odd one")
+    # RDNA4 reads the source of a second move through the third port.
+    if not (target.processor.architecture == "gfx12" and x.opcode.operation == y.opcode.operation == "v_mov_b32"):
+        for port, _ in sorted(_banks(x).items() & _banks(y).items()):
+            return Violation(f"the two {port} operands must be in different VGPR banks")
+    if len({half.literal & 0xFFFFFFFF for half in (x, y) if LITERAL in half.operands}) > 1:
+        return Violation("the two halves have different literals")
+    if len(_scalar_inputs(x, 32) | _scalar_inputs(y, 32)) > target.processor.constant_bus_limit:
+        return Violation(f"the constant bus carries only {target.processor.constant_bus_limit} SGPRs and literals")
+    return None

@@ -1,0 +1,138 @@
+"""One instruction, as assembly in LLVM's syntax."""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import Final
+
+from wavesmith.isa.encoder import Encoder
+from wavesmith.isa.footprint import operand_dwords
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.opcode import ACCEPTS_INLINE, BRANCHES, IMMEDIATE, LANE_MASK, MATRIX
+from wavesmith.isa.operands import LITERAL, OFF, VGPR0, is_inline_constant
+from wavesmith.isa.processors import Target
+from wavesmith.isa.syntax.constants import format_constant
+from wavesmith.isa.syntax.expressions import format_reference
+from wavesmith.isa.syntax.immediates import format_immediate
+from wavesmith.isa.syntax.modifiers import RESULT_BIT, format_modifiers, source_indices
+from wavesmith.isa.syntax.registers import format_register
+
+# For gfx12, LLVM 22 reads v0.l and v0.h only when asked to. Without them it has op_sel for just these opcodes ...
+_PLAIN_OP_SEL: Final = re.compile(
+    r"v_(mad|fma|min3|max3|med3|minmax|maxmin|minimum|maximum|div_fixup|add_nc|sub_nc|pack|cvt_pk_norm|dot2|cvt_pk_.f8)_?"
+)
+# ... and lacks these.
+_ONLY_WITH_HALVES: Final = ("v_mov_b16", "v_swap_b16")
+
+
+def format_instruction(instruction: Instruction, target: Target, branch_label: str | None = None) -> str:
+    """Text that llvm-mc turns into the same bytes. A branch is printed with `branch_label`, as it is, if given.
+
+    What llvm-mc has no words for becomes a .long directive, with the instruction in a comment.
+    """
+    if isinstance(instruction, DualInstruction):
+        return f"{_format_half(instruction.x, target)} :: {_format_half(instruction.y, target)}"
+    opcode = instruction.opcode
+    has_halves = target.processor.architecture != "gfx12"
+    if not has_halves and _needs_halves(instruction):
+        words = struct.iter_unpack("<I", Encoder(target).encode(instruction))
+        return f".long {', '.join(f'{word:#010x}' for (word,) in words)} /* {_format(instruction, target, True)} */"
+    return _format(instruction, target, has_halves, branch_label if opcode.flags & BRANCHES else None)
+
+
+def _needs_halves(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    if opcode.operation in _ONLY_WITH_HALVES:
+        return True
+    if not instruction.modifiers.get("op_sel") or not any(operand.is_half for operand in opcode.operands):
+        return False
+    return "VOP2" in opcode.encodings or not _PLAIN_OP_SEL.match(opcode.operation)
+
+
+def _format(instruction: Instruction, target: Target, has_halves: bool, branch_label: str | None = None) -> str:
+    opcode = instruction.opcode
+    modifiers = instruction.modifiers
+    operands = [_format_operand(instruction, index, target, has_halves) for index in range(len(opcode.operands))]
+    if branch_label is not None:
+        operands[-1] = branch_label
+    if (
+        has_halves
+        and "op_sel" in modifiers
+        and modifiers["op_sel"].bit_count() == sum(".h" in text for text in operands)
+    ):
+        modifiers = modifiers | {"op_sel": 0}
+    trailing = []
+    if opcode.unit == "smem":
+        trailing = _place_scalar_offset(instruction, operands)
+        modifiers = modifiers | {"offset": 0}
+    trailing += format_modifiers(opcode, opcode.forms[instruction.encoding], modifiers, target.processor.architecture)
+    return " ".join(filter(None, (_mnemonic(instruction), ", ".join(operands), *trailing)))
+
+
+def _mnemonic(instruction: Instruction) -> str:
+    opcode = instruction.opcode
+    if opcode.unit != "valu":
+        return opcode.name
+    base, _, extension = instruction.encoding.partition("_")
+    is_long = base.startswith("VOP3")
+    if extension:
+        return opcode.name + ("_sdwa" if extension == "SDWA" else "_e64_dpp" if is_long else "_dpp")
+    has_both = "VOP3" in opcode.encodings and next(iter(opcode.encodings)) != "VOP3"
+    return opcode.name + ("" if not has_both else "_e64" if is_long else "_e32")
+
+
+def _format_half(half: Instruction, target: Target) -> str:
+    shown = [index for index, operand in enumerate(half.opcode.operands) if operand.dwords != LANE_MASK]
+    operands = ", ".join(_format_operand(half, index, target, False) for index in shown)
+    return f"v_dual_{half.opcode.name.removeprefix('v_')} {operands}"
+
+
+def _place_scalar_offset(instruction: Instruction, operands: list[str]) -> list[str]:
+    """Puts SMEM's immediate offset among the operands where it belongs there, or else gives it as a modifier."""
+    opcode = instruction.opcode
+    names = [operand.name for operand in opcode.operands]
+    if "soffset" not in names:
+        return []
+    index = names.index("soffset")
+    offset = instruction.modifiers.get("offset", 0)
+    is_off = instruction.operands[index] == OFF
+    if "prefetch" in opcode.operation:
+        operands[index : index + 1] = [hex(offset), "null" if is_off else operands[index]]
+    elif is_off:
+        operands[index] = hex(offset)
+    elif offset or (instruction.encoding == "SMEM" and "SMEM_SOFFSET" in opcode.encodings):
+        return [f"offset:{offset:#x}"]
+    return []
+
+
+def _format_operand(instruction: Instruction, index: int, target: Target, has_halves: bool) -> str:
+    opcode = instruction.opcode
+    operand = opcode.operands[index]
+    code = instruction.operands[index]
+    reference = instruction.reference
+    if operand.accepts & IMMEDIATE:
+        if reference is not None and opcode.flags & BRANCHES:
+            return format_reference(reference)
+        return format_immediate(opcode, code, target.processor.architecture)
+    modifiers = instruction.modifiers
+    is_source = operand.name.startswith("src")
+    bit = 1 << (source_indices(opcode).index(index) if is_source else RESULT_BIT) if modifiers else 0
+    is_number = code == LITERAL or is_inline_constant(code)
+    if code == LITERAL and reference is not None:
+        text = format_reference(reference)
+    elif is_number:
+        text = format_constant(code, instruction.literal, operand.type, bool(operand.accepts & ACCEPTS_INLINE))
+    else:
+        text = format_register(code, operand_dwords(instruction, index, target.wave_size), target.processor)
+        if has_halves and operand.is_half and code >= VGPR0:
+            text += ".h" if modifiers.get("op_sel", 0) & bit else ".l"
+    if not modifiers or opcode.flags & MATRIX:
+        return text
+    if modifiers.get("sext", 0) & bit:
+        return f"sext({text})"
+    if modifiers.get("abs", 0) & bit:
+        text, is_number = f"|{text}|", False
+    if modifiers.get("neg", 0) & bit:
+        return f"neg({text})" if is_number else f"-{text}"
+    return text

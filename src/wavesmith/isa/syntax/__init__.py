@@ -1,0 +1,1 @@
+"""The pieces of LLVM's assembly syntax. Each module both reads and writes its piece, from one set of names."""

@@ -1,0 +1,224 @@
+"""The modifiers that follow an instruction's operands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Final
+
+from wavesmith.isa.dpp import dpp_control_names
+from wavesmith.isa.form import Form
+from wavesmith.isa.opcode import LANE_MASK, LOADS, MATRIX, READS_RESULT, STORES, Opcode
+from wavesmith.isa.syntax.buffer_formats import format_buffer_format, parse_buffer_format
+from wavesmith.isa.syntax.expressions import parse_bounded, parse_integer
+from wavesmith.isa.syntax.scanner import Scanner
+from wavesmith.isa.syntax.swizzles import format_swizzle, parse_swizzle
+
+RESULT_BIT: Final = 3  # Of op_sel.
+
+# LLVM's assembler insists on this order.
+_ORDER: Final = (
+    "format", "idxen", "offen", "offset", "offset0", "offset1", "gds", "glc", "slc", "dlc", "scc", "sc0", "nt", "sc1",
+    "th", "scope", "lds", "bitop3", "op_sel", "op_sel_hi", "index_key", "neg_lo", "neg_hi", "cbsz", "abid", "blgp",
+    "neg", "byte_sel", "clamp", "omod", "dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp8", "dpp_ctrl", "row_mask",
+    "bank_mask", "bound_ctrl", "fi",
+)  # fmt: skip
+_FLAGS: Final = ("idxen", "offen", "gds", "glc", "slc", "dlc", "scc", "sc0", "nt", "sc1", "lds", "clamp")
+_NUMBERS: Final = (
+    "offset0", "offset1", "bitop3", "index_key", "cbsz", "abid", "blgp", "byte_sel", "row_mask", "bank_mask", "fi",
+)  # fmt: skip
+_HEXADECIMAL: Final = ("bitop3", "row_mask", "bank_mask")
+_BIT_LISTS: Final = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "neg")
+_PARTS: Final = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD")
+_CHOICES: Final = {
+    "dst_sel": _PARTS,
+    "src0_sel": _PARTS,
+    "src1_sel": _PARTS,
+    "dst_unused": ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"),
+    "scope": ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"),
+}
+_OUTPUT_SCALES: Final = ("mul:1", "mul:2", "mul:4", "div:2")
+_ALWAYS_PRINTED: Final = ("dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp8", "dpp_ctrl", "row_mask", "bank_mask")
+_DPP_CONTROLS: Final = (
+    "quad_perm", "row_shl", "row_shr", "row_ror", "row_mirror", "row_half_mirror", "row_share", "row_xmask",
+    "row_bcast", "row_newbcast", "wave_shl", "wave_rol", "wave_shr", "wave_ror",
+)  # fmt: skip
+
+_TEMPORAL_HINTS: Final = {
+    "LOAD": ("RT", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT"),
+    "STORE": ("RT", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"),
+    "ATOMIC": ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT"),
+}
+_BYPASS: Final = 3  # The hint that at system scope has this name instead.
+_SYSTEM_SCOPE: Final = 3
+
+
+def source_indices(opcode: Opcode) -> list[int]:
+    """The operands that bits 0, 1 and 2 of neg, abs and op_sel stand for."""
+    return [index for index, operand in enumerate(opcode.operands) if operand.name.startswith("src")]
+
+
+def _list_length(opcode: Opcode, form: Form, name: str) -> int:
+    """The entries for sources in a list such as op_sel:[0,1,0]. In VOP3 one more follows for the result."""
+    if opcode.flags & READS_RESULT and "VOP2" in opcode.encodings:
+        return 3  # The addend has an entry, which is not encoded.
+    sources = sum(opcode.operands[index].dwords != LANE_MASK for index in source_indices(opcode))
+    return max(sources, (form.modifiers[name].value_mask & 7).bit_length())
+
+
+def _has_result_entry(opcode: Opcode, form: Form, name: str) -> bool:
+    return name == "op_sel" and not form.layout.name.startswith("VOP3P") and "permlane" not in opcode.operation
+
+
+def _access_kind(opcode: Opcode) -> str:
+    return "LOAD" if not opcode.flags & STORES else "ATOMIC" if opcode.flags & LOADS else "STORE"
+
+
+def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], architecture: str) -> list[str]:
+    """neg is left to the operands, except in a matrix instruction."""
+    words = []
+    for name in _ORDER:
+        field = form.modifiers.get(name)
+        if field is None and name not in form.implied:
+            continue
+        default = 0 if field is None else field.default
+        value = modifiers.get(name, default) | form.implied.get(name, 0)
+        if name == "op_sel_hi" and field is not None:
+            value |= default & ~field.value_mask
+        if (value == default and name not in _ALWAYS_PRINTED) or (name == "neg" and not opcode.flags & MATRIX):
+            continue
+        if name in _FLAGS:
+            words.append(name)
+        elif name == "omod":
+            words.append(_OUTPUT_SCALES[value])
+        elif name == "dpp_ctrl":
+            words.append(dpp_control_names(architecture).get(value, f"dpp_ctrl:{value:#x}"))
+        elif name == "th":
+            words.append(f"th:{_format_temporal_hint(opcode, value, modifiers.get('scope', 0))}")
+        else:
+            words.append(f"{name}:{_format_value(opcode, form, name, value, architecture)}")
+    return words
+
+
+def _format_value(opcode: Opcode, form: Form, name: str, value: int, architecture: str) -> str:
+    if name in _BIT_LISTS:
+        bits = list(range(2 if "permlane" in opcode.operation else _list_length(opcode, form, name)))
+        if _has_result_entry(opcode, form, name):
+            bits.append(RESULT_BIT)
+        return f"[{','.join(str(value >> bit & 1) for bit in bits)}]"
+    if name in _CHOICES and value < len(_CHOICES[name]):
+        return _CHOICES[name][value]
+    if name == "dpp8":
+        return f"[{','.join(str(value >> 3 * lane & 7) for lane in range(8))}]"
+    if name == "format":
+        return format_buffer_format(value, architecture)
+    if opcode.operation == "ds_swizzle_b32" and name == "offset":
+        return format_swizzle(value)
+    return hex(value) if name in _HEXADECIMAL or (name == "offset" and opcode.unit == "smem") else str(value)
+
+
+def _format_temporal_hint(opcode: Opcode, hint: int, scope: int) -> str:
+    kind = _access_kind(opcode)
+    if kind != "ATOMIC" and (hint, scope) == (_BYPASS, _SYSTEM_SCOPE):
+        return f"TH_{kind}_BYPASS"
+    names = _TEMPORAL_HINTS[kind]
+    return f"TH_{kind}_{names[hint]}" if hint < len(names) and names[hint] else hex(hint)
+
+
+def starts_modifier(scanner: Scanner) -> bool:
+    token = scanner.token
+    is_flag = token.removeprefix("no") in _FLAGS or token in ("row_mirror", "row_half_mirror")
+    return token.isidentifier() and (scanner.peek() == ":" or (is_flag and scanner.peek() != "@"))
+
+
+def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols: Mapping[str, int]) -> tuple[str, int]:
+    """The name and value. A bit list comes back with a 1 above its last entry; see `resolve_bit_list`."""
+    start = scanner.position
+    name = scanner.take()
+    if name in _FLAGS or name.removeprefix("no") in _FLAGS:
+        return name.removeprefix("no"), int(name in _FLAGS)
+    if name in _DPP_CONTROLS:
+        return "dpp_ctrl", _parse_dpp_control(scanner, name, architecture, symbols)
+    if name not in _ORDER and name not in ("mul", "div"):
+        raise scanner.error(f"unknown modifier '{name}'", start)
+    scanner.expect(":")
+    if name in _NUMBERS:
+        return name, parse_integer(scanner, symbols)
+    if name in _BIT_LISTS:
+        bits = _parse_list(scanner, symbols, 1, range(1, 5))
+        return name, sum(bit << index for index, bit in enumerate([*bits, 1]))
+    if name in _CHOICES:
+        choices = _CHOICES[name]
+        return name, scanner.choose({choice: value for value, choice in enumerate(choices)}, " or ".join(choices))
+    if name == "offset":
+        is_swizzle = opcode.operation == "ds_swizzle_b32" and scanner.token == "swizzle"
+        return name, parse_swizzle(scanner, symbols) if is_swizzle else parse_integer(scanner, symbols)
+    if name == "dpp8":
+        return name, sum(lane << 3 * index for index, lane in enumerate(_parse_list(scanner, symbols, 7, range(8, 9))))
+    if name == "bound_ctrl":
+        parse_bounded(scanner, symbols, 0, 1, name)
+        return name, 1  # Older assemblers wrote the set bit as bound_ctrl:0, and that spelling is kept.
+    if name == "format":
+        return name, parse_buffer_format(scanner, architecture, symbols)
+    if name == "th":
+        return name, scanner.choose(_temporal_hints(_access_kind(opcode)), f"a TH_{_access_kind(opcode)} hint")
+    scale = f"{name}:{parse_integer(scanner, symbols)}".replace("div:1", "mul:1")
+    if scale not in _OUTPUT_SCALES:
+        raise scanner.error(f"unknown modifier '{scale}'", start)
+    return "omod", _OUTPUT_SCALES.index(scale)
+
+
+def resolve_bit_list(opcode: Opcode, form: Form, name: str, parsed: int) -> int:
+    """The value of a modifier in this encoding. Which entry of op_sel is the result's depends on the opcode."""
+    if name not in _BIT_LISTS:
+        return parsed
+    length = parsed.bit_length() - 1
+    value = parsed ^ 1 << length
+    if name not in form.modifiers:
+        return value
+    field = form.modifiers[name]
+    if name == "op_sel_hi":
+        return value & field.value_mask if field.default else value
+    if not _has_result_entry(opcode, form, name):
+        return value
+    sources = _list_length(opcode, form, name)
+    if length < 4 and value >> sources & 1:
+        value ^= 1 << sources | 1 << RESULT_BIT
+    return value & ~4 if opcode.flags & READS_RESULT and "VOP2" in opcode.encodings else value
+
+
+@cache
+def _temporal_hints(kind: str) -> dict[str, int]:
+    hints = {f"TH_{kind}_{name}": value for value, name in enumerate(_TEMPORAL_HINTS[kind]) if name}
+    return (
+        hints | {"TH_DEFAULT": 0} | ({"TH_ATOMIC_RT_RETURN": 1} if kind == "ATOMIC" else {f"TH_{kind}_BYPASS": _BYPASS})
+    )
+
+
+@cache
+def _dpp_controls(architecture: str) -> dict[str, int]:
+    return {name: control for control, name in dpp_control_names(architecture).items()}
+
+
+def _parse_dpp_control(scanner: Scanner, name: str, architecture: str, symbols: Mapping[str, int]) -> int:
+    start = scanner.position - 1
+    if name == "quad_perm":
+        scanner.expect(":")
+        return sum(lane << 2 * index for index, lane in enumerate(_parse_list(scanner, symbols, 3, range(4, 5))))
+    if scanner.accept(":"):
+        name += f":{parse_integer(scanner, symbols)}"
+    if name not in _dpp_controls(architecture):
+        raise scanner.error(f"this processor has no DPP pattern {name}", start)
+    return _dpp_controls(architecture)[name]
+
+
+def _parse_list(scanner: Scanner, symbols: Mapping[str, int], highest: int, lengths: range) -> list[int]:
+    start = scanner.position
+    scanner.expect("[")
+    entries = [parse_bounded(scanner, symbols, 0, highest, "each entry")]
+    while scanner.accept(","):
+        entries.append(parse_bounded(scanner, symbols, 0, highest, "each entry"))
+    scanner.expect("]")
+    if len(entries) not in lengths:
+        raise scanner.error(f"the list must have {'at most ' * (len(lengths) > 1)}{lengths[-1]} entries", start)
+    return entries
