@@ -103,6 +103,7 @@ class Code:
                     is_indexing = operation.endswith("_on")
                 elif step.kinds & INDEXED or (is_indexing and step.kinds & VALU):
                     registers = SGPRS if step.kinds & SALU else VGPRS
+                    step.kinds |= INDEXED
                     step.reads |= registers
                     step.writes |= registers
 

@@ -6,7 +6,7 @@ from typing import Final
 
 from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
-from wavesmith.isa.traits import SALU_WRITES_EXEC, VALU, VGPRS, Traits
+from wavesmith.isa.traits import INDEXED, SALU_WRITES_EXEC, VALU, VGPRS, Traits
 
 # The most vector instructions that can come between the two writes, and between the second write and the read.
 _BETWEEN_WRITES: Final = 2
@@ -60,7 +60,7 @@ class ForwardingWatch(Watch):
 
     def _advance_vector(self, traits: Traits) -> None:
         writes = traits.writes & VGPRS
-        kept = ~writes
+        kept = EVERYTHING if traits.kinds & INDEXED else ~writes
         self._pairs = [(first & kept, life - 1, second) for first, life, second in self._pairs if life]
         if writes:
             self._pairs += [(first & kept, _BEFORE_READ, traits) for first, _ in self._after_exec]

@@ -1,0 +1,1 @@
+"""Finds missing waits and hazards along every path of a code object, without running it."""
