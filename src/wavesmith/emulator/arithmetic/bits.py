@@ -1,0 +1,91 @@
+"""Bit manipulation on arrays."""
+
+from __future__ import annotations
+
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+UNSIGNED: Final[dict[int, np.dtype[Any]]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+SIGNED: Final[dict[int, np.dtype[Any]]] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+_REVERSED_BYTES: Final = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
+
+
+def bits_of(value: Array) -> Array:
+    return value.view(UNSIGNED[value.itemsize])
+
+
+def width_of(value: Array) -> int:
+    return 8 * value.itemsize
+
+
+def choose(condition: Array, if_true: Any, if_false: Any) -> Array:
+    return np.where(condition, if_true, if_false)
+
+
+def blend(mask: Array, if_set: Array, if_clear: Array) -> Array:
+    """Select bit by bit. It is several times faster than `np.where` when neighbouring lanes disagree."""
+    result: Array = if_clear ^ ((if_clear ^ if_set) & mask)
+    return result
+
+
+def join(*parts: Array) -> Array:
+    """Concatenate the bits of equally wide values, the lowest first."""
+    joined = np.empty((*np.broadcast(*parts).shape, len(parts)), parts[0].dtype)
+    for index, part in enumerate(parts):
+        joined[..., index] = part
+    return joined.view(UNSIGNED[len(parts) * joined.itemsize])[..., 0]
+
+
+def split(value: Array, dtype: Any) -> list[Array]:
+    """The inverse of `join`."""
+    parts = np.ascontiguousarray(value)[..., None].view(dtype)
+    return [parts[..., index] for index in range(parts.shape[-1])]
+
+
+def low_bits(count: Array) -> Array:
+    """A mask of `count` ones. NumPy shifts by the whole width or more to zero, so such a count gives all ones."""
+    return (np.ones_like(count) << count) - 1
+
+
+def extract_field(value: Array, offset: Array, count: Array) -> Array:
+    """The `count` bits from `offset` upwards, extended as the type of `value` says."""
+    width = width_of(value)
+    spare = (width - np.minimum(count, width)).astype(value.dtype)
+    return choose(count == 0, 0, value >> (offset & (width - 1)).astype(value.dtype) << spare >> spare)
+
+
+def reverse_bits(value: Array) -> Array:
+    return _REVERSED_BYTES[value.byteswap()[..., None].view(np.uint8)].view(value.dtype)[..., 0]
+
+
+def trailing_zeros(value: Array) -> Array:
+    """-1 for zero, as in all the hardware's bit searches."""
+    return choose(value == 0, -1, np.bitwise_count(~value & (value - 1)).astype(np.int32))
+
+
+def leading_zeros(value: Array) -> Array:
+    return trailing_zeros(reverse_bits(value))
+
+
+def leading_sign_bits(value: Array) -> Array:
+    return leading_zeros(bits_of(value ^ (value >> (width_of(value) - 1))))
+
+
+def saturate(value: Array, dtype: Any) -> Array:
+    limits = np.iinfo(dtype)
+    result: Array = np.clip(value.astype(np.int64), limits.min, limits.max).astype(dtype)
+    return result
+
+
+def pack_lanes(lanes: Array) -> Array:
+    """Turn waves x lanes of booleans into a column of lane masks."""
+    return np.packbits(lanes, bitorder="little").view(UNSIGNED[lanes.shape[1] // 8])[:, None]
+
+
+def unpack_lanes(masks: Array) -> Array:
+    flat = np.unpackbits(np.ascontiguousarray(masks).view(np.uint8), bitorder="little")
+    return flat.view(np.bool_).reshape(len(masks), -1)

@@ -1,0 +1,44 @@
+"""Work-group barriers."""
+
+from __future__ import annotations
+
+from typing import Final
+
+import numpy as np
+
+from wavesmith.emulator.arithmetic.bits import Array
+
+_FOR_EVER: Final = 1 << 60
+
+
+class Barriers:
+    """Counts each wave's signals and waits. Its nth wait ends once every live wave of its group has signalled n times."""
+
+    def __init__(self, groups: int, waves_per_group: int) -> None:
+        self._waves_per_group = waves_per_group
+        self.signals = np.zeros(groups * waves_per_group, np.int64)
+        self.waits = np.zeros(groups * waves_per_group, np.int64)
+
+    def signal(self, rows: Array) -> None:
+        self.signals[rows] += 1
+
+    def wait(self, rows: Array) -> None:
+        self.waits[rows] += 1
+
+    def retire(self, rows: Array) -> None:
+        """The hardware does not wait for a wave that has ended."""
+        self.signals[rows] = self.waits[rows] = _FOR_EVER
+
+    def may_run(self, rows: Array) -> Array:
+        completed = self.signals.reshape(-1, self._waves_per_group).min(axis=1)
+        result: Array = self.waits[rows] <= completed[rows // self._waves_per_group]
+        return result
+
+    def would_signal_first(self, rows: Array) -> Array:
+        signals = self.signals.reshape(-1, self._waves_per_group)
+        furthest = np.where(signals < _FOR_EVER, signals, 0).max(axis=1)
+        groups = rows // self._waves_per_group
+        first = np.zeros(len(rows), np.bool_)
+        first[np.unique(groups, return_index=True)[1]] = True
+        result: Array = first & (self.signals[rows] == furthest[groups])
+        return result

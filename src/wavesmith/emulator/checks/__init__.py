@@ -1,0 +1,1 @@
+"""Mistakes that give right answers on an emulator and wrong ones on hardware."""

@@ -1,0 +1,154 @@
+"""What the runtime and the command processor prepare for a launch (AMDGPUUsage, "Kernel Dispatch")."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from math import prod
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from wavesmith.codeobject.code import CodeObject
+from wavesmith.codeobject.descriptor import USER_SGPRS
+from wavesmith.codeobject.kernel import Kernel
+from wavesmith.emulator.arguments import Arguments
+from wavesmith.emulator.arithmetic.mode import DX10_CLAMP, FP16_OVERFLOW, IEEE, Mode
+from wavesmith.emulator.grid import Grid
+from wavesmith.emulator.memory import PRIVATE_APERTURE, SCRATCH_BACKING, SHARED_APERTURE, GlobalMemory, padded
+from wavesmith.emulator.program import program_of
+from wavesmith.errors import Error
+
+MAX_SCRATCH_BYTES: Final = 1 << 20  # For one work-item; more than any processor offers.
+_MAX_KERNARG_BYTES: Final = 1 << 20
+_PRELOAD_PROLOGUE_BYTES: Final = 256  # Firmware that preloads arguments skips the code that would load them.
+_DISPATCH_PACKET: Final = struct.Struct("<HH3H2x3I2I2Q16x")
+_KERNEL_DISPATCH: Final = 2
+_QUEUE: Final = struct.Struct("<64x2I184x")  # Code object version 4 finds the apertures here.
+
+
+class Options(NamedTuple):
+    dynamic_lds: int
+    dynamic_stack: int
+    check: bool
+    max_instructions: int
+    seed: int | None
+    approximate_rounding: int
+
+
+class Dispatch:
+    def __init__(self, code: CodeObject, kernel: Kernel, args: Sequence[Any], grid: Grid, options: Options) -> None:
+        descriptor = kernel.descriptor
+        self.code = code
+        self.kernel = kernel
+        self.grid = grid
+        self.options = options
+        self.processor = code.target.processor
+        self.wave_size = kernel.wave_size
+        self.waves_per_group = -(-prod(grid.group_size) // self.wave_size)
+        self._modes: dict[int, Mode] = {}
+
+        self.memory = GlobalMemory()
+        self.image = code.memory_image(self.memory.reserve(0))
+        writable = [
+            range(region.address - self.image.base, region.address - self.image.base + region.size)
+            for region in self.image.regions
+            if region.is_writable
+        ]
+        self.memory.add("the code object", np.frombuffer(self.image.data, np.uint8), writable, self.image.base)
+        self.program = program_of(code, kernel, self.image)
+        self.entry = self.image.entry(kernel) + _PRELOAD_PROLOGUE_BYTES * bool(
+            descriptor.user_sgpr_kernarg_preload_length
+        )
+
+        self.arguments = Arguments(kernel, args, self.memory, kernel.lds_bytes + options.dynamic_lds)
+        self.lds_bytes = self.arguments.lds_end
+        if self.lds_bytes > self.processor.lds_bytes:
+            needs = f"kernel '{kernel.name}' needs {self.lds_bytes} bytes of LDS"
+            raise Error(f"{needs}, but {self.processor.name} has {self.processor.lds_bytes} for a work-group")
+        stack = options.dynamic_stack if descriptor.uses_dynamic_stack else 0
+        self.scratch_bytes = kernel.scratch_bytes + stack if descriptor.enable_private_segment else 0
+        if self.scratch_bytes > MAX_SCRATCH_BYTES:
+            needs = f"kernel '{kernel.name}' needs {self.scratch_bytes} bytes of scratch memory"
+            raise Error(f"{needs}, but the emulator has {MAX_SCRATCH_BYTES} for a work-item")
+        self.wave_scratch_bytes = padded(self.scratch_bytes) * self.wave_size
+        self.user_sgprs = self._user_sgprs()
+
+    def mode(self, bits: int) -> Mode:
+        if bits not in self._modes:
+            self._modes[bits] = Mode(bits, self.processor, self.options.approximate_rounding)
+        return self._modes[bits]
+
+    @property
+    def initial_mode(self) -> int:
+        descriptor = self.kernel.descriptor
+        rounding = descriptor.float_round_mode_32 | descriptor.float_round_mode_16_64 << 2
+        denormals = descriptor.float_denorm_mode_32 << 4 | descriptor.float_denorm_mode_16_64 << 6
+        flags = DX10_CLAMP * descriptor.dx10_clamp | IEEE * descriptor.ieee_mode
+        return rounding | denormals | flags | FP16_OVERFLOW * descriptor.fp16_overflow
+
+    def _user_sgprs(self) -> list[int]:
+        descriptor = self.kernel.descriptor
+        queue = self._add_constant("the queue", _QUEUE.pack(SHARED_APERTURE, PRIVATE_APERTURE))
+        kernargs = self._kernarg_segment(queue)
+        kernarg_address = self._add_constant("the kernel's arguments", kernargs)
+        values = {
+            "user_sgpr_private_segment_buffer": self._scratch_descriptor(),
+            "user_sgpr_dispatch_ptr": self._add_constant("the dispatch packet", self._packet(kernarg_address)),
+            "user_sgpr_queue_ptr": queue,
+            "user_sgpr_kernarg_segment_ptr": kernarg_address,
+            "user_sgpr_dispatch_id": 0,
+            "user_sgpr_flat_scratch_init": SCRATCH_BACKING,
+            "user_sgpr_private_segment_size": (self.scratch_bytes + 3) & -4,
+        }
+        enabled = (
+            values[name].to_bytes(4 * dwords, "little") for name, dwords in USER_SGPRS if getattr(descriptor, name)
+        )
+        start, length = 4 * descriptor.user_sgpr_kernarg_preload_offset, 4 * descriptor.user_sgpr_kernarg_preload_length
+        dwords: list[int] = np.frombuffer(b"".join(enabled) + kernargs[start : start + length], np.uint32).tolist()
+        return dwords[: descriptor.user_sgpr_count]
+
+    def _add_constant(self, name: str, data: bytes) -> int:
+        return self.memory.add(name, np.frombuffer(data, np.uint8), writable=[])
+
+    def _packet(self, kernarg_address: int) -> bytes:
+        grid, descriptor_address = self.grid, self.image.symbols[self.kernel.symbol]
+        shape = (grid.dimensions, *grid.group_size, *grid.size)
+        segments = (self.scratch_bytes, self.lds_bytes)
+        return _DISPATCH_PACKET.pack(_KERNEL_DISPATCH, *shape, *segments, descriptor_address, kernarg_address)
+
+    def _scratch_descriptor(self) -> int:
+        """A buffer that is swizzled by dwords, 64 lanes to a row, and indexed by the lane's number."""
+        swizzle, records, index_stride, add_lane = 1 << 63, 0xFFFFFFFF << 64, 3 << 117, 1 << 119
+        return SCRATCH_BACKING | swizzle | records | index_stride | add_lane
+
+    def _kernarg_segment(self, queue: int) -> bytes:
+        kernel, hidden = self.kernel, self._hidden_values(queue)
+        end = max(
+            (argument.offset + argument.size for argument in kernel.arguments + kernel.hidden_arguments), default=0
+        )
+        size = max(kernel.kernarg_bytes, end)
+        if size > _MAX_KERNARG_BYTES:
+            raise Error(f"kernel '{kernel.name}' has {size} bytes of arguments; the limit is {_MAX_KERNARG_BYTES}")
+        segment = bytearray((size + 63) & -64)  # The runtime allocates whole cache lines, and compilers read on.
+        values = [(argument, self.arguments.values[index]) for index, argument in enumerate(kernel.arguments)]
+        values += [(each, hidden.get(each.kind, 0).to_bytes(8, "little")) for each in kernel.hidden_arguments]
+        for argument, value in values:
+            segment[argument.offset : argument.offset + min(argument.size, len(value))] = value[: argument.size]
+        return bytes(segment)
+
+    def _hidden_values(self, queue: int) -> dict[str, int]:
+        """The others are null: there is no host to serve printf, hostcalls or a heap."""
+        values = {
+            "hidden_grid_dims": self.grid.dimensions,
+            "hidden_dynamic_lds_size": self.lds_bytes - self.kernel.lds_bytes,
+            "hidden_shared_base": SHARED_APERTURE,
+            "hidden_private_base": PRIVATE_APERTURE,
+            "hidden_queue_ptr": queue,
+        }
+        for axis, size, group, offset in zip(
+            "xyz", self.grid.size, self.grid.group_size, self.grid.offset, strict=True
+        ):
+            values[f"hidden_block_count_{axis}"], values[f"hidden_remainder_{axis}"] = divmod(size, group)
+            values[f"hidden_group_size_{axis}"], values[f"hidden_global_offset_{axis}"] = group, offset
+        return values

@@ -1,0 +1,34 @@
+"""How an instruction says that it cannot go on."""
+
+from __future__ import annotations
+
+from wavesmith.emulator.arithmetic.bits import Array
+
+
+class Fault(Exception):
+    """The scheduler adds the instruction and its place, and makes a KernelFault of it.
+
+    `wave` is a row of the cohort; without one, all the batch's waves are at fault. `other` is the address of a second
+    instruction involved, which the message introduces at its end.
+    """
+
+    def __init__(
+        self, message: str, wave: int | None = None, lane: int | None = None, other: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.wave = wave
+        self.lane = lane
+        self.other = other
+
+
+class Unsupported(Fault):
+    def __init__(self, what: str = "this instruction") -> None:
+        super().__init__(f"the emulator does not support {what}")
+
+
+class Divergence(Exception):
+    """The waves of a batch disagree on `keys`. The instruction has changed nothing and runs again for each part."""
+
+    def __init__(self, keys: Array) -> None:
+        super().__init__()
+        self.keys = keys

@@ -1,0 +1,1 @@
+"""Turns decoded instructions into actions on batches of waves."""

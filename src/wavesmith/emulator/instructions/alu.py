@@ -1,0 +1,282 @@
+"""Binds the instructions of the semantics table to their operands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array, bits_of, choose, join, split, unpack_lanes
+from wavesmith.emulator.arithmetic.floating import fma
+from wavesmith.emulator.arithmetic.mode import Mode
+from wavesmith.emulator.arithmetic.rounding import flush, multiply, narrow
+from wavesmith.emulator.arithmetic.table import DTYPES, SEMANTICS, Denormals, Function, Semantics
+from wavesmith.emulator.fault import Unsupported
+from wavesmith.emulator.instructions import dpp
+from wavesmith.emulator.instructions.operands import (
+    as_type,
+    read_bits,
+    read_dwords,
+    read_lane_mask,
+    read_packed,
+    read_register,
+    read_source,
+    result_is_high,
+    source_flag,
+    then,
+    write_lane_mask,
+    write_part,
+    write_register,
+    write_result,
+)
+from wavesmith.emulator.instructions.site import Action, Reader, Site, Writer
+from wavesmith.emulator.waves import Batch
+from wavesmith.isa.instruction import DualInstruction
+from wavesmith.isa.operands import EXEC, SCC, VCC
+
+_OUTPUT_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
+
+
+class _Stages(NamedTuple):
+    """The two are apart because VOPD and DPP have work to do between them."""
+
+    compute: Reader
+    commit: Writer
+
+
+def bind_alu(site: Site) -> Action:
+    if isinstance(site.instruction, DualInstruction):
+        x, y = (_stages(site._replace(instruction=half)) for half in (site.instruction.x, site.instruction.y))
+
+        def run_both(batch: Batch) -> None:
+            x_value, y_value = x.compute(batch), y.compute(batch)
+            x.commit(batch, x_value)
+            y.commit(batch, y_value)
+
+        return run_both
+    compute, commit = _stages(site)
+    if site.instruction.encoding.endswith("_DPP"):
+        commit = dpp.in_enabled_lanes(site, commit)
+    return lambda batch: commit(batch, compute(batch))
+
+
+@cache
+def _find(operation: str) -> Semantics | None:
+    operation = operation.replace("v_cmpx_", "v_cmp_")
+    is_scalar_float = operation.startswith("s_") and re.search("_f(16|32)", operation)
+    return SEMANTICS.get(operation) or (SEMANTICS.get("v" + operation[1:]) if is_scalar_float else None)
+
+
+def _stages(site: Site) -> _Stages:
+    if "_mix" in site.operation:
+        return _mixed_precision(site)
+    if site.operation == "v_pk_mov_b32":
+        low, high = (read_source(site, index, "u64", read_bits(site, index, "u64")) for index in (1, 2))
+        shifts = [32 * source_flag(site, index, "op_sel") for index in (1, 2)]
+        write = write_result(site, 0, 8)
+        return _Stages(lambda batch: low(batch) >> shifts[0] & 0xFFFFFFFF | high(batch) >> shifts[1] << 32, write)
+    if site.operation.startswith("v_pk_"):
+        return _packed(site)
+    semantics = _find(site.operation)
+    if semantics is None:
+        raise Unsupported
+    return _Stages(_call(site, semantics, list(_readers(site, semantics))), _commit(site, semantics))
+
+
+def _source_indices(site: Site) -> Iterator[int]:
+    return (index for index, operand in enumerate(site.instruction.opcode.operands) if not operand.is_result)
+
+
+def _source_bits(site: Site, index: int, kind: str) -> Reader:
+    bits = read_bits(site, index, kind)
+    is_permuted = "_DPP" in site.instruction.encoding and site.instruction.opcode.operands[index].name == "src0"
+    return dpp.from_other_lanes(site, bits) if is_permuted else bits
+
+
+def _readers(site: Site, semantics: Semantics) -> Iterator[Reader]:
+    indices = _source_indices(site)
+    for word in semantics.sources:
+        kind, _, count = word.partition("[")
+        if word == "mask":
+            yield read_lane_mask(site, next(indices))
+        elif kind not in DTYPES:
+            yield _implicit_source(site, word, semantics)
+        elif count:
+            yield _list_source(site, next(indices), kind, int(count[:-1]), semantics.denormals)
+        else:
+            index = next(indices)
+            yield _flushing(read_source(site, index, kind, _source_bits(site, index, kind)), kind, semantics.denormals)
+
+
+def _implicit_source(site: Site, word: str, semantics: Semantics) -> Reader:
+    result = semantics.results[0]
+    if word == "dst":
+        old = as_type(read_bits(site, 0, result), result, result_is_high(site))
+        return _flushing(old, result, semantics.denormals)
+    if word == "mode":
+        return lambda batch: batch.mode
+    if word == "scc":
+        return read_register(SCC)
+    if word == "vcc":
+        return then(read_register(VCC, site.wave_size // 8), unpack_lanes)
+    if word == "exec":
+        return read_register(EXEC, DTYPES[result].itemsize)
+    value = np.arange(site.wave_size, dtype=np.uint32)[None] if word == "lane" else site.modifier(word[1:])
+    return lambda batch: value
+
+
+def _list_source(site: Site, index: int, kind: str, count: int, denormals: Denormals) -> Reader:
+    if count == 2:
+        bits = _source_bits(site, index, kind)
+        halves = [_flushing(read_packed(site, index, kind, upper, bits), kind, denormals) for upper in (False, True)]
+        return lambda batch: [half(batch) for half in halves]
+    if kind == "u32":
+        return read_dwords(site, site.instruction.opcode.operands[index].name)
+    whole = read_bits(site, index, "u64")
+    return lambda batch: split(whole(batch), DTYPES[kind])
+
+
+def _flushing(read: Reader, kind: str, denormals: Denormals) -> Reader:
+    if kind[0] != "f" or denormals == "kept":
+        return read
+    if denormals == "flushed":
+        return then(read, flush)
+    size = DTYPES[kind].itemsize
+    return lambda batch: flush(read(batch)) if batch.mode.flushes_inputs[size] else read(batch)
+
+
+def _call(site: Site, semantics: Semantics, readers: list[Reader]) -> Reader:
+    function = semantics.compute
+    if site.modifier("clamp") and semantics.results[0][0] in "ui" and not re.search("_f(16|32|64)", site.operation):
+        if semantics.saturated is None:
+            raise Unsupported("the clamp bit on this instruction")
+        function = semantics.saturated
+    if semantics.results[0] == "f16":
+        return lambda batch: _saturating_halves(batch.mode, function, [read(batch) for read in readers])
+    return lambda batch: function(*[read(batch) for read in readers])
+
+
+def _saturating_halves(mode: Mode, function: Function, sources: Sequence[Any]) -> Array:
+    """MODE can ask that a half overflows to the largest finite value. Infinite sources and poles still give infinity."""
+    result: Array = function(*sources)
+    if not mode.saturates_halves:
+        return result
+    arrays = [source for source in sources if isinstance(source, np.ndarray)]
+    overflowed = reduce(np.logical_and, map(np.isfinite, arrays), np.isinf(result) & (arrays[0] != 0))
+    return choose(overflowed, np.copysign(np.finfo(np.float16).max, result), result)
+
+
+def _finisher(site: Site, kind: str, denormals: Denormals) -> Callable[[Mode, Array], Array]:
+    """Converts a result to its type, applies the output modifiers, and gives its bits."""
+    dtype = DTYPES[kind]
+    size, unsigned = dtype.itemsize, UNSIGNED[dtype.itemsize]
+    if kind[0] != "f":
+        return lambda mode, value: value.astype(unsigned, copy=False)
+    factor, clamps = _OUTPUT_FACTORS.get(site.modifier("omod")), site.modifier("clamp")
+
+    def finish(mode: Mode, value: Array) -> Array:
+        value = value.astype(dtype, copy=False)
+        if denormals == "flushed" or mode.flushes_results[size]:
+            value = flush(value)
+        if factor and mode.flushes_results[size] and not mode.ieee:  # Otherwise the hardware ignores omod.
+            value = flush(multiply(mode.roundings[size], value, np.full((1, 1), factor, dtype))) + 0
+        if clamps:
+            value = choose(value > 0, np.minimum(value, 1), choose(np.isnan(value) & (not mode.clamps_nan), value, 0))
+        return value.view(unsigned)
+
+    return finish
+
+
+def _value_writer(site: Site, word: str, denormals: Denormals) -> Writer:
+    kind, _, count = word.partition("[")
+    finish, size = _finisher(site, kind, denormals), DTYPES[kind].itemsize
+    if not count:
+        write = write_result(site, 0, size)
+        return lambda batch, value: write(batch, finish(batch.mode, value))
+    if size == 2:
+        write = write_result(site, 0, size * int(count[:-1]))
+        return lambda batch, parts: write(batch, join(*(finish(batch.mode, part) for part in parts)))
+
+    def write_tuple(batch: Batch, parts: list[Array]) -> None:
+        for code, part in enumerate(parts, site.instruction.operands[0]):
+            batch.write_lanes(code, finish(batch.mode, part))
+
+    return write_tuple
+
+
+def _writer(site: Site, word: str, semantics: Semantics) -> Writer:
+    if word == "scc":
+        return write_register(SCC)
+    if word == "exec":
+        return write_register(EXEC, DTYPES[semantics.results[0]].itemsize)
+    if word == "mask":
+        listed = [site.code("sdst")] if site.has("sdst") else []
+        return write_lane_mask(site, *listed, *[EXEC] * site.operation.startswith("v_cmpx_"))
+    return _value_writer(site, word, semantics.denormals)
+
+
+def _commit(site: Site, semantics: Semantics) -> Writer:
+    writers = [_writer(site, word, semantics) for word in semantics.results if word != "nonzero"]
+
+    def commit_and_test(batch: Batch, value: Array) -> None:
+        writers[0](batch, value)
+        batch.registers[SCC] = value != 0
+
+    def commit_all(batch: Batch, values: Sequence[Array]) -> None:
+        for write, value in zip(writers, values, strict=True):
+            write(batch, value)
+
+    if "nonzero" in semantics.results:
+        return commit_and_test
+    return writers[0] if len(writers) == 1 else commit_all
+
+
+def _packed(site: Site) -> _Stages:
+    """A packed instruction is the plain one on each half."""
+    plain = site.operation.replace("v_pk_", "v_")
+    semantics = _find(plain) or _find(re.sub("^v_(add|sub)_", r"v_\1_nc_", plain))
+    if semantics is None:
+        raise Unsupported
+
+    def readers(upper: bool) -> Iterator[Reader]:
+        indices = _source_indices(site)
+        for word in semantics.sources:
+            if word == "mode":
+                yield lambda batch: batch.mode
+            elif word == "dst":
+                yield _flushing(as_type(read_bits(site, 0), "f16", upper), "f16", semantics.denormals)
+            else:
+                index = next(indices)
+                half = read_packed(site, index, word, upper, _source_bits(site, index, word))
+                yield _flushing(half, word, semantics.denormals)
+
+    low, high = (_call(site, semantics, list(readers(upper))) for upper in (False, True))
+    write = _value_writer(site, f"{semantics.results[0]}[2]", semantics.denormals)
+    return _Stages(lambda batch: [low(batch), high(batch)], write)
+
+
+def _mixed_precision(site: Site) -> _Stages:
+    """op_sel_hi says which sources are halves, and neg_hi stands for abs."""
+
+    def reader(index: int) -> Reader:
+        kind = "f16" if source_flag(site, index, "op_sel_hi") else "f32"
+        absolute = source_flag(site, index, "neg_hi") or source_flag(site, index, "abs")
+        negate = source_flag(site, index, "neg_lo") or source_flag(site, index, "neg")
+        bits = _source_bits(site, index, kind)
+        value = as_type(bits, kind, source_flag(site, index, "op_sel"), absolute, negate)
+        return then(_flushing(value, kind, "by mode"), lambda source: source.astype(np.float32))
+
+    a, b, c = map(reader, _source_indices(site))
+    if "_mix_" in site.operation:
+        return _Stages(
+            lambda batch: fma(batch.mode, a(batch), b(batch), c(batch)), _value_writer(site, "f32", "by mode")
+        )
+    finish = _finisher(site, "f16", "by mode")
+    write = write_part(site.code("vdst"), 16 * ("_mixhi_" in site.operation), 16)
+    return _Stages(
+        lambda batch: narrow(fma(batch.mode, a(batch), b(batch), c(batch)), np.float16, batch.mode.roundings[2]),
+        lambda batch, value: write(batch, bits_of(finish(batch.mode, value))),
+    )

@@ -1,0 +1,120 @@
+"""Chooses how to bind an instruction, and binds anew those whose registers are chosen at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Final
+
+from wavesmith.emulator.arithmetic.mode import GPR_INDEXING
+from wavesmith.emulator.fault import Fault, Unsupported
+from wavesmith.emulator.instructions import control, lanes
+from wavesmith.emulator.instructions.alu import bind_alu
+from wavesmith.emulator.instructions.matrix import bind_matrix
+from wavesmith.emulator.instructions.scalar_memory import bind_scalar_memory
+from wavesmith.emulator.instructions.site import Action, Site
+from wavesmith.emulator.instructions.vector_memory import bind_vector_memory
+from wavesmith.emulator.waves import Batch
+from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.opcode import MATRIX, Opcode
+from wavesmith.isa.operands import AGPR0, M0, VCC, VGPR0
+from wavesmith.isa.table import opcode_table
+
+_BY_OPERATION: Final = control.BINDERS | lanes.BINDERS
+_BY_UNIT: Final[dict[str, Callable[[Site], Action]]] = {
+    "salu": bind_alu,
+    "valu": bind_alu,
+    "smem": bind_scalar_memory,
+    **dict.fromkeys(("lds", "flat", "global", "scratch", "buffer"), bind_vector_memory),
+}
+# The plain instruction, and the offset and width in M0 of what is added to the result's and the source's number.
+_WHOLE, _NONE, _LOW, _HIGH = (0, 32), (0, 0), (0, 10), (16, 10)
+_RELATIVE: Final = {
+    "s_movrels_b32": ("s_mov_b32", _NONE, _WHOLE),
+    "s_movrels_b64": ("s_mov_b64", _NONE, _WHOLE),
+    "s_movreld_b32": ("s_mov_b32", _WHOLE, _NONE),
+    "s_movreld_b64": ("s_mov_b64", _WHOLE, _NONE),
+    "s_movrelsd_2_b32": ("s_mov_b32", _HIGH, _LOW),
+    "v_movrels_b32": ("v_mov_b32", _NONE, _WHOLE),
+    "v_movreld_b32": ("v_mov_b32", _WHOLE, _NONE),
+    "v_movrelsd_b32": ("v_mov_b32", _WHOLE, _WHOLE),
+    "v_movrelsd_2_b32": ("v_mov_b32", _HIGH, _LOW),
+    "v_swaprel_b32": ("v_swap_b32", _HIGH, _LOW),
+}
+_INDEXED_OPERANDS: Final = {"src0": 1 << 12, "src1": 1 << 13, "src2": 1 << 14, "vdst": 1 << 15}  # Bits of M0.
+
+
+def register_name(code: int) -> str:
+    if code >= VGPR0:
+        return f"a{code - AGPR0}" if code >= AGPR0 else f"v{code - VGPR0}"
+    return {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0"}.get(code, f"s{code}")
+
+
+def bind(site: Site) -> Action:
+    reads, writes = register_masks(site.instruction, site.wave_size)
+    _check_allocated(site, reads | writes)
+    if site.operation in _RELATIVE:
+        return _relative_move(site)
+    action = _bind_directly(site)
+    if site.instruction.opcode.unit == "valu" and "s_set_gpr_idx_on" in opcode_table(site.processor):
+        return _with_gpr_indexing(site, action)
+    return action
+
+
+def _check_allocated(site: Site, registers: int) -> None:
+    if beyond := registers & site.unallocated:
+        name = register_name((beyond & -beyond).bit_length() - 1)
+        raise Fault(f"{name} is beyond the registers that the kernel's descriptor allocates")
+
+
+def _bind_directly(site: Site) -> Action:
+    opcode = site.instruction.opcode
+    binder = bind_matrix if opcode.flags & MATRIX else _BY_OPERATION.get(opcode.operation) or _BY_UNIT.get(opcode.unit)
+    if binder is None:
+        raise Unsupported
+    return binder(site)
+
+
+def _displaced(site: Site, opcode: Opcode, distances: list[int]) -> Action:
+    """A read past the allocation gives junk, since compilers speculate such reads. A write there faults."""
+    old = site.instruction
+    operands = list(old.operands)
+    for index, distance in enumerate(distances):
+        if distance:
+            last = VCC - 2 if operands[index] < VGPR0 else operands[index] | 0xFF
+            if opcode.operands[index].is_result and operands[index] + distance > last + (last < VGPR0):
+                raise Fault(f"the index {distance} leads out of the register file")
+            operands[index] = min(operands[index] + distance, last + (last < VGPR0))
+    instruction = Instruction(opcode, old.encoding, operands, old.modifiers, old.literal)
+    _check_allocated(site, register_masks(instruction, site.wave_size)[1])
+    return _bind_directly(site._replace(instruction=instruction))
+
+
+def _relative_move(site: Site) -> Action:
+    operation, *fields = _RELATIVE[site.operation]
+    opcode = opcode_table(site.processor)[operation]
+
+    @cache
+    def action_for(m0: int) -> Action:
+        return _displaced(site, opcode, [m0 >> offset & ((1 << width) - 1) for offset, width in fields])
+
+    def run(batch: Batch) -> None:
+        if opcode.unit == "salu" or batch.uniform(batch.exec.bits != 0):
+            action_for(batch.uniform(batch.registers[M0]))(batch)
+
+    return run
+
+
+def _with_gpr_indexing(site: Site, action: Action) -> Action:
+    def action_for(m0: int) -> Action:
+        opcode = site.instruction.opcode
+        pairs = zip(opcode.operands, site.instruction.operands, strict=True)
+        indexed = (code >= VGPR0 and m0 & _INDEXED_OPERANDS.get(operand.name, 0) for operand, code in pairs)
+        return _displaced(site, opcode, [m0 & 0xFF if is_indexed else 0 for is_indexed in indexed])
+
+    def run(batch: Batch) -> int | None:
+        chosen = action_for(batch.uniform(batch.registers[M0] & 0xF0FF)) if batch.mode.bits & GPR_INDEXING else action
+        return chosen(batch)
+
+    return run

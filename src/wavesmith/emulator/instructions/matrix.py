@@ -1,0 +1,155 @@
+"""Dense matrix multiplication: CDNA's MFMA and RDNA's WMMA.
+
+An operand is an array of waves x lanes x items. A lane holds items of one row of A and of one column of B, for the
+same values of k in both; which values those are does not change the sum.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+import numpy as np
+
+from wavesmith.emulator.arithmetic import rounding
+from wavesmith.emulator.arithmetic.bits import Array, bits_of, saturate
+from wavesmith.emulator.arithmetic.conversion import eight_bit_type, from_bfloat, to_bfloat
+from wavesmith.emulator.arithmetic.table import DTYPES
+from wavesmith.emulator.fault import Unsupported
+from wavesmith.emulator.instructions.operands import read_named, write_part
+from wavesmith.emulator.instructions.site import Action, Site
+from wavesmith.emulator.waves import Batch
+from wavesmith.isa.operands import VGPR0
+
+_NAME: Final = re.compile(
+    r"v_(mfma|wmma)_(?P<result>[a-z]+\d+)_(?P<m>\d+)x\d+x(?P<k>\d+)(_\d+b)?"
+    r"_?(?P<a>x?f32|f64|b?f16|iu?8|iu4|[fb][pf]8)(_(?P<b>[fb][pf]8))?(_1k)?"
+)
+
+
+def bind_matrix(site: Site) -> Action:
+    name = _NAME.fullmatch(site.operation)
+    if name is None:
+        raise Unsupported
+    kinds = (name["a"], name["b"] or name["a"], name["result"])
+    return _mfma(site, int(name["m"]), *kinds) if "mfma" in site.operation else _wmma(site, int(name["k"]), *kinds)
+
+
+def _dwords(site: Site, batch: Batch, name: str, kind: str) -> Array:
+    first, count = site.code(name), site.dwords(name)
+    data = np.empty((*batch.shape, count), np.uint32)
+    if first >= VGPR0:
+        for index in range(count):
+            data[..., index] = batch.registers[first + index]
+    elif kind == "f64":  # A constant stands for every item.
+        data.view(np.uint64)[...] = read_named(site, name, kind)(batch)[..., None]
+    else:
+        bits = read_named(site, name)(batch)[..., None]
+        data[...] = (bits & 0xFFFF) * 0x10001 if kind.endswith("16") else bits
+    return data
+
+
+def _items(site: Site, batch: Batch, name: str, kind: str, is_signed: bool = True) -> Array:
+    """As doubles, which hold them all exactly."""
+    data = _dwords(site, batch, name, kind)
+    if kind == "bf16":
+        data = from_bfloat(data.view(np.uint16))
+    elif kind == "xf32":
+        data = (data & 0xFFFFE000).view(np.float32)
+    elif kind in ("fp8", "bf8"):
+        data = data.view(eight_bit_type(kind, batch.mode))
+    elif kind in DTYPES:
+        data = data.view(DTYPES[kind])
+    else:
+        data = data.view(np.int8 if is_signed else np.uint8)
+        if kind == "iu4":
+            data = np.stack([data << 4 >> 4, data >> 4], axis=-1).reshape(*batch.shape, -1)
+    return data.astype(np.float64)
+
+
+def _result_bits(site: Site, total: Array, kind: str) -> Array:
+    if kind == "i32":
+        return bits_of(saturate(total, np.int32) if site.modifier("clamp") else total.astype(np.int64).astype(np.int32))
+    return to_bfloat(total) if kind == "bf16" else bits_of(total.astype(DTYPES[kind]))
+
+
+def _registers_of(bits: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(np.ascontiguousarray(bits).view(np.uint32), 2, 0))
+
+
+def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> Action:
+    """The layouts are from section 7.1.4 of the CDNA3 manual. The exec mask is ignored."""
+    is_double = result_kind == "f64"
+    blocks = 64 * site.dwords("vdst") // (2 if is_double else 1) // size**2
+    height = 1 if is_double else 4
+    blocks_per_item = -(-64 * height // size**2)
+    rows_per_item = 64 // blocks_per_item // size
+    block, i, j = np.ogrid[:blocks, :size, :size]
+    items = i % height + height * (
+        i // (height * rows_per_item) + size // (height * rows_per_item) * (block // blocks_per_item)
+    )
+    lanes = j + size * (i // height % rows_per_item + rows_per_item * (block % blocks_per_item))
+    if is_double and blocks > 1:
+        lanes = j + size * (block + blocks * i)
+
+    lane, pattern, span = np.arange(64), site.modifier("blgp"), 64 >> site.modifier("cbsz")
+    a_lanes = lane if is_double else (lane % span + span * site.modifier("abid")) % 64
+    b_patterns = (lane, lane % 32, lane % 32 + 32, (lane + 16) % 64, *(lane % 16 + row for row in range(0, 64, 16)))
+    b_lanes = lane if is_double else b_patterns[pattern]
+    a_sign, b_sign, c_sign = (-1 if is_double and pattern >> bit & 1 else 1 for bit in range(3))
+
+    def by_block(operand: Array) -> Array:
+        """To waves x blocks x rows (or columns) x k."""
+        split = operand.reshape(len(operand), -1, blocks, size, operand.shape[2])
+        return split.transpose(0, 2, 3, 1, 4).reshape(len(operand), blocks, size, -1)
+
+    def run(batch: Batch) -> None:
+        a = by_block(a_sign * _items(site, batch, "src0", a_kind)[:, a_lanes])
+        b = by_block(b_sign * _items(site, batch, "src1", b_kind)[:, b_lanes]).swapaxes(2, 3)
+        totals = c_sign * _items(site, batch, "src2", result_kind)
+        c = totals[:, lanes, items]
+        if a_kind == result_kind:  # A chain of fused multiply-adds.
+            a, b, c = (part.astype(DTYPES[result_kind]) for part in (a, b, c))
+            for k in range(a.shape[3]):
+                c = rounding.fma(rounding.NEAREST, a[..., k, None], b[..., None, k, :], c)
+        else:
+            c = c + a @ b
+        totals[:, lanes, items] = c
+        batch.registers.update(enumerate(_registers_of(_result_bits(site, totals, result_kind)), site.code("vdst")))
+
+    return run
+
+
+def _wmma(site: Site, depth: int, a_kind: str, b_kind: str, result_kind: str) -> Action:
+    """RDNA3 repeats A and B in every 16 lanes and gives each result a dword; RDNA4 spreads and packs them."""
+    groups, first = site.wave_size // 16, site.code("vdst")
+    group, item = np.ogrid[:groups, : 16 // groups]
+    is_repeated = site.processor.architecture == "gfx11"
+    rows = item * groups + group if is_repeated else item + 8 * (group % 2) + 4 * (group // 2)
+    half = site.modifier("op_sel") >> 2 & 1 if is_repeated and result_kind.endswith("16") else None
+    low_signs, high_signs = site.modifier("neg_lo"), site.modifier("neg_hi")
+
+    def factor(batch: Batch, index: int, kind: str) -> Array:
+        """To waves x groups (or 1) x rows (or columns) x k."""
+        values = _items(site, batch, f"src{index}", kind, is_signed=bool(low_signs >> index & 1))
+        if kind.endswith("f16"):
+            values[..., 0::2] *= -1 if low_signs >> index & 1 else 1
+            values[..., 1::2] *= -1 if high_signs >> index & 1 else 1
+        values = values.reshape(len(values), groups, 16, -1)
+        return values if is_repeated else values.swapaxes(1, 2).reshape(len(values), 1, 16, -1)[..., :depth]
+
+    def run(batch: Batch) -> None:
+        product = factor(batch, 0, a_kind) @ factor(batch, 1, b_kind).swapaxes(2, 3)
+        c = _items(site, batch, "src2", result_kind)[..., slice(None) if half is None else slice(half, None, 2)]
+        if result_kind != "i32":
+            c = (np.abs(c) if high_signs & 4 else c) * (-1 if low_signs & 4 else 1)
+        total = c + product[:, group if is_repeated else 0, rows].swapaxes(2, 3).reshape(c.shape)
+        bits = _result_bits(site, total, result_kind)
+        if half is None:
+            for code, value in enumerate(_registers_of(bits), first):
+                batch.write_lanes(code, value)
+        else:
+            for index in range(bits.shape[2]):
+                write_part(first + index, 16 * half, 16)(batch, bits[..., index])
+
+    return run

@@ -1,0 +1,139 @@
+"""Launching a kernel."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from math import prod
+from typing import Any, Final, Literal
+
+import numpy as np
+
+from wavesmith.codeobject.code import CodeObject
+from wavesmith.emulator.arguments import whole_number
+from wavesmith.emulator.arithmetic import rounding
+from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.cohort import Cohort
+from wavesmith.emulator.dispatch import Dispatch, Options
+from wavesmith.emulator.grid import make_grid
+from wavesmith.emulator.scheduler import Scheduler
+from wavesmith.errors import Error
+
+# A cohort is big enough to hide NumPy's cost per call, and small enough that the busy registers stay in the cache.
+_COHORT_LANES: Final = 1 << 15
+_COHORT_LDS_BYTES: Final = 4 << 20
+_COHORT_SCRATCH_BYTES: Final = 32 << 20
+_RESIDENT_COHORTS: Final = 8
+_ROUNDS_PER_SNAPSHOT: Final = 4
+_APPROXIMATIONS: Final = {"nearest": rounding.NEAREST, "up": rounding.UP, "down": rounding.DOWN}
+
+
+@dataclass(frozen=True)
+class Run:
+    instructions: int  # Summed over the waves, as are the cycles.
+    cycles: int  # By the model in docs/emulator.md.
+
+
+def emulate(
+    code: CodeObject,
+    kernel: str,
+    args: Sequence[Any],
+    *,
+    global_size: Sequence[int],
+    local_size: Sequence[int],
+    global_offset: Sequence[int] | None = None,
+    dynamic_lds: int = 0,
+    dynamic_stack: int = 16384,
+    check: bool = True,
+    max_instructions: int = 4_000_000,
+    seed: int | None = None,
+    approximate: Literal["nearest", "up", "down"] = "nearest",
+) -> Run:
+    """Run a kernel on the CPU, updating the NumPy arrays among `args` in place.
+
+    Sizes are in work-items. `dynamic_lds` is in bytes for each work-group, and `dynamic_stack` in bytes for each
+    work-item of a kernel whose stack has no static bound. `check` finds missing waits and LDS races.
+    `max_instructions` limits each wave. A `seed` shuffles the order of the waves. `approximate` is the direction in
+    which instructions such as v_rcp_f32 err. Raises Error for a wrong launch and KernelFault for a wrong kernel.
+    """
+    if not isinstance(code, CodeObject):
+        raise Error(f"emulate needs a CodeObject from compile or load, not {type(code).__name__}")
+    if not isinstance(kernel, str) or kernel not in code.kernels:
+        raise Error(f"the code object has no kernel {kernel!r}; it has {', '.join(code.kernels) or 'none'}")
+    if approximate not in _APPROXIMATIONS:
+        raise Error(f"approximate must be one of {', '.join(_APPROXIMATIONS)}, not {approximate!r}")
+    options = Options(
+        whole_number(dynamic_lds, "dynamic_lds"),
+        whole_number(dynamic_stack, "dynamic_stack"),
+        check,
+        whole_number(max_instructions, "max_instructions", least=1),
+        None if seed is None else whole_number(seed, "seed"),
+        _APPROXIMATIONS[approximate],
+    )
+    grid = make_grid(code.kernels[kernel], global_size, local_size, global_offset)
+    dispatch = Dispatch(code, code.kernels[kernel], args, grid, options)
+    try:
+        with np.errstate(all="ignore"):
+            return _run(dispatch)
+    finally:
+        dispatch.arguments.write_back()
+
+
+def _run(dispatch: Dispatch) -> Run:
+    """Another cohort starts in every round while there is room, since one that goes on and on may be waiting for it."""
+    random = None if dispatch.options.seed is None else np.random.default_rng(dispatch.options.seed)
+    unstarted = (Scheduler(Cohort(dispatch, groups), random) for groups in _divide_grid(dispatch))
+    resident: list[Scheduler] = []
+    watchdog = _Watchdog(dispatch)
+    instructions = cycles = 0
+    for round_number in count(1):
+        resident += islice(unstarted, len(resident) < _RESIDENT_COHORTS)
+        if not resident:
+            break
+        for scheduler in list(resident):
+            if not scheduler.take_turn():
+                resident.remove(scheduler)
+                instructions += int(scheduler.cohort.instructions.sum())
+                cycles += scheduler.cycles
+        if resident and round_number % _ROUNDS_PER_SNAPSHOT == 0 and watchdog.sees_no_change(resident):
+            raise resident[0].endless_loop("no running wave changes a register or memory any more")
+    return Run(instructions, cycles)
+
+
+def _divide_grid(dispatch: Dispatch) -> Iterator[range]:
+    lanes = dispatch.waves_per_group * dispatch.wave_size
+    limits = (
+        _COHORT_LANES // lanes,
+        _COHORT_LDS_BYTES // max(dispatch.lds_bytes, 1),
+        _COHORT_SCRATCH_BYTES // max(dispatch.scratch_bytes * lanes, 1),
+    )
+    size, total = max(min(limits), 1), prod(dispatch.grid.group_counts)
+    return (range(start, min(start + size, total)) for start in range(0, total, size))
+
+
+class _Watchdog:
+    """Notices that the machine has come back to the same state, which is far sooner than the instruction limit."""
+
+    def __init__(self, dispatch: Dispatch) -> None:
+        self._dispatch = dispatch
+        self._waves: object = None
+        self._memory: int | None = None
+
+    def sees_no_change(self, resident: list[Scheduler]) -> bool:
+        waves = [(each, each.positions(), _checksum(each.cohort.registers.contents())) for each in resident]
+        memory = None
+        if waves == self._waves:  # Memory can be large, so it is read only when the waves stand still.
+            segments = (space.storage.data for each in resident for space in (each.cohort.shared, each.cohort.private))
+            memory = _checksum([*self._dispatch.memory.contents(), *segments])
+        is_stuck = memory is not None and memory == self._memory
+        self._waves, self._memory = waves, memory
+        return is_stuck
+
+
+def _checksum(arrays: Iterable[Array]) -> int:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total

@@ -1,0 +1,81 @@
+"""A kernel's instructions, each decoded and bound the first time that a wave reaches it."""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+from wavesmith.codeobject.code import CodeObject
+from wavesmith.codeobject.image import MemoryImage
+from wavesmith.codeobject.kernel import Kernel
+from wavesmith.emulator.cycles import issue_cycles
+from wavesmith.emulator.fault import Fault
+from wavesmith.emulator.instructions.binding import bind
+from wavesmith.emulator.instructions.site import Site
+from wavesmith.errors import Error
+from wavesmith.isa.decoder import Decoder
+from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.operands import AGPR0, REGISTER_END, VGPR0
+from wavesmith.isa.processors import Processor
+
+_SPECIAL_SGPRS = 6  # Where scratch is architected, VCC, XNACK_MASK and FLAT_SCRATCH always end the allocation.
+
+
+class Step:
+    __slots__ = ("action", "cycles", "instruction", "next_pc")
+
+    def __init__(self, site: Site) -> None:
+        self.instruction = site.instruction
+        self.next_pc = site.next_pc
+        self.action = bind(site)
+        self.cycles = issue_cycles(site.instruction, site.target)
+
+
+class Program(dict[int, Step]):
+    """By address. Steps hold nothing of a launch, so later launches of the kernel use them again."""
+
+    def __init__(self, code: CodeObject, kernel: Kernel, image: MemoryImage) -> None:
+        self.target = code.target._replace(wave_size=kernel.wave_size)
+        self._decoder = Decoder(self.target)
+        self._base = image.base
+        self._data = bytes(image.data)
+        self._text = [range(each.address, each.address + each.size) for each in image.regions if each.is_executable]
+        self._unallocated = _unallocated_registers(kernel, self.target.processor)
+
+    def __missing__(self, pc: int) -> Step:
+        instruction, size = self.decode(pc)
+        step = self[pc] = Step(Site(instruction, pc + size, self.target, self._unallocated))
+        return step
+
+    def holds(self, pc: int) -> bool:
+        return any(pc in span for span in self._text)
+
+    def decode(self, pc: int) -> tuple[Instruction, int]:
+        if not self.holds(pc):
+            raise Fault("the wave ran out of the code")
+        try:
+            return self._decoder.decode(self._data, pc - self._base)
+        except Error as error:
+            raise Fault(str(error)) from None
+
+
+_programs: WeakKeyDictionary[CodeObject, dict[str, Program]] = WeakKeyDictionary()
+
+
+def program_of(code: CodeObject, kernel: Kernel, image: MemoryImage) -> Program:
+    programs = _programs.setdefault(code, {})
+    if kernel.name not in programs:
+        programs[kernel.name] = Program(code, kernel, image)
+    return programs[kernel.name]
+
+
+def _unallocated_registers(kernel: Kernel, processor: Processor) -> int:
+    descriptor = kernel.descriptor
+    vgprs = agprs = descriptor.allocated_vgprs(processor)
+    if processor.has_unified_vgprs:
+        vgprs = min(vgprs, descriptor.accum_offset)
+        agprs -= vgprs
+    sgprs = descriptor.allocated_sgprs(processor)
+    if processor.simd_sgprs and processor.has_architected_scratch:
+        sgprs -= _SPECIAL_SGPRS
+    spans = ((sgprs, processor.sgprs), (VGPR0 + vgprs, AGPR0), (AGPR0 + agprs, 2 * REGISTER_END))
+    return sum((1 << stop) - (1 << start) for start, stop in spans if start < stop)
