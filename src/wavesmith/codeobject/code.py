@@ -54,7 +54,7 @@ class CodeObject:
         if self._assembly is None:
             from wavesmith.codeobject.assembly.disassembler import disassemble
 
-            self._assembly = disassemble(self._file)
+            self._assembly = disassemble(self._file, self._file.lines or self._text_lines())
         return self._assembly
 
     def __bytes__(self) -> bytes:
@@ -104,6 +104,16 @@ class CodeObject:
         if self._linked_file is None:
             self._linked_file = _read(bytes(self))
         return self._linked_file
+
+    def _text_lines(self) -> list[tuple[int, Location]]:
+        """The line table's rows as offsets in .text. An object that does not link is disassembled without them."""
+        if not {".debug_line", ".text"} <= self._file.sections.keys():
+            return []
+        try:
+            start = self._linked().sections[".text"].address
+        except Error:
+            return []
+        return [(address - start, location) for address, location in self._read_lines() if location]
 
     def _read_lines(self) -> list[tuple[int, Location | None]]:
         if not self._file.lines:

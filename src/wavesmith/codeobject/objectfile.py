@@ -10,6 +10,8 @@ from wavesmith.isa.processors import Target
 from wavesmith.location import Location
 
 CODE_OBJECT_VERSIONS: Final = (4, 5, 6)
+MAX_IMAGE_BYTES: Final = 1 << 32
+MAX_ALIGNMENT: Final = 1 << 24
 KERNEL_ALIGNMENT: Final = 256  # The hardware keeps a kernel's address without its low eight bits.
 S_NOP: Final = (0xBF800000).to_bytes(4, "little")
 S_CODE_END: Final = (0xBF9F0000).to_bytes(4, "little")

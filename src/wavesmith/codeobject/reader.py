@@ -16,6 +16,8 @@ from wavesmith.codeobject.objectfile import (
     ALLOCATED,
     CODE_OBJECT_VERSIONS,
     EXECUTABLE,
+    MAX_ALIGNMENT,
+    MAX_IMAGE_BYTES,
     UNDEFINED,
     WRITABLE,
     Binding,
@@ -31,8 +33,6 @@ from wavesmith.codeobject.relocate import relocation_width
 from wavesmith.errors import Error
 from wavesmith.isa.processors import PROCESSORS, Target
 
-MAX_IMAGE_BYTES: Final = 1 << 32
-MAX_ALIGNMENT: Final = 1 << 24
 _CONTENT_TYPES: Final = ("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY")
 _SHF_COMPRESSED: Final = 0x800
 _STT_FILE: Final = 4

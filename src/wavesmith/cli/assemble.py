@@ -1,0 +1,23 @@
+"""`wavesmith as`."""
+
+from __future__ import annotations
+
+import click
+
+from wavesmith.cli import files
+from wavesmith.codeobject.assembly.assembler import assemble
+from wavesmith.codeobject.code import CodeObject
+
+
+@click.command("as")
+@click.argument("source", metavar="IN")
+@click.option("--mcpu", metavar="CPU", help="The processor; by default the one that .amdgcn_target names.")
+@click.option("-o", "--output", metavar="OUT", help="The output file; by default one beside the input.")
+@click.option("--emit", type=click.Choice(["hsaco", "obj"]), default="hsaco", show_default=True)
+@click.option("--wave-size", type=click.Choice([32, 64]), help="By default the kernels', or else the processor's.")
+def command(source: str, mcpu: str | None, output: str | None, emit: str, wave_size: int | None) -> None:
+    """Assemble text in LLVM's syntax."""
+    output = output or files.default_output(source, emit)
+    files.check_output(source, output, emit)
+    file = assemble(files.read_input(source), files.display_name(source), mcpu, wave_size)
+    files.write_output(output, files.render(CodeObject(file), emit))

@@ -1,0 +1,93 @@
+"""`wavesmith compile`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+import wavesmith
+from wavesmith.cli import files
+from wavesmith.cli.messages import describe
+
+
+def _check_pass_names(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    from wavesmith.compiler import PASS_NAMES
+
+    for name in names:
+        if name not in PASS_NAMES:
+            raise click.BadParameter(f"there is no pass '{name}'; the passes are {', '.join(PASS_NAMES)}")
+    return names
+
+
+@click.command("compile")
+@click.argument("sources", metavar="IN...", nargs=-1, required=True)
+@click.option("--mcpu", metavar="CPU", help="The processor; by default the IR's target-cpu.")
+@click.option("-o", "--output", metavar="OUT", help="The output file, or a folder for the outputs.")
+@click.option("--emit", type=click.Choice(list(files.SUFFIXES)), default="hsaco", show_default=True)
+@click.option("-O", "opt_level", type=click.IntRange(0, 3), default=3, metavar="LEVEL", help="How hard to optimise.")
+@click.option("--max-vgprs", type=int, metavar="N", help="Allocate at most N VGPRs.")
+@click.option("--max-sgprs", type=int, metavar="N", help="Allocate at most N SGPRs.")
+@click.option("--verify", is_flag=True, help="Check the IR after every pass.")
+@click.option("--print-after", metavar="PASS", multiple=True, callback=_check_pass_names, help="Print the IR then.")
+@click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Compile N inputs at a time.")
+def command(sources: tuple[str, ...], output: str | None, emit: str, jobs: int, **options: Any) -> None:
+    """Compile LLVM IR to a code object, an object file or assembly.
+
+    Without -o, each output goes beside its input; the assembly of a single input goes to standard output.
+    """
+    outputs = _choose_outputs(sources, output, emit)
+    failed = False
+    for destination, result in zip(outputs, _compile_all(sources, emit, options, jobs), strict=True):
+        if isinstance(result, bytes):
+            files.write_output(destination, result)
+        else:
+            click.echo(result, err=True)
+            failed = True
+    if failed:
+        sys.exit(1)
+
+
+def _choose_outputs(sources: tuple[str, ...], output: str | None, emit: str) -> list[str]:
+    outputs = [files.default_output(source, emit) for source in sources]
+    if len(sources) > 1 and files.STREAM in sources:
+        raise click.UsageError("standard input must be the only input")
+    if output is None:
+        if len(sources) == 1 and emit == "asm":
+            outputs = [files.STREAM]
+    elif output != files.STREAM and os.path.isdir(output) and files.STREAM not in sources:
+        outputs = [os.path.join(output, os.path.basename(default)) for default in outputs]
+    elif len(sources) == 1:
+        outputs = [output]
+    else:
+        raise click.UsageError("with several inputs, -o must name a folder that exists")
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise click.UsageError("two inputs would have the same output file")
+    for source, destination in zip(sources, outputs, strict=True):
+        files.check_output(source, destination, emit)
+    return outputs
+
+
+def _compile_all(sources: tuple[str, ...], emit: str, options: dict[str, Any], jobs: int) -> Iterator[bytes | str]:
+    compile_one = partial(_compile_one, emit, options)
+    if min(jobs, len(sources)) == 1:
+        yield from map(compile_one, sources)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(min(jobs, len(sources))) as pool:
+        yield from pool.map(compile_one, sources)
+
+
+def _compile_one(emit: str, options: dict[str, Any], source: str) -> bytes | str:
+    """Return the output, or the message that says why there is none."""
+    try:
+        code = wavesmith.compile(files.read_input(source) if source == files.STREAM else Path(source), **options)
+        return files.render(code, emit)
+    except Exception as error:  # The other inputs are still compiled.
+        return describe(error, files.display_name(source))

@@ -1,0 +1,110 @@
+"""`wavesmith run`."""
+
+from __future__ import annotations
+
+import os
+import re
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import click
+
+import wavesmith
+from wavesmith.cli import files
+
+
+def _parse_sizes(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\d{1,20}([,x]\d{1,20}){0,2}", text):
+        raise click.BadParameter("expected one to three numbers, such as 1024 or 32,32")
+    return tuple(map(int, re.split("[,x]", text)))
+
+
+@click.command("run")
+@click.argument("source", metavar="IN")
+@click.option("--kernel", metavar="NAME", help="Needed when there are several.")
+@click.option("--global-size", required=True, metavar="X[,Y[,Z]]", callback=_parse_sizes, help="In work-items.")
+@click.option("--local-size", required=True, metavar="X[,Y[,Z]]", callback=_parse_sizes, help="Of one work-group.")
+@click.option("--global-offset", metavar="X[,Y[,Z]]", callback=_parse_sizes, help="Added to the global ids.")
+@click.option("--arg", "texts", multiple=True, metavar="VALUE", help="One for each argument, in order.")
+@click.option("--dynamic-lds", type=click.IntRange(0), default=0, metavar="BYTES", help="LDS sized at launch.")
+@click.option("--mcpu", metavar="CPU", help="The processor; by default the one that the input names.")
+@click.option("--check/--no-check", default=True, help="Whether to look for misuse of the hardware.")
+@click.option("--save", metavar="FOLDER", help="Write each buffer there afterwards, as arg0.npy, arg1.npy ...")
+def command(
+    source: str, kernel: str | None, texts: tuple[str, ...], mcpu: str | None, save: str | None, **launch: Any
+) -> None:
+    """Run a kernel on the emulator and print its buffers.
+
+    IN is LLVM IR, assembly or a code object. A VALUE is one of:
+
+    \b
+      3  -1.5  0xff       a number
+      data.npy            an array from a file
+      f32:1,2,3           these numbers; the types are i8 to i64, u8 to u64, f16, bf16, f32 and f64
+      zeros:f32:1024      a generated buffer; also ones, range and random, and shapes such as 32x32
+      local:4096          that many bytes of LDS, for an OpenCL local pointer
+    """
+    import numpy as np
+
+    values = _parse_values(texts)
+    code = _read_code(source, mcpu)
+    kernel = _only_kernel(code) if kernel is None else kernel
+    declared = code.kernels[kernel].arguments if kernel in code.kernels else ()  # emulate reports a wrong name.
+    for index, (argument, value) in enumerate(zip(declared, values, strict=False)):
+        if argument.kind == "by_value" and isinstance(value, np.ndarray):
+            values[index] = value.tobytes()
+
+    run = wavesmith.emulate(code, kernel, values, **launch)
+
+    buffers = {index: value for index, value in enumerate(values) if isinstance(value, np.ndarray)}
+    if save is not None:
+        os.makedirs(save, exist_ok=True)
+        for index, buffer in buffers.items():
+            content = BytesIO()
+            np.save(content, buffer)
+            files.write_output(os.path.join(save, f"arg{index}.npy"), content.getvalue())
+    for index, buffer in buffers.items():
+        name = declared[index].name if index < len(declared) else None
+        click.echo(f"arg{index}{f' {name}' if name else ''}: {buffer.dtype}{list(buffer.shape)}")
+        click.echo(np.array2string(buffer, max_line_width=120, threshold=256, edgeitems=4))
+    click.echo(f"{run.instructions} wave-instructions, {run.cycles} modelled cycles")
+
+
+def _parse_values(texts: tuple[str, ...]) -> list[Any]:
+    import numpy as np
+
+    from wavesmith.cli.values import parse_value
+
+    values = []
+    for index, text in enumerate(texts):
+        try:
+            values.append(parse_value(text, np.random.default_rng(index)))
+        except (ValueError, OverflowError) as error:
+            raise click.BadParameter(f"{text}: {error}", param_hint="--arg") from error
+    return values
+
+
+def _read_code(source: str, mcpu: str | None) -> wavesmith.CodeObject:
+    data = files.read_input(source)
+    is_file = source != files.STREAM and os.path.isfile(source)  # Then it can be read again, by name, for messages.
+    if data.startswith(b"\x7fELF"):
+        code = wavesmith.load(source if is_file else data)
+        if mcpu is not None and mcpu.partition(":")[0] != code.target.processor.name:
+            raise wavesmith.Error(f"{files.display_name(source)} is for {code.target.processor.name}, not {mcpu}")
+        return code
+    if source.endswith((".s", ".S", ".asm")) or re.search(rb"(?m)^\s*\.amdhsa_kernel\s", data):
+        from wavesmith.codeobject.assembly.assembler import assemble
+
+        return wavesmith.CodeObject(assemble(data, files.display_name(source), mcpu))
+    return wavesmith.compile(Path(source) if is_file else data, mcpu=mcpu)
+
+
+def _only_kernel(code: wavesmith.CodeObject) -> str:
+    if not code.kernels:
+        raise wavesmith.Error("the input has no kernel")
+    if len(code.kernels) > 1:
+        raise click.UsageError(f"choose a kernel with --kernel: {', '.join(code.kernels)}")
+    return next(iter(code.kernels))

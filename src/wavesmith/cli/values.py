@@ -1,0 +1,93 @@
+"""The values of `wavesmith run --arg`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+from typing import Any, Final
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+import wavesmith
+
+MAX_BUFFER_BYTES: Final = 1 << 32
+TYPES: Final[dict[str, np.dtype[Any]]] = {
+    **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
+    **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+}
+
+
+def _random(count: int, dtype: np.dtype[Any], generator: np.random.Generator) -> NDArray[Any]:
+    if dtype.kind in "iu":
+        return np.frombuffer(bytearray(generator.bytes(count * dtype.itemsize)), dtype)
+    return generator.random(count).astype(dtype)
+
+
+_GENERATORS: Final[dict[str, Callable[[int, np.dtype[Any], np.random.Generator], NDArray[Any]]]] = {
+    "zeros": lambda count, dtype, _: np.zeros(count, dtype),
+    "ones": lambda count, dtype, _: np.ones(count, dtype),
+    "range": lambda count, dtype, _: np.arange(count).astype(dtype),
+    "random": _random,
+}
+
+
+def parse_value(text: str, generator: np.random.Generator) -> NDArray[Any] | wavesmith.Local | int | float:
+    """Raise ValueError if the text is no value, and wavesmith.Error if it names a file that is no array."""
+    if text.endswith(".npy"):
+        return _load_array(text)
+    match text.split(":"):
+        case [number]:
+            return _parse_number(number)
+        case ["local", size] if size.isdecimal():
+            return wavesmith.Local(int(size))
+        case [name, numbers] if name in TYPES:
+            return _parse_list(numbers, TYPES[name])
+        case [recipe, name, sizes] if recipe in _GENERATORS:
+            if name not in TYPES:
+                raise ValueError(f"the types are {', '.join(TYPES)}")
+            shape = _parse_shape(sizes, TYPES[name])
+            return _GENERATORS[recipe](prod(shape), TYPES[name], generator).reshape(shape)
+    raise ValueError(f"expected a number, FILE.npy, TYPE:A,B,..., local:BYTES or {'|'.join(_GENERATORS)}:TYPE:SHAPE")
+
+
+def _load_array(path: str) -> NDArray[Any]:
+    with open(path, "rb") as file:
+        try:
+            array: NDArray[Any] = np.lib.format.read_array(file, allow_pickle=False)
+        except ValueError as error:
+            raise wavesmith.Error(f"{path}: not an array of numbers: {error}") from error
+    return np.array(array, array.dtype.newbyteorder("<"), order="C")  # As the GPU will read it.
+
+
+def _parse_number(text: str) -> int | float:
+    try:
+        return int(text, 16 if "x" in text.lower() else 10)
+    except ValueError:
+        pass
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"'{text}' is not a number") from None
+
+
+def _parse_list(text: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+    numbers = [_parse_number(number) for number in text.split(",")]
+    if dtype.kind not in "iu":
+        return np.array([float(number) for number in numbers], dtype)
+    limits = np.iinfo(dtype)
+    for number in numbers:
+        if isinstance(number, float) or not limits.min <= number <= limits.max:
+            raise ValueError(f"{dtype} cannot hold {number}")
+    return np.array(numbers, dtype)
+
+
+def _parse_shape(text: str, dtype: np.dtype[Any]) -> tuple[int, ...]:
+    if not all(size.isdecimal() for size in text.split("x")):
+        raise ValueError("a shape is written as 1024 or 32x32")
+    shape = tuple(map(int, text.split("x")))
+    if prod(shape) * dtype.itemsize > MAX_BUFFER_BYTES:
+        raise ValueError(f"a generated buffer holds at most {MAX_BUFFER_BYTES >> 30} GiB")
+    return shape
