@@ -25,7 +25,8 @@ class Cohort:
         self.wave_numbers = self.rows % per_group  # Within the work-group.
         z, y, x = np.unravel_index(groups.start + self.rows // per_group, dispatch.grid.group_counts[::-1])
         self.group_ids = (x, y, z)
-        self.instructions = np.zeros(len(self.rows), np.int64)  # By wave.
+        self.instructions = np.zeros(len(self.rows), np.int64)  # By wave, as are the back edges.
+        self.back_edges = np.zeros(len(self.rows), np.int64)
         self.barriers = Barriers(len(groups), per_group)
         self.races = None
         if dispatch.options.check and per_group > 1 and dispatch.lds_bytes:

@@ -31,7 +31,7 @@ class Options(NamedTuple):
     dynamic_lds: int
     dynamic_stack: int
     check: bool
-    max_instructions: int
+    max_instructions: int | None
     seed: int | None
     approximate_rounding: int
 

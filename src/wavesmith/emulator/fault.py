@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.isa.operands import AGPR0, M0, SCC, VCC, VCC_HI, VGPR0
 
 
 class Fault(Exception):
@@ -32,3 +33,11 @@ class Divergence(Exception):
     def __init__(self, keys: Array) -> None:
         super().__init__()
         self.keys = keys
+
+
+def first_register(registers: int) -> str:
+    """The name of the lowest in a bit set indexed by operand code."""
+    code = (registers & -registers).bit_length() - 1
+    if code >= VGPR0:
+        return f"a{code - AGPR0}" if code >= AGPR0 else f"v{code - VGPR0}"
+    return {VCC: "vcc_lo", VCC_HI: "vcc_hi", M0: "m0", SCC: "scc"}.get(code, f"s{code}")

@@ -47,16 +47,17 @@ def emulate(
     dynamic_lds: int = 0,
     dynamic_stack: int = 16384,
     check: bool = True,
-    max_instructions: int = 4_000_000,
+    max_instructions: int | None = None,
     seed: int | None = None,
     approximate: Literal["nearest", "up", "down"] = "nearest",
 ) -> Run:
     """Run a kernel on the CPU, updating the NumPy arrays among `args` in place.
 
     Sizes are in work-items. `dynamic_lds` is in bytes for each work-group, and `dynamic_stack` in bytes for each
-    work-item of a kernel whose stack has no static bound. `check` finds missing waits and LDS races.
-    `max_instructions` limits each wave. A `seed` shuffles the order of the waves. `approximate` is the direction in
-    which instructions such as v_rcp_f32 err. Raises Error for a wrong launch and KernelFault for a wrong kernel.
+    work-item of a kernel whose stack has no static bound. `check` finds missing waits, hazards and LDS races.
+    `max_instructions` limits each wave; by default one may take 500,000 backward branches and 50 million instructions.
+    A `seed` shuffles the order of the waves. `approximate` is the direction in which instructions such as v_rcp_f32
+    err. Raises Error for a wrong launch and KernelFault for a wrong kernel.
     """
     if not isinstance(code, CodeObject):
         raise Error(f"emulate needs a CodeObject from compile or load, not {type(code).__name__}")
@@ -68,7 +69,7 @@ def emulate(
         whole_number(dynamic_lds, "dynamic_lds"),
         whole_number(dynamic_stack, "dynamic_stack"),
         check,
-        whole_number(max_instructions, "max_instructions", least=1),
+        None if max_instructions is None else whole_number(max_instructions, "max_instructions", least=1),
         None if seed is None else whole_number(seed, "seed"),
         _APPROXIMATIONS[approximate],
     )

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.image import MemoryImage
 from wavesmith.codeobject.kernel import Kernel
+from wavesmith.emulator.checks.scoreboard import PlacedTraits, Scoreboard
 from wavesmith.emulator.cycles import issue_cycles
 from wavesmith.emulator.fault import Fault
 from wavesmith.emulator.instructions.binding import bind
@@ -21,10 +22,10 @@ _SPECIAL_SGPRS = 6  # Where scratch is architected, VCC, XNACK_MASK and FLAT_SCR
 
 
 class Step:
-    __slots__ = ("action", "cycles", "instruction", "next_pc")
+    __slots__ = ("action", "cycles", "next_pc", "traits")
 
-    def __init__(self, site: Site) -> None:
-        self.instruction = site.instruction
+    def __init__(self, site: Site, pc: int) -> None:
+        self.traits = PlacedTraits(site.instruction, pc, site.target)
         self.next_pc = site.next_pc
         self.action = bind(site)
         self.cycles = issue_cycles(site.instruction, site.target)
@@ -35,6 +36,7 @@ class Program(dict[int, Step]):
 
     def __init__(self, code: CodeObject, kernel: Kernel, image: MemoryImage) -> None:
         self.target = code.target._replace(wave_size=kernel.wave_size)
+        self.scoreboard_at_entry = Scoreboard.at_entry(self.target)
         self._decoder = Decoder(self.target)
         self._base = image.base
         self._data = bytes(image.data)
@@ -43,7 +45,7 @@ class Program(dict[int, Step]):
 
     def __missing__(self, pc: int) -> Step:
         instruction, size = self.decode(pc)
-        step = self[pc] = Step(Site(instruction, pc + size, self.target, self._unallocated))
+        step = self[pc] = Step(Site(instruction, pc + size, self.target, self._unallocated), pc)
         return step
 
     def holds(self, pc: int) -> bool:

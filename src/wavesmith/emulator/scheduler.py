@@ -7,11 +7,12 @@ different branches merge again where their paths do.
 from __future__ import annotations
 
 import sys
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.checks.scoreboard import Scoreboard
 from wavesmith.emulator.cohort import Cohort
 from wavesmith.emulator.fault import Divergence, Fault
 from wavesmith.emulator.instructions.site import END, SLEEP, WAIT_AT_BARRIER
@@ -19,10 +20,28 @@ from wavesmith.emulator.report import kernel_fault
 from wavesmith.emulator.waves import Batch
 from wavesmith.errors import KernelFault
 
+# Without `max_instructions`. An honest wave may be very long, but then it is seldom in a short loop.
+_DEFAULT_MAX_INSTRUCTIONS: Final = 50_000_000
+_DEFAULT_MAX_BACK_EDGES: Final = 500_000
 _BACK_EDGES_PER_TURN: Final = 256
 _SHARE_ADMITTED: Final = 0.4  # With a seed, of the waves that could run.
 
-_Queue: TypeAlias = dict[tuple[int, int], list[Array]]  # Rows by program counter and MODE.
+
+class _Place(NamedTuple):
+    pc: int
+    mode: int
+
+
+class _Queue(dict[_Place, tuple[Array, Scoreboard]]):
+    """The rows of the waves that have stopped at each place."""
+
+    def add(self, place: _Place, rows: Array, scoreboard: Scoreboard) -> None:
+        if place in self:
+            others, merged = self[place]
+            merged.absorb(scoreboard)
+            self[place] = np.concatenate((others, rows)), merged
+        elif len(rows):
+            self[place] = rows, scoreboard.copy()
 
 
 class Scheduler:
@@ -31,70 +50,78 @@ class Scheduler:
         self.cohort = cohort
         self.cycles = 0
         self._random = random
-        self._ready: _Queue = {}
-        self._waiting: _Queue = {}  # For a barrier, or to be admitted in this turn.
-        self._resting: _Queue = {(dispatch.entry, dispatch.initial_mode): [cohort.launched]}  # Until the next turn.
+        self._ready = _Queue()
+        self._waiting = _Queue()  # For a barrier, or to be admitted in this turn.
+        self._resting = _Queue()  # Until the next turn.
         self._back_edges = 0
+        entry = _Place(dispatch.entry, dispatch.initial_mode)
+        self._resting.add(entry, cohort.launched, dispatch.program.scoreboard_at_entry)
 
     def take_turn(self) -> bool:
         """Run every wave until it ends, is held at a barrier or gives way. Returns whether any is left."""
-        for key, parts in self._resting.items():
-            self._waiting.setdefault(key, []).extend(parts)
-        self._resting = {}
+        while self._resting:
+            place, waves = self._resting.popitem()
+            self._waiting.add(place, *waves)
         while self._ready or self._admit():
-            key = min(self._ready)
-            self._run(self._batch(key, np.concatenate(self._ready.pop(key))))
+            self._run(self._take(min(self._ready)))
         if self._waiting and not self._resting:
-            raise self._fault_in(
-                self._waiting, "the barrier cannot complete: a wave of the work-group never signals it"
-            )
+            place, (rows, _) = self._waiting.popitem()
+            fault = Fault("the barrier cannot complete, since a wave of the work-group never signals it")
+            raise kernel_fault(fault, self.cohort, int(rows[0]), place.pc - 4)  # They have stepped past the barrier.
+        if self.cohort.dispatch.options.max_instructions is None:
+            self._limit_back_edges()
         return bool(self._resting)
 
-    def positions(self) -> list[tuple[tuple[int, int], int]]:
+    def positions(self) -> list[tuple[_Place, int]]:
         """Between turns, how many waves are where."""
-        return sorted(
-            (key, sum(map(len, parts))) for queue in (self._waiting, self._resting) for key, parts in queue.items()
-        )
+        return sorted((place, len(rows)) for place, (rows, _) in (*self._waiting.items(), *self._resting.items()))
 
-    def endless_loop(self, reason: str) -> KernelFault:
+    def endless_loop(self, reason: str, place: _Place | None = None) -> KernelFault:
         if self._waiting:
-            reason += "; other waves wait at a barrier that cannot complete"
-        return self._fault_in(self._resting, f"endless loop: {reason}")
+            reason += "; meanwhile other waves wait at a barrier that cannot complete"
+        place = place or min(self._resting)
+        return kernel_fault(Fault(f"endless loop: {reason}"), self.cohort, int(self._resting[place][0][0]), place.pc)
 
-    def _fault_in(self, queue: _Queue, message: str) -> KernelFault:
-        key = min(queue)
-        pc = key[0] - 4 * (queue is self._waiting)  # Those that wait have passed the barrier instruction.
-        return kernel_fault(Fault(message), self.cohort, int(queue[key][0][0]), pc)
+    def _limit_back_edges(self) -> None:
+        for place, (rows, _) in self._resting.items():
+            if self.cohort.back_edges[rows].max() > _DEFAULT_MAX_BACK_EDGES:
+                reason = f"over {_DEFAULT_MAX_BACK_EDGES} iterations; if that is intended, set max_instructions"
+                raise self.endless_loop(reason, place)
 
     def _admit(self) -> bool:
         """Make ready the waiting waves that no barrier holds: all of them, or with a seed some."""
         if not self._waiting:
             return False
-        groups = {key: np.concatenate(parts) for key, parts in self._waiting.items()}
-        candidates = np.concatenate(list(groups.values()))
+        candidates = np.concatenate([rows for rows, _ in self._waiting.values()])
         admitted = np.zeros(len(self.cohort.rows), np.bool_)
         admitted[candidates] = self.cohort.barriers.may_run(candidates)
         if self._random and admitted.any():
             draws = np.where(admitted, self._random.random(len(admitted)), 1)
             admitted = draws <= max(_SHARE_ADMITTED, draws.min())
-        self._ready = {key: [rows[admitted[rows]]] for key, rows in groups.items() if admitted[rows].any()}
-        self._waiting = {key: [rows[~admitted[rows]]] for key, rows in groups.items() if not admitted[rows].all()}
+        waiting, self._waiting = self._waiting, _Queue()
+        for place, (rows, scoreboard) in waiting.items():
+            self._ready.add(place, rows[admitted[rows]], scoreboard)
+            self._waiting.add(place, rows[~admitted[rows]], scoreboard)
         return bool(self._ready)
 
-    def _batch(self, key: tuple[int, int], rows: Array) -> Batch:
+    def _take(self, place: _Place) -> Batch:
+        rows, scoreboard = self._ready.pop(place)
         if self._random:  # The order of the rows decides that of conflicting atomics and stores.
             rows = self._random.permutation(rows)
         else:
             rows = self.cohort.rows if len(rows) == len(self.cohort.rows) else np.sort(rows)
-        return Batch(self.cohort, rows, key[0], self.cohort.dispatch.mode(key[1]))
+        return Batch(self.cohort, rows, place.pc, self.cohort.dispatch.mode(place.mode), scoreboard)
 
     def _run(self, batch: Batch, stop_at: int | None = None) -> None:
         try:
             queue = self._advance(batch, self._next_meeting(batch.pc) if stop_at is None else stop_at)
         except Divergence as divergence:
             batch.save()
-            for key in np.unique(divergence.keys):  # Each part takes one step, or they would merge again at once.
-                self._run(Batch(self.cohort, batch.rows[divergence.keys == key], batch.pc, batch.mode), stop_at=0)
+            for key in np.unique(divergence.keys):
+                part = Batch(
+                    self.cohort, batch.rows[divergence.keys == key], batch.pc, batch.mode, batch.scoreboard.copy()
+                )
+                self._run(part, stop_at=0)  # Each part takes one step, or they would merge again at once.
             return
         except Fault as fault:
             batch.save()
@@ -104,25 +131,28 @@ class Scheduler:
             self.cohort.barriers.retire(batch.rows)
         else:
             batch.save()
-            queue.setdefault((batch.pc, batch.mode.bits), []).append(batch.rows)
+            queue.add(_Place(batch.pc, batch.mode.bits), batch.rows, batch.scoreboard)
 
     def _next_meeting(self, pc: int) -> int:
-        return min((other for other, _ in self._ready if other > pc), default=sys.maxsize)
+        return min((place.pc for place in self._ready if place.pc > pc), default=sys.maxsize)
 
     def _advance(self, batch: Batch, stop_at: int) -> _Queue | None:
         """Run at least one instruction. Returns the queue that the batch belongs in, or None if it has ended."""
         cohort, waves = self.cohort, len(batch.rows)
-        program, limit = cohort.dispatch.program, cohort.dispatch.options.max_instructions
-        allowance = limit - int(cohort.instructions[batch.rows].max())
+        program, options = cohort.dispatch.program, cohort.dispatch.options
+        limit = options.max_instructions or _DEFAULT_MAX_INSTRUCTIONS
+        allowance, check = limit - int(cohort.instructions[batch.rows].max()), options.check
         while True:
             if batch.instructions >= allowance:
                 wave = int(batch.rows[cohort.instructions[batch.rows].argmax()])
-                raise Fault(f"endless loop? The wave has reached the limit, max_instructions={limit}", wave)
+                raise Fault(f"endless loop: the wave has reached the limit, max_instructions={limit}", wave)
             pc = batch.pc
             step = program[pc]
             if cohort.races:
                 cohort.races.pc = pc
             outcome = step.action(batch)
+            if check:
+                batch.scoreboard.issue(step.traits)
             batch.instructions += 1
             self.cycles += step.cycles * waves
             batch.pc = step.next_pc if outcome is None or outcome < 0 else outcome
@@ -137,9 +167,11 @@ class Scheduler:
                 if self._ready or self._waiting or self._random or not cohort.barriers.may_run(batch.rows).all():
                     return self._waiting
             elif outcome <= pc:
+                batch.back_edges += 1
                 self._back_edges += 1
                 if self._back_edges % _BACK_EDGES_PER_TURN == 0:
                     return self._resting
-                stop_at = min(stop_at, self._next_meeting(outcome - 1))
+                if self._ready:
+                    stop_at = min(stop_at, self._next_meeting(outcome - 1))
             if batch.pc >= stop_at:
                 return self._ready

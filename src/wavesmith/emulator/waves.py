@@ -13,6 +13,7 @@ import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array, blend, join, unpack_lanes
 from wavesmith.emulator.arithmetic.mode import Mode
+from wavesmith.emulator.checks.scoreboard import Scoreboard
 from wavesmith.emulator.fault import Divergence, Fault
 from wavesmith.isa.operands import EXEC, EXEC_HI, SCC, VGPR0
 
@@ -96,15 +97,17 @@ class ExecMask:
 class Batch:
     """Waves that share a program counter and a MODE register, and so run as one. `rows` are their places in the cohort."""
 
-    def __init__(self, cohort: Cohort, rows: Array, pc: int, mode: Mode) -> None:
+    def __init__(self, cohort: Cohort, rows: Array, pc: int, mode: Mode, scoreboard: Scoreboard) -> None:
         self.cohort = cohort
         self.rows = rows
         self.pc = pc
         self.mode = mode
+        self.scoreboard = scoreboard
         self.wave_size = cohort.dispatch.wave_size
         self.shape = (len(rows), self.wave_size)
         self.registers = Registers(cohort.registers, None if rows is cohort.rows else rows)
-        self.instructions = 0  # Since the batch was formed.
+        self.instructions = 0  # Since the batch was formed, as are the back edges.
+        self.back_edges = 0
         self._exec: ExecMask | None = None
         self._lanes: tuple[ExecMask, Lanes] | None = None
 
@@ -120,6 +123,7 @@ class Batch:
         """Hand the waves back to the cohort. The batch does not run again."""
         self.registers.save()
         self.cohort.instructions[self.rows] += self.instructions
+        self.cohort.back_edges[self.rows] += self.back_edges
 
     def write_lanes(self, code: int, value: Array) -> None:
         """Write a vector register in the active lanes."""

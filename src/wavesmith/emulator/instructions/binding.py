@@ -7,7 +7,7 @@ from functools import cache
 from typing import Final
 
 from wavesmith.emulator.arithmetic.mode import GPR_INDEXING
-from wavesmith.emulator.fault import Fault, Unsupported
+from wavesmith.emulator.fault import Fault, Unsupported, first_register
 from wavesmith.emulator.instructions import control, lanes
 from wavesmith.emulator.instructions.alu import bind_alu
 from wavesmith.emulator.instructions.matrix import bind_matrix
@@ -18,7 +18,7 @@ from wavesmith.emulator.waves import Batch
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.opcode import MATRIX, Opcode
-from wavesmith.isa.operands import AGPR0, M0, VCC, VGPR0
+from wavesmith.isa.operands import M0, VCC, VGPR0
 from wavesmith.isa.table import opcode_table
 
 _BY_OPERATION: Final = control.BINDERS | lanes.BINDERS
@@ -45,12 +45,6 @@ _RELATIVE: Final = {
 _INDEXED_OPERANDS: Final = {"src0": 1 << 12, "src1": 1 << 13, "src2": 1 << 14, "vdst": 1 << 15}  # Bits of M0.
 
 
-def register_name(code: int) -> str:
-    if code >= VGPR0:
-        return f"a{code - AGPR0}" if code >= AGPR0 else f"v{code - VGPR0}"
-    return {VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0"}.get(code, f"s{code}")
-
-
 def bind(site: Site) -> Action:
     reads, writes = register_masks(site.instruction, site.wave_size)
     _check_allocated(site, reads | writes)
@@ -64,8 +58,7 @@ def bind(site: Site) -> Action:
 
 def _check_allocated(site: Site, registers: int) -> None:
     if beyond := registers & site.unallocated:
-        name = register_name((beyond & -beyond).bit_length() - 1)
-        raise Fault(f"{name} is beyond the registers that the kernel's descriptor allocates")
+        raise Fault(f"{first_register(beyond)} is beyond the registers that the kernel's descriptor allocates")
 
 
 def _bind_directly(site: Site) -> Action:
@@ -82,10 +75,10 @@ def _displaced(site: Site, opcode: Opcode, distances: list[int]) -> Action:
     operands = list(old.operands)
     for index, distance in enumerate(distances):
         if distance:
-            last = VCC - 2 if operands[index] < VGPR0 else operands[index] | 0xFF
-            if opcode.operands[index].is_result and operands[index] + distance > last + (last < VGPR0):
+            last = VCC - 1 if operands[index] < VGPR0 else operands[index] | 0xFF
+            if opcode.operands[index].is_result and operands[index] + distance > last:
                 raise Fault(f"the index {distance} leads out of the register file")
-            operands[index] = min(operands[index] + distance, last + (last < VGPR0))
+            operands[index] = min(operands[index] + distance, last)
     instruction = Instruction(opcode, old.encoding, operands, old.modifiers, old.literal)
     _check_allocated(site, register_masks(instruction, site.wave_size)[1])
     return _bind_directly(site._replace(instruction=instruction))
