@@ -15,6 +15,7 @@ from wavesmith.ir.parser.attributes import read_attributes, read_convention, rea
 from wavesmith.ir.parser.constants import read_constant, read_flags
 from wavesmith.ir.parser.metadata import Metadata, is_reference
 from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
+from wavesmith.ir.parser.retired import modernised
 from wavesmith.ir.parser.types import read_address_space, read_parameter_types, read_sized_type, read_type
 from wavesmith.ir.type_rules import check_types, member_type
 from wavesmith.ir.types import Type
@@ -323,7 +324,7 @@ class Statement:
             self._skip_bundles(name)
         if "range" in result_attributes and (match := _RANGE.fullmatch(str(result_attributes["range"]))):
             _set_range(call, int(match[1]), int(match[2]))
-        return call
+        return modernised(call, name)
 
     def _read_arguments(self, call: Call) -> None:
         reader = self.reader

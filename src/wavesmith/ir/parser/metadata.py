@@ -15,6 +15,9 @@ from wavesmith.ir.values import Constant, Undefined
 from wavesmith.location import Location
 
 _ONE_LINE_NODE: Final = re.compile(r"(![0-9]+) = (?:distinct )?!(?:\{[^{}]*\}|\w+\([^()]*\))")
+# Short cuts for the commonest nodes: the lists that describe a kernel's arguments, and locations.
+_PLAIN_OPERAND: Final = re.compile(r'i32 ([0-9]{1,9})|!"([^"\\]*)"')
+_PLAIN_NODE: Final = re.compile(rf"![0-9]+ = !\{{(?:(?:{_PLAIN_OPERAND.pattern})(?:, (?!\}})|(?=\}})))*\}}")
 _PLAIN_LOCATION: Final = re.compile(
     r"![0-9]+ = (?:distinct )?!DILocation\(line: ([0-9]{1,10}), column: ([0-9]{1,10}), scope: (![0-9]+)"
     r"(?:, inlinedAt: (![0-9]+))?\)"
@@ -135,6 +138,12 @@ class Metadata:
 
     def _resolve(self, reference: str) -> object:
         reader = self.reader
+        definition = self._definitions[reference]
+        if isinstance(definition, int) and _PLAIN_NODE.fullmatch(line := reader.lines[definition]):
+            self._nodes[reference] = tuple(
+                int(number) if number else text for number, text in _PLAIN_OPERAND.findall(line)
+            )
+            return self._nodes[reference]
         self._nodes[reference] = None  # What a node sees of itself.
         resume = reader.mark()
         self._seek(reference)

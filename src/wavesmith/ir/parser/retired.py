@@ -1,0 +1,34 @@
+"""Intrinsics that older releases of LLVM had for what is now `atomicrmw`, read as LLVM 22 reads them."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from wavesmith.ir import flags, types
+from wavesmith.ir.values import Access, Call, Constant, Instruction
+
+_ATOMIC: Final = re.compile(
+    r"llvm\.amdgcn\.(?:atomic\.(inc|dec)|(?:ds|(?:flat|global)\.atomic)\.(fadd|fmin|fmax))(?!\.num)(?:\..*)?"
+)
+_OPERATIONS: Final = {"inc": "uinc_wrap", "dec": "udec_wrap", "fadd": "fadd", "fmin": "fmin", "fmax": "fmax"}
+_ORDERINGS: Final = {2: "monotonic", 4: "acquire", 5: "release", 6: "acq_rel"}
+
+
+def modernised(call: Call, callee: str) -> Instruction:
+    """The arguments are a pointer and a value, and sometimes an ordering, a scope and whether it is volatile."""
+    match = _ATOMIC.fullmatch(callee)
+    arguments = call.operands[:-1]
+    immediates = [value.bits for value in arguments[2:] if isinstance(value, Constant)]
+    if match is None or (len(arguments), len(immediates)) not in ((2, 0), (5, 3)) or arguments[1].type is not call.type:
+        return call
+    ordering, _, is_volatile = immediates or (0, 0, 0)
+    access = Access("atomicrmw", call.type, arguments[:2], call.type.size, call.location)
+    access.flags = flags.VOLATILE if is_volatile else 0
+    access.operation = _OPERATIONS[match[1] or match[2]]
+    access.ordering, access.scope = _ORDERINGS.get(ordering, "seq_cst"), "agent"
+    if arguments[0].type.address_space != types.LOCAL:
+        access.flags |= flags.NO_FINE_GRAINED_MEMORY
+        if access.operation == "fadd" and call.type is types.FLOAT:
+            access.flags |= flags.IGNORE_DENORMAL_MODE
+    return access
