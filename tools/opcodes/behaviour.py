@@ -38,7 +38,8 @@ _FLAGS = {
     facts.WRITES_M0: r"s_set_gpr_idx_(on|idx|mode)",
     facts.READS_RESULT: (
         r"[sv]_(pk_)?f?mac_|v_dot\d(c|acc)_|v_(smfmac|swmmac|writelane|swap|permlanex?16|permlane32|cvt_pkaccum)"
-        r"|v_(fma|mad)_mix(lo|hi)|v_cvt_(pk|sr)_(fp8|bf8)_f32|v_cvt_sr_b?f16|v_cvt_scalef32_((sr_|pk_)+(fp8|bf8|fp4)|f16)_"
+        r"|v_(fma|mad)_mix(lo|hi)|v_cvt_(pk|sr)_(fp8|bf8)_f32|v_cvt_sr_b?f16"
+        r"|v_cvt_scalef32_((sr_|pk_)+(fp8|bf8|fp4)|f16)_"
         r"|s_(cmov|addk|mulk|bitset|subvector)"
         rf"|ds_load_\w+_d16|{_VECTOR_MEMORY}_load_(d16_(?!format_xy(zw)?$)|block)|(s|s_buffer|buffer)_atomic_\w+_rtn"
     ),

@@ -265,6 +265,8 @@ def _find_accepts(llvm: Llvm, probes: list[Probe]) -> None:
     for probe in probes:
         if "vaddr" in probe.keys and OFF in patterns_by_code(probe.layout.slots["vaddr"]):
             probe.accepts[probe.keys.index("vaddr")] = facts.ACCEPTS_VGPR | facts.ACCEPTS_OFF
+        if probe.name == "v_pk_fmac_f16" and "true16" in llvm.features:
+            probe.accepts[1] &= ~facts.ACCEPTS_INLINE  # RDNA3 copies one to both halves, which no operand type says.
         if probe.layout.name == "SCRATCH":
             probe.accepts[-1] = facts.ACCEPTS_SGPR | facts.ACCEPTS_OFF
 

@@ -8,8 +8,8 @@ from wavesmith.errors import Error
 from wavesmith.isa.fields import Layout, bit_range, codes_by_pattern
 from wavesmith.isa.form import Form
 from wavesmith.isa.instruction import NO_MODIFIERS, DualInstruction, Instruction
-from wavesmith.isa.opcode import ACCEPTS_LITERAL, Opcode
-from wavesmith.isa.operands import LITERAL, OFF, VGPR0
+from wavesmith.isa.opcode import Opcode
+from wavesmith.isa.operands import LITERAL, OFF, VGPR0, operand_kind
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table
 
@@ -48,7 +48,7 @@ class _Reader:
         operands = [0] * len(form.accepts)
         for index, mask, codes in self.slots:
             code = codes.get(word & mask)
-            if code is None or (code == LITERAL and not form.accepts[index] & ACCEPTS_LITERAL):
+            if code is None or not operand_kind(code) & form.accepts[index]:
                 return None
             operands[index] = code
         for index, field in form.immediates:

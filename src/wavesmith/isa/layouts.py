@@ -6,7 +6,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from wavesmith.isa.fields import Field, Layout, Run, Slot, bit_range, field, scattered_field, signed_field
-from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, LITERAL, M0, NULL, OFF, SCC, SHARED_BASE, VCC, VGPR0
+from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, LITERAL, M0, NULL, OFF, SCC, SHARED_BASE, VCC, VCCZ, VGPR0
 
 # What the source field of a vector instruction holds to announce a further dword.
 _SDWA: Final = 0xF9
@@ -24,6 +24,7 @@ class _Style(NamedTuple):
 
     m0: int
     null: int | None
+    first_flag: int  # VCCZ and EXECZ are sources too, or only SCC is.
     vop3_prefix: int
     vop3p_prefix: tuple[int, int]  # Mask and match.
     has_vop3_literal: bool
@@ -58,13 +59,14 @@ def _scalar(style: _Style, low: int, marker: int = 0) -> Slot:
     return Slot(bit_range(low, 7) | marker, tuple(runs))
 
 
-def _constant(low: int, marker: int = 0, spare: int = 0) -> Slot:
-    spans = (range(INLINE_ZERO, 209), range(SHARED_BASE, 249), range(251, SCC + 1), range(LITERAL, LITERAL + 1))
+def _constant(style: _Style, low: int, marker: int = 0, spare: int = 0) -> Slot:
+    flags = range(style.first_flag, SCC + 1)
+    spans = (range(INLINE_ZERO, 209), range(SHARED_BASE, 249), flags, range(LITERAL, LITERAL + 1))
     return Slot(bit_range(low, 8), tuple(Run(span, marker | span[0] << low, low, spare) for span in spans))
 
 
 def _scalar_source(style: _Style, low: int, marker: int = 0) -> Slot:
-    return _scalar(style, low, marker).joined(_constant(low, marker))
+    return _scalar(style, low, marker).joined(_constant(style, low, marker))
 
 
 def _source(style: _Style, low: int) -> Slot:
@@ -137,11 +139,11 @@ def _long_vector_alu(style: _Style) -> list[Layout]:
         "vdst": _vgpr(0),
         "vdst:agpr": _vgpr(0, AGPR0),
         "src0:agpr": _vgpr(32, AGPR0, 1 << 40),
-        "src2:agpr": _vgpr(50, AGPR0, 1 << 58).joined(_constant(50)),
+        "src2:agpr": _vgpr(50, AGPR0, 1 << 58).joined(_constant(style, 50)),
         "vdst:matrix": _either_file(0, 15),
         "src0:matrix": _either_file(32, 59, 1 << 40),
         "src1:matrix": _either_file(41, 60, 1 << 49),
-        "src2:matrix": _either_file(50, 15, 1 << 58).joined(_constant(50, spare=1 << 15)),
+        "src2:matrix": _either_file(50, 15, 1 << 58).joined(_constant(style, 50, spare=1 << 15)),
     }
     vop3p_modifiers = common | {
         "op_sel": field(11, 3),
@@ -352,7 +354,7 @@ def _gfx12_memory(style: _Style) -> list[Layout]:
     mubuf_modifiers = {"offset": field(72, 23)} | _bits(offen=62, idxen=63) | cache
     mtbuf_modifiers = mubuf_modifiers | {"format": field(55, 7, 1)}
     return [
-        _layout("SMEM", 8, (0xFC000000, 0xF4000000), field(13, 6), smem_slots, smem_modifiers, {"imm": field(6, 7)}),
+        _layout("SMEM", 8, (0xFC000000, 0xF4000000), field(13, 6), smem_slots, smem_modifiers, {"imm": field(6, 5)}),
         _lds(style, field(18, 8), {}),
         *_flat(flat, 24, _optional_scalar(style, 0, 0x7C), offset, scratch_vaddr),
         # The manual calls both VBUFFER; the typed ones are a corner of its opcode space.
@@ -362,7 +364,7 @@ def _gfx12_memory(style: _Style) -> list[Layout]:
 
 
 def _gfx9(architecture: str) -> list[Layout]:
-    style = _Style(124, None, 0xD0000000, (0xFF800000, 0xD3800000), False, architecture != "gfx9")
+    style = _Style(124, None, VCCZ, 0xD0000000, (0xFF800000, 0xD3800000), False, architecture != "gfx9")
     if architecture == "gfx942":
         memory = _gfx9_memory(
             style,
@@ -385,7 +387,7 @@ def _gfx9(architecture: str) -> list[Layout]:
 
 
 def _gfx11(architecture: str) -> list[Layout]:
-    style = _Style(125, 124, 0xD4000000, (0xFF000000, 0xCC000000), True)
+    style = _Style(125, 124, SCC, 0xD4000000, (0xFF000000, 0xCC000000), True)
     vector = _short_vector_alu(style) + _long_vector_alu(style)
     memory = _gfx11_memory(style) if architecture == "gfx11" else _gfx12_memory(style)
     return [*_scalar_alu(style), *vector, *map(_dpp, vector), *map(_dpp8, vector), *_dual(style), *memory]

@@ -19,11 +19,11 @@ from wavesmith.isa.opcode import (
     ACCEPTS_SGPR,
     ACCEPTS_VGPR,
     IMMEDIATE,
-    LANE_MASK,
     MATRIX,
     READS_M0,
     READS_RESULT,
     READS_VCC,
+    STORES,
 )
 from wavesmith.isa.operands import (
     AGPR0,
@@ -38,7 +38,7 @@ from wavesmith.isa.operands import (
     TTMP0,
     VCC,
     VGPR0,
-    is_inline_constant,
+    operand_kind,
 )
 from wavesmith.isa.processors import Processor, Target
 
@@ -82,15 +82,6 @@ def find_violation(instruction: Instruction, target: Target) -> Violation | None
     return _violation(instruction, instruction.encoding, target)
 
 
-def operand_kind(code: int) -> int:
-    """The ACCEPTS bit that an operand needs to hold this code."""
-    if code >= VGPR0:
-        return ACCEPTS_AGPR if code >= AGPR0 else ACCEPTS_VGPR
-    if code in (OFF, LITERAL):
-        return ACCEPTS_OFF if code == OFF else ACCEPTS_LITERAL
-    return ACCEPTS_INLINE if is_inline_constant(code) else ACCEPTS_SGPR
-
-
 def _violation(instruction: Instruction, encoding: str, target: Target) -> Violation | None:
     opcode = instruction.opcode
     form = opcode.forms.get(encoding)
@@ -109,6 +100,8 @@ def _operand_violation(instruction: Instruction, form: Form, target: Target) -> 
     for index, field in form.immediates:
         if not ~(field.value_mask >> 1) <= instruction.operands[index] <= field.value_mask:
             return Violation(f"{operands[index].name} must fit in {field.value_mask.bit_length()} bits", index)
+        if instruction.opcode.operation.startswith("s_set_gpr_idx") and not 0 <= instruction.operands[index] < 16:
+            return Violation("the index mode must fit in 4 bits", index)
     word = 0
     for index, patterns in form.patterns:
         code = instruction.operands[index]
@@ -122,7 +115,8 @@ def _operand_violation(instruction: Instruction, form: Form, target: Target) -> 
                 return Violation(f"{operands[index].name} {problem}", index)
         if code not in patterns:
             return Violation(f"{operands[index].name} cannot be this register in {form.layout.name}", index)
-        if code == LITERAL and CONSTANT_WIDTHS[operands[index].type] == 16 and instruction.literal >> 16:
+        is_narrow = CONSTANT_WIDTHS[operands[index].type] == 16 or operands[index].is_half
+        if code == LITERAL and is_narrow and instruction.literal >> 16:
             return Violation("the literal of a 16-bit operand must be below 0x10000", index)
         word |= patterns[code]
     if LITERAL in instruction.operands and not -(1 << 31) <= instruction.literal < 1 << 32:
@@ -151,9 +145,15 @@ def _register_problem(instruction: Instruction, index: int, target: Target) -> s
     if opcode.unit == "salu" and "barrier" in opcode.operation and operand.name == "src0" and code != M0:
         return "must be m0 or an inline constant"
     if code >= INLINE_ZERO:
-        return "must be a register" if operand.dwords == LANE_MASK or dwords > 2 else None
+        return None if operand.accepts & ACCEPTS_INLINE else "must be a register"
     if code in (M0, EXEC, EXEC + 1) and opcode.unit == "smem" and operand.name in ("sdst", "sdata"):
         return "cannot be m0 or exec"
+    if code >= EXEC and (operand.name == "saddr" or (operand.is_result and opcode.operation.startswith("v_s_"))):
+        return "cannot be exec"
+    if code == M0 and operand.is_result and opcode.operation.startswith("v_read"):
+        return "cannot be m0"
+    if code >= TTMP0 and code != NULL and dwords == 3:
+        return "must be numbered SGPRs"
     if code == NULL:
         return "cannot be null" if operand.name in ("sbase", "srsrc", "saddr") else None
     if code % min(dwords + (dwords == 3), 4):
@@ -197,13 +197,15 @@ def _modifier_violation(instruction: Instruction, form: Form, target: Target) ->
                 return Violation(f"{name} names no matrix format", modifier=name)
     if instruction.opcode.operation.endswith("_rtn") and instruction.modifiers.get("th", 0) & 4:
         return Violation("an atomic that returns cannot cascade", modifier="th")
+    if instruction.modifiers.get("th") == 7 and not instruction.opcode.flags & STORES:
+        return Violation("a load has no such temporal hint", modifier="th")
     return None
 
 
 def _address_violation(instruction: Instruction, form: Form) -> Violation | None:
     opcode = instruction.opcode
     modifiers = instruction.modifiers
-    if opcode.operation.startswith("s_buffer") and modifiers.get("offset", 0) < 0:
+    if opcode.unit == "smem" and "buffer" in opcode.operation and modifiers.get("offset", 0) < 0:
         return Violation("the offset into a buffer cannot be negative", modifier="offset")
     for index, operand in enumerate(opcode.operands):
         if operand.name != "vaddr":
@@ -221,7 +223,7 @@ def _scalar_inputs(instruction: Instruction, wave_size: int) -> dict[tuple[int, 
     opcode = instruction.opcode
     inputs: dict[tuple[int, int], int | None] = {}
     if opcode.flags & READS_VCC:
-        inputs[VCC, wave_size // 32] = None
+        inputs[VCC, 2] = None
     if opcode.flags & READS_M0:
         inputs[M0, 1] = None
     for index, operand in enumerate(opcode.operands):
@@ -255,7 +257,7 @@ def _overlap_violation(instruction: Instruction, target: Target) -> Violation | 
     for index in (3,) if is_mfma else (1, 2, 3):
         code = instruction.operands[index]
         overlaps = result - operand_dwords(instruction, index, target.wave_size) < code < result + result_dwords
-        if overlaps and not (is_mfma and (code == result or result_dwords <= 4)):
+        if code >= VGPR0 and overlaps and not (is_mfma and (code == result or result_dwords <= 4)):
             return Violation(f"{opcode.operands[index].name} overlaps the result", index)
     return None
 
@@ -291,6 +293,7 @@ def _dual_violation(pair: DualInstruction, target: Target) -> Violation | None:
             return Violation(f"the two {port} operands must be in different VGPR banks")
     if len({half.literal & 0xFFFFFFFF for half in (x, y) if LITERAL in half.operands}) > 1:
         return Violation("the two halves have different literals")
-    if len(_scalar_inputs(x, 32) | _scalar_inputs(y, 32)) > target.processor.constant_bus_limit:
+    # The mask of v_cndmask takes a place of its own even beside vcc_lo, as it would in wave64.
+    if len(_scalar_inputs(x, 64) | _scalar_inputs(y, 64)) > target.processor.constant_bus_limit:
         return Violation(f"the constant bus carries only {target.processor.constant_bus_limit} SGPRs and literals")
     return None

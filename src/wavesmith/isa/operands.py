@@ -6,6 +6,8 @@ decoder translate. A tuple of registers is named by its first; the opcode says h
 
 from typing import Final
 
+from wavesmith.isa.opcode import ACCEPTS_AGPR, ACCEPTS_INLINE, ACCEPTS_LITERAL, ACCEPTS_OFF, ACCEPTS_SGPR, ACCEPTS_VGPR
+
 SGPR0: Final = 0
 VCC: Final = 106
 VCC_HI: Final = 107
@@ -20,6 +22,7 @@ SHARED_LIMIT: Final = 236
 PRIVATE_BASE: Final = 237
 PRIVATE_LIMIT: Final = 238
 INLINE_HALF: Final = 240  # Then -0.5, 1, -1, 2, -2, 4, -4 and 1 / (2 pi).
+INLINE_INVERSE_TWO_PI: Final = 248
 VCCZ: Final = 251
 EXECZ: Final = 252
 SCC: Final = 253
@@ -76,3 +79,12 @@ def constant_bits(code: int, operand_type: str) -> int:
 
 def is_inline_constant(code: int) -> bool:
     return code in _BITS_BY_CODE["i32"]
+
+
+def operand_kind(code: int) -> int:
+    """The ACCEPTS bit that an operand needs to hold this code."""
+    if code >= VGPR0:
+        return ACCEPTS_AGPR if code >= AGPR0 else ACCEPTS_VGPR
+    if code in (OFF, LITERAL):
+        return ACCEPTS_OFF if code == OFF else ACCEPTS_LITERAL
+    return ACCEPTS_INLINE if is_inline_constant(code) else ACCEPTS_SGPR

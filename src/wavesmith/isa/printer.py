@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 import struct
-from typing import Final
 
 from wavesmith.isa.encoder import Encoder
 from wavesmith.isa.footprint import operand_dwords
@@ -12,18 +10,12 @@ from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.opcode import ACCEPTS_INLINE, BRANCHES, IMMEDIATE, LANE_MASK, MATRIX
 from wavesmith.isa.operands import LITERAL, OFF, VGPR0, is_inline_constant
 from wavesmith.isa.processors import Target
-from wavesmith.isa.syntax.constants import format_constant
+from wavesmith.isa.syntax.constants import format_constant, format_double
 from wavesmith.isa.syntax.expressions import format_reference
 from wavesmith.isa.syntax.immediates import format_immediate
 from wavesmith.isa.syntax.modifiers import RESULT_BIT, format_modifiers, source_indices
+from wavesmith.isa.syntax.quirks import is_beyond_llvm, reads_register_halves
 from wavesmith.isa.syntax.registers import format_register
-
-# For gfx12, LLVM 22 reads v0.l and v0.h only when asked to. Without them it has op_sel for just these opcodes ...
-_PLAIN_OP_SEL: Final = re.compile(
-    r"v_(mad|fma|min3|max3|med3|minmax|maxmin|minimum|maximum|div_fixup|add_nc|sub_nc|pack|cvt_pk_norm|dot2|cvt_pk_.f8)_?"
-)
-# ... and lacks these.
-_ONLY_WITH_HALVES: Final = ("v_mov_b16", "v_swap_b16")
 
 
 def format_instruction(instruction: Instruction, target: Target, branch_label: str | None = None) -> str:
@@ -33,21 +25,11 @@ def format_instruction(instruction: Instruction, target: Target, branch_label: s
     """
     if isinstance(instruction, DualInstruction):
         return f"{_format_half(instruction.x, target)} :: {_format_half(instruction.y, target)}"
-    opcode = instruction.opcode
-    has_halves = target.processor.architecture != "gfx12"
-    if not has_halves and _needs_halves(instruction):
+    has_halves = reads_register_halves(target.processor)
+    if is_beyond_llvm(instruction, target.processor):
         words = struct.iter_unpack("<I", Encoder(target).encode(instruction))
         return f".long {', '.join(f'{word:#010x}' for (word,) in words)} /* {_format(instruction, target, True)} */"
-    return _format(instruction, target, has_halves, branch_label if opcode.flags & BRANCHES else None)
-
-
-def _needs_halves(instruction: Instruction) -> bool:
-    opcode = instruction.opcode
-    if opcode.operation in _ONLY_WITH_HALVES:
-        return True
-    if not instruction.modifiers.get("op_sel") or not any(operand.is_half for operand in opcode.operands):
-        return False
-    return "VOP2" in opcode.encodings or not _PLAIN_OP_SEL.match(opcode.operation)
+    return _format(instruction, target, has_halves, branch_label if instruction.opcode.flags & BRANCHES else None)
 
 
 def _format(instruction: Instruction, target: Target, has_halves: bool, branch_label: str | None = None) -> str:
@@ -56,11 +38,7 @@ def _format(instruction: Instruction, target: Target, has_halves: bool, branch_l
     operands = [_format_operand(instruction, index, target, has_halves) for index in range(len(opcode.operands))]
     if branch_label is not None:
         operands[-1] = branch_label
-    if (
-        has_halves
-        and "op_sel" in modifiers
-        and modifiers["op_sel"].bit_count() == sum(".h" in text for text in operands)
-    ):
+    if has_halves and "op_sel" in modifiers and modifiers["op_sel"].bit_count() == sum(map(_has_high_half, operands)):
         modifiers = modifiers | {"op_sel": 0}
     trailing = []
     if opcode.unit == "smem":
@@ -68,6 +46,10 @@ def _format(instruction: Instruction, target: Target, has_halves: bool, branch_l
         modifiers = modifiers | {"offset": 0}
     trailing += format_modifiers(opcode, opcode.forms[instruction.encoding], modifiers, target.processor.architecture)
     return " ".join(filter(None, (_mnemonic(instruction), ", ".join(operands), *trailing)))
+
+
+def _has_high_half(text: str) -> bool:
+    return "@" not in text and ".h" in text
 
 
 def _mnemonic(instruction: Instruction) -> str:
@@ -131,6 +113,8 @@ def _format_operand(instruction: Instruction, index: int, target: Target, has_ha
         return text
     if modifiers.get("sext", 0) & bit:
         return f"sext({text})"
+    if operand.type == "f64" and text.startswith("0x") and (modifiers.get("abs", 0) | modifiers.get("neg", 0)) & bit:
+        text = format_double(instruction.literal) or text  # LLVM allows no modifier on the bits of a double.
     if modifiers.get("abs", 0) & bit:
         text, is_number = f"|{text}|", False
     if modifiers.get("neg", 0) & bit:

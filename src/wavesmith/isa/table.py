@@ -45,7 +45,7 @@ class OpcodeTable:
         return self[operation] if operation in self._rows else None
 
     def by_name(self, mnemonic: str) -> list[Opcode]:
-        """The opcodes with this mnemonic or alias: several where a modifier makes an atomic return or a load go to LDS."""
+        """The opcodes with this mnemonic or alias: two if a modifier makes an atomic return or a load go to LDS."""
         if not self._operations_by_name:
             index: dict[str, list[str]] = {}
             for operation, row in self._rows.items():

@@ -8,9 +8,9 @@ from wavesmith.isa.footprint import operand_dwords
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction, Reference
 from wavesmith.isa.legality import Violation, find_violation
 from wavesmith.isa.opcode import ACCEPTS_INLINE, BRANCHES, IMMEDIATE, LANE_MASK, Opcode
-from wavesmith.isa.operands import CONSTANT_WIDTHS, LITERAL, NULL, OFF, VCC, VGPR0, inline_constant
+from wavesmith.isa.operands import CONSTANT_WIDTHS, LITERAL, NULL, OFF, VCC, VGPR0
 from wavesmith.isa.processors import Target
-from wavesmith.isa.syntax.constants import UnfitConstant, inline_float, literal_for, number_bits
+from wavesmith.isa.syntax.constants import UnfitConstant, inline_code, literal_for, number_bits
 from wavesmith.isa.syntax.modifiers import RESULT_BIT, resolve_bit_list, source_indices
 from wavesmith.isa.syntax.registers import ANY_SIZE, Register
 from wavesmith.isa.syntax.statement import Statement, WrittenOperand
@@ -171,8 +171,7 @@ class _Binder:
             bits = (bits & ~sign if "abs" in written.wrappers else bits) ^ (sign if "neg" in written.wrappers else 0)
         else:
             self._set_source_modifiers(index, written)
-        is_float_for_i16 = isinstance(number, float) and operand_type == "i16"
-        code = inline_float(float(number)) if is_float_for_i16 else inline_constant(bits, operand_type)
+        code = inline_code(number, bits, operand_type)
         if code is not None and may_be_inline:
             return code
         if operand_type == "f64" and isinstance(number, int) and -16 <= number <= 64:

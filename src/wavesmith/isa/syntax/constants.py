@@ -6,10 +6,16 @@ import math
 import struct
 from typing import Final
 
-from wavesmith.isa.operands import CONSTANT_WIDTHS, INLINE_HALF, LITERAL, constant_bits, inline_constant
+from wavesmith.isa.operands import (
+    CONSTANT_WIDTHS,
+    INLINE_HALF,
+    INLINE_INVERSE_TWO_PI,
+    LITERAL,
+    constant_bits,
+    inline_constant,
+)
 
 _FLOAT_NAMES: Final = ("0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494")
-_INVERSE_TWO_PI: Final = INLINE_HALF + 8
 
 # The format to which a floating-point number is rounded, by the type of its operand.
 _FLOAT_FORMATS: Final = {
@@ -43,28 +49,43 @@ def literal_for(bits: int, operand_type: str) -> int:
     return bits & 0xFFFFFFFF
 
 
-def inline_float(number: float) -> int | None:
-    """The code of the float constant with this value, for an operand that does not round it to its own width."""
-    return inline_constant(_float_bits(number, "f32"), "f32")
+def inline_code(number: int | float, bits: int, operand_type: str) -> int | None:
+    """A 16-bit integer operand may name a float constant, though it then reads half of the f32."""
+    if isinstance(number, float) and operand_type == "i16":
+        return inline_constant(_float_bits(number, "f32"), "f32")
+    return inline_constant(bits, operand_type)
+
+
+def reads_as_inline(literal: int, operand_type: str) -> bool:
+    """Whether an assembler might take the bare number for an inline constant. LLVM's tries f16 on some integers."""
+    bits = literal << 32 if operand_type == "f64" else literal
+    is_f16 = operand_type == "i16" and inline_constant(bits, "f16") is not None
+    return literal <= 64 or is_f16 or inline_constant(bits, operand_type) is not None
 
 
 def format_constant(code: int, literal: int, operand_type: str, has_inline_constants: bool) -> str:
     if code == LITERAL:
         literal &= 0xFFFFFFFF
-        bits = literal << 32 if operand_type == "f64" else literal
-        reads_as_inline = literal <= 64 or inline_constant(bits, operand_type) is not None
-        return f"lit({literal:#x})" if reads_as_inline and has_inline_constants else f"{literal:#x}"
+        return (
+            f"lit({literal:#x})" if reads_as_inline(literal, operand_type) and has_inline_constants else f"{literal:#x}"
+        )
     if code < INLINE_HALF:
         return str((constant_bits(code, "i32") ^ 0x80000000) - 0x80000000)
-    if code == _INVERSE_TWO_PI and CONSTANT_WIDTHS[operand_type] == 64:
+    if code == INLINE_INVERSE_TWO_PI and CONSTANT_WIDTHS[operand_type] == 64:
         return "0.15915494309189532"
     return _FLOAT_NAMES[code - INLINE_HALF]
 
 
+def format_double(literal: int) -> str | None:
+    """The double that has `literal` as its high half, unless it is not finite."""
+    (number,) = struct.unpack("<d", ((literal & 0xFFFFFFFF) << 32).to_bytes(8, "little"))
+    return repr(number) if math.isfinite(number) else None
+
+
 def _float_bits(number: float, float_format: str) -> int:
     if float_format == "bf16":
-        if _float_bits(number, "f32") == constant_bits(_INVERSE_TWO_PI, "f32"):
-            return constant_bits(_INVERSE_TWO_PI, "bf16")  # The hardware's is truncated, not rounded.
+        if _float_bits(number, "f32") == constant_bits(INLINE_INVERSE_TWO_PI, "f32"):
+            return constant_bits(INLINE_INVERSE_TWO_PI, "bf16")  # The hardware's is truncated, not rounded.
         fraction, exponent = math.frexp(number)
         return _float_bits(math.copysign(math.ldexp(round(fraction * 256) / 256, exponent), number), "f32") >> 16
     try:

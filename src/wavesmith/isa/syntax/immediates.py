@@ -81,6 +81,12 @@ _MESSAGE_OPERATIONS: Final = {
     "GS_OP_NOP": 0, "GS_OP_CUT": 1, "GS_OP_EMIT": 2, "GS_OP_EMIT_CUT": 3,
     "SYSMSG_OP_ECC_ERR_INTERRUPT": 1, "SYSMSG_OP_REG_RD": 2, "SYSMSG_OP_TTRACE_PC": 4,
 }  # fmt: skip
+MICROCODE_VERSIONS: Final = {
+    f"UC_VERSION_{name}": bits
+    for name, bits in {
+        "GFX7": 0, "GFX10": 4, "GFX11": 6, "GFX12": 9, "W64_BIT": 0x2000, "W32_BIT": 0x4000, "MDP_BIT": 0x8000,
+    }.items()
+}  # fmt: skip
 _INDEXED_OPERANDS: Final = {"SRC0": 1, "SRC1": 2, "SRC2": 4, "DST": 8}
 _HEXADECIMAL: Final = ("s_clause", "s_wait", "s_round_mode", "s_set_inst", "s_ttrace")
 

@@ -8,7 +8,7 @@ from typing import Final
 
 from wavesmith.isa.dpp import dpp_control_names
 from wavesmith.isa.form import Form
-from wavesmith.isa.opcode import LANE_MASK, LOADS, MATRIX, READS_RESULT, STORES, Opcode
+from wavesmith.isa.opcode import LOADS, MATRIX, READS_RESULT, STORES, Opcode
 from wavesmith.isa.syntax.buffer_formats import format_buffer_format, parse_buffer_format
 from wavesmith.isa.syntax.expressions import parse_bounded, parse_integer
 from wavesmith.isa.syntax.scanner import Scanner
@@ -62,8 +62,7 @@ def _list_length(opcode: Opcode, form: Form, name: str) -> int:
     """The entries for sources in a list such as op_sel:[0,1,0]. In VOP3 one more follows for the result."""
     if opcode.flags & READS_RESULT and "VOP2" in opcode.encodings:
         return 3  # The addend has an entry, which is not encoded.
-    sources = sum(opcode.operands[index].dwords != LANE_MASK for index in source_indices(opcode))
-    return max(sources, (form.modifiers[name].value_mask & 7).bit_length())
+    return max(len(source_indices(opcode)), (form.modifiers[name].value_mask & 7).bit_length())
 
 
 def _has_result_entry(opcode: Opcode, form: Form, name: str) -> bool:
@@ -97,6 +96,8 @@ def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], arch
             words.append(f"th:{_format_temporal_hint(opcode, value, modifiers.get('scope', 0))}")
         else:
             words.append(f"{name}:{_format_value(opcode, form, name, value, architecture)}")
+    if "_store_lds_" in opcode.operation:  # Here alone, lds comes before the cache bits.
+        words.insert(int(words[0].startswith("offset")), words.pop())
     return words
 
 

@@ -10,7 +10,7 @@ from wavesmith.isa.instruction import Reference
 from wavesmith.isa.opcode import BRANCHES, Opcode
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.expressions import parse_expression, parse_primary
-from wavesmith.isa.syntax.immediates import parse_symbolic_immediate
+from wavesmith.isa.syntax.immediates import MICROCODE_VERSIONS, parse_symbolic_immediate
 from wavesmith.isa.syntax.modifiers import parse_modifier, starts_modifier
 from wavesmith.isa.syntax.registers import Register, parse_register, starts_register
 from wavesmith.isa.syntax.scanner import END, Scanner
@@ -38,7 +38,7 @@ class Statement:
         self._scanner = scanner
         self._opcode = opcode
         self._processor = processor
-        self._symbols = symbols
+        self._symbols = {**MICROCODE_VERSIONS, **symbols} if opcode.operation == "s_version" else symbols
         self.start = scanner.position - 1
         self.operands: list[WrittenOperand] = []
         self.modifiers: dict[str, int] = {}
