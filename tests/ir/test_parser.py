@@ -53,7 +53,12 @@ def test_module_and_variables(sample):
 
 def test_function_headers(sample):
     helper, kernel = sample.functions[:2]
-    assert (helper.linkage, helper.visibility, helper.convention, helper.align) == ("linkonce_odr", "hidden", "fastcc", 8)
+    assert (helper.linkage, helper.visibility, helper.convention, helper.align) == (
+        "linkonce_odr",
+        "hidden",
+        "fastcc",
+        8,
+    )
     assert helper.attributes == {"noinline": "", "memory": "argmem: read", "alignstack": "16"}
     assert kernel.name == "the kernel" and kernel.is_kernel
     assert kernel.attributes["amdgpu-flat-work-group-size"] == "64,64"
@@ -115,6 +120,7 @@ def test_printing_and_reading_again_changes_nothing(sample):
     "change",
     [
         lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r"),
         lambda text: b"\xef\xbb\xbf" + text.encode(),
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n  ", "\n\t").rstrip(),
@@ -122,7 +128,7 @@ def test_printing_and_reading_again_changes_nothing(sample):
         lambda text: text.replace(", ", " /* a\n; comment */ ,\n").replace(" /* a\n; comment */ ,\n$1", ", $1"),
         lambda text: " ".join(line for line in text.replace("; preds = %2", "").splitlines() if line[:1] != ";"),
     ],
-    ids=["crlf", "bom", "bom in text", "tabs", "latin-1 comment", "many lines", "one line"],
+    ids=["crlf", "cr", "bom", "bom in text", "tabs", "latin-1 comment", "many lines", "one line"],
 )
 def test_layout_does_not_matter(sample, change):
     assert print_module(read(change(SAMPLE))) == print_module(sample)

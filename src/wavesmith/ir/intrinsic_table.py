@@ -4,8 +4,9 @@ A row is `names: results(parameters)`. In names, braces list alternatives. A nam
 Types are spelled as in an intrinsic's suffix (i32, f16, v4f32, p3), `md` is metadata, and `#` marks an immediate.
 A capital stands for one type throughout its row:
 
-    F, G     floats, or vectors of them          P, Q     pointers, or vectors of them
-    I, J, K  integers, or vectors of them        T, U, V  any types
+    F, G, H  floats, or vectors of them          P, Q  pointers, or vectors of them
+    I, J, K  integers, or vectors of them        V, W  vectors
+    T        any type
 
 `i1~F` is an i1 for each element of F, `I~F` an I of the same length as F, and `F[]` the element of the vector F.
 """
@@ -38,9 +39,7 @@ ptrmask: P(P, I~P)
 vector.reduce.{add,mul,and,or,xor,smin,smax,umin,umax}: I[](I)
 vector.reduce.{fmin,fmax,fminimum,fmaximum}: F[](F)
 vector.reduce.{fadd,fmul}: F[](F[], F)
-vector.reverse: T(T)
-vector.extract: T(U, #i64)
-vector.insert: T(T, U, #i64)
+vector.reverse: V(V)
 
 memcpy memcpy.inline memmove: (P, Q, I, #i1)
 memset memset.inline: (P, i8, I, #i1)
@@ -195,12 +194,12 @@ wmma.f32.16x16x16.bf16 wmma.f32.16x16x16.{fp8,bf8}.{fp8,bf8}: F(I, I, F)
 wmma.f16.16x16x16.f16{,.tied}: F(G, G, F, #i1)
 wmma.bf16.16x16x16.bf16{,.tied}: I(J, J, I, #i1)
 wmma.i32.16x16x{16.iu8,16.iu4,32.iu4}: I(#i1, J, #i1, J, I, #i1)
-swmmac.{f32,f16}.16x16x32.f16: F(G, T, F, I)
+swmmac.{f32,f16}.16x16x32.f16: F(G, H, F, I)
 swmmac.f32.16x16x32.bf16 swmmac.f32.16x16x32.{fp8,bf8}.{fp8,bf8}: F(I, J, F, K)
 swmmac.bf16.16x16x32.bf16: I(J, T, I, K)
 swmmac.i32.16x16x{32.iu8,32.iu4,64.iu4}: I(#i1, J, #i1, T, I, K, #i1)
-mfma.scale.f32.16x16x128.f8f6f4: v4f32(I, J, v4f32, #i32, #i32, #i32, i32, #i32, i32)
-mfma.scale.f32.32x32x64.f8f6f4: v16f32(I, J, v16f32, #i32, #i32, #i32, i32, #i32, i32)
+mfma.scale.f32.16x16x128.f8f6f4: v4f32(V, W, v4f32, #i32, #i32, #i32, i32, #i32, i32)
+mfma.scale.f32.32x32x64.f8f6f4: v16f32(V, W, v16f32, #i32, #i32, #i32, i32, #i32, i32)
 """
 
 # These follow each kind of buffer, with `@` for its descriptor, index if it has one, and two offsets.
@@ -212,7 +211,8 @@ BUFFER_KINDS: Final = {
 }
 BUFFER: Final = """
 buffer.load buffer.load.format atomic.buffer.load: T(@, #i32)
-buffer.store buffer.store.format: (T, @, #i32)
+buffer.store: (T, @, #i32)
+buffer.store.format: (F, @, #i32)
 buffer.atomic.{swap,add,sub,smin,smax,umin,umax,and,or,xor,inc,dec,cond.sub.u32,sub.clamp.u32}: T(T, @, #i32)
 buffer.atomic.{fadd,fmin,fmax}: F(F, @, #i32)
 buffer.atomic.cmpswap: I(I, I, @, #i32)

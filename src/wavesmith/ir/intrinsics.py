@@ -22,7 +22,7 @@ _TYPE_SUFFIX: Final = re.compile(
 _CONCRETE: Final = re.compile(r"(?:v([0-9]+))?(i|p|f|bf)([0-9]+)")
 _FLOATS: Final = {"f16": types.HALF, "bf16": types.BFLOAT, "f32": types.FLOAT, "f64": types.DOUBLE}
 _VARIABLE_KINDS: Final = {
-    **dict.fromkeys("FG", "float"),
+    **dict.fromkeys("FGH", "float"),
     **dict.fromkeys("IJK", "int"),
     **dict.fromkeys("PQ", "pointer"),
 }
@@ -99,6 +99,8 @@ def _immediates(family: str, result: Type, parameters: tuple[Type, ...]) -> tupl
     """The positions of the immediates in the form that has these types; None if none has."""
     if family.startswith(_SCALAR_ONLY) and any(type.kind == "vector" for type in (result, *parameters)):
         return None
+    if family == "bswap" and result.element.bits % 16:
+        return None
     for form in signatures()[family]:
         result_patterns, patterns = split_signature(form)
         is_pair = len(result_patterns) > 1 and result is types.struct(result.fields)
@@ -126,6 +128,8 @@ def _matches(pattern: str, type: Type, variables: dict[str, Type]) -> bool:
         return type.count == variables[model].count and _matches(element, type.element, {})
     if len(pattern) > 1:
         return type is concrete_type(pattern)
+    if pattern in "VW" and type.kind != "vector":
+        return False
     kind = type.element.kind if type.kind == "vector" else type.kind
     return variables.get(pattern, type) is type and _VARIABLE_KINDS.get(pattern, kind) == kind
 

@@ -50,16 +50,10 @@ def read_body(function: Function, metadata: Metadata, templates: dict[Shape, Tem
     start = reader.mark()
     try:
         _Body(function, metadata, templates).read()
-    except CompileError as error:
-        reader.seek(start)
-        reader.depth = 0
-        try:
-            _Body(function, metadata, None).read()
-        except CompileError as diagnosis:
-            raise diagnosis from None
-        # Only an instruction that runs on from a familiar line is readable one way and not the other.
-        if not error.message.startswith("expected an instruction"):
-            raise
+    except CompileError:
+        # This may succeed, if an instruction only ran on from a line that looked complete.
+        reader.restart(start)
+        _Body(function, metadata, None).read()
 
 
 class _Body:
@@ -91,9 +85,7 @@ class _Body:
                 reader.take()
                 reader.skip_brackets()
             elif token == "uselistorder":
-                while reader.take() != "," or reader.token != "{":
-                    pass
-                reader.skip_brackets()
+                reader.skip_use_list_order()
             else:
                 self._read_instruction(unfamiliar)
         if self.block is not None or not self.function.blocks:

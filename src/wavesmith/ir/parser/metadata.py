@@ -144,12 +144,15 @@ class Metadata:
                 int(number) if number else text for number, text in _PLAIN_OPERAND.findall(line)
             )
             return self._nodes[reference]
-        self._nodes[reference] = None  # What a node sees of itself.
+        if reference in reader.being_resolved:
+            return None
+        reader.being_resolved.add(reference)
         resume = reader.mark()
         self._seek(reference)
         if is_reference(reader.token):
             raise reader.expected("a metadata node")
         node = self._nodes[reference] = self.read_operand()
+        reader.being_resolved.remove(reference)
         reader.seek(resume)
         return node
 

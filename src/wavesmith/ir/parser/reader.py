@@ -1,7 +1,7 @@
 """A cursor over the tokens of a file, with the names that the file defines.
 
 A token is its own text, and a line is split into tokens only when the cursor reaches it. Columns are worked out
-only for errors.
+on demand.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ _TOKEN: Final = re.compile(
     )""",
     re.ASCII | re.VERBOSE,
 )
-_STRING_OR_COMMENT: Final = re.compile(r'"[^"]*"?|;[^\n]*|/\*(?:.*?\*/|.*)', re.DOTALL)
+_STRING_OR_COMMENT: Final = re.compile(r'"[^"]*"?|;[^\r\n]*|/\*(?:.*?\*/|.*)', re.DOTALL)
 _ESCAPE: Final = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
 _CLOSERS: Final = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
@@ -46,6 +46,8 @@ class Reader:
         self.index = 0
         self.token = END
         self.depth = 0
+        self.being_resolved: set[str] = set()  # Types and metadata, which may refer to themselves.
+        self._columns: dict[int, list[int]] = {}
 
         self.module = Module(file)
         self.types: dict[str, Type] = {}  # By token.
@@ -110,6 +112,12 @@ class Reader:
         self.line, self.index, self.tokens = mark
         self.token = self.tokens[self.index]
 
+    def restart(self, mark: Mark) -> None:
+        """Go back after an error."""
+        self.seek(mark)
+        self.depth = 0
+        self.being_resolved.clear()
+
     def items(self, closer: str) -> Iterator[int]:
         """Stop at each item of a comma-separated list, and take the bracket that ends it."""
         if self.accept(closer):
@@ -146,6 +154,11 @@ class Reader:
                 return inside
             inside.append(token)
 
+    def skip_use_list_order(self) -> None:
+        while self.take() != "," or self.token != "{":
+            pass
+        self.skip_brackets()
+
     def number(self) -> int:
         if not (self.token.isascii() and self.token.isdigit() and len(self.token) <= 20):
             raise self.expected("a number")
@@ -180,8 +193,9 @@ class Reader:
         text = self.lines[line]
         if index == 0:
             return Location(self.file, line + 1, len(text) - len(text.lstrip()) + 1)
-        starts = (match.start(1) for position, match in enumerate(_TOKEN.finditer(text)) if position == index)
-        return Location(self.file, line + 1, next(starts) + 1)
+        if line not in self._columns:
+            self._columns[line] = [match.start(1) + 1 for match in _TOKEN.finditer(text)]
+        return Location(self.file, line + 1, self._columns[line][index])
 
     def error(self, message: str, mark: Mark | None = None) -> CompileError:
         return CompileError(message, self.location(mark))

@@ -38,7 +38,11 @@ def parse(source: str | bytes, file: str) -> Module:
     """Read IR text, or raise a CompileError. `verify` checks the rest: whatever needs the control-flow graph."""
     if len(source) > MAX_SOURCE_LENGTH:
         raise CompileError(f"IR longer than {MAX_SOURCE_LENGTH >> 20} MiB is not supported", Location(file, 1))
-    data = source if isinstance(source, bytes) else source.encode("utf-8", "replace")
+    try:
+        data = source if isinstance(source, bytes) else source.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError as error:
+        line = error.object.count("\n", 0, error.start) + 1
+        raise CompileError("this line is not valid Unicode", Location(file, line)) from None
     if data.startswith(_BITCODE_MAGIC):
         raise CompileError("this is LLVM bitcode, not IR text; llvm-dis converts it", Location(file, 1))
     text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
@@ -124,9 +128,7 @@ class _ModuleReader:
             reader.expect("=")
             reader.string()
         elif token in ("uselistorder", "uselistorder_bb"):
-            while reader.take() != "," or reader.token != "{":
-                pass
-            reader.skip_brackets()
+            reader.skip_use_list_order()
         elif token == "module":
             raise reader.error("module-level inline assembly is not supported")
         else:

@@ -140,15 +140,16 @@ def _read_named(reader: Reader) -> Type:
     if name not in reader.type_definitions:
         raise reader.error(f"undefined type {shown(reader.token)}")
     token = reader.take()
-    if reader.token in ("*", "addrspace"):
+    if reader.token in ("*", "addrspace") or name in reader.being_resolved:
         return _UNSIZED  # Behind a pointer the layout does not matter, and may be circular.
     if name not in reader.types:
-        reader.types[name] = _UNSIZED
+        reader.being_resolved.add(name)
         resume = reader.mark()
         reader.seek(reader.type_definitions[name])
         reader.descend()
         reader.types[name] = _UNSIZED if reader.token == "opaque" else _read_member(reader)
         reader.depth -= 1
+        reader.being_resolved.remove(name)
         reader.seek(resume)
     reader.types[token] = reader.types[name]
     return reader.types[name]
