@@ -27,11 +27,13 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.printer import format_instruction
 from wavesmith.isa.traits import ALU_WAIT, NOP, VECTOR_NOP, WAIT, Traits
 from wavesmith.location import Location
 
 PASSES = (apply_memory_model, insert_waits, resolve_hazards, add_issue_hints)
 SPARE_SGPRS = 100
+CURES_ALONE = "hazard cures, given LLVM's waits"
 
 
 def category(traits: Traits) -> str | None:
@@ -81,8 +83,6 @@ def before_each(blocks: list[list[Traits]], wanted: str) -> dict[Instruction, li
 
 
 def show_differences(function: Function, code: Code, wanted: str) -> None:
-    from wavesmith.isa.printer import format_instruction
-
     def text(instructions: list[Instruction]) -> str:
         return "; ".join(format_instruction(instruction, function.target) for instruction in instructions)
 
@@ -121,10 +121,19 @@ def main() -> int:
                 for finding in check_function(checked):
                     alarms[name] += 1
                     print(f"{path}: {name}: {function.symbol.name}: {finding.offset:#x}: {finding.message}")
-            if options.show:
-                show_differences(function, code, options.show)
+            if options.show == "waits":
+                show_differences(function, code, "waits")
+            # A wait is a wait state too, so cures are compared with LLVM's waits left in.
+            code = stripped(function, {"hazard cures", "s_delay_alu", "s_clause"})
+            resolve_hazards(code)
+            ours.update(
+                CURES_ALONE for block in code.blocks for step in block.steps if category(step) == "hazard cures"
+            )
+            if options.show == "hazard cures":
+                show_differences(function, code, "hazard cures")
         gc.collect()
     print(f"{theirs[None]} instructions; findings: {alarms['LLVM']} in LLVM's code, {alarms['wavesmith']} in ours")
+    theirs[CURES_ALONE] = theirs["hazard cures"]
     for name in sorted(filter(None, theirs | ours)):
         print(f"{name}: {ours[name]} against LLVM's {theirs[name]}")
     times = ", ".join(f"{name} {spent / theirs[None] / 1000:.1f}" for name, spent in seconds.items())

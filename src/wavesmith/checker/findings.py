@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.checker.functions import Function, Site
 from wavesmith.isa.hazards import watches_for
-from wavesmith.isa.hazards.scalar_writes import ScalarReadWatch
 from wavesmith.isa.hazards.watch import SA_SDST, VA_SDST, VA_VCC, VA_VDST, Cure, Violation, Watch
 from wavesmith.isa.opcode import NO_FALL_THROUGH
-from wavesmith.isa.operands import AGPR0, SCC, VCC, VGPR0
 from wavesmith.isa.paths import State, Walk
+from wavesmith.isa.processors import Processor
+from wavesmith.isa.syntax.registers import format_register
 from wavesmith.isa.traits import ALL_REGISTERS, CALL, JUMP, Traits
 from wavesmith.isa.waits.counters import wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
@@ -35,7 +36,7 @@ def check_function(function: Function) -> list[Finding]:
         outstanding = Outstanding(wait_rules(function.target.processor))
         if not function.is_kernel:
             outstanding.enter_function()
-        found += _along_every_path(function, outstanding, _check_waits)
+        found += _along_every_path(function, outstanding, partial(_check_waits, function.target.processor))
         present = 0
         for block in function.blocks:
             for site in block:
@@ -65,7 +66,7 @@ def _along_every_path(
     return list(found.values())
 
 
-def _check_waits(site: Site, state: Outstanding) -> Finding | None:
+def _check_waits(processor: Processor, site: Site, state: Outstanding) -> Finding | None:
     returns = bool(site.kinds & JUMP) and site.instruction.operands[0] == _RETURN_ADDRESS
     registers = ALL_REGISTERS if returns else site.reads | site.writes
     conflicts = state.conflicts(registers, site) if registers & state.registers else []
@@ -81,34 +82,24 @@ def _check_waits(site: Site, state: Outstanding) -> Finding | None:
     if not conflicts:
         return None
     counts = " ".join(f"{counter}({count})" for counter, count in wait.items())
-    message = f"{_describe_conflict(site, conflicts[-1], returns)}; it needs {counts}"
+    message = f"{_describe_conflict(site, conflicts[-1], returns, processor)}; it needs {counts}"
     return Finding("missing-wait", message, site.offset, site, _site(conflicts[-1].source))
 
 
-def _describe_conflict(site: Site, conflict: Conflict, returns: bool) -> str:
-    code = (conflict.registers & -conflict.registers).bit_length() - 1
+def _describe_conflict(site: Site, conflict: Conflict, returns: bool, processor: Processor) -> str:
     if conflict.source is None:
         return "the caller may have left loads outstanding"
+    code = (conflict.registers & -conflict.registers).bit_length() - 1
+    name = format_register(code, 1, processor)
     if returns:
-        return f"the function returns while {_register_name(code)} is still being loaded"
-    return (
-        f"{_register_name(code)} is {'read' if site.reads >> code & 1 else 'overwritten'} before its load has finished"
-    )
-
-
-def _register_name(code: int) -> str:
-    if code >= VGPR0:
-        return f"a{code - AGPR0}" if code >= AGPR0 else f"v{code - VGPR0}"
-    return f"s{code}" if code < VCC else {VCC: "vcc", VCC + 1: "vcc", SCC: "scc"}.get(code, "a special register")
+        return f"the function returns while {name} is still being loaded"
+    return f"{name} is {'read' if site.reads >> code & 1 else 'overwritten'} before its load has finished"
 
 
 def _check_hazards(site: Site, watch: Watch) -> Finding | None:
     violation = None
     if site.kinds & watch.concerns:
         violation = watch.check(site)
-        # Only this hazard lasts long enough for the calling convention to rule on it.
-        if violation is None and site.kinds & (CALL | JUMP) and isinstance(watch, ScalarReadWatch):
-            violation = watch.check_departure()
         watch.advance(site)
     if site.kinds & CALL:
         watch.return_from_call()

@@ -62,15 +62,16 @@ AGPR_READ: Final = 1 << 35
 AGPR_WRITE: Final = 1 << 36
 SHIFT_64: Final = 1 << 37
 TRAP: Final = 1 << 38
-_MAY_WRITE_PART: Final = 1 << 39
+MATRIX_SCALE: Final = 1 << 39  # A prefix, which issues as one with the matrix instruction after it.
+_MAY_WRITE_PART: Final = 1 << 40
 # Bits that the encoding, operands or modifiers decide.
-DPP: Final = 1 << 40
-PARTIAL_RESULT: Final = 1 << 41  # It shifts its result into a part of the register.
-VALU_WRITES_SCALAR: Final = 1 << 42
-VALU_WRITES_EXEC: Final = 1 << 43
-SALU_WRITES_EXEC: Final = 1 << 44
-SALU_WRITES_M0: Final = 1 << 45
-WRITES_HALF_OF_VCC: Final = 1 << 46
+DPP: Final = 1 << 41
+PARTIAL_RESULT: Final = 1 << 42  # It shifts its result into a part of the register.
+VALU_WRITES_SCALAR: Final = 1 << 43
+VALU_WRITES_EXEC: Final = 1 << 44
+SALU_WRITES_EXEC: Final = 1 << 45
+SALU_WRITES_M0: Final = 1 << 46
+WRITES_HALF_OF_VCC: Final = 1 << 47
 
 MEMORY: Final = SCALAR_MEMORY | VECTOR_MEMORY | LDS
 
@@ -105,6 +106,7 @@ _KINDS_BY_PATTERN: Final = {
     MFMA | DGEMM: r"v_mfma_f64",
     MFMA | SGEMM: r"v_mfma_f32_\w+_f32$",
     MFMA | XDL: r"v_(smfmac|mfma_(?!f64|ld_scale|f32_\w+_f32$))",
+    MATRIX_SCALE: r"v_mfma_ld_scale",
     AGPR_READ: r"v_accvgpr_read",
     AGPR_WRITE: r"v_accvgpr_write",
     SHIFT_64: r"v_(lshl|lshr|ashr)rev_.64",
@@ -127,8 +129,10 @@ def _opcode_kinds(opcode: Opcode) -> int:
         kinds |= STORE
     if kinds & VECTOR_MEMORY and any(operand.name == "vdata" and operand.dwords > 2 for operand in opcode.operands):
         kinds |= WIDE_STORE
-    if any("op_sel" in form.modifiers for form in opcode.forms.values()) and not kinds & DOT:
+    if any("op_sel" in form.modifiers for form in opcode.forms.values()):
         kinds |= _MAY_WRITE_PART
+    elif kinds & DOT and "VOP3P" in opcode.forms:
+        kinds |= PARTIAL_RESULT  # Its op_sel_hi is always set; see `_modifier_kinds`.
     _kinds[opcode] = kinds
     return kinds
 

@@ -79,10 +79,11 @@ _ERRATA: Final[dict[str, tuple[int, Callable[[Code, Step, int], list[Step]]]]] =
 }
 
 
-def work_around_errata(code: Code, present: int) -> None:
+def work_around_errata(code: Code, present: int) -> bool:
+    """Tells whether anything may have changed."""
     erratum = _ERRATA.get(code.target.processor.family)
     if erratum is None or not present & erratum[0]:
-        return
+        return False
     kind, replace = erratum
     used = 0
     for block in code.blocks:
@@ -92,3 +93,4 @@ def work_around_errata(code: Code, present: int) -> None:
             used |= reads | writes
     for block in code.blocks:
         block.steps = [new for old in block.steps for new in (replace(code, old, used) if old.kinds & kind else (old,))]
+    return True

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.finish.code import INSERTED, Code, Step, make_instruction
+from wavesmith.gcn.finish.code import GIVEN, INSERTED, Code, Step, make_instruction
 from wavesmith.gcn.finish.errata import work_around_errata
 from wavesmith.isa.hazards import watches_for
 from wavesmith.isa.hazards.watch import NO_ALU_WAIT, Cure, Violation, Watch
 from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.paths import Walk
-from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, PERMLANE
+from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, MATRIX_SCALE, PERMLANE
 
 _LONGEST_NOP: Final = 16
 
@@ -18,9 +18,21 @@ _LONGEST_NOP: Final = 16
 def resolve_hazards(code: Code) -> None:
     if not code.blocks:
         return
-    work_around_errata(code, code.describe())
-    for watch in watches_for(code.target, code.is_kernel, code.describe()):
+    present = code.describe()
+    if work_around_errata(code, present):
+        present = code.describe()
+    for watch in watches_for(code.target, code.is_kernel, present):
         _resolve(code, watch)
+    if present & MATRIX_SCALE:
+        for block in code.blocks:
+            _rejoin_prefixes(block.steps)
+
+
+def _rejoin_prefixes(steps: list[Step]) -> None:
+    """Whatever was inserted for a scaled matrix instruction goes before its prefix."""
+    for index in range(len(steps) - 1):
+        if steps[index].kinds & MATRIX_SCALE and steps[index + 1].origin != GIVEN:
+            steps[index], steps[index + 1] = steps[index + 1], steps[index]
 
 
 def _resolve(code: Code, entry: Watch) -> None:

@@ -113,15 +113,17 @@ class _Sequence:
         orderings = (sync.ordering, sync.failure_ordering)
         if sync.ordering != "unordered":
             self._set_bits(rules.atomic_bits.get(access, {}).get(self.scope, {}))
-        if access == "load":
-            if sync.ordering == "seq_cst":
-                self._wait_for_earlier_accesses()
-        elif any(ordering in _RELEASING for ordering in orderings):
+        releases = any(ordering in _RELEASING for ordering in orderings)
+        if releases and access == "load":
+            self._wait_for_earlier_accesses()
+        elif releases:
             self._release()
         self.steps.append(self.step)
         if access != "store" and any(ordering in _ACQUIRING for ordering in orderings):
-            has_result = self.step.instruction.opcode.operands[0].is_result
-            self._wait(sync.spaces, rules.release_scope, rules.load_counter if has_result else rules.store_counter)
+            counter = rules.load_counter if self.step.instruction.opcode.operands[0].is_result else rules.store_counter
+            self._wait(
+                sync.spaces, rules.release_scope if sync.ordering in _RELEASING else rules.acquire_scope, counter
+            )
             self._wait_for_loads_to_lds(sync.spaces)
             self._invalidate()
 

@@ -8,7 +8,7 @@ from typing import Final
 from wavesmith.isa.hazards.passes import matrix_passes
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
 from wavesmith.isa.processors import Processor
-from wavesmith.isa.traits import CALL, JUMP, NOP, Traits
+from wavesmith.isa.traits import CALL, JUMP, MATRIX_SCALE, NOP, Traits
 
 # A jump is one wait state, and fetching from its destination takes at least another.
 _JUMP_WAIT_STATES: Final = 2
@@ -150,7 +150,9 @@ class DistanceWatch(Watch):
 
     def advance(self, traits: Traits) -> None:
         kinds = traits.kinds
-        wait_states = (traits.instruction.operands[0] & 15) + 1 if kinds & NOP else 1
+        wait_states = 1
+        if kinds & (NOP | MATRIX_SCALE):
+            wait_states = (traits.instruction.operands[0] & 15) + 1 if kinds & NOP else 0
         still_open = []
         for hazard, registers, left, via, producer in self._open:
             left = left - wait_states if hazard.progress is None else hazard.progress(traits, left)

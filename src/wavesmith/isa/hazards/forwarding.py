@@ -1,4 +1,4 @@
-"""RDNA3 in wave64 forwards wrongly to an instruction that reads two new VGPRs written under different exec masks."""
+"""RDNA3 in wave64 forwards wrongly to an instruction with two new sources written under different exec masks."""
 
 from __future__ import annotations
 
@@ -6,23 +6,27 @@ from typing import Final
 
 from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
+from wavesmith.isa.opcode import READS_RESULT
 from wavesmith.isa.traits import INDEXED, SALU_WRITES_EXEC, VALU, VGPRS, Traits
 
 # The most vector instructions that can come between the two writes, and between the second write and the read.
 _BETWEEN_WRITES: Final = 2
 _BEFORE_READ: Final = 4
 
+# The VGPRs of a write, those written since, and how many more vector instructions the pattern survives.
+_Write = tuple[int, int, int]
+
 
 class ForwardingWatch(Watch):
-    """Each list is a stage of the pattern, whose entries say how many more vector instructions they survive."""
+    """Each list is a stage of the pattern. They are replaced, never changed."""
 
     __slots__ = ("_after_exec", "_first_writes", "_pairs")
 
     def __init__(self) -> None:
         super().__init__(EVERYTHING)
-        self._first_writes: list[tuple[int, int]] = []  # Registers and life.
-        self._after_exec: list[tuple[int, int]] = []
-        self._pairs: list[tuple[int, int, Traits]] = []  # The first registers, life, and the second writer.
+        self._first_writes: list[_Write] = []
+        self._after_exec: list[_Write] = []
+        self._pairs: list[tuple[_Write, Traits]] = []  # With the second writer.
 
     def copy(self) -> ForwardingWatch:
         twin = ForwardingWatch()
@@ -38,13 +42,13 @@ class ForwardingWatch(Watch):
 
     def check(self, traits: Traits) -> Violation | None:
         if traits.kinds & VALU:
-            for first, _, second in self._pairs:
-                if traits.reads & first and traits.reads & second.writes & VGPRS:
+            for (first, since, _), second in self._pairs:
+                if traits.reads & first and traits.reads & second.writes & VGPRS and _forwards(traits, first, since):
                     return _violation(second)
         return None
 
     def check_departure(self) -> Violation | None:
-        return _violation(self._pairs[0][2]) if self._pairs else None
+        return _violation(self._pairs[0][1]) if self._pairs else None
 
     def advance(self, traits: Traits) -> None:
         if traits.kinds & VALU:
@@ -60,14 +64,31 @@ class ForwardingWatch(Watch):
 
     def _advance_vector(self, traits: Traits) -> None:
         writes = traits.writes & VGPRS
-        kept = EVERYTHING if traits.kinds & INDEXED else ~writes
-        self._pairs = [(first & kept, life - 1, second) for first, life, second in self._pairs if life]
+        certain = 0 if traits.kinds & INDEXED else writes
+        if self._pairs or self._after_exec:
+            self._pairs = [
+                ((first, since | certain, life - 1), second) for (first, since, life), second in self._pairs if life
+            ]
+            if writes:
+                self._pairs += [
+                    ((first, since | certain, _BEFORE_READ), traits) for first, since, _ in self._after_exec
+                ]
+            self._after_exec = _aged(self._after_exec, certain)
+        self._first_writes = _aged(self._first_writes, certain)
         if writes:
-            self._pairs += [(first & kept, _BEFORE_READ, traits) for first, _ in self._after_exec]
-        self._after_exec = [(first & kept, life - 1) for first, life in self._after_exec if life]
-        self._first_writes = [(first & kept, life - 1) for first, life in self._first_writes if life]
-        if writes:
-            self._first_writes.append((writes, _BETWEEN_WRITES))
+            self._first_writes.append((writes, 0, _BETWEEN_WRITES))
+
+
+def _aged(earlier: list[_Write], writes: int) -> list[_Write]:
+    return [(first, since | writes, life - 1) for first, since, life in earlier if life]
+
+
+def _forwards(traits: Traits, first: int, since: int) -> bool:
+    """Whether `first` is the latest write of any part of one of the sources."""
+    sources = [traits.operand(name) for name in ("src0", "src1", "src2")]
+    if traits.instruction.opcode.flags & READS_RESULT:
+        sources.append(traits.writes)
+    return bool(traits.kinds & INDEXED) or any(source & first and not source & since for source in sources)
 
 
 def _violation(second: Traits) -> Violation:

@@ -18,6 +18,7 @@ from wavesmith.isa.traits import (
     EXEC_PAIR,
     FMA_F64,
     LDS,
+    MATRIX_SCALE,
     MFMA,
     SGEMM,
     VALU,
@@ -86,17 +87,17 @@ def _result(producers: int, distance: dict[int, int]) -> tuple[Hazard, ...]:
 def _accumulator_overwritten(producers: int) -> Hazard:
     writer = Side(VALU | _MEMORY, written, but=MFMA)
     distance = {2: 1, 4: 3, 8: 7, 16: 15}
-    return Hazard("overwriting an accumulator", Side(producers, operands("src2")), writer, VECTORS, distance)
+    return Hazard("overwriting an accumulator", Side(producers, _accumulator), writer, VECTORS, distance)
 
 
 def _double_precision(passes: int, overlap: int, valu_read: int) -> tuple[Hazard, ...]:
     """`passes` and the two distances are those of the 16x16 instruction; the 4x4 one takes four passes."""
-    result = Side(DGEMM, written)
+    result, writer = Side(DGEMM, written), Side(VALU | _MEMORY, written, but=MFMA)
     return (
         _as_factor(DGEMM, {4: 6, passes: valu_read}),
         Hazard("matrix result read by VALU", result, Side(VALU, read, but=MFMA), VECTORS, {4: 6, passes: valu_read}),
         Hazard("matrix result read by memory", result, Side(_MEMORY, read), VECTORS, {4: 9, passes: 18}),
-        Hazard("matrix result overwritten", result, Side(VALU | _MEMORY, written, but=MFMA), VECTORS, {4: 6, passes: 11}),
+        Hazard("matrix result overwritten", result, writer, VECTORS, {4: 6, passes: 11}),
         Hazard("v_fma_f64 after a matrix instruction", result, Side(FMA_F64, anything), VECTORS, 2),
         Hazard(
             "chained 4x4 double-precision matrices",
@@ -120,7 +121,7 @@ CDNA1: Final = (
     Hazard("overwriting an accumulator", Side(MFMA, _accumulator), Side(AGPR_WRITE, written), AGPRS, {8: 5, 16: 13}),
     Hazard("new AGPR used as an accumulator", Side(AGPR_WRITE, written), Side(MFMA, _accumulator), AGPRS, 1),
     Hazard("new AGPR used as a factor", Side(AGPR_WRITE, written), Side(MFMA, _factors), AGPRS, 3),
-    Hazard("new AGPR read", Side(AGPR_WRITE, written), Side(AGPR_READ, read), AGPRS, 3),
+    Hazard("new AGPR used", Side(AGPR_WRITE, written), Side(AGPR_READ | AGPR_WRITE, touched), AGPRS, 3),
     Hazard("copy of an AGPR read by memory", Side(AGPR_READ, written), Side(_MEMORY, read), VGPRS, 2),
     Hazard(
         "new VGPR read by memory after an AGPR copy",
@@ -130,7 +131,7 @@ CDNA1: Final = (
 
 _SINCE_CDNA2: Final = (
     Hazard("VALU-written exec before a matrix instruction", _NEW_EXEC, Side(MFMA, anything), EXEC_PAIR, 4),
-    Hazard("new VGPR read by a matrix instruction", _PLAIN_VALU, Side(MFMA, read), VECTORS, 2),
+    Hazard("new VGPR read by a matrix instruction", _PLAIN_VALU, Side(MFMA | MATRIX_SCALE, read), VECTORS, 2),
     Hazard("dot result used", Side(DOT, written), Side(VALU | _MEMORY, touched), VGPRS, 3, unless=_same_dot),
     Hazard(
         "dot result used as a factor", Side(DOT, written), Side(DOT, operands("src0", "src1")), VGPRS, 3,

@@ -106,11 +106,20 @@ class ScalarReadWatch(_ScalarWriteWatch):
                 reads &= self._exposed
                 self._keep_only(~((VA_VCC if reads & VCC_PAIR else 0) | (VA_SDST if reads & SGPRS else 0)))
         if traits.writes & self._exposed and kinds & (VALU | SALU):
+            if traits.writes & VCC_PAIR and self._unsettled:
+                self._forget(traits.writes & VCC_PAIR)  # Only the latest write of VCC can still be read.
             self._write(traits, traits.writes & self._exposed)
 
     def return_from_call(self) -> None:
         self._exposed = _WATCHED
         self._unsettled = {}
+
+    def _forget(self, overwritten: int) -> None:
+        self._unsettled = {
+            field: (registers & ~overwritten, writer)
+            for field, (registers, writer) in self._unsettled.items()
+            if registers & ~overwritten
+        }
 
 
 class LaneMaskWatch(_ScalarWriteWatch):
@@ -137,8 +146,9 @@ class LaneMaskWatch(_ScalarWriteWatch):
             self._exposed |= VCC_PAIR if kinds & DIV_FMAS else traits.operand("src2") & _WATCHED
         elif kinds & ALU_WAIT:
             self._keep_only(traits.instruction.operands[0])
-        if traits.writes & self._exposed and kinds & (VALU | SALU):
-            self._write(traits, traits.writes & self._exposed)
+        if traits.writes & self._exposed:
+            if kinds & (VALU | SALU):
+                self._write(traits, traits.writes & self._exposed)
             self._exposed &= ~traits.writes
 
     def return_from_call(self) -> None:

@@ -1,0 +1,289 @@
+"""Every hazard's distance and cure, against what llc-22 inserts in the same MIR."""
+
+import re
+import subprocess
+from functools import cache
+from itertools import product
+from random import Random
+
+import pytest
+
+from finish_versus_llvm import category, stripped
+from llvm.finish_mir import FLOAT, VALU, a, finished_by_llvm, listing, random_body, s, v
+from wavesmith.checker.findings import check_function
+from wavesmith.gcn.finish.hazards import resolve_hazards
+from wavesmith.isa.hazards import HAZARDS
+from wavesmith.isa.hazards.distances import DistanceWatch
+from wavesmith.isa.hazards.watch import Cure
+from wavesmith.isa.opcode import MATRIX
+from wavesmith.isa.processors import PROCESSORS
+from wavesmith.isa.table import opcode_table
+from wavesmith.isa.traits import NOP
+
+LOAD_FROM_V0 = f"{v(2)} = GLOBAL_LOAD_DWORD {v(0, 2)}, 0, 0, {VALU}"
+
+# The samples use few registers, so that each meets the others in several roles.
+CDNA = [
+    f"{v(0)} = V_MOV_B32_e32 {v(1)}, {VALU}",
+    f"{v(1)} = V_MOV_B32_e32 {v(0)}, {VALU}",
+    f"{v(0)} = V_MOV_B32_e32 {s(0)}, {VALU}",
+    f"{v(0)} = V_MOV_B32_e32 $exec_lo, {VALU}",
+    f"{v(0)} = V_CNDMASK_B32_e32 {v(0)}, {v(1)}, implicit $vcc, {VALU}",
+    f"{v(1)} = V_MOV_B32_dpp {v(1)}, {v(0)}, 1, 15, 15, 0, {VALU}",
+    f"{v(0)} = V_MOV_B32_sdwa 0, {v(1)}, 0, 5, 0, 6, {VALU}",
+    f"{v(0)} = V_MOV_B32_sdwa 0, {v(1)}, 0, 6, 0, 1, {VALU}",
+    f"{v(0)} = V_ADD_I16_e64 8, {v(1)}, 0, {v(1)}, 0, 0, {VALU}",
+    f"{v(0)} = V_PK_ADD_U16 8, {v(1)}, 8, {v(1)}, 0, 0, 0, 0, 0, {VALU}",
+    f"{v(0)} = V_RCP_F32_e32 {v(0)}, {FLOAT}",
+    f"{v(0)} = V_DIV_FMAS_F32_e64 0, {v(1)}, 0, {v(1)}, 0, {v(1)}, 0, 0, implicit $vcc, {FLOAT}",
+    f"{v(0, 2)} = V_FMA_F64_e64 0, {v(40, 2)}, 0, {v(40, 2)}, 0, {v(40, 2)}, 0, 0, {FLOAT}",
+    f"V_CMP_EQ_U32_e32 0, {v(0)}, implicit-def $vcc, {VALU}",
+    f"V_CMPX_EQ_U32_e32 0, {v(0)}, implicit-def $vcc, implicit-def $exec, {VALU}",
+    f"{s(0)} = V_READFIRSTLANE_B32 {v(0)}, {VALU}",
+    f"{s(1)} = V_READLANE_B32 {v(0)}, {s(0)}",
+    f"{v(0)} = V_WRITELANE_B32 {s(0)}, 1, {v(0)}",
+    f"{v(0)} = V_DOT2_I32_I16 8, {v(1)}, 8, {v(1)}, 8, {v(0)}, 0, 0, 0, 0, 0, {VALU}",
+    f"{v(1)} = V_DOT2_I32_I16 8, {v(0)}, 8, {v(2)}, 8, {v(2)}, 0, 0, 0, 0, 0, {VALU}",
+    f"{v(0)} = V_DOT4C_I32_I8_e32 {v(1)}, {v(1)}, {v(0)}, {VALU}",
+    f"{v(0)} = V_ACCVGPR_READ_B32_e64 {a(0)}, {VALU}",
+    f"{v(5)} = V_ACCVGPR_READ_B32_e64 {a(1)}, {VALU}",
+    f"{a(0)} = V_ACCVGPR_WRITE_B32_e64 {v(0)}, {VALU}",
+    f"{v(0)} = GLOBAL_LOAD_DWORD_SADDR {s(0, 2)}, {v(1)}, 0, 0, {VALU}",
+    LOAD_FROM_V0,
+    f"GLOBAL_STORE_DWORDX4 {v(40, 2)}, {v(0, 4)}, 0, 0, {VALU}",
+    f"BUFFER_STORE_DWORDX4_OFFSET {v(0, 4)}, {s(4, 4)}, {s(0)}, 0, 0, 0, {VALU}",
+    f"BUFFER_STORE_DWORDX3_OFFSET {v(0, 3)}, {s(4, 4)}, 0, 0, 0, 0, {VALU}",
+    f"BUFFER_LOAD_DWORD_LDS_OFFSET {s(4, 4)}, 0, 0, 0, 0, {VALU}, implicit $m0",
+    f"{v(0)} = DS_READ_B32_gfx9 {v(41)}, 0, 0, {VALU}",
+    f"DS_WRITE_B32_gfx9 {v(41)}, {v(0)}, 0, 0, {VALU}",
+    f"DS_WRITE_ADDTID_B32 {v(1)}, 0, 0, implicit $m0, {VALU}",
+    f"{s(0)} = S_LOAD_DWORD_IMM {s(2, 2)}, 0, 0",
+    f"{s(4)} = S_LOAD_DWORD_IMM {s(0, 2)}, 0, 0",
+    f"$m0 = S_MOV_B32 {s(0)}",
+    f"{s(8)} = S_MOVRELS_B32 {s(9)}, implicit $m0",
+    f"S_SENDMSG 1, {VALU}, implicit $m0",
+    f"S_SETREG_B32 {s(0)}, 1, implicit-def $mode, implicit $mode",
+    f"{s(0)} = S_GETREG_B32 1, implicit $mode",
+    f"{s(0)} = S_GETREG_B32 2, implicit $mode",
+]
+CDNA3 = [
+    f"{v(0)} = V_CVT_SR_FP8_F32_e64 8, {v(1)}, 0, {v(1)}, 0, {v(0)}, 0, {FLOAT}",
+    f"{v(0)} = V_CVT_SR_FP8_F32_e64 0, {v(1)}, 0, {v(1)}, 4, {v(0)}, 0, {FLOAT}",
+    f"{v(0)} = V_FMA_MIXHI_F16 0, {v(1)}, 0, {v(1)}, 0, {v(1)}, 0, {v(0)}, 0, 0, {FLOAT}",
+    f"{v(0)} = V_FMA_MIXLO_F16 8, {v(1)}, 0, {v(1)}, 0, {v(1)}, 0, {v(0)}, 0, 0, {FLOAT}",
+]
+CDNA4 = [f"{v(0)}, {v(1)} = V_PERMLANE32_SWAP_B32_e32 {v(0)}, {v(1)}, {VALU}"]
+
+
+def mfma(name, size, factor_size, file):
+    """Its result chained to the accumulator, overlapping it, and apart from it with a factor that others write."""
+    name = f"V_MFMA_{name}{'_vgprcd' * (file is v)}_e64"
+    far, near = v(44, factor_size), file(0, factor_size)
+    shifted = 2 if size <= 4 else 64  # Larger ones may not overlap their own accumulator in part.
+    operands = [(0, far, 0), (64, far, shifted), (64, near, 64), (64, v(0, factor_size), 0)]
+    return [
+        f"{file(result, size)} = {name} {factor}, {far}, {file(accumulator, size)}, 0, 0, 0, {FLOAT}"
+        for result, factor, accumulator in operands
+    ]
+
+
+def matrix_samples(mcpu):
+    shapes = [("F32_4X4X1F32", 4, 1), ("F32_16X16X1F32", 16, 1), ("F32_32X32X2F32", 16, 1), ("F32_4X4X4F16", 4, 2)]
+    shapes += [("F32_16X16X16F16", 4, 2), ("F32_32X32X8F16", 16, 2), ("F32_32X32X4F16", 32, 2)]
+    if mcpu == "gfx908":
+        return [sample for shape in shapes for sample in mfma(*shape, a)]
+    shapes += [("F64_4X4X4F64", 2, 2), ("F64_16X16X4F64", 8, 2)]
+    samples = [sample for shape in shapes for sample in mfma(*shape, v)] + mfma("F32_16X16X16F16", 4, 2, a)
+    if mcpu != "gfx90a":
+        sparse = "V_SMFMAC_F32_16X16X32_F16_e64"
+        samples.append(f"{v(0, 4)} = {sparse} {v(44, 2)}, {v(44, 4)}, {v(44)}, 0, 0, {v(0, 4)}, {FLOAT}")
+        samples.append(f"{v(64, 4)} = {sparse} {v(44, 2)}, {v(44, 4)}, {v(0)}, 0, 0, {v(64, 4)}, {FLOAT}")
+    return samples
+
+
+def rdna_samples(mcpu, wave_size):
+    mask = s(0, wave_size // 32)
+    samples = [
+        f"{v(0)} = V_MOV_B32_e32 {v(1)}, {VALU}",
+        f"{v(1)} = V_MOV_B32_e32 {s(0)}, {VALU}",
+        f"{v(2)} = V_ADD_U32_e32 {v(0)}, {v(1)}, {VALU}",
+        f"{v(3)} = V_MOV_B32_e32 0, {VALU}",
+        f"{v(0)} = V_RCP_F32_e32 {v(1)}, {FLOAT}",
+        f"{v(3)} = V_RCP_F32_e32 0, {FLOAT}",
+        f"{v(0)} = V_CNDMASK_B32_e32 {v(0)}, {v(1)}, implicit $vcc, {VALU}",
+        f"{v(1)} = V_CNDMASK_B32_e64 0, {v(0)}, 0, {v(1)}, {mask}, {VALU}",
+        f"V_CMP_EQ_U32_e32 0, {v(0)}, implicit-def $vcc, {VALU}",
+        f"{mask} = V_CMP_EQ_U32_e64 0, {v(0)}, {VALU}",
+        f"V_CMPX_EQ_U32_nosdst_e32 0, {v(0)}, implicit-def $exec, {VALU}",
+        f"{v(2)} = V_PERMLANE16_B32_e64 0, {v(4)}, 0, {s(4)}, 0, {s(4)}, {v(2)}, 0, {VALU}",
+        f"{s(0)} = S_MOV_B32 {s(1)}",
+        f"{s(1)} = S_MOV_B32 {s(0)}",
+        f"{s(6)} = S_MOV_B32 $vcc_lo",
+        "$vcc = S_MOV_B64 0" if wave_size == 64 else "$vcc_lo = S_MOV_B32 0",
+        "$exec = S_MOV_B64 -1" if wave_size == 64 else "$exec_lo = S_MOV_B32 -1",
+        f"{s(0)} = S_LOAD_DWORD_IMM {s(2, 2)}, 0, 0",
+        f"{v(5)} = GLOBAL_LOAD_DWORD_SADDR {s(0, 2)}, {v(0)}, 0, 0, {VALU}",
+        f"DS_WRITE_B32_gfx9 {v(4)}, {v(0)}, 0, 0, {VALU}",
+    ]
+    if wave_size == 32 and mcpu != "gfx1201":
+        wmma = f"= V_WMMA_F32_16X16X16_F16_twoaddr_w32 8, {v(8, 8)}, 8, {v(8, 8)}, 8"
+        samples += [f"{v(n, 8)} {wmma.replace(v(8, 8), v(24 - n, 8))}, {v(n, 8)}, 0, 0, {VALU}" for n in (8, 16)]
+    elif wave_size == 32:
+        wmma = f"= V_WMMA_F32_16X16X16_F16_w32_twoaddr 8, {v(8, 4)}, 8, {v(8, 4)}, 8"
+        samples += [f"{v(n, 8)} {wmma.replace(v(8, 4), v(24 - n, 4))}, {v(n, 8)}, 0, 0, {VALU}" for n in (8, 16)]
+        sparse = f"V_SWMMAC_F32_16X16X32_F16_w32_twoaddr 8, {v(32, 4)}, 8, {v(32, 8)}"
+        samples.append(f"{v(24, 8)} = {sparse}, {v(24, 8)}, {v(8)}, 0, 0, 0, {VALU}")
+    return samples
+
+
+def cdna_samples(mcpu):
+    return CDNA + {"gfx942": CDNA3, "gfx950": CDNA3 + CDNA4}.get(mcpu, [])
+
+
+@cache
+def llvm_on_pairs(mcpu):
+    """And on the triples for the two hazards that take a third instruction."""
+    if not mcpu.startswith("gfx9"):
+        return finished_by_llvm(mcpu, [list(pair) for pair in product(rdna_samples(mcpu, 32), repeat=2)])
+    samples = cdna_samples(mcpu) + matrix_samples(mcpu)
+    cases = [*product(samples, repeat=2), *((CDNA[0], between, LOAD_FROM_V0) for between in samples)]
+    # One function is far quicker than thousands, and no hazard outlasts the gap.
+    gap = ["S_SLEEP 0", "S_NOP 15", "S_NOP 15", "S_SLEEP 0"]
+    [function] = finished_by_llvm(mcpu, [[line for case in cases for line in (*case, *gap)]])
+    pieces = [[]]
+    for site in function.blocks[0]:
+        pieces[-1].append(site)
+        if site.instruction.opcode.operation == "s_sleep":
+            pieces.append([])
+    assert len(pieces) == 2 * len(cases) + 1
+    return [function._replace(blocks=[sites]) for sites in pieces[:-1:2]]
+
+
+def cured_by_us(function):
+    code = stripped(function, {"hazard cures", "s_clause"})
+    # LLVM's cure for v_permlane is an ordinary move, which no sample is.
+    for block in code.blocks:
+        block.steps = [step for step in block.steps if not is_move_to_itself(step.instruction)]
+    resolve_hazards(code)
+    return [block.steps for block in code.blocks]
+
+
+def is_move_to_itself(instruction):
+    return instruction.opcode.operation == "v_mov_b32" and instruction.operands[0] == instruction.operands[1]
+
+
+def with_nops_summed(text):
+    def summed(match):
+        return f"{sum(int(count, 0) + 1 for count in re.findall(r's_nop ([0-9a-fx]+)', match[0]))} wait states; "
+
+    return re.sub(r"(s_nop \w+; )+", summed, text)
+
+
+# The manuals ask for three wait states before any other opcode uses a dot product; llc-22 exempts matrix instructions.
+DOT_THEN_MATRIX = r"v_dot[^;]*; 3 wait states; v_(mfma|smfmac)"
+
+
+def differences(functions):
+    found = []
+    for function in functions:
+        theirs, ours = (
+            with_nops_summed(listing(blocks, function.target)) for blocks in (function.blocks, cured_by_us(function))
+        )
+        if theirs != ours and not re.match(DOT_THEN_MATRIX, ours):
+            found.append(f"LLVM: {theirs}\nours: {ours}")
+    return found
+
+
+FAMILIES = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1150", "gfx1201"]
+
+
+@pytest.mark.parametrize("mcpu", FAMILIES)
+def test_every_pair_of_samples_gets_the_same_cure(mcpu):
+    found = differences(llvm_on_pairs(mcpu))
+    assert not found, f"{len(found)} differ:\n" + "\n".join(found[:: len(found) // 14 + 1])
+
+
+@pytest.mark.parametrize("mcpu", FAMILIES)
+def test_the_samples_meet_every_row_at_its_own_distance(mcpu):
+    processor = PROCESSORS[mcpu]
+    cases = []
+    for function in llvm_on_pairs(mcpu):
+        sites = function.blocks[0][:-1]
+        wait_states = sum(site.instruction.operands[0] + 1 for site in sites if site.kinds & NOP)
+        kept = [site for site in sites if category(site) is None and not is_move_to_itself(site.instruction)]
+        if len(kept) < len(sites):
+            cases.append((kept, wait_states))
+
+    def decides(hazard, sites, wait_states):
+        if not (sites[0].kinds & hazard.producer.kinds and sites[-1].kinds & hazard.consumer.kinds):
+            return False
+        watch = DistanceWatch.of([hazard], processor)
+        for site in sites[:-1]:
+            watch.advance(site)
+        violation = watch.check(sites[-1])
+        return violation is not None and (violation.cure is not Cure.WAIT_STATES or violation.amount == wait_states)
+
+    # LLVM rewrites VCC in its pass for waits, and test_finish_waits.py compares that.
+    rows = [hazard for hazard in HAZARDS[processor.family] if hazard.cure is not Cure.REWRITE_VCC]
+    assert [hazard.name for hazard in rows if not any(decides(hazard, *case) for case in cases)] == []
+
+
+@pytest.mark.parametrize("mcpu", ["gfx908", "gfx90a", "gfx942", "gfx950"])
+def test_every_matrix_instruction_takes_as_many_passes(mcpu):
+    opcodes = [opcode for opcode in opcode_table(PROCESSORS[mcpu]) if opcode.flags & MATRIX]
+    texts, bodies = [], []
+    for opcode in opcodes:
+        sizes = [operand.wave64_dwords if operand.wave64_dwords > 0 else 8 for operand in opcode.operands]
+        files = "avvv" if "smfmac" in opcode.name else "avva"
+        operands = [f"{file}[0:{size - 1}]" for file, size in zip(files, sizes, strict=True)]
+        texts.append((f"{opcode.name} {', '.join(operands)}", sizes))
+    command = ["llvm-mc-22", "-triple=amdgcn", f"-mcpu={mcpu}", "-show-inst"]
+    shown = subprocess.run(command, input="\n".join(text for text, _ in texts), capture_output=True, text=True)
+    names = re.findall(r"MCInst #\d+ (\w+?)_(?:gfx9\w+|vi)\b", shown.stdout)
+    for name, (_, (size, first, second, _)) in zip(names, texts, strict=True):
+        if "SMFMAC" in name:
+            forms = [f"{name}_e64 {v(0, first)}, {v(0, second)}, {v(0)}, 0, 0, {a(0, size)}"]
+        elif "F8F6F4" in name:
+            forms = [
+                f"{name[:-6]}_{one}_{other}_e64 {v(0, int(one[1]))}, {v(0, int(other[1]))}, {a(0, size)}, {formats}"
+                for one, other, formats in (("f8", "f8", "0, 1"), ("f4", "f8", "4, 0"), ("f6", "f4", "2, 4"))
+            ]
+        else:
+            forms = [f"{name}_e64 {v(0, first)}, {v(0, second)}, {a(0, size)}, 0, 0, 0"]
+        reader = f"{v(0)} = V_ACCVGPR_READ_B32_e64 {a(0)}, {VALU}"
+        bodies += [[f"{a(0, size)} = {form}, {FLOAT}", reader] for form in forms]
+    assert len(bodies) >= 20
+    assert differences(finished_by_llvm(mcpu, bodies)) == []
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "wave_size", "kernels"),
+    [
+        *((mcpu, 64, False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1150")),
+        ("gfx1100", 32, False),
+        ("gfx1201", 32, False),
+        ("gfx1201", 32, True),
+        ("gfx1201", 64, True),
+    ],
+)
+def test_random_code_with_branches(mcpu, wave_size, kernels):
+    """The checker accepts what LLVM makes of it, and we insert no more."""
+    random = Random(1)
+    if mcpu.startswith("gfx9"):
+        # Of several matrix or dot results that reach an operand, LLVM heeds only one, and we heed all.
+        plain = [sample for sample in cdna_samples(mcpu) if "V_DOT" not in sample]
+        choices = [plain + 8 * [matrix] for matrix in matrix_samples(mcpu)]
+    else:
+        choices = [rdna_samples(mcpu, wave_size)]
+    bodies = [random_body(random, random.choice(choices), 14) for _ in range(200)]
+    functions = finished_by_llvm(mcpu, bodies, wave_size=wave_size, kernels=kernels)
+    alarms = [
+        f"{finding.message} at {finding.offset:#x}: {listing(function.blocks, function.target)}"
+        for function in functions
+        for finding in check_function(function)
+        if finding.kind == "hazard"
+    ]
+    assert not alarms, f"{len(alarms)} alarms:\n" + "\n".join(sorted(alarms, key=len)[:3])
+    theirs = sum(category(site) == "hazard cures" for each in functions for block in each.blocks for site in block)
+    ours = sum(category(step) == "hazard cures" for each in functions for block in cured_by_us(each) for step in block)
+    assert 0 < ours <= theirs

@@ -1,0 +1,115 @@
+"""Waits for registers, against what llc-22 inserts in the same MIR."""
+
+from random import Random
+
+import pytest
+
+from finish_versus_llvm import category, reread, stripped
+from llvm.finish_mir import VALU, finished_by_llvm, listing, random_body, s, v
+from wavesmith.checker.findings import check_function
+from wavesmith.gcn.finish.encode import encode_code
+from wavesmith.gcn.finish.hazards import resolve_hazards
+from wavesmith.gcn.finish.waits import insert_waits
+from wavesmith.isa.traits import WAIT
+from wavesmith.isa.waits.counters import read_wait, wait_rules
+
+FLAT = f"{VALU}, implicit $flat_scr"
+FLAT_SAMPLES = [
+    f"{v(4)} = FLAT_LOAD_DWORD {v(8, 2)}, 0, 0, {FLAT}",
+    f"FLAT_STORE_DWORD {v(8, 2)}, {v(10)}, 0, 0, {FLAT}",
+]
+SAMPLES = [
+    *(f"{v(n)} = GLOBAL_LOAD_DWORD {v(8, 2)}, 0, 0, {VALU}" for n in (0, 1, 2, 3)),
+    f"{v(2, 2)} = GLOBAL_LOAD_DWORDX2 {v(0, 2)}, 0, 0, {VALU}",
+    f"{v(1)} = GLOBAL_LOAD_SHORT_D16_HI {v(8, 2)}, 0, 0, {v(1)}, {VALU}",
+    f"{v(3)} = GLOBAL_ATOMIC_ADD_RTN {v(8, 2)}, {v(10)}, 0, 1, {VALU}",
+    f"GLOBAL_ATOMIC_ADD {v(8, 2)}, {v(10)}, 0, 0, {VALU}",
+    f"GLOBAL_STORE_DWORD {v(8, 2)}, {v(10)}, 0, 0, {VALU}",
+    f"GLOBAL_STORE_DWORD_SADDR {v(8)}, {v(0)}, {s(0, 2)}, 0, 0, {VALU}",
+    *FLAT_SAMPLES,
+    *(f"{v(n)} = DS_READ_B32_gfx9 {v(8)}, 0, 0, {VALU}" for n in (3, 4, 5)),
+    f"DS_WRITE_B32_gfx9 {v(8)}, {v(10)}, 0, 0, {VALU}",
+    f"{v(5)} = DS_BPERMUTE_B32 {v(8)}, {v(2)}, 0, {VALU}",
+    f"{s(0)} = S_LOAD_DWORD_IMM {s(4, 2)}, 0, 0",
+    f"{s(2)} = S_MOV_B32 {s(0)}",
+    *(f"{v(10)} = V_MOV_B32_e32 {v(n)}, {VALU}" for n in range(6)),
+    *(f"{v(n)} = V_MOV_B32_e32 0, {VALU}" for n in (0, 4)),
+]
+PROCESSORS = ["gfx908", "gfx942", "gfx1100", "gfx1201"]
+INSERTED = {"waits", "hazard cures", "s_clause"}
+
+
+def by_llvm(mcpu, bodies):
+    return finished_by_llvm(mcpu, bodies, start="si-insert-waitcnts")
+
+
+def by_us(function):
+    code = stripped(function, INSERTED)
+    code.is_kernel = True
+    insert_waits(code)
+    return code
+
+
+def waits(steps, target):
+    """For each ordinary instruction, the counts that are waited for just before it."""
+    found = [{}]
+    for step in steps:
+        if step.kinds & WAIT:
+            found[-1] |= read_wait(wait_rules(target.processor), step.instruction)
+        elif category(step) is None:
+            found.append({})
+    return found
+
+
+def assert_same_waits(functions):
+    for function in functions:
+        [sites], [block] = function.blocks, by_us(function).blocks
+        texts = f"\nLLVM: {listing([sites], function.target)}\nours: {listing([block.steps], function.target)}"
+        assert waits(block.steps, function.target) == waits(sites, function.target), texts
+
+
+@pytest.mark.parametrize("mcpu", PROCESSORS)
+def test_straight_code_gets_the_same_counts(mcpu):
+    random = Random(2)
+    # On CDNA, LLVM waits for zero on one counter even when a flat access is left only on the other.
+    samples = [sample for sample in SAMPLES if "FLAT" not in sample or not mcpu.startswith("gfx9")]
+    bodies = [random_body(random, samples, 12, branch_share=0) for _ in range(200)]
+    bodies += [[flat, other, f"{v(10)} = V_MOV_B32_e32 {v(4)}, {VALU}"] for flat in FLAT_SAMPLES for other in SAMPLES]
+    assert_same_waits(by_llvm(mcpu, bodies))
+
+
+@pytest.mark.parametrize("mcpu", PROCESSORS)
+def test_counts_stop_where_the_counter_does(mcpu):
+    use = f"{v(10)} = V_MOV_B32_e32 {v(0)}, {VALU}"
+    loads = ["{} = GLOBAL_LOAD_DWORD " + f"{v(8, 2)}, 0, 0, {VALU}", "{} = DS_READ_B32_gfx9 " + f"{v(8)}, 0, 0, {VALU}"]
+    bodies = [
+        [load.format(v(0)), *(load.format(v(12 + n)) for n in range(later)), use]
+        for load in loads
+        for later in (13, 14, 15, 16, 61, 62, 63, 64, 100)
+    ]
+    assert_same_waits(by_llvm(mcpu, bodies))
+
+
+@pytest.mark.parametrize("mcpu", PROCESSORS)
+def test_random_code_with_branches(mcpu):
+    random = Random(3)
+    theirs = ours = 0
+    for function in by_llvm(mcpu, [random_body(random, SAMPLES, 16) for _ in range(100)]):
+        code = by_us(function)
+        result = reread(code, encode_code(code).data)
+        for checked in (function._replace(is_kernel=True), result):
+            missing = [finding.message for finding in check_function(checked) if finding.kind == "missing-wait"]
+            assert not missing, listing(checked.blocks, checked.target)
+        theirs += sum(category(site) == "waits" for block in function.blocks for site in block)
+        ours += sum(category(site) == "waits" for block in result.blocks for site in block)
+    assert 0.9 * theirs < ours < 1.1 * theirs
+
+
+def test_a_write_of_half_of_vcc_is_repaired_before_a_branch_on_it():
+    body = ["$vcc = S_MOV_B64 0", "$vcc_lo = S_MOV_B32 1", "S_CBRANCH_VCCZ %bb.1, implicit $vcc", "bb.1:"]
+    [function] = by_llvm("gfx942", [body])
+    code = stripped(function, INSERTED)
+    repair = code.blocks[0].steps.pop(2)
+    assert listing([[repair]], code.target) == "s_mov_b64 vcc, vcc"
+    resolve_hazards(code)
+    assert listing([block.steps for block in code.blocks], code.target) == listing(function.blocks, code.target)
