@@ -10,7 +10,14 @@ import click
 
 from wavesmith.cli.messages import describe
 
-_MODULES: Final = {"compile": "compile", "run": "run", "as": "assemble", "dis": "disassemble", "targets": "targets"}
+_MODULES: Final = {
+    "compile": "compile",
+    "run": "run",
+    "as": "assemble",
+    "dis": "disassemble",
+    "check": "check",
+    "targets": "targets",
+}
 
 
 class _Commands(click.Group):
