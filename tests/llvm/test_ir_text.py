@@ -53,12 +53,13 @@ def example_type(pattern, variables):
 def test_llvm_agrees_with_every_signature_and_immediate():
     """LLVM adds its own attributes to a declaration only if it knows the name and the types fit."""
     retired = ("amdgcn.ldexp", "convert.from.fp16", "convert.to.fp16")
-    scalars = dict(zip("FGHIJKPQVW", ["f32", "f16", "f16", "i32", "i64", "i16", "p0", "p1", "v4i32", "v8i32"], strict=True))
+    scalars = {"F": "f32", "G": "f16", "H": "f16", "I": "i32", "J": "i64", "K": "i16", "P": "p0", "Q": "p1"}
+    vectors = {"V": "v4i32", "W": "v8i32"}
     lines, expected = [], {}
     for family, (form, *_) in intrinsics.signatures().items():
         if family in retired:
             continue
-        variables = {**scalars, "T": "f32" if family.endswith("format") else "i32"}
+        variables = {**scalars, **vectors, "T": "f32" if family.endswith("format") else "i32"}
         if family.startswith("vector."):
             variables |= {"F": "v2f32", "I": "v2i32"}
         result_patterns, patterns = intrinsics.split_signature(form)
