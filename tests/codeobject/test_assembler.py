@@ -26,6 +26,7 @@ def linked(source):
     "save",
     [
         lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\t", "    ").replace("\n", " \t\n").rstrip().encode(),
         lambda text: f"; caf\xe9\n{text}".encode("latin-1"),

@@ -31,6 +31,7 @@ FORMS = {
     "relocatable": lambda code: wavesmith.load(code.relocatable()),
     "pickled": lambda code: pickle.loads(pickle.dumps(code)),
     "linked and pickled": lambda code: pickle.loads(pickle.dumps(wavesmith.load(bytes(code)))),
+    "pickled by version 0.1": lambda _: pickle.loads((SAMPLES / "lookup-0.1.pickle").read_bytes()),
     "disassembled": lambda code: build(code.assembly),
     # The padding moves every section, so that a distance that was not made symbolic again would be wrong.
     "linked, disassembled and moved": lambda code: build(
@@ -72,6 +73,12 @@ def test_the_image_is_relocated_for_its_base():
     assert int.from_bytes(image.data[position : position + 8], "little") == image.symbols["squares"] + 28
     assert image.symbols["lookup"] % 256 == 0
     assert image.symbols["lookup.kd"] == next(region.address for region in image.regions if region.name == ".rodata")
+
+
+def test_an_address_wraps_around():
+    image = build(LOOKUP.replace("4 * 7", "0x7fffffffffffffff")).memory_image(1 << 63)
+    position = image.symbols["pointer"] - image.base
+    assert int.from_bytes(image.data[position : position + 8], "little") == image.symbols["squares"] - image.base - 1
 
 
 def test_a_kernel_needs_no_metadata():

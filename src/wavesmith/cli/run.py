@@ -31,7 +31,9 @@ def _parse_sizes(_context: click.Context, _parameter: click.Parameter, text: str
 @click.option("--arg", "texts", multiple=True, metavar="VALUE", help="One for each argument, in order.")
 @click.option("--dynamic-lds", type=click.IntRange(0), default=0, metavar="BYTES", help="LDS sized at launch.")
 @click.option("--mcpu", metavar="CPU", help="The processor; by default the one that the input names.")
-@click.option("--check/--no-check", default=True, help="Whether to look for misuse of the hardware.")
+@click.option("--check/--no-check", default=True, help="Whether to look for missing waits, hazards and races.")
+@click.option("--max-instructions", type=click.IntRange(1), metavar="N", help="Fault when a wave runs more.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Shuffle the order of the waves.")
 @click.option("--save", metavar="FOLDER", help="Write each buffer there afterwards, as arg0.npy, arg1.npy ...")
 def command(
     source: str, kernel: str | None, texts: tuple[str, ...], mcpu: str | None, save: str | None, **launch: Any

@@ -27,7 +27,7 @@ from wavesmith.codeobject.objectfile import (
     SymbolKind,
     Visibility,
 )
-from wavesmith.codeobject.relocate import PC_RELATIVE, THROUGH_GOT, relocate
+from wavesmith.codeobject.relocate import PC_RELATIVE, THROUGH_GOT, as_signed, relocate
 from wavesmith.errors import Error
 
 _PAGE: Final = 0x1000
@@ -169,7 +169,8 @@ class _Linker:
             if symbol.section == UNDEFINED:
                 self.rela.data += elf.RELA.pack(place, RelocationKind.ABS64, indices[symbol.name], addend)
             else:
-                self.rela.data += elf.RELA.pack(place, RelocationKind.RELATIVE64, 0, self.address_of(symbol) + addend)
+                address = as_signed(self.address_of(symbol) + addend)
+                self.rela.data += elf.RELA.pack(place, RelocationKind.RELATIVE64, 0, address)
         self.dynamic.data = self.dynamic_entries()
 
     def dynamic_entries(self) -> bytearray:

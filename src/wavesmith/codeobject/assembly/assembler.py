@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import StringIO
 from typing import Final
 
 from wavesmith.codeobject.assembly.fixups import Fixups
@@ -68,11 +69,12 @@ _IGNORED: Final = (".ident", ".file", ".loc", ".addrsig", ".addrsig_sym")
 def assemble(source: str | bytes, name: str, mcpu: str | None = None, wave_size: int | None = None) -> ObjectFile:
     """`name` is the file's, for messages and source lines."""
     text = source if isinstance(source, str) else source.decode("utf-8-sig", "surrogateescape")
+    text = StringIO(text, newline=None).read()
     try:
         lines = read_lines(text, name)
         return _Assembler(_choose_target(lines, name, mcpu, wave_size), lines).assemble()
     except CompileError as error:
-        error.source_line = text.split("\n")[error.location.line - 1].rstrip("\r")
+        error.source_line = text.split("\n")[error.location.line - 1]
         raise
 
 

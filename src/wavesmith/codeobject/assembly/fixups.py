@@ -10,7 +10,7 @@ from wavesmith.codeobject.assembly.sections import integer_bytes
 from wavesmith.codeobject.assembly.statements import Text
 from wavesmith.codeobject.assembly.symbols import Expression, Symbols
 from wavesmith.codeobject.objectfile import REFERENCE_KINDS, Binding, Relocation, RelocationKind, Section, Symbol
-from wavesmith.codeobject.relocate import relocation_width
+from wavesmith.codeobject.relocate import as_signed, relocation_width
 from wavesmith.isa.instruction import Reference
 
 _ABSOLUTE_KINDS: Final = {4: RelocationKind.ABS32, 8: RelocationKind.ABS64}
@@ -101,7 +101,7 @@ class Fixups:
         if section.is_zero_filled:
             raise source.error(f"the section {section.name} holds only zeros")
         self.symbols.symbol(name)
-        section.relocations.append(relocation._replace(addend=(relocation.addend + (1 << 63)) % (1 << 64) - (1 << 63)))
+        section.relocations.append(relocation._replace(addend=as_signed(relocation.addend)))
 
 
 def _patch(section: Section, offset: int, width: int, value: int, source: Text) -> None:

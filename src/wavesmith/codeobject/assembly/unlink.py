@@ -21,7 +21,7 @@ from wavesmith.codeobject.objectfile import (
     Symbol,
     SymbolKind,
 )
-from wavesmith.codeobject.relocate import relocation_width
+from wavesmith.codeobject.relocate import as_signed, relocation_width
 from wavesmith.errors import Error
 from wavesmith.isa.opcode import BRANCHES, NO_FALL_THROUGH
 from wavesmith.isa.operands import LITERAL
@@ -83,7 +83,7 @@ class _Unlinker:
             elif operation == "s_addc_u32" and operands[1] in low_halves:
                 pc, low, low_offset = low_halves.pop(operands[1])
                 if operands[2] == LITERAL:
-                    distance = ((instruction.literal << 32 | low) + (1 << 63)) % (1 << 64) - (1 << 63)
+                    distance = as_signed(instruction.literal << 32 | low)
                     self.refer_from_code(section, pc, low_offset, offset + 4, section.address + pc + distance)
             elif operands and instruction.opcode.operands[0].is_result and instruction.opcode.unit != "valu":
                 program_counters.pop(operands[0], None)
