@@ -3,8 +3,8 @@
 
 usage: check_mutants.py SOURCE.ll... --mcpu gfx942 [--count 500] [--min-caught 0.95]
 
-A wait that only orders memory cannot be told from the bytes, so llc is run without its pass for the memory model.
-Every wait and cure that it still inserts may be drawn: the checker has no say in that.
+A wait that only orders memory cannot be told from the bytes, so fences, orderings and volatile are taken out of the
+IR first. Every wait and cure that llc still inserts may be drawn: the checker has no say.
 """
 
 from __future__ import annotations
@@ -34,16 +34,13 @@ class Mutant(NamedTuple):
     deleted: int
 
 
-def llc(mcpu: str, text: bytes, *flags: str) -> bytes:
-    command = ["llc-22", "-O3", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", *flags]
-    return subprocess.run(command, input=text, capture_output=True, check=True).stdout
-
-
 def without_memory_model(source: Path, mcpu: str) -> list[str]:
     """LLVM's assembly, with only the waits that registers and the calling convention need."""
-    before = llc(mcpu, source.read_bytes(), "-stop-before=si-memory-legalizer")
-    before = re.sub(rb"(?m)^ +ATOMIC_FENCE .*\n", b"", before)
-    return llc(mcpu, before, "-x=mir", "-start-after=si-memory-legalizer").decode().splitlines()
+    text = re.sub(r"(?m)^\s*fence .*$", "", source.read_text())
+    text = re.sub(r"\b(load|store|atomicrmw|cmpxchg|atomic|weak) volatile\b", r"\1", text)
+    text = re.sub(r" (acquire|release|acq_rel|seq_cst)\b", " monotonic", text)
+    command = ["llc-22", "-O3", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}"]
+    return subprocess.run(command, input=text, capture_output=True, check=True, text=True).stdout.splitlines()
 
 
 def mutants_of(source: Path, mcpu: str) -> list[Mutant]:

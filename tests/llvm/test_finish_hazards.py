@@ -259,7 +259,9 @@ def test_every_matrix_instruction_takes_as_many_passes(mcpu):
 @pytest.mark.parametrize(
     ("mcpu", "wave_size", "kernels"),
     [
-        *((mcpu, 64, False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1150")),
+        *((mcpu, 64, False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx950")),
+        ("gfx1100", 64, True),
+        ("gfx1150", 64, True),
         ("gfx1100", 32, False),
         ("gfx1201", 32, False),
         ("gfx1201", 32, True),

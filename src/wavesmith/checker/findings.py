@@ -34,7 +34,7 @@ def check_function(function: Function) -> list[Finding]:
     found = [Finding("unreadable", reason, offset, None, None) for offset, reason in function.unreadable.items()]
     if function.blocks:
         outstanding = Outstanding(wait_rules(function.target.processor))
-        if not function.is_kernel:
+        if not function.is_kernel and not _has_own_convention(function):
             outstanding.enter_function()
         found += _along_every_path(function, outstanding, partial(_check_waits, function.target.processor))
         present = 0
@@ -44,6 +44,16 @@ def check_function(function: Function) -> list[Finding]:
         for watch in watches_for(function.target, function.is_kernel, present):
             found += _along_every_path(function, watch, _check_hazards)
     return sorted(found, key=lambda finding: finding.offset)
+
+
+def _has_own_convention(function: Function) -> bool:
+    """Whether it returns through another pair than the convention's; the address of a tail call is one it computes."""
+    written = jumped_through = 0
+    for block in function.blocks:
+        for site in block:
+            written |= site.writes
+            jumped_through |= site.reads if site.kinds & JUMP else 0
+    return bool(jumped_through & ~written & ~(3 << _RETURN_ADDRESS))
 
 
 def _along_every_path(

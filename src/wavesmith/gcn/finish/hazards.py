@@ -22,6 +22,8 @@ def resolve_hazards(code: Code) -> None:
     if work_around_errata(code, present):
         present = code.describe()
     for watch in watches_for(code.target, code.is_kernel, present):
+        if not code.is_kernel:
+            watch.assume_the_worst()
         _resolve(code, watch)
     if present & MATRIX_SCALE:
         for block in code.blocks:
@@ -68,6 +70,7 @@ def _prepare(code: Code, step: Step, watch: Watch, steps: list[Step]) -> None:
     watch.advance(step)
     if step.kinds & CALL:
         watch.return_from_call()
+        watch.assume_the_worst()
 
 
 def _cure(code: Code, step: Step, violation: Violation) -> Step:

@@ -12,6 +12,7 @@ from wavesmith.isa.traits import CALL, JUMP, MATRIX_SCALE, NOP, Traits
 
 # A jump is one wait state, and fetching from its destination takes at least another.
 _JUMP_WAIT_STATES: Final = 2
+_NOT_ONE_WAIT_STATE: Final = NOP | MATRIX_SCALE | CALL | JUMP
 
 
 def anything(_: Traits) -> int:
@@ -150,9 +151,7 @@ class DistanceWatch(Watch):
 
     def advance(self, traits: Traits) -> None:
         kinds = traits.kinds
-        wait_states = 1
-        if kinds & (NOP | MATRIX_SCALE):
-            wait_states = (traits.instruction.operands[0] & 15) + 1 if kinds & NOP else 0
+        wait_states = _wait_states(traits) if kinds & _NOT_ONE_WAIT_STATE else 1
         still_open = []
         for hazard, registers, left, via, producer in self._open:
             left = left - wait_states if hazard.progress is None else hazard.progress(traits, left)
@@ -181,6 +180,12 @@ class DistanceWatch(Watch):
 
     def return_from_call(self) -> None:
         self._open = []
+
+
+def _wait_states(traits: Traits) -> int:
+    if traits.kinds & NOP:
+        return (traits.instruction.operands[0] & 15) + 1
+    return 0 if traits.kinds & MATRIX_SCALE else _JUMP_WAIT_STATES
 
 
 def _violation(hazard: Hazard, producer: Traits, left: int) -> Violation:

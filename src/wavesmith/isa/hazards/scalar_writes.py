@@ -153,3 +153,6 @@ class LaneMaskWatch(_ScalarWriteWatch):
 
     def return_from_call(self) -> None:
         self._unsettled = {}
+
+    def assume_the_worst(self) -> None:
+        self._exposed = _WATCHED

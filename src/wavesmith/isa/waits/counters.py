@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from wavesmith.isa.instruction import Instruction
@@ -95,7 +96,8 @@ def _gfx12() -> WaitRules:
         streams={
             "load": (load,), "store": (store,), "invalidate": (load,), "write back": (store,),
             "flat load": (load, lds), "flat store": (store, lds), "lds": (lds,), "scalar": (scalar,),
-            "message": (message,),
+            "message": (message,), "sample": (Stream(5, "samplecnt"),), "ray": (Stream(6, "bvhcnt"),),
+            "export": (Stream(7, "expcnt", False),),
         },
         forms=(*(_alone(f"s_wait_{counter}", counter) for counter in limits), *pairs),
         store_counter="storecnt",
@@ -103,7 +105,7 @@ def _gfx12() -> WaitRules:
     )  # fmt: skip
 
 
-STREAM_COUNT: Final = 7
+STREAM_COUNT: Final = 8
 _GFX9: Final = _gfx9()
 _RULES: Final = {
     # A wave that stops at a barrier here cannot be called back to replay an access.
@@ -142,7 +144,8 @@ def _classify(opcode: Opcode) -> str:
 
 def read_wait(rules: WaitRules, instruction: Instruction) -> Wait:
     operation = instruction.opcode.operation
-    if operation == "s_wait_idle":
+    # RDNA4 keeps s_waitcnt only as another name for s_wait_idle.
+    if operation == "s_wait_idle" or (operation == "s_waitcnt" and "lgkmcnt" not in rules.limits):
         return dict.fromkeys(rules.limits, 0)
     *registers, immediate = instruction.operands
     wait: Wait = {}
@@ -159,17 +162,25 @@ def read_wait(rules: WaitRules, instruction: Instruction) -> Wait:
 
 def make_wait(processor: Processor, wait: Wait) -> list[Instruction]:
     """As few instructions as can express `wait`."""
-    rules = wait_rules(processor)
-    left = set(wait)
+    table = opcode_table(processor)
     instructions = []
-    while left:
-        form = max(rules.forms, key=lambda form: len(left.intersection(form.fields)))
-        immediate = 0
-        for counter, bits in form.fields.items():
-            count = wait[counter] if counter in left else rules.limits[counter]
-            immediate |= sum((count >> place & 1) << bit for place, bit in enumerate(bits))
-        left.difference_update(form.fields)
-        opcode = opcode_table(processor)[form.operation]
+    for operation, immediate in _immediates(processor.architecture, tuple(wait.items())):
+        opcode = table[operation]
         operands = [NULL, immediate] if len(opcode.operands) == 2 else [immediate]
         instructions.append(Instruction(opcode, next(iter(opcode.encodings)), operands))
     return instructions
+
+
+@lru_cache(maxsize=4096)
+def _immediates(architecture: str, counts: tuple[tuple[str, int], ...]) -> list[tuple[str, int]]:
+    rules = _RULES[architecture]
+    left = dict(counts)
+    found = []
+    while left:
+        form = max(rules.forms, key=lambda form: len(left.keys() & form.fields))
+        immediate = 0
+        for counter, bits in form.fields.items():
+            count = left.pop(counter, rules.limits[counter])
+            immediate |= sum((count >> place & 1) << bit for place, bit in enumerate(bits))
+        found.append((form.operation, immediate))
+    return found
