@@ -4,7 +4,8 @@
 usage: piglit.py DIR --mcpu gfx1100 [--compiler llvm]    (DIR comes from corpus.py)
 
 `--compiler llvm` tests the emulator against LLVM's code; the default tests wavesmith's code.
-Cases that pass images are skipped, since this script cannot build image arguments.
+Cases that pass images are skipped, since this script cannot build image arguments, and so are
+three that assume an older calling convention. piglit_cases.py names the cases that have mistakes of their own.
 """
 
 from __future__ import annotations
@@ -76,7 +77,7 @@ def main() -> int:
         code: Callable[[], wavesmith.CodeObject] = cache(partial(build, args.corpus / f"{name}.ll", args))
         left_out = args.only_llvm_compiles and not llvm_compiles(args.corpus / f"{name}.ll", args.mcpu)
         for case in piglit_cases.read_cases(Path(entry["origin"])):
-            if left_out or case.uses_images:
+            if left_out or case.uses_images or case.is_outdated:
                 counts["skipped"] += 1
                 continue
             try:

@@ -108,7 +108,7 @@ def test_targets_lists_every_processor():
         (f"run lookup.s {LOOKUP_LAUNCH} --arg zeros:i33:8", 2, "the types are"),
         (f"run lookup.s {LOOKUP_LAUNCH} --arg zeros:i32:99999999999", 2, "at most"),
         (f"run lookup.s {LOOKUP_LAUNCH} --arg u8:256", 2, "cannot hold 256"),
-        (f"run lookup.s {LOOKUP_LAUNCH} --arg zeros:i32:8 --max-instructions 5 --seed 1", 1, "5 instructions"),
+        (f"run lookup.s {LOOKUP_LAUNCH} --arg zeros:i32:8 --max-instructions 5 --seed 1", 1, "max_instructions=5"),
         (f"run lookup.s {LOOKUP_LAUNCH} --arg missing.npy", 1, "No such file"),
     ],
 )
