@@ -1,108 +1,11 @@
 """Usage: python -m tools.opcodes [FAMILY ...]"""
 
-from __future__ import annotations
-
-import json
 import sys
-from typing import Any
 
-from wavesmith.isa.opcode import LANE_MASK, VARIABLE
 from wavesmith.isa.processors import PROCESSORS
 from wavesmith.isa.table import TABLE_DIRECTORY
 
-from . import behaviour
-from .names import OLD_MNEMONICS, operation_of
-from .sweep import Probe, llvm_for, sweep
+from .tables import table_text
 
-_FAMILIES = sorted({processor.family for processor in PROCESSORS.values()})
-
-
-class _TableBuilder:
-    def __init__(self) -> None:
-        self.pools: dict[str, list[Any]] = {"operands": [], "modifiers": [], "forms": [], "shapes": []}
-        self.opcodes: dict[str, list[Any]] = {}
-
-    def add(self, probes: list[Probe]) -> None:
-        first = probes[0]
-        operation = operation_of(first.name, first.implied)
-        if operation in self.opcodes:
-            raise ValueError(f"two opcodes are both {operation}")
-        unit = behaviour.unit_of(first.layout.name)
-        widest = next((probe for probe in probes if probe.layout.name == "VOP3"), first)
-        operands = [
-            self._intern("operands", _operand(operation, unit, widest, index)) for index in range(len(first.keys))
-        ]
-        forms = [self._intern("forms", self._form(probe)) for probe in probes]
-        shape = self._intern("shapes", [unit, behaviour.flags_of(operation, unit), operands, forms])
-        numbers = {probe.layout.name.partition("_")[0]: probe.number for probe in probes}
-        self.opcodes[operation] = ["" if first.name == operation else first.name, shape, numbers]
-
-    def _form(self, probe: Probe) -> list[Any]:
-        modifiers = self._intern("modifiers", probe.modifiers)
-        return [probe.layout.name, f"{probe.base():x}", probe.accepts, modifiers, probe.implied]
-
-    def _intern(self, pool: str, entry: Any) -> int:
-        if entry not in self.pools[pool]:
-            self.pools[pool].append(entry)
-        return self.pools[pool].index(entry)
-
-    def text(self, aliases: dict[str, str]) -> str:
-        """JSON with one entry a line, so that a change reads well as a diff."""
-        sections = [f'"{name}":[\n' + ",\n".join(map(_json, pool)) + "\n]" for name, pool in self.pools.items()]
-        for name, entries in (("opcodes", self.opcodes), ("aliases", aliases)):
-            rows = ",\n".join(f'"{key}":{_json(entry)}' for key, entry in entries.items())
-            sections.append(f'"{name}":{{\n{rows}\n}}')
-        return "{" + ",\n".join(sections) + "}\n"
-
-
-def _json(entry: Any) -> str:
-    return json.dumps(entry, separators=(",", ":"))
-
-
-def _operand(operation: str, unit: str, probe: Probe, index: int) -> list[Any]:
-    key = behaviour.role_of(operation, probe.keys[index])
-    name = key.partition(":")[0]
-    size = probe.dwords[index]
-    type_name = behaviour.type_of(operation, unit, key, size)
-    wave64_size = probe.wave64_dwords[index] if probe.wave64_dwords else size
-    if behaviour.is_lane_mask(operation, key):
-        sizes, type_name = [LANE_MASK, 1, 2], "i32"
-    elif behaviour.has_variable_size(operation, name):
-        sizes = [VARIABLE] * 3
-    else:
-        sizes = [size if size == wave64_size else VARIABLE, size, wave64_size]
-    return [key, behaviour.is_result(operation, name), *sizes, type_name, probe.accepts[index]]
-
-
-def _aliases(family: str, opcodes: list[list[Probe]]) -> dict[str, str]:
-    """The other families' mnemonics that LLVM also takes for this one's."""
-    spellings: dict[str, set[str]] = {}
-    for path in TABLE_DIRECTORY.glob("*.json"):
-        for operation, row in json.loads(path.read_text())["opcodes"].items():
-            spellings.setdefault(operation, {operation}).add(row[0] or operation)
-    own = {probes[0].name for probes in opcodes}
-    trials = []
-    for probe in (probes[0] for probes in opcodes if probes[0].text):
-        operation = operation_of(probe.name, probe.implied)
-        candidates = spellings.get(operation, {operation}) | set(OLD_MNEMONICS.get(operation, "").split())
-        trials += [(probe, alias) for alias in sorted(candidates - own)]
-    codes = llvm_for(PROCESSORS[family]).assemble([probe.text.replace(probe.name, alias) for probe, alias in trials])
-    return {
-        alias: probe.name
-        for (probe, alias), code in zip(trials, codes, strict=True)
-        if code == probe.bytes_of(probe.word, "literal" in probe.keys)
-    }
-
-
-def main(families: list[str]) -> None:
-    for family in families or _FAMILIES:
-        opcodes = sweep(PROCESSORS[family])
-        table = _TableBuilder()
-        for probes in opcodes:
-            table.add(probes)
-        (TABLE_DIRECTORY / f"{family}.json").write_text(table.text(_aliases(family, opcodes)))
-        print(f"{family}: {len(opcodes)} opcodes in {sum(map(len, opcodes))} encodings")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+for family in sys.argv[1:] or sorted({processor.family for processor in PROCESSORS.values()}):
+    (TABLE_DIRECTORY / f"{family}.json").write_text(table_text(family))

@@ -48,7 +48,10 @@ _FLAGS = {
         rf"(s|s_buffer|s_scratch|{_VECTOR_MEMORY})_(load|atomic|store_lds)"
         rf"|(?!{_LDS_WITHOUT_MEMORY}|ds_store_(?!src2))ds_"
     ),
-    facts.STORES: rf"(s|s_buffer|s_scratch|{_VECTOR_MEMORY})_(store|atomic|load_lds)|(?!{_LDS_WITHOUT_MEMORY}|ds_load)ds_",
+    facts.STORES: (
+        rf"(s|s_buffer|s_scratch|{_VECTOR_MEMORY})_(store|atomic|load_lds)"
+        rf"|(?!{_LDS_WITHOUT_MEMORY}|ds_load)ds_"
+    ),
     facts.BRANCHES: r"s_(branch|cbranch_(?!g_fork|join)|call|subvector)",
     facts.NO_FALL_THROUGH: r"s_(branch|setpc|rfe|endpgm|code_end)",
     facts.SIDE_EFFECTS: (
@@ -62,6 +65,10 @@ _FLAGS = {
         r"|s_(sendmsg|trap|barrier|endpgm|call|swappc|setpc|sethalt|setkill|dcache_discard)"
     ),
     facts.TRANSCENDENTAL: r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_",
+    facts.NEEDS_DISTINCT_RESULT: (
+        r"v_(m?qsad|wmma|swmmac|cvt_scalef32_(sr_)?(pk32|2xpk16)|cvt_scalef32_sr_pk_fp4)"
+        r"|v_(mfma|smfmac)_(..._32x32|f64_16x16|..._16x16x(\d_4b|2bf16))"
+    ),
     facts.MATRIX: r"v_(mfma_[fi]|smfmac|wmma|swmmac)",
 }
 
@@ -85,7 +92,7 @@ _TYPES = {
     r"v_cvt_scalef32_sr_pk_fp4_(b?f\d\d)": lambda match: ["i32", "v2" + match[1], "i32", "f32"],
     r"v_cvt_scalef32_sr_\w+_(b?f\d\d)": lambda match: ["i32", match[1], "i32", "f32"],
     r"v_cvt_scalef32_pk_\w+_(b?f16)$": lambda match: ["i32", "v2" + match[1], "f32"],
-    r"v_cvt_scalef32_\w+_f32": "i32 f32",
+    r"v_cvt_scalef32_\w+_f32$": "i32 f32",
     r"v_cvt_scalef32": "i32 i32 f32",
     r"v_(?:fma|mad)_mix\w*_(f\d\d)": lambda match: [match[1], "f16"],
     r"v_pack_b32_f16": "i32 f16",

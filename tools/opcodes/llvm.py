@@ -39,7 +39,7 @@ class Llvm:
     def assemble(self, lines: list[str | None]) -> list[bytes | None]:
         """None for each line that is refused."""
         command = ["llvm-mc-22", _TRIPLE, f"-mcpu={self.processor}", f"-mattr={self.features}", "-show-encoding"]
-        source = "".join(f"l{index}:\n{line}\n" for index, line in enumerate(lines) if line)
+        source = "".join(f"l{index}:\n{line or ''}\n" for index, line in enumerate(lines))
         listing = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
         if listing.returncode not in (0, 1):
             raise RuntimeError(f"llvm-mc-22 failed: {listing.stderr[-2000:]}")
@@ -47,6 +47,8 @@ class Llvm:
             int(index): bytes.fromhex(digits.replace("0x", "").replace(",", ""))
             for index, digits in re.findall(r"^l(\d+):\n.*; encoding: \[([0-9a-fx,]*)\]", listing.stdout, re.M)
         }
+        for line_number in re.findall(r"^<stdin>:(\d+):\d+: error", listing.stderr, re.M):
+            codes.pop(int(line_number) // 2 - 1, None)  # Some errors do not stop it from printing an encoding.
         return [codes.get(index) for index in range(len(lines))]
 
     def round_trip(self, codes: list[bytes]) -> list[tuple[str, bytes] | None]:

@@ -70,7 +70,7 @@ def operation_of(mnemonic: str, implied: dict[str, int]) -> str:
 
 
 # By operation, mnemonics of generations that have no table here, which LLVM may still take as aliases.
-OLD_MNEMONICS = {
+_OLD_MNEMONICS = {
     "v_fmac_dx9_zero_f32": "v_fmac_legacy_f32",
     "v_fma_dx9_zero_f32": "v_fma_legacy_f32",
     "v_accvgpr_read_b32": "v_accvgpr_read",
@@ -85,3 +85,10 @@ OLD_MNEMONICS = {
         for returns in ("", "_rtn")
     },
 }
+
+
+def old_mnemonics(operation: str) -> set[str]:
+    """Guesses, of which the generator keeps those that LLVM takes."""
+    scalar = operation.replace("_not1_", "n2_").replace("_not0_", "n1_")
+    matrix = re.sub(r"(?<=x\d)(\d*)_(?:\d+b_)?(\w+)", lambda match: match[1] + match[2].replace("_", ""), operation)
+    return {scalar, matrix, _OLD_MNEMONICS.get(operation, operation)}

@@ -36,6 +36,7 @@ class Probe:
     layout: Layout
     number: int
     implied: dict[str, int]
+    has_op_sel_hi: bool = False  # Some VOP3P opcodes exist only with all of op_sel_hi set, and some only without.
     name: str = ""
     keys: list[str] = field(default_factory=list)  # Of the operands' slots, in assembly order.
     dwords: list[int] = field(default_factory=list)
@@ -49,11 +50,11 @@ class Probe:
     def blank(self) -> int:
         layout = self.layout
         word = layout.matches[0] | layout.opcode.pack(self.number)
-        for name in ("dpp_ctrl", "dpp8", "row_mask", "bank_mask", "format"):
+        for name in ("dpp_ctrl", "dpp8", "row_mask", "bank_mask", "dst_sel", "format"):
             word |= layout.modifiers[name].default_bits if name in layout.modifiers else 0
         if "saddr" in layout.slots and (layout.name != "FLAT" or "sc0" not in layout.modifiers):
             word |= 0 if layout.name == "FLAT" and "lds" in layout.modifiers else _pattern(layout.slots["saddr"], OFF)
-        if layout.name.startswith("VOP3P") and self.name.startswith("v_dot"):
+        if layout.name.startswith("VOP3P") and self.has_op_sel_hi:
             word |= layout.modifiers["op_sel_hi"].default_bits
         for name, value in self.implied.items():
             word |= layout.modifiers[name].pack(value)
@@ -115,12 +116,16 @@ def _find_opcodes(llvm: Llvm, layouts: dict[str, Layout]) -> list[Probe]:
             if not any(word & other.mask in other.matches for other in narrower):
                 probes.append(Probe(layout, number, {}))
                 probes += [Probe(layout, number, {name: 1}) for name in _IMPLIED if name in layout.modifiers]
+                if layout.name == "VOP3P":
+                    probes.append(Probe(layout, number, {}, has_op_sel_hi=True))
     found = []
     for probe, text in zip(probes, llvm.disassemble([probe.bytes_of(probe.blank()) for probe in probes]), strict=True):
         if text is None or text.startswith(("v_interp", "v_illegal")):
             continue
         probe.name, probe.text = _mnemonic(text), text
-        if "gds" in probe.implied:
+        if probe.layout.name == "VOP3P":
+            is_opcode = probe.has_op_sel_hi == bool(re.match("v_(dot|s?wmma)", probe.name))
+        elif "gds" in probe.implied:
             is_opcode = probe.name.startswith(("ds_gws", "ds_ordered")) or "gs_reg" in probe.name
         elif "lds" in probe.implied:
             is_opcode = text.endswith(" lds")
@@ -203,6 +208,13 @@ def _list_operands(probe: Probe, registers: dict[int, tuple[str, int, int]]) -> 
     probe.keys, probe.codes, probe.dwords = ([operand[part] for operand in operands] for part in range(3))  # type: ignore[assignment,misc]
 
 
+def _has_wide_operand(probe: Probe) -> bool:
+    operation = operation_of(probe.name, {})
+    return any(
+        size > 1 and not is_lane_mask(operation, key) for key, size in zip(probe.keys, probe.dwords, strict=True)
+    )
+
+
 def _settle(llvm: Llvm, probes: list[Probe]) -> list[Probe]:
     """Keeps the probes that LLVM assembles in the same encoding, and takes over what it puts in unused fields."""
     words = []
@@ -210,7 +222,7 @@ def _settle(llvm: Llvm, probes: list[Probe]) -> list[Probe]:
         word = probe.blank()
         for index, slot in probe.slots():
             word = _with(word, slot, probe.codes[index])
-        if "dpp_ctrl" in probe.layout.modifiers and max(probe.dwords[:3], default=1) > 1 and probe.name.endswith("64"):
+        if "dpp_ctrl" in probe.layout.modifiers and _has_wide_operand(probe):
             word = word & ~probe.layout.modifiers["dpp_ctrl"].mask | probe.layout.modifiers["dpp_ctrl"].pack(0x151)
         words.append(word)
     settled = []

@@ -44,7 +44,7 @@ def instruction_bits(instruction: Instruction, encoding: str) -> int:
     for index, patterns in form.patterns:
         word |= patterns[operands[index]]
     for index, field in form.immediates:
-        if not ~(field.value_mask >> 1) <= operands[index] <= field.value_mask:
+        if not field.holds(operands[index]):
             raise ValueError(f"{opcode} cannot hold the immediate {operands[index]}")
         word |= field.pack(operands[index])
     if instruction.modifiers:

@@ -6,7 +6,23 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from wavesmith.isa.fields import Field, Layout, Run, Slot, bit_range, field, scattered_field, signed_field
-from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, LITERAL, M0, NULL, OFF, SCC, SHARED_BASE, VCC, VCCZ, VGPR0
+from wavesmith.isa.operands import (
+    AGPR0,
+    EXEC,
+    INLINE_HALF,
+    INLINE_INVERSE_TWO_PI,
+    INLINE_ZERO,
+    LITERAL,
+    M0,
+    NULL,
+    OFF,
+    PRIVATE_LIMIT,
+    SCC,
+    SHARED_BASE,
+    VCC,
+    VCCZ,
+    VGPR0,
+)
 
 # What the source field of a vector instruction holds to announce a further dword.
 _SDWA: Final = 0xF9
@@ -24,7 +40,7 @@ class _Style(NamedTuple):
 
     m0: int
     null: int | None
-    first_flag: int  # VCCZ and EXECZ are sources too, or only SCC is.
+    special_sources: tuple[range, ...]  # The apertures and status bits that can be read as operands.
     vop3_prefix: int
     vop3p_prefix: tuple[int, int]  # Mask and match.
     has_vop3_literal: bool
@@ -60,8 +76,8 @@ def _scalar(style: _Style, low: int, marker: int = 0) -> Slot:
 
 
 def _constant(style: _Style, low: int, marker: int = 0, spare: int = 0) -> Slot:
-    flags = range(style.first_flag, SCC + 1)
-    spans = (range(INLINE_ZERO, 209), range(SHARED_BASE, 249), flags, range(LITERAL, LITERAL + 1))
+    numbers = (range(INLINE_ZERO, 209), range(INLINE_HALF, INLINE_INVERSE_TWO_PI + 1), range(LITERAL, LITERAL + 1))
+    spans = numbers + style.special_sources
     return Slot(bit_range(low, 8), tuple(Run(span, marker | span[0] << low, low, spare) for span in spans))
 
 
@@ -364,7 +380,8 @@ def _gfx12_memory(style: _Style) -> list[Layout]:
 
 
 def _gfx9(architecture: str) -> list[Layout]:
-    style = _Style(124, None, VCCZ, 0xD0000000, (0xFF800000, 0xD3800000), False, architecture != "gfx9")
+    special_sources = (range(SHARED_BASE, INLINE_HALF), range(VCCZ, SCC + 1))
+    style = _Style(124, None, special_sources, 0xD0000000, (0xFF800000, 0xD3800000), False, architecture != "gfx9")
     if architecture == "gfx942":
         memory = _gfx9_memory(
             style,
@@ -387,7 +404,8 @@ def _gfx9(architecture: str) -> list[Layout]:
 
 
 def _gfx11(architecture: str) -> list[Layout]:
-    style = _Style(125, 124, SCC, 0xD4000000, (0xFF000000, 0xCC000000), True)
+    special_sources = (range(SHARED_BASE, PRIVATE_LIMIT + 1), range(SCC, SCC + 1))
+    style = _Style(125, 124, special_sources, 0xD4000000, (0xFF000000, 0xCC000000), True)
     vector = _short_vector_alu(style) + _long_vector_alu(style)
     memory = _gfx11_memory(style) if architecture == "gfx11" else _gfx12_memory(style)
     return [*_scalar_alu(style), *vector, *map(_dpp, vector), *map(_dpp8, vector), *_dual(style), *memory]

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.dpp import ROW_BROADCASTS, dpp_control_names
-from wavesmith.isa.fields import codes_by_pattern
+from wavesmith.isa.fields import Field, codes_by_pattern
 from wavesmith.isa.footprint import operand_dwords
 from wavesmith.isa.form import Form
 from wavesmith.isa.instruction import DualInstruction, Instruction
@@ -24,6 +24,7 @@ from wavesmith.isa.opcode import (
     READS_RESULT,
     READS_VCC,
     STORES,
+    Operand,
 )
 from wavesmith.isa.operands import (
     AGPR0,
@@ -98,9 +99,9 @@ def _violation(instruction: Instruction, encoding: str, target: Target) -> Viola
 def _operand_violation(instruction: Instruction, form: Form, target: Target) -> Violation | None:
     operands = instruction.opcode.operands
     for index, field in form.immediates:
-        if not ~(field.value_mask >> 1) <= instruction.operands[index] <= field.value_mask:
-            return Violation(f"{operands[index].name} must fit in {field.value_mask.bit_length()} bits", index)
-        if instruction.opcode.operation.startswith("s_set_gpr_idx") and not 0 <= instruction.operands[index] < 16:
+        if not field.holds(instruction.operands[index]):
+            return Violation(f"{operands[index].name} must be {_range_of(field)}", index)
+        if instruction.opcode.operation.startswith("s_set_gpr_idx") and instruction.operands[index] > 15:
             return Violation("the index mode must fit in 4 bits", index)
     word = 0
     for index, patterns in form.patterns:
@@ -115,9 +116,8 @@ def _operand_violation(instruction: Instruction, form: Form, target: Target) -> 
                 return Violation(f"{operands[index].name} {problem}", index)
         if code not in patterns:
             return Violation(f"{operands[index].name} cannot be this register in {form.layout.name}", index)
-        is_narrow = CONSTANT_WIDTHS[operands[index].type] == 16 or operands[index].is_half
-        if code == LITERAL and is_narrow and instruction.literal >> 16:
-            return Violation("the literal of a 16-bit operand must be below 0x10000", index)
+        if code == LITERAL and not _holds_literal(operands[index], instruction.literal & 0xFFFFFFFF):
+            return Violation("the literal of a 16-bit operand must fit in 16 bits", index)
         word |= patterns[code]
     if LITERAL in instruction.operands and not -(1 << 31) <= instruction.literal < 1 << 32:
         return Violation("a literal must fit in 32 bits", instruction.operands.index(LITERAL))
@@ -126,6 +126,17 @@ def _operand_violation(instruction: Instruction, form: Form, target: Target) -> 
         if VGPR0 <= instruction.operands[index] < AGPR0 and codes_by_pattern(slot)[word & slot.mask] >= AGPR0:
             return Violation(f"{operands[index].name} must be an AGPR, since the other data operand is one", index)
     return None
+
+
+def _range_of(field: Field) -> str:
+    highest = field.value_mask >> field.is_signed
+    return f"from {~highest if field.is_signed else 0} to {highest}"
+
+
+def _holds_literal(operand: Operand, literal: int) -> bool:
+    if CONSTANT_WIDTHS[operand.type] > 16 and not operand.is_half:
+        return True
+    return literal <= 0xFFFF or (operand.type == "i16" and literal >= 0xFFFF8000)
 
 
 def _register_problem(instruction: Instruction, index: int, target: Target) -> str | None:
@@ -176,16 +187,14 @@ def _modifier_violation(instruction: Instruction, form: Form, target: Target) ->
             if value:
                 return Violation(f"it has no {name} in {form.layout.name}", modifier=name)
         elif name == "offset" and not field.holds(value):
-            low, high = (~(field.value_mask >> 1), field.value_mask >> 1) if field.is_signed else (0, field.value_mask)
-            return Violation(f"the offset must be from {low} to {high}", modifier=name)
+            return Violation(f"the offset must be {_range_of(field)}", modifier=name)
         elif not field.holds(value) or value > _LARGEST_CHOICES.get(name, value):
             return Violation(f"it cannot have this {name} in {form.layout.name}", modifier=name)
     if "dpp_ctrl" in form.modifiers:
         control = instruction.modifiers.get("dpp_ctrl", DPP_IDENTITY)
         if control not in dpp_control_names(target.processor.architecture):
             return Violation(f"{target.processor.name} has no such DPP pattern", modifier="dpp_ctrl")
-        has_wide_source = any(operand.name == "src0" and operand.dwords > 1 for operand in instruction.opcode.operands)
-        if has_wide_source and control not in ROW_BROADCASTS:
+        if any(operand.dwords > 1 for operand in instruction.opcode.operands) and control not in ROW_BROADCASTS:
             return Violation("64-bit DPP can only be row_newbcast", modifier="dpp_ctrl")
     if form.size == 4 and instruction.modifiers.get("op_sel", 0) & 1:
         index = [operand.name for operand in instruction.opcode.operands].index("src0")
@@ -257,7 +266,7 @@ def _overlap_violation(instruction: Instruction, target: Target) -> Violation | 
     for index in (3,) if is_mfma else (1, 2, 3):
         code = instruction.operands[index]
         overlaps = result - operand_dwords(instruction, index, target.wave_size) < code < result + result_dwords
-        if code >= VGPR0 and overlaps and not (is_mfma and (code == result or result_dwords <= 4)):
+        if code >= VGPR0 and overlaps and not (index == 3 and code == result) and not (is_mfma and result_dwords <= 4):
             return Violation(f"{opcode.operands[index].name} overlaps the result", index)
     return None
 

@@ -38,6 +38,8 @@ TRANSCENDENTAL: Final = 1 << 13
 MATRIX: Final = 1 << 14
 WRITES_M0: Final = 1 << 15  # Without listing it as an operand.
 READS_EVERY_RESULT: Final = 1 << 16  # As v_swap does, whose two operands are both results.
+# It writes before it has read everything, so its result must overlap no source but an accumulator that it replaces.
+NEEDS_DISTINCT_RESULT: Final = 1 << 17
 
 
 class Operand:

@@ -27,7 +27,7 @@ _ENCODINGS: Final = {
     "": re.compile(r"(?!VOPD).*"),
     "_e32": re.compile(r"VOP[12C]|(?!VOP).*"),
     "_e64": re.compile(r"VOP3P?"),
-    "_dpp": re.compile(r".*_DPP8?"),
+    "_dpp": re.compile(r"VOP(1|2|C|3P)_DPP8?"),
     "_e64_dpp": re.compile(r"VOP3P?_DPP8?"),
     "_sdwa": re.compile(r".*_SDWA"),
 }

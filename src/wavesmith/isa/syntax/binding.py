@@ -7,7 +7,7 @@ from typing import Final
 from wavesmith.isa.footprint import operand_dwords
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction, Reference
 from wavesmith.isa.legality import Violation, find_violation
-from wavesmith.isa.opcode import ACCEPTS_INLINE, BRANCHES, IMMEDIATE, LANE_MASK, Opcode
+from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_OFF, ACCEPTS_SGPR, BRANCHES, IMMEDIATE, LANE_MASK, Opcode
 from wavesmith.isa.operands import CONSTANT_WIDTHS, LITERAL, NULL, OFF, VCC, VGPR0
 from wavesmith.isa.processors import Target
 from wavesmith.isa.syntax.constants import UnfitConstant, inline_code, literal_for, number_bits
@@ -97,6 +97,8 @@ class _Binder:
         names = [operand.name for operand in operands]
         if self.opcode.unit == "smem" and "soffset" in names:
             self._split_scalar_offset(names.index("soffset"))
+        if self.opcode.operation == "s_endpgm" and [written.value for written in self.written] == [0]:
+            self.written.clear()
         masks = [index for index, operand in enumerate(operands) if operand.dwords == LANE_MASK]
         if len(self.written) + len(masks) == len(operands) and not self.form.layout.name.startswith("VOP3"):
             for index in masks:
@@ -122,9 +124,6 @@ class _Binder:
             written[index : index + 1] = (
                 [] if is_prefetch else [WrittenOperand(Register(OFF, ANY_SIZE), offset.position)]
             )
-        null = Register(NULL, ANY_SIZE)
-        if len(written) > index and written[index].value == null and self.target.processor.has_null_register:
-            written[index] = WrittenOperand(Register(OFF, ANY_SIZE), written[index].position)
 
     def _code(self, index: int, written: WrittenOperand) -> int:
         value = written.value
@@ -135,7 +134,8 @@ class _Binder:
                 raise Mismatch("expected a number", written.position)
             self._set_source_modifiers(index, written)
             self._set_half(index, value, written.position)
-            return value.code
+            may_be_off = self.form.accepts[index] & ACCEPTS_OFF and self.form.accepts[index] & ACCEPTS_SGPR
+            return OFF if value.code == NULL and may_be_off and self.target.processor.has_null_register else value.code
         if isinstance(value, Reference):
             if value.kind not in _RELOCATIONS:
                 problem = f"unknown relocation '@{value.kind}'" if value.kind else f"unknown name '{value.symbol}'"
@@ -155,6 +155,9 @@ class _Binder:
             problem = f"unknown name '{value.symbol}'" if isinstance(value, Reference) else "expected an integer"
             raise Mismatch(problem, written.position)
         field = dict(self.form.immediates)[index]
+        # The bits may be written signed or unsigned, except where that would change what is compared.
+        if self.opcode.operation.startswith("s_cmpk") and not field.is_signed:
+            return value
         return field.unpack(field.pack(value)) if ~(field.value_mask >> 1) <= value <= field.value_mask else value
 
     def _constant(self, index: int, number: int | float, written: WrittenOperand) -> int:
@@ -174,9 +177,7 @@ class _Binder:
         code = inline_code(number, bits, operand_type)
         if code is not None and may_be_inline:
             return code
-        if operand_type == "f64" and isinstance(number, int) and -16 <= number <= 64:
-            bits = number % (1 << 32) << 32
-        self._set_literal(literal_for(bits, operand_type), written.position)
+        self._set_literal(literal_for(number, bits, operand_type), written.position)
         return LITERAL
 
     def _set_literal(self, literal: int, position: int) -> None:

@@ -19,7 +19,7 @@ _FLOAT_NAMES: Final = ("0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0
 
 # The format to which a floating-point number is rounded, by the type of its operand.
 _FLOAT_FORMATS: Final = {
-    "i16": "f16", "f16": "f16", "v2f16": "f16", "bf16": "bf16", "v2bf16": "bf16", "i64": "f64", "f64": "f64",
+    "f16": "f16", "v2f16": "f16", "bf16": "bf16", "v2bf16": "bf16", "i64": "f64", "f64": "f64",
 }  # fmt: skip
 
 
@@ -39,7 +39,13 @@ def number_bits(number: int | float, operand_type: str) -> int:
     return number % (1 << width)
 
 
-def literal_for(bits: int, operand_type: str) -> int:
+def literal_for(number: int | float, bits: int, operand_type: str) -> int:
+    if operand_type == "i16":
+        if isinstance(number, float):
+            raise UnfitConstant("expected an integer")
+        return number & 0xFFFFFFFF
+    if operand_type == "f64" and isinstance(number, int) and -16 <= number <= 64:
+        return number & 0xFFFFFFFF
     if operand_type == "f64":
         if bits & 0xFFFFFFFF:
             raise UnfitConstant("a literal holds only the high 32 bits of a double")
@@ -51,9 +57,11 @@ def literal_for(bits: int, operand_type: str) -> int:
 
 def inline_code(number: int | float, bits: int, operand_type: str) -> int | None:
     """A 16-bit integer operand may name a float constant, though it then reads half of the f32."""
-    if isinstance(number, float) and operand_type == "i16":
-        return inline_constant(_float_bits(number, "f32"), "f32")
-    return inline_constant(bits, operand_type)
+    if operand_type != "i16":
+        return inline_constant(bits, operand_type)
+    if isinstance(number, float):
+        return inline_constant(bits, "f32")
+    return inline_constant(bits, "i16") if number <= 64 else None
 
 
 def reads_as_inline(literal: int, operand_type: str) -> bool:
@@ -66,9 +74,8 @@ def reads_as_inline(literal: int, operand_type: str) -> bool:
 def format_constant(code: int, literal: int, operand_type: str, has_inline_constants: bool) -> str:
     if code == LITERAL:
         literal &= 0xFFFFFFFF
-        return (
-            f"lit({literal:#x})" if reads_as_inline(literal, operand_type) and has_inline_constants else f"{literal:#x}"
-        )
+        text = str(literal - (1 << 32)) if operand_type == "i16" and literal >> 31 else hex(literal)
+        return f"lit({text})" if has_inline_constants and reads_as_inline(literal, operand_type) else text
     if code < INLINE_HALF:
         return str((constant_bits(code, "i32") ^ 0x80000000) - 0x80000000)
     if code == INLINE_INVERSE_TWO_PI and CONSTANT_WIDTHS[operand_type] == 64:
@@ -92,4 +99,7 @@ def _float_bits(number: float, float_format: str) -> int:
         packed = struct.pack({"f16": "<e", "f32": "<f", "f64": "<d"}[float_format], number)
     except OverflowError:
         raise UnfitConstant(f"the number is too large for {float_format}") from None
-    return int.from_bytes(packed, "little")
+    bits = int.from_bytes(packed, "little")
+    if number and not bits & (1 << 8 * len(packed) - 1) - 1:
+        raise UnfitConstant(f"the number is too small for {float_format}")
+    return bits

@@ -128,6 +128,8 @@ def _format_temporal_hint(opcode: Opcode, hint: int, scope: int) -> str:
 
 def starts_modifier(scanner: Scanner) -> bool:
     token = scanner.token
+    if token == "scc" and scanner.peek(-1) == ",":
+        return False  # The condition code, not the cache bit.
     is_flag = token.removeprefix("no") in _FLAGS or token in ("row_mirror", "row_half_mirror")
     return token.isidentifier() and (scanner.peek() == ":" or (is_flag and scanner.peek() != "@"))
 
@@ -157,8 +159,8 @@ def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols:
     if name == "dpp8":
         return name, sum(lane << 3 * index for index, lane in enumerate(_parse_list(scanner, symbols, 7, range(8, 9))))
     if name == "bound_ctrl":
-        parse_bounded(scanner, symbols, 0, 1, name)
-        return name, 1  # Older assemblers wrote the set bit as bound_ctrl:0, and that spelling is kept.
+        # Before RDNA3, assemblers wrote the set bit as bound_ctrl:0, and that spelling is kept.
+        return name, parse_bounded(scanner, symbols, 0, 1, name) or int(architecture not in ("gfx11", "gfx12"))
     if name == "format":
         return name, parse_buffer_format(scanner, architecture, symbols)
     if name == "th":

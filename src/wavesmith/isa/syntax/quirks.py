@@ -65,4 +65,6 @@ def _is_awkward_source(instruction: Instruction, index: int, bit: int) -> bool:
     is_modified = bool((modifiers.get("abs", 0) | modifiers.get("neg", 0)) >> bit & 1)
     if reads_as_inline(literal, operand_type):  # lit() holds only on plain 32-bit and 64-bit operands.
         return is_modified or operand_type not in ("i32", "f32", "i64", "f64")
+    if operand_type == "i16":
+        return is_modified and literal > 0xFFFF
     return is_modified and operand_type == "f64" and format_double(literal) is None
