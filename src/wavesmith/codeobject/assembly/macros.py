@@ -156,7 +156,8 @@ class Expander:
 
 
 def _block(opening: Text, remaining: Iterator[Text], openers: tuple[str, ...], closers: tuple[str, ...]) -> list[Text]:
-    body, depth = [], 1
+    body: list[Text] = []
+    depth = 1
     for line in remaining:
         depth += (line.first_word() in openers) - (line.first_word() in closers)
         if depth == 0:
