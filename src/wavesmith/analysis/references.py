@@ -1,0 +1,78 @@
+"""Which functions and variables each function names, and which functions it may call."""
+
+from __future__ import annotations
+
+from wavesmith.ir.module import Function, Global, Module
+from wavesmith.ir.values import ConstantExpression, Value
+
+
+def symbols_in(values: list[Value], found: dict[Global, None]) -> None:
+    """Add the symbols that the values are, or that constants among them contain."""
+    pending = values[::-1]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Global):
+            found[value] = None
+        elif isinstance(value, ConstantExpression):
+            pending += value.instruction.operands
+        elif value.op == "aggregate":
+            pending += value.operands
+
+
+class References:
+    def __init__(self, module: Module) -> None:
+        self._symbols: dict[Function, dict[Global, None]] = {}  # Other than as the callee of a call.
+        self.callees: dict[Function, dict[Function, None]] = {}
+        self.calls_indirectly: set[Function] = set()
+        taken: dict[Global, None] = {}
+        for function in module.functions:
+            if function.blocks:
+                self._scan(function)
+                taken |= self._symbols[function]
+        symbols_in([variable.initializer for variable in module.variables if variable.initializer is not None], taken)
+        self.indirect_targets = [
+            function
+            for function in module.functions
+            if function.blocks and not function.is_kernel and (function in taken or not is_internal(function))
+        ]
+
+    def _scan(self, function: Function) -> None:
+        callees: dict[Function, None] = {}
+        constants: list[Value] = []
+        for block in function.blocks:
+            for instruction in block.instructions():
+                operands = instruction.operands
+                if instruction.op == "call":
+                    callee, operands = operands[-1], operands[:-1]
+                    if isinstance(callee, Function):
+                        if not callee.intrinsic:
+                            callees[callee] = None
+                    elif callee.op != "asm":
+                        self.calls_indirectly.add(function)
+                        constants.append(callee)
+                for operand in operands:
+                    if operand.op in ("variable", "function", "expression", "aggregate"):
+                        constants.append(operand)
+        self._symbols[function], self.callees[function] = {}, callees
+        symbols_in(constants, self._symbols[function])
+
+    def of(self, function: Function) -> list[Global]:
+        return list(self._symbols.get(function, ()))
+
+    def may_call(self, function: Function) -> list[Function]:
+        indirect = self.indirect_targets if function in self.calls_indirectly else []
+        return [*self.callees.get(function, ()), *indirect]
+
+    def reachable_callees(self, function: Function) -> list[Function]:
+        found = list(dict.fromkeys(self.may_call(function)))
+        seen = set(found)
+        for caller in found:
+            for callee in self.may_call(caller):
+                if callee not in seen:
+                    seen.add(callee)
+                    found.append(callee)
+        return found
+
+
+def is_internal(symbol: Global) -> bool:
+    return symbol.linkage in ("internal", "private")

@@ -1,0 +1,1 @@
+"""The AMDHSA binary interface: arguments, initial registers, calls, LDS and variables."""

@@ -1,0 +1,102 @@
+"""LLVM's calling convention for AMDGPU functions (AMDGPUUsage, "Non-Kernel Functions")."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.ir import types
+from wavesmith.ir.types import Type, align_up
+from wavesmith.ir.values import Attributes
+from wavesmith.isa.operands import AGPR0, VCC, VGPR0
+from wavesmith.isa.processors import Processor
+from wavesmith.transform.lower.packing import leaves
+
+SCRATCH_DESCRIPTOR: Final = 0  # Four SGPRs, where the hardware does not set up scratch by itself.
+RETURN_ADDRESS: Final = 30
+STACK_POINTER: Final = 32
+FRAME_POINTER: Final = 33
+STACK_ALIGNMENT: Final = 16
+MOST_RESULT_VGPRS: Final = 32
+
+# What a function is told about the dispatch: the register, its width, and the attribute that says it is not needed.
+IMPLICIT_INPUTS: Final = {
+    "dispatch_ptr": (4, 64, "amdgpu-no-dispatch-ptr"),
+    "queue_ptr": (6, 64, "amdgpu-no-queue-ptr"),
+    "implicitarg_ptr": (8, 64, "amdgpu-no-implicitarg-ptr"),
+    "dispatch_id": (10, 64, "amdgpu-no-dispatch-id"),
+    "workgroup_id_x": (12, 32, "amdgpu-no-workgroup-id-x"),
+    "workgroup_id_y": (13, 32, "amdgpu-no-workgroup-id-y"),
+    "workgroup_id_z": (14, 32, "amdgpu-no-workgroup-id-z"),
+}
+WORKITEM_IDS: Final = VGPR0 + 31  # Ten bits each.
+
+
+def register_mask(first: int, count: int) -> int:
+    return (1 << count) - 1 << first
+
+
+_SAVED_SGPRS: Final = (
+    register_mask(32, 8) | sum(register_mask(first, 8) for first in (48, 64, 80)) | register_mask(96, 10)
+)
+_SAVED_VGPRS: Final = sum(register_mask(VGPR0 + first, 8) for first in range(40, 256, 16))
+_EVERY_REGISTER: Final = register_mask(0, VCC + 2) | register_mask(VGPR0, 512)
+
+
+def preserved_registers(processor: Processor) -> int:
+    """Those that a callee must give back unchanged, in the active lanes."""
+    return _SAVED_SGPRS | _SAVED_VGPRS | (register_mask(AGPR0 + 32, 224) if processor.has_unified_vgprs else 0)
+
+
+def clobbered_registers(processor: Processor) -> int:
+    return _EVERY_REGISTER & ~preserved_registers(processor)
+
+
+class Slot(NamedTuple):
+    """Where one dword, or one byval argument, is passed. The register is -1 on the stack."""
+
+    register: int
+    offset: int = 0
+
+
+def dword_types(type: Type) -> list[Type]:
+    """The pieces that are passed separately, each in whole dwords. Only 16-bit elements share one."""
+    return [
+        piece for leaf in leaves(type) for piece in ([leaf] if leaf.element.bits == 16 else [leaf.element] * leaf.count)
+    ]
+
+
+def dword_count(type: Type) -> int:
+    return sum((piece.bits + 31) // 32 for piece in dword_types(type))
+
+
+def place_arguments(processor: Processor, arguments: list[tuple[Type, Attributes]]) -> tuple[list[list[Slot]], int]:
+    """Each argument's slots, and the bytes of stack that they take, counted up from the caller's stack pointer."""
+    vgprs = list(range(VGPR0, WORKITEM_IDS))
+    sgprs = [*range(4 if processor.has_architected_scratch else 0), *range(16, RETURN_ADDRESS)]
+    placed, stack = [], 0
+    for type, attributes in arguments:
+        copied = attributes.get("byval")
+        slots = []
+        if isinstance(copied, Type):
+            stack = align_up(stack, max(int(str(attributes.get("align", copied.align))), 4))
+            slots.append(Slot(-1, stack))
+            stack += align_up(max(copied.size, 1), 4)
+        else:
+            for _ in range(dword_count(type)):
+                registers = sgprs if "inreg" in attributes and sgprs else vgprs
+                slots.append(Slot(registers.pop(0)) if registers else Slot(-1, stack))
+                stack += 4 if slots[-1].register < 0 else 0
+        placed.append(slots)
+    return placed, stack
+
+
+def returns_in_memory(type: Type) -> bool:
+    """Then the caller passes a private pointer before the other arguments."""
+    return type is not types.VOID and dword_count(type) > MOST_RESULT_VGPRS
+
+
+class Placement(NamedTuple):
+    """The registers of a node's operands and of its result's dwords; -1 leaves an operand's to the allocator."""
+
+    operands: list[int]
+    results: list[int]

@@ -1,0 +1,128 @@
+"""A kernel's descriptor and metadata, from what it and the functions that it may call use."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.codeobject.descriptor import USER_SGPRS, KernelDescriptor
+from wavesmith.gcn.abi.kernel_arguments import KernelArguments
+from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, WORKGROUP_IDS, WORKITEM_IDS
+from wavesmith.gcn.allocate.limits import register_limits
+from wavesmith.gcn.attributes import numbers
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir.module import Function
+from wavesmith.isa import occupancy
+
+_MOST_SCRATCH: Final = 1 << 23  # For one wave.
+_PREFETCH_UNIT: Final = 128
+_MOST_PREFETCHED: Final = 63
+
+
+class KernelSummary:
+    def __init__(self, unit: Unit, units: dict[Function, Unit], code_size: int) -> None:
+        self.unit = unit
+        self.code_size = code_size
+        program = unit.program
+        callees = program.references.reachable_callees(unit.function)
+        usages = [units[function].usage for function in (unit.function, *callees) if function in units]
+        self.vgprs = max(usage.vgprs for usage in usages)
+        self.agprs = max(usage.agprs for usage in usages)
+        self.sgprs = max(usage.sgprs for usage in usages)
+        uses_vcc = any(usage.uses_vcc for usage in usages)
+        self.scratch, self.has_dynamic_stack = _stack_depth(unit, units)
+        if any(function not in units for function in callees):  # What is linked in later may use any register.
+            sgprs, vgprs, agprs = register_limits(unit)
+            self.sgprs, self.vgprs, self.agprs, uses_vcc = max(self.sgprs, sgprs), vgprs, agprs, True
+        self.total_vgprs = occupancy.total_vgprs(unit.processor, self.vgprs, self.agprs)
+        self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc)
+        self.arguments = KernelArguments(unit.function)
+        self.hidden_size = self.arguments.hidden_size(program.version, unit.reads_hidden_arguments)
+        if self.scratch * unit.target.wave_size > _MOST_SCRATCH:
+            limit = _MOST_SCRATCH // unit.target.wave_size
+            raise unit.error(f"{self.scratch} bytes of private memory exceed the limit of {limit}")
+
+    def descriptor(self) -> KernelDescriptor:
+        unit, settings, inputs = self.unit, self.unit.settings, self.unit.inputs
+        descriptor = KernelDescriptor.for_target(unit.target)
+        for field, _ in USER_SGPRS:
+            setattr(descriptor, field, int(field.removeprefix("user_sgpr_") in inputs))
+        for name in WORKGROUP_IDS:
+            setattr(descriptor, f"system_sgpr_{name}", int(name in inputs))
+        descriptor.user_sgpr_count = inputs[FIRST_SYSTEM_SGPR]
+        descriptor.system_vgpr_workitem_id = max(
+            (at for at, name in enumerate(WORKITEM_IDS) if name in inputs), default=0
+        )
+        descriptor.group_segment_fixed_size = unit.lds.size
+        descriptor.private_segment_fixed_size = self.scratch
+        descriptor.enable_private_segment = int(self.scratch > 0 or self.has_dynamic_stack)
+        descriptor.uses_dynamic_stack = int(self.has_dynamic_stack and unit.program.version > 4)
+        descriptor.kernarg_size = self.arguments.segment_size(self.hidden_size)
+        descriptor.float_denorm_mode_32 = settings.denormals_32
+        descriptor.float_denorm_mode_16_64 = settings.denormals_16_64
+        descriptor.ieee_mode, descriptor.dx10_clamp = int(settings.ieee_mode), int(settings.dx10_clamp)
+        descriptor.inst_pref_size = min(-(-self.code_size // _PREFETCH_UNIT), _MOST_PREFETCHED)
+        descriptor.set_registers(unit.processor, self.total_vgprs, self.total_sgprs, self.vgprs)
+        return descriptor
+
+    def metadata(self) -> dict[str, object]:
+        unit, function, program = self.unit, self.unit.function, self.unit.program
+        entries = self.arguments.explicit_entries()
+        has_dynamic_lds = unit.lds.has_dynamic_part or any(
+            e[".value_kind"] == "dynamic_shared_pointer" for e in entries
+        )
+        entries += self.arguments.hidden_entries(program.module, program.version, self.hidden_size, has_dynamic_lds)
+        kernel: dict[str, object] = {
+            ".name": function.name,
+            ".symbol": f"{function.name}.kd",
+            ".args": entries,
+            ".kernarg_segment_size": self.arguments.segment_size(self.hidden_size),
+            ".kernarg_segment_align": max(self.arguments.align, 8 if self.hidden_size else 4),
+            ".group_segment_fixed_size": unit.lds.size,
+            ".private_segment_fixed_size": self.scratch,
+            ".max_flat_workgroup_size": unit.settings.max_group_size,
+            ".wavefront_size": unit.target.wave_size,
+            ".sgpr_count": self.total_sgprs,
+            ".vgpr_count": self.total_vgprs,
+            ".sgpr_spill_count": unit.usage.spilled_sgprs,
+            ".vgpr_spill_count": unit.usage.spilled_vgprs,
+        }
+        if unit.processor.has_agprs:
+            kernel[".agpr_count"] = self.agprs
+        if unit.settings.required_group_size is not None:
+            kernel[".reqd_workgroup_size"] = unit.settings.required_group_size
+        if program.version > 4:
+            kernel[".uses_dynamic_stack"] = self.has_dynamic_stack
+            if function.attributes.get("uniform-work-group-size") in ("true", ""):
+                kernel[".uniform_work_group_size"] = 1
+            if unit.processor.has_wgp_mode:
+                kernel[".workgroup_processor_mode"] = int(not unit.target.cu_mode)
+        for axis, most in zip("xyz", numbers(function, "amdgpu-max-num-workgroups"), strict=False):
+            if 0 < most < (1 << 32) - 1:
+                kernel[f".max_num_workgroups_{axis}"] = most
+        for version in program.module.named_metadata.get("opencl.ocl.version", [])[:1]:
+            if len(version) == 2 and all(isinstance(number, int) for number in version):
+                kernel |= {".language": "OpenCL C", ".language_version": list(version)}
+        return kernel
+
+
+def _stack_depth(kernel: Unit, units: dict[Function, Unit]) -> tuple[int, bool]:
+    """The deepest chain of frames without recursion, and whether the stack can grow beyond that."""
+    references = kernel.program.references
+    depths: dict[Function, int] = {}
+    is_dynamic = False
+    path = [(kernel, iter(references.may_call(kernel.function)))]
+    on_path = {kernel.function}
+    while path:
+        unit, callees = path[-1]
+        callee = next((callee for callee in callees if callee not in depths), None)
+        if callee is None:
+            deepest = max((depths.get(callee, 0) for callee in references.may_call(unit.function)), default=0)
+            depths[unit.function] = unit.frame.size + max(deepest, unit.frame.outgoing_size)
+            is_dynamic = is_dynamic or unit.frame.has_dynamic_allocas or unit.function in references.calls_indirectly
+            on_path.remove(path.pop()[0].function)
+        elif callee in on_path or callee not in units:
+            is_dynamic = True
+        else:
+            path.append((units[callee], iter(references.may_call(callee))))
+            on_path.add(callee)
+    return depths[kernel.function], is_dynamic

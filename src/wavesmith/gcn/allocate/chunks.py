@@ -1,0 +1,204 @@
+"""Coalescing: gather the values that should lie in the same or in adjacent registers.
+
+A chunk is a run of registers, each meant for a series of values. Chunks are only wishes, which the allocator grants
+where it can, so nothing here needs an exact interference test.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import (
+    FIXED,
+    HAS_TUPLES,
+    SGPR,
+    TIED,
+    Block,
+    Instr,
+    MachineFunction,
+    Operand,
+    Value,
+    make_copy,
+)  # fmt: skip
+from wavesmith.isa.processors import Processor
+
+_RECENT_MEMBERS: Final = 6  # How many of a register's values a newcomer is checked against.
+
+
+class Chunk:
+    __slots__ = ("align", "base", "slots")
+
+    def __init__(self, size: int, align: int) -> None:
+        self.slots: list[list[Value]] = [[] for _ in range(size)]
+        self.align = align
+        self.base = -1  # Its first register, once one is chosen or required.
+
+
+def tuple_alignment(processor: Processor, file: int, size: int) -> int:
+    if file == SGPR:
+        return min(size, 2) if size < 3 else 4
+    return 2 if size > 1 and processor.needs_aligned_vgprs else 1
+
+
+def _join(chunk: Chunk, offset: int, value: Value) -> None:
+    value.chunk, value.offset = chunk, offset
+    chunk.slots[offset].append(value)
+
+
+def _chunk_of(value: Value) -> Chunk:
+    if value.chunk is None:
+        _join(Chunk(1, 1), 0, value)
+    assert value.chunk is not None
+    return value.chunk
+
+
+def _overlap(first: list[Value], second: list[Value]) -> bool:
+    recent = second[-_RECENT_MEMBERS:]
+    return any(a.start < b.end and b.start < a.end for a in first[-_RECENT_MEMBERS:] for b in recent)
+
+
+def _merge(large: Chunk, small: Chunk, shift: int, is_checked: bool) -> bool:
+    """Lay one chunk within another, `shift` registers from its start."""
+    if large is small:
+        return shift == 0
+    if len(small.slots) > len(large.slots) or (
+        len(small.slots) == len(large.slots) and len(small.slots[0]) > len(large.slots[0])
+    ):
+        large, small, shift = small, large, -shift
+    if shift < 0 or shift + len(small.slots) > len(large.slots) or shift % small.align:
+        return False
+    if small.base >= 0 and (large.base not in (-1, small.base - shift) or (small.base - shift) % large.align):
+        return False
+    if is_checked and any(_overlap(large.slots[shift + at], slot) for at, slot in enumerate(small.slots)):
+        return False
+    if small.base >= 0 and len(small.slots) == len(large.slots):
+        large.base = small.base
+    for at, slot in enumerate(small.slots):
+        for value in slot:
+            _join(large, shift + at, value)
+    small.slots = []
+    return True
+
+
+def _merge_values(first: Value, second: Value, is_checked: bool) -> bool:
+    return _merge(_chunk_of(first), _chunk_of(second), first.offset - second.offset, is_checked)
+
+
+def form_chunks(function: MachineFunction, processor: Processor) -> bool:
+    """Gives whether it added copies, for values that tuples want in two different places."""
+    coalescer = _Coalescer(processor)
+    for block in function.blocks:
+        coalescer.visit(block)
+    # Inner loops come later than the loops around them, and back edges matter most.
+    for block in reversed(function.blocks):
+        for predecessor in reversed(block.linear_predecessors + block.logical_predecessors) if block.phis else ():
+            _merge_phis(block, predecessor)
+    for result, source in coalescer.moves:
+        _merge_values(result, source, False)
+    return coalescer.has_added_copies
+
+
+def _merge_phis(block: Block, predecessor: Block) -> None:
+    taken = {(_chunk_of(phi.result), phi.result.offset) for phi in block.phis}
+    for phi in block.phis:
+        source = phi.sources.get(predecessor)
+        if source is None or source.file >= FIXED or source in block.live_in or (source.chunk, source.offset) in taken:
+            continue
+        if source.start != block.start and _merge_values(phi.result, source, False):
+            taken.add((_chunk_of(source), source.offset))
+
+
+class _Coalescer:
+    def __init__(self, processor: Processor) -> None:
+        self.processor = processor
+        self.moves: list[tuple[Value, Value]] = []
+        self.has_added_copies = False
+
+    def visit(self, block: Block) -> None:
+        body = []
+        for position, instr in enumerate(block.body, block.start + 1):
+            if instr.flags & (HAS_TUPLES | TIED) or instr.constraints is not None:
+                copies = self.gather_sources(instr, position) if instr.flags & HAS_TUPLES else []
+                if copies:
+                    body.append(make_copy(copies, instr.location))
+                    self.has_added_copies = True
+                self.gather_results(instr)
+            elif instr.op == "copy":
+                for (result,), (source,) in zip(instr.results, instr.sources, strict=True):
+                    if source.file == result.file and source in instr.kills:
+                        self.moves.append((result, source))
+            body.append(instr)
+        block.body = body
+
+    def new_chunk(self, operand: Operand) -> Chunk:
+        return Chunk(len(operand), tuple_alignment(self.processor, operand[0].file, len(operand)))
+
+    def gather_sources(self, instr: Instr, position: int) -> list[tuple[Value, Value]]:
+        copies: list[tuple[Value, Value]] = []
+        seen: set[Value] = set()
+        placed: dict[Operand, Operand] = {}
+        for index, operand in enumerate(instr.sources):
+            if len(operand) == 1 or operand[0].file >= FIXED:
+                continue
+            if operand not in placed:
+                is_whole = self.is_laid_out(operand) and seen.isdisjoint(operand)
+                placed[operand] = operand if is_whole else self.lay_out(operand, position, seen, copies)
+                seen.update(placed[operand])
+            if placed[operand] != operand:
+                instr.replace_source(index, placed[operand])
+        return copies
+
+    def is_laid_out(self, operand: Operand) -> bool:
+        first = operand[0]
+        chunk = first.chunk
+        if chunk is None or first.offset % tuple_alignment(self.processor, first.file, len(operand)):
+            return False
+        return all(
+            value.chunk is chunk and value.offset == offset for offset, value in enumerate(operand, first.offset)
+        )
+
+    def lay_out(self, operand: Operand, position: int, seen: set[Value], copies: list[tuple[Value, Value]]) -> Operand:
+        """Give the tuple a chunk, with a copy in place of each value that cannot be part of it."""
+        # A stand-in follows the new chunk through its merges.
+        anchor = Value(operand[0].file)
+        anchor.start = anchor.end = -1
+        _join(self.new_chunk(operand), 0, anchor)
+        values: list[Value] = []
+        for at, value in enumerate(operand):
+            if value in seen or value in values or not self.admits(anchor, at, value, operand):
+                copy = Value(value.file, -1, value.bits)
+                copy.start, copy.end = position - 1, position
+                copies.append((copy, value))
+                value = copy
+                _join(_chunk_of(anchor), anchor.offset + at, copy)
+            values.append(value)
+        _chunk_of(anchor).slots[anchor.offset].remove(anchor)
+        return tuple(values)
+
+    def admits(self, anchor: Value, at: int, value: Value, operand: Operand) -> bool:
+        chunk, offset = _chunk_of(anchor), anchor.offset + at
+        if value.chunk is None:
+            if _overlap(chunk.slots[offset], [value]):
+                return False
+            _join(chunk, offset, value)
+            return True
+        # The chunk that the value brings must leave room, while this instruction runs, for the rest of the tuple.
+        slots = value.chunk.slots
+        for other_at, other in enumerate(operand):
+            place = value.offset + other_at - at
+            if 0 <= place < len(slots) and not (other.chunk is value.chunk and other.offset == place):
+                if _overlap(slots[place], [other]) and value.chunk is not chunk:
+                    return False
+        return _merge(chunk, value.chunk, offset - value.offset, True)
+
+    def gather_results(self, instr: Instr) -> None:
+        for operand in instr.results:
+            if len(operand) > 1 and operand[0].chunk is None:
+                chunk = self.new_chunk(operand)
+                for at, value in enumerate(operand):
+                    _join(chunk, at, value)
+        if instr.flags & TIED and all(value in instr.kills for value in instr.sources[-1]):
+            _merge_values(instr.results[0][0], instr.sources[-1][0], False)
+        for operand, register in instr.fixed_operands():
+            if len(_chunk_of(operand[0]).slots) == len(operand):
+                _chunk_of(operand[0]).base = register

@@ -1,0 +1,66 @@
+"""How many registers of each file a function may use, and which are set aside."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER, register_mask
+from wavesmith.gcn.machine import AGPR, FILE_STARTS, SGPR, VGPR
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa import occupancy
+from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
+from wavesmith.isa.operands import VGPR0
+
+# Two pairs that hold nothing between instructions: one for long branches and for exec, and one for copies and spills.
+# A kernel's lie just above the SGPRs that it uses.
+SPARE_SGPRS: Final = 4
+CALLEE_SPARE_SGPRS: Final = 44
+
+
+def _required_waves(unit: Unit) -> int:
+    fewest = occupancy.min_waves(unit.target, unit.settings.largest_group)
+    return min(max(fewest, unit.settings.min_waves), unit.processor.max_waves)
+
+
+def register_limits(unit: Unit) -> list[int]:
+    """For each file, one more than the highest register that may be used, whatever it is used for."""
+    waves, options, processor = _required_waves(unit), unit.options, unit.processor
+    sgprs = (occupancy.sgpr_budget(unit.target, waves) - SPARE_SGPRS) & -2
+    total = occupancy.vgpr_budget(unit.target, waves)
+    vgprs = min(total, ADDRESSABLE_VGPRS, ADDRESSABLE_VGPRS if options.max_vgprs is None else options.max_vgprs)
+    if processor.has_unified_vgprs:
+        agprs = min(total - (vgprs + 3) // 4 * 4, ADDRESSABLE_VGPRS)
+    else:
+        agprs = total if processor.has_agprs else 0
+    return [sgprs if options.max_sgprs is None else min(sgprs, options.max_sgprs), vgprs, agprs]
+
+
+def stack_registers(unit: Unit) -> int:
+    if unit.function.is_kernel:
+        return 1 << STACK_POINTER if unit.frame.moves_stack_pointer else 0
+    return 1 << STACK_POINTER | 1 << FRAME_POINTER | register_mask(CALLEE_SPARE_SGPRS, SPARE_SGPRS)
+
+
+def allocatable(unit: Unit, file: int) -> int:
+    return register_mask(FILE_STARTS[file], max(register_limits(unit)[file], 0)) & ~unit.machine.reserved
+
+
+def planned_waves(unit: Unit, vgprs: int) -> int:
+    """The occupancy with so many VGPRs, if SGPRs set no limit."""
+    by_groups = occupancy.waves_for_groups(unit.target, unit.lds.size, unit.settings.largest_group)
+    if unit.settings.required_group_size is None and not unit.lds.size:
+        by_groups = unit.processor.max_waves
+    return min(occupancy.waves_for_vgprs(unit.target, vgprs), by_groups)
+
+
+def comfortable(unit: Unit, file: int, extra_vgprs: int = 0) -> int:
+    """The registers that can be used at no cost in occupancy, given the pressure."""
+    pressure = list(unit.machine.pressure)
+    pressure[VGPR] += (unit.machine.reserved & register_mask(VGPR0, ADDRESSABLE_VGPRS)).bit_count() + extra_vgprs
+    waves = planned_waves(unit, occupancy.total_vgprs(unit.processor, pressure[VGPR], pressure[AGPR]))
+    if file == SGPR:
+        count = (occupancy.sgpr_budget(unit.target, waves) - SPARE_SGPRS) & -2
+    else:
+        shared = pressure[VGPR + AGPR - file] if unit.processor.has_unified_vgprs else 0
+        count = occupancy.vgpr_budget(unit.target, waves) - (shared + 3) // 4 * 4
+    return allocatable(unit, file) & register_mask(FILE_STARTS[file], max(count, 0))

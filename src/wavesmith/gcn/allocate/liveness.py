@@ -1,0 +1,108 @@
+"""Where each value is live, found by walking from its uses back to its definitions along its file's own graph."""
+
+from __future__ import annotations
+
+from wavesmith.gcn.machine import (
+    EARLY_CLOBBER,
+    FIXED,
+    HAS_TUPLES,
+    SGPR,
+    TIED,
+    Block,
+    Instr,
+    MachineFunction,
+    Value,
+)  # fmt: skip
+
+
+def find_live_values(function: MachineFunction) -> None:
+    """Set each block's `live_in` and `live_out`. Reordering a block's instructions changes neither."""
+    definitions: list[set[Value]] = []
+    exposed: list[tuple[Value, Block]] = []
+    for block in function.blocks:
+        block.live_in, block.live_out = {}, {}
+        defined = {phi.result for phi in block.phis}
+        for instr in block.body:
+            for value in instr.reads:
+                if value not in defined and value not in block.live_in:
+                    block.live_in[value] = None
+                    exposed.append((value, block))
+            defined.update(instr.writes)
+        for value in defined:
+            if value.home < 0:
+                value.home = block.index
+        definitions.append(defined)
+
+    def reach_end(value: Value, block: Block) -> None:
+        # The wave can come by a path that skips the definition, but then no lane needs the value.
+        if value not in block.live_out and block.index >= value.home:
+            block.live_out[value] = None
+            if value not in definitions[block.index] and value not in block.live_in:
+                block.live_in[value] = None
+                exposed.append((value, block))
+
+    for block in function.blocks:
+        for phi in block.phis:
+            for predecessor, source in phi.sources.items():
+                if source.file < FIXED:
+                    reach_end(source, predecessor)
+    while exposed:
+        value, block = exposed.pop()
+        for predecessor in block.linear_predecessors if value.file == SGPR else block.logical_predecessors:
+            reach_end(value, predecessor)
+
+
+def needs_room_for_both(instr: Instr) -> bool:
+    """Whether its results may be unable to reuse the registers of its dying sources."""
+    return instr.flags & EARLY_CLOBBER != 0 or (
+        instr.flags & (HAS_TUPLES | TIED) == HAS_TUPLES and len(instr.writes) > 1
+    )
+
+
+def measure_lifetimes(function: MachineFunction) -> None:
+    """Number the instructions, and set their kills, the span of each value, and the function's pressure."""
+    position = 0
+    for block in function.blocks:
+        block.start, block.end = position, position + len(block.body) + 1
+        position = block.end + 1
+    most = [0, 0, 0]
+    for block in reversed(function.blocks):
+        live = set(block.live_out)
+        counts = [0, 0, 0]
+        position = block.end
+        for value in block.live_out:
+            counts[value.file] += 1
+            if value.end < position:
+                value.end = position
+        most = list(map(max, most, counts))
+        for instr in reversed(block.body):
+            position -= 1
+            kills = []
+            for value in instr.writes:
+                if value not in live:
+                    instr.unused = [result for result in instr.writes if result not in live]
+                    counts[value.file] += 1
+                    value.end = max(value.end, position)
+            for value in instr.writes:
+                file = value.file
+                if counts[file] > most[file]:
+                    most[file] = counts[file]
+                counts[file] -= 1
+                live.discard(value)
+                value.start = position
+            for value in instr.reads:
+                if value not in live:
+                    live.add(value)
+                    kills.append(value)
+                    counts[value.file] += 1
+                    if value.end < position:
+                        value.end = position
+            instr.kills = kills
+            if instr.flags & (EARLY_CLOBBER | HAS_TUPLES) and instr.writes and needs_room_for_both(instr):
+                file = instr.writes[0].file
+                most[file] = max(most[file], counts[file] + len(instr.results[0]))
+        most = list(map(max, most, counts))
+        block.phis = [phi for phi in block.phis if phi.result in live]
+        for phi in block.phis:
+            phi.result.start = block.start
+    function.pressure = most

@@ -1,0 +1,253 @@
+"""Lower each file's pressure to its limit (Braun and Hack, "Register Spilling and Live-Range Splitting for SSA-Form
+Programs", 2009).
+
+The value that is needed furthest ahead gives up its register. Unlike the paper, distances are measured along the block
+order, a spilled value is stored once where it is defined, and a constant is made again instead. Nothing is put on
+edges: the copies that follow allocation load what a block expects to find in registers.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from heapq import heappop, heappush, nlargest
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.abi.convention import preserved_registers, register_mask
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.allocate.liveness import needs_room_for_both
+from wavesmith.gcn.machine import (
+    AGPR,
+    FILE_NAMES,
+    SGPR,
+    VGPR,
+    Block,
+    Instr,
+    Loop,
+    MachineFunction,
+    Value,
+)  # fmt: skip
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa.operands import VGPR0
+from wavesmith.location import Location
+
+_LOOP_EXIT: Final = 1 << 32  # Added to a distance for each loop that ends on the way.
+_CHEAP: Final = 64  # Added to the distance of a constant.
+_UNSAVED_SGPRS: Final = 32  # A called function that needs no more can leave the preserved ones alone.
+
+
+def spill_registers(unit: Unit) -> None:
+    function = unit.machine
+    function.reserved = limits.stack_registers(unit)
+    constrained = [instr for block in function.blocks for instr in block.body if instr.constraints is not None]
+    has_clobbers = any(instr.constraints is not None and instr.constraints.clobbers for instr in constrained)
+    named = 0
+    for instr in constrained:
+        named |= 0 if instr.op == "call" else instr.spoken_for()
+
+    saved_sgprs = 0
+    if not unit.function.is_kernel:
+        preserved = preserved_registers(unit.processor) & register_mask(0, VGPR0)
+        if (
+            has_clobbers
+            or named & preserved
+            or unit.frame.moves_stack_pointer
+            or function.pressure[SGPR] > _UNSAVED_SGPRS
+        ):
+            saved_sgprs = preserved.bit_count()
+        else:
+            function.reserved |= preserved
+    for file in (SGPR, AGPR, VGPR):
+        if file == VGPR:
+            lanes = function.slot_counts[SGPR] + saved_sgprs
+            function.lane_vgprs = _set_aside(unit, -(-lanes // unit.target.wave_size), named)
+        if function.pressure[file] > limits.allocatable(unit, file).bit_count() or (
+            has_clobbers and function.pressure[file]
+        ):
+            if file != SGPR and function.spill_vgpr < 0:
+                (function.spill_vgpr,) = _set_aside(unit, 1, named)
+            _Spiller(function, file, limits.allocatable(unit, file)).run()
+    unit.usage.spilled_sgprs, unit.usage.spilled_vgprs = function.slot_counts[SGPR], sum(function.slot_counts[VGPR:])
+
+
+def _set_aside(unit: Unit, count: int, named: int) -> list[int]:
+    """Take VGPRs from the allocator for the whole function: the last that cost no occupancy, or that survive calls."""
+    chosen: list[int] = []
+    while len(chosen) < count:
+        allowed = limits.allocatable(unit, VGPR) & ~named
+        if unit.frame.has_calls:
+            pool = allowed & preserved_registers(unit.processor)
+            pool &= -pool
+        else:
+            enough = register_mask(VGPR0, unit.machine.pressure[VGPR] + count + 4)
+            pool = limits.comfortable(unit, VGPR, count - len(chosen)) & allowed & enough or allowed
+        if not pool:
+            raise unit.error("too few VGPRs are allowed to hold what is spilled")
+        chosen.append(pool.bit_length() - 1)
+        unit.machine.reserved |= 1 << chosen[-1]
+    return chosen
+
+
+class _Spiller:
+    def __init__(self, function: MachineFunction, file: int, allowed: int) -> None:
+        self.function = function
+        self.file = file
+        self.allowed = allowed
+        self.limit = allowed.bit_count()
+        self.uses: dict[Value, list[int]] = {}
+        self.peaks: list[int] = []  # Each block's pressure.
+        self.exits: dict[Block, dict[Value, int]] = {}
+        self.spilled: dict[Value, None] = {}
+
+    def run(self) -> None:
+        for block in self.function.blocks:
+            self.survey(block)
+        for positions in self.uses.values():
+            positions.sort()
+        for block in self.function.blocks:
+            self.visit(block)
+        self.assign_slots()
+        for block in self.function.blocks:
+            self.add_stores(block)
+        self.function.pressure[self.file] = min(self.function.pressure[self.file], self.limit)
+
+    def own(self, values: list[Value] | dict[Value, None]) -> list[Value]:
+        return [value for value in values if value.file == self.file]
+
+    def survey(self, block: Block) -> None:
+        file, uses = self.file, self.uses
+        for phi in block.phis:
+            for predecessor, source in phi.sources.items():
+                if source.file == file:
+                    uses.setdefault(source, []).append(predecessor.end)
+        peak = count = len(self.own([*block.live_in, *(phi.result for phi in block.phis)]))
+        position = block.start
+        for instr in block.body:
+            if instr.op in ("spill", "reload", "release"):
+                continue
+            position += 1
+            for value in instr.reads:
+                if value.file == file:
+                    uses.setdefault(value, []).append(position)
+            count += len(self.own(instr.writes)) - len(self.own(instr.kills))
+            peak = max(
+                peak, count + (instr.constraints.clobbers & self.allowed).bit_count() if instr.constraints else count
+            )
+            count -= len(self.own(instr.unused))
+        self.peaks.append(peak)
+
+    def next_use(self, value: Value, position: int, loop: Loop | None) -> int:
+        """A rank that grows with the distance to the next use, and that holds until the value is touched again."""
+        uses = self.uses.get(value, ())
+        following = bisect_right(uses, position)
+        rank = 0 if value.bits is None else _CHEAP
+        while loop is not None:
+            start, end = loop.header.start, loop.latch.end
+            if following < len(uses) and uses[following] <= end:
+                break
+            earliest = bisect_right(uses, start)
+            if value.start < start and earliest < following:
+                return rank + end + uses[earliest] - start
+            loop, rank = loop.parent, rank + _LOOP_EXIT
+        return rank + (uses[following] if following < len(uses) else _LOOP_EXIT)
+
+    def enter(self, block: Block) -> dict[Value, int]:
+        live, phis = self.own(block.live_in), self.own([phi.result for phi in block.phis])
+        sources = [source for source in block.predecessors(self.file) if source in self.exits]
+        held = [v for v in live if all(v in self.exits[source] or v not in source.live_out for source in sources)]
+        ranks = {value: self.next_use(value, block.start, block.loop) for value in live + phis}
+        room = self.limit
+        if block.loop is not None and block.loop.header is block:
+            # What the loop uses comes in, and what only passes through stays if the loop leaves room for it.
+            used = [value for value in live + phis if ranks[value] < _LOOP_EXIT]
+            peak = max(self.peaks[block.index : block.loop.latch.index + 1])
+            room = min(room, len(used) + max(self.limit - (peak - (len(ranks) - len(used))), 0))
+            candidates = list(dict.fromkeys(used + held + phis))
+        else:
+            candidates = held + phis
+        chosen = {value: ranks[value] for value in sorted(candidates, key=ranks.__getitem__)[:room]}
+        for value in live:
+            if value not in chosen:
+                self.spilled[value] = None
+                del block.live_in[value]
+        for phi in block.phis:
+            if phi.result.file == self.file and phi.result not in chosen:
+                phi.is_spilled, self.spilled[phi.result] = True, None
+        return chosen
+
+    def visit(self, block: Block) -> None:
+        held = self.enter(block)  # With each one's rank.
+        body = []
+        position = block.start
+        for instr in block.body:
+            if instr.op not in ("spill", "reload", "release"):
+                position += 1
+                reads, writes = self.own(instr.reads), self.own(instr.writes)
+                if reads or writes or instr.constraints is not None:
+                    body += self.make_room(instr, reads, writes, held)
+                    for value in reads:
+                        held[value] = self.next_use(value, position, block.loop)
+                    for value in instr.kills:
+                        held.pop(value, None)
+                    for value in writes:
+                        if value not in instr.unused:
+                            held[value] = self.next_use(value, position, block.loop)
+            body.append(instr)
+        block.body = body
+        self.exits[block] = held
+
+    def make_room(self, instr: Instr, reads: list[Value], writes: list[Value], held: dict[Value, int]) -> list[Instr]:
+        missing = [value for value in dict.fromkeys(reads) if value not in held]
+        before = len(held) + len(missing)
+        freed = 0 if needs_room_for_both(instr) else len(self.own(instr.kills))
+        excess = before + max(len(writes) - freed, 0) - self.limit
+        if instr.constraints is not None:
+            inside = len(self.own([value for operand, _ in instr.fixed_operands() for value in operand]))
+            excess = before + len(writes) - inside - (self.allowed & ~instr.spoken_for()).bit_count()
+            excess = max(excess, before - self.limit)
+        added = []
+        if excess > 0:
+            for value in reads:
+                if value in held:
+                    held[value] = -1
+            evicted = nlargest(excess, held, key=held.__getitem__)
+            if len(evicted) < excess or held[evicted[-1]] < 0:
+                message = f"too few {FILE_NAMES[self.file]}s are allowed: {instr.op} alone needs more than {self.limit}"
+                raise CompileError(message, instr.location)
+            for value in evicted:
+                del held[value]
+                self.spilled[value] = None
+            added.append(Instr("release", None, [], [], instr.location))
+            added[0].kills = evicted
+        return added + [Instr("reload", None, [(value,)], [], instr.location) for value in missing]
+
+    def assign_slots(self) -> None:
+        """Values share a slot if their spans in the block order do not meet."""
+        spans = {value: (value.start, value.end) for value in self.spilled if value.bits is None}
+        for block in self.function.blocks:
+            for phi in block.phis:
+                if phi.is_spilled and phi.result in spans:
+                    ends = [source.end for source in phi.sources]
+                    spans[phi.result] = min(*ends, phi.result.start), max(*ends, phi.result.end)
+        busy: list[tuple[int, int]] = []
+        free: list[int] = []
+        count = 0
+        for value in sorted(spans, key=spans.__getitem__):
+            start, end = spans[value]
+            while busy and busy[0][0] < start:
+                heappush(free, heappop(busy)[1])
+            value.slot, count = (heappop(free), count) if free else (count, count + 1)
+            heappush(busy, (end, value.slot))
+        self.function.slot_counts[self.file] = count
+
+    def add_stores(self, block: Block) -> None:
+        def stores(values: list[Value], location: Location) -> list[Instr]:
+            return [Instr("spill", None, [], [(value,)], location) for value in self.own(values) if value.slot >= 0]
+
+        first = block.body[0].location if block.body else block.location
+        body = stores([phi.result for phi in block.phis if not phi.is_spilled], first)
+        for instr in block.body:
+            body.append(instr)
+            if instr.writes and instr.op != "reload":
+                body += stores([value for value in instr.writes if value not in instr.unused], instr.location)
+        block.body = body

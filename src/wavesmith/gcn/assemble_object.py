@@ -1,0 +1,69 @@
+"""Put the compiled functions, the kernels' descriptors and the variables into one object."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.codeobject.metadata import new_metadata
+from wavesmith.codeobject.objectfile import (
+    KERNEL_ALIGNMENT,
+    REFERENCE_KINDS,
+    UNDEFINED,
+    Binding,
+    ObjectFile,
+    Relocation,
+    SymbolKind,
+)  # fmt: skip
+from wavesmith.errors import CompileError
+from wavesmith.gcn.abi.kernels import KernelSummary
+from wavesmith.gcn.abi.variables import define_variable, is_in_memory, symbol_for
+from wavesmith.gcn.unit import Program, Unit
+from wavesmith.ir.module import Global
+
+_FUNCTION_ALIGNMENT: Final = 4
+
+
+def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
+    file = ObjectFile(program.target, program.version)
+    text = file.section(".text")
+    by_function = {unit.function: unit for unit in units}
+    kernels = []
+    for unit in units:
+        function, encoded = unit.function, unit.encoded
+        symbol = symbol_for(function, ".text", SymbolKind.FUNCTION)
+        file.define(
+            symbol, encoded.data, KERNEL_ALIGNMENT if function.is_kernel else max(function.align, _FUNCTION_ALIGNMENT)
+        )
+        file.lines += [(symbol.value + offset, location) for offset, location in encoded.locations]
+        for offset, reference in encoded.references:
+            kind = REFERENCE_KINDS[reference.kind]
+            text.relocations.append(Relocation(symbol.value + offset, kind, reference.symbol, reference.addend))
+        if function.is_kernel:
+            summary = KernelSummary(unit, by_function, len(encoded.data))
+            file.add_descriptor(symbol, summary.descriptor())
+            kernels.append(summary.metadata())
+    file.pad_text()
+    for variable in program.module.variables:
+        if is_in_memory(variable):
+            define_variable(file, variable)
+    _declare_undefined(file, [*program.module.functions, *program.module.variables], units)
+    file.metadata = new_metadata(program.target, program.version, kernels)
+    formats = [node[0] for node in program.module.named_metadata.get("llvm.printf.fmts", []) if node]
+    if formats:
+        file.metadata["amdhsa.printf"] = [text for text in formats if isinstance(text, str)]
+    return file
+
+
+def _declare_undefined(file: ObjectFile, symbols: list[Global], units: list[Unit]) -> None:
+    by_name = {symbol.name: symbol for symbol in symbols}
+    for section in file.sections.values():
+        for relocation in section.relocations:
+            if relocation.symbol not in file.symbols:
+                if relocation.symbol not in by_name:
+                    raise CompileError(
+                        f"inline assembly names '{relocation.symbol}', which is not declared",
+                        units[0].function.location,
+                    )
+                symbol = symbol_for(by_name[relocation.symbol], UNDEFINED, SymbolKind.NONE)
+                symbol.binding = max(symbol.binding, Binding.GLOBAL)
+                file.symbols[symbol.name] = symbol

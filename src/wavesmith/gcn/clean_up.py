@@ -1,0 +1,61 @@
+"""Remove what selection made in vain: unused instructions, and branches around blocks too short to be worth them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import JUMP, ON_EXEC, ON_SCC, Block, MachineFunction, make_copy
+from wavesmith.isa.opcode import LOADS, READS_SCC, SIDE_EFFECTS, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+
+_LONGEST_UNSKIPPED: Final = 8  # A branch that is taken costs about as much as this many instructions.
+
+
+def remove_dead_instructions(function: MachineFunction) -> None:
+    for block in function.blocks:
+        if block.loop is not None and block.loop.header is block:
+            for phi in block.phis:
+                phi.result.is_used = True
+                for source in phi.sources.values():
+                    source.is_used = True
+    for block in reversed(function.blocks):
+        kept = []
+        needs_scc = block.branch == ON_SCC
+        for instr in reversed(block.body):
+            flags = instr.flags
+            if not flags & SIDE_EFFECTS and not (needs_scc and flags & WRITES_SCC):
+                for value in instr.writes:
+                    if value.is_used:
+                        break
+                else:
+                    continue
+                if len(instr.writes) > 1 and instr.op == "copy":
+                    pairs = zip(instr.results, instr.sources, strict=True)
+                    instr = make_copy([(to, source) for (to,), (source,) in pairs if to.is_used], instr.location)
+            if flags & (READS_SCC | WRITES_SCC):
+                needs_scc = flags & READS_SCC != 0
+            for value in instr.reads:
+                value.is_used = True
+            kept.append(instr)
+        block.body = kept[::-1]
+        block.phis = [phi for phi in block.phis if phi.result.is_used]
+        for phi in block.phis:
+            for source in phi.sources.values():
+                source.is_used = True
+
+
+def remove_short_skips(function: MachineFunction) -> None:
+    for block in function.blocks:
+        if block.branch == ON_EXEC:
+            skipped, target = block.linear_successors
+            if skipped.index > block.index and skipped.linear_successors == [target] and _may_run_empty(skipped):
+                block.branch, block.linear_successors = JUMP, [skipped]
+                target.linear_predecessors.remove(block)
+
+
+def _may_run_empty(block: Block) -> bool:
+    if block.keeps_skip or len(block.body) > _LONGEST_UNSKIPPED:
+        return False
+    # A load would be waited for. A store costs nothing.
+    return not any(
+        i.flags & UNSAFE_WITH_EMPTY_EXEC or i.flags & (LOADS | STORES) == LOADS or i.op == "fence" for i in block.body
+    )

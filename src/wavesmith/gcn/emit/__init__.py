@@ -1,0 +1,1 @@
+"""From allocated machine IR to hardware instructions."""

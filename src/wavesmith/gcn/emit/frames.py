@@ -1,0 +1,78 @@
+"""Prologues and epilogues. The stack grows upwards, and a function's frame starts with its incoming arguments."""
+
+from __future__ import annotations
+
+from wavesmith.gcn.abi.convention import (
+    FRAME_POINTER,
+    RETURN_ADDRESS,
+    STACK_ALIGNMENT,
+    STACK_POINTER,
+    preserved_registers,
+)  # fmt: skip
+from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
+from wavesmith.gcn.machine import SGPR
+from wavesmith.ir.types import align_up
+from wavesmith.isa.operands import EXEC, REGISTER_END, VGPR0, inline_constant
+
+
+class FrameCode:
+    def __init__(self, mover: Mover, written: int) -> None:
+        """`written` has a bit for each register that the body may change."""
+        self.mover = mover
+        self.w = mover.w
+        unit = self.unit = mover.unit
+        self.scalar_saves: dict[int, int] = {}  # Each register with its place or its offset in the frame.
+        self.vector_saves: dict[int, int] = {}
+        self.whole_wave_saves: dict[int, int] = {}
+        if unit.function.is_kernel:
+            return
+        written &= ~(1 << STACK_POINTER | 1 << FRAME_POINTER)
+        saved = (written | unit.frame.moves_stack_pointer << FRAME_POINTER) & preserved_registers(unit.processor)
+        lanes = unit.machine.slot_counts[SGPR]
+        for register in range(REGISTER_END):
+            if saved >> register & 1 and register < VGPR0:
+                self.scalar_saves[register], lanes = LANE_SLOTS + lanes, lanes + 1
+            elif saved >> register & 1 and register not in unit.machine.lane_vgprs:
+                self.vector_saves[register] = unit.frame.allocate(4, 4)
+        # The caller's inactive lanes may hold anything in any VGPR, and v_writelane ignores exec.
+        for register in unit.machine.lane_vgprs[: -(-lanes // unit.target.wave_size)]:
+            self.whole_wave_saves[register] = unit.frame.allocate(4, 4)
+
+    def prologue(self) -> None:
+        w, frame = self.w, self.unit.frame
+        frame.size = align_up(frame.size, STACK_ALIGNMENT if frame.moves_stack_pointer else 4)
+        if self.unit.function.is_kernel:
+            if frame.moves_stack_pointer:
+                self.mover.move(STACK_POINTER, ~frame.size)
+            return
+        self._transfer_whole_waves("store")
+        for register, offset in self.vector_saves.items():
+            self.mover.access_frame("store", register, offset, STACK_POINTER)
+        for register, place in self.scalar_saves.items():
+            self.mover.move(place, register)
+        if frame.moves_stack_pointer:
+            w.add("s_mov_b32", FRAME_POINTER, STACK_POINTER)
+            w.add_with_number("s_add_i32", STACK_POINTER, STACK_POINTER, number=frame.size)
+
+    def epilogue(self) -> None:
+        w = self.w
+        if self.unit.function.is_kernel:
+            w.add("s_endpgm")
+            return
+        if self.unit.frame.moves_stack_pointer:
+            w.add("s_mov_b32", STACK_POINTER, FRAME_POINTER)
+        for register, place in self.scalar_saves.items():
+            self.mover.move(register, place)
+        for register, offset in self.vector_saves.items():
+            self.mover.access_frame("load", register, offset, STACK_POINTER)
+        self._transfer_whole_waves("load")
+        w.add("s_setpc_b64", RETURN_ADDRESS)
+
+    def _transfer_whole_waves(self, direction: str) -> None:
+        if self.whole_wave_saves:
+            every_lane = inline_constant(-1, "i32")
+            assert every_lane is not None
+            self.w.masks("s_or_saveexec", self.w.spare_mask, every_lane)
+            for register, offset in self.whole_wave_saves.items():
+                self.mover.access_frame(direction, register, offset, STACK_POINTER)
+            self.w.masks("s_mov", EXEC, self.w.spare_mask)

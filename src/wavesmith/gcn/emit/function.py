@@ -1,0 +1,162 @@
+"""Write out a function: its instructions, the copies on its edges, and its branches."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.abi.convention import preserved_registers, register_mask
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.emit.frames import FrameCode
+from wavesmith.gcn.emit.instructions import write_instruction
+from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
+from wavesmith.gcn.emit.writer import Writer
+from wavesmith.gcn.finish.code import Code, CodeBlock
+from wavesmith.gcn.machine import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, Block, Instr
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa.operands import AGPR0, EXEC, VCC
+from wavesmith.location import Location
+
+# To the first successor, and to the second.
+_BRANCHES: Final = {ON_SCC: ("s_cbranch_scc1", "s_cbranch_scc0"), ON_EXEC: ("s_cbranch_execnz", "s_cbranch_execz")}
+
+
+class _Piece:
+    """A block of hardware instructions whose branches are still to be written."""
+
+    __slots__ = ("branch", "code", "location", "successors")
+
+    def __init__(self, branch: str, location: Location) -> None:
+        self.code = CodeBlock()
+        self.branch = branch
+        self.location = location
+        self.successors: list[_Piece] = []
+
+
+def emit_function(unit: Unit) -> None:
+    function = unit.machine
+    used = _registers_used(unit)
+    sgprs = (used | limits.stack_registers(unit)) & register_mask(0, VCC)
+    first_system = max((code for code in unit.inputs.values() if code < VCC), default=0)
+    writer = Writer(unit, max(sgprs.bit_length() - 1, first_system))
+    mover = Mover(writer, _spare_agprs(unit, used))
+    if function.spill_vgpr >= 0 and mover.memory_slots:
+        used |= 1 << function.spill_vgpr
+    frame = FrameCode(mover, used)
+
+    pieces = [_Piece(block.branch, block.location) for block in function.blocks]
+    order = []
+    for block, piece in zip(function.blocks, pieces, strict=True):
+        writer.steps = piece.code.steps
+        is_split = False
+        for instr in block.body:
+            if instr.flags & SPLITS_LANES:
+                _copy_for_lanes(mover, block, instr)
+                is_split = True
+            write_instruction(mover, instr)
+        writer.location = block.location
+        order.append(piece)
+        first_edge = len(order)
+        if block.branch == END:
+            frame.epilogue()
+        for at, successor in enumerate(block.linear_successors):
+            moves = _edge_moves(mover, block, successor, True)
+            if block.logical_successors and not is_split:
+                moves |= _edge_moves(mover, block, block.logical_successors[at], False)
+            target = pieces[successor.index]
+            if block.branch != JUMP and any(place != source for place, source in moves.items()):
+                edge = _Piece(JUMP, block.location)
+                edge.successors, target, writer.steps = [target], edge, edge.code.steps
+                # The edge that can fall through to its block goes last.
+                order.insert(len(order) if successor.index == block.index + 1 else first_edge, edge)
+            mover.move_all(moves)
+            piece.successors.append(target)
+
+    start = _Piece(JUMP, unit.function.location)
+    start.successors, writer.steps, writer.location = pieces[:1], start.code.steps, start.location
+    frame.prologue()
+    blocks = _lay_out(writer, [start, *order])
+    unit.code = Code(function.name, unit.target, unit.function.is_kernel, blocks, writer.spare_mask)
+
+
+def _registers_used(unit: Unit) -> int:
+    """Those that the allocator gave out, and those that inline assembly destroys."""
+    used = unit.machine.assigned
+    if not unit.function.is_kernel:
+        for block in unit.machine.blocks:
+            for instr in block.body:
+                if instr.constraints is not None and instr.op != "call":
+                    used |= instr.constraints.clobbers
+    return used
+
+
+def _spare_agprs(unit: Unit, used: int) -> range:
+    if unit.frame.has_calls:
+        return range(0)
+    end = AGPR0 + limits.register_limits(unit)[AGPR]
+    preserved = preserved_registers(unit.processor) >> AGPR0 << AGPR0
+    if preserved and not unit.function.is_kernel:
+        end = min(end, (preserved & -preserved).bit_length() - 1)
+    return range(max(used.bit_length(), AGPR0), end)
+
+
+def _edge_moves(mover: Mover, source: Block, target: Block, is_linear: bool) -> dict[int, int]:
+    """Where each place that the target reads gets its content: SGPRs on a linear edge, the rest on a logical one."""
+    moves: dict[int, int] = {}
+    exits = source.exit_codes
+    for value in target.live_in:
+        if (value.file == SGPR) == is_linear and value in source.live_out:
+            place = exits[value] if value in exits else mover.home(value)
+            if place is not None:
+                moves[target.entry_codes[value]] = place
+    for phi in target.phis:
+        if (phi.result.file == SGPR) == is_linear and phi.sources[source] is not UNDEFINED:
+            value = phi.sources[source]
+            place = exits[value] if value in exits else mover.home(value)
+            wanted = mover.home(phi.result) if phi.is_spilled else target.entry_codes[phi.result]
+            if place is not None and wanted is not None:
+                moves[wanted] = place
+    return moves
+
+
+def _copy_for_lanes(mover: Mover, block: Block, split: Instr) -> None:
+    """Make each logical edge's copies before the lanes part, under a mask if they would harm the other edge's lanes."""
+    w = mover.w
+    w.location = split.location
+    edges = [_edge_moves(mover, block, successor, False) for successor in block.logical_successors]
+    for at, moves in enumerate(edges):
+        changed = [place for place, source in moves.items() if place != source]
+        if not changed:
+            continue
+        kept = set(edges[0] if at else edges[1].values())
+        # A slot may hold a value that the other edge does not mention.
+        is_masked = any(place in kept or place >= LANE_SLOTS or place in mover.spare_agprs for place in changed)
+        if is_masked:
+            w.masks("s_and_not0_saveexec" if at else "s_and_saveexec", w.spare_mask, split.codes[-1])
+        mover.move_all(moves)
+        if is_masked:
+            w.masks("s_mov", EXEC, w.spare_mask)
+
+
+def _lay_out(w: Writer, pieces: list[_Piece]) -> list[CodeBlock]:
+    """Drop the pieces that only jump, and write the branches that the order leaves necessary."""
+    targets: dict[_Piece, _Piece] = {}
+    later: set[_Piece] = set()
+    for piece in reversed(pieces[1:]):
+        if piece.branch == JUMP and not piece.code.steps and piece.successors[0] in later:
+            targets[piece] = targets.get(piece.successors[0], piece.successors[0])
+        later.add(piece)
+    kept = [piece for piece in pieces if piece not in targets]
+    for piece, following in zip(kept, [*kept[1:], None], strict=True):
+        successors = [targets.get(successor, successor) for successor in piece.successors]
+        w.steps, w.location = piece.code.steps, piece.location
+        if len(successors) == 2 and successors[0] is not successors[1]:
+            taken = int(successors[0] is following)
+            _branch(w, _BRANCHES[piece.branch][taken], successors.pop(taken))
+        if successors and successors[0] is not following:
+            _branch(w, "s_branch", successors[0])
+    return [piece.code for piece in kept]
+
+
+def _branch(w: Writer, operation: str, target: _Piece) -> None:
+    w.add(operation, 0)
+    w.steps[-1].target_block = target.code

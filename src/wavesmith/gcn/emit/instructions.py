@@ -1,0 +1,127 @@
+"""One machine instruction, or pseudo-instruction, as hardware instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from wavesmith.gcn.abi.convention import RETURN_ADDRESS
+from wavesmith.gcn.emit.moves import Mover
+from wavesmith.gcn.emit.writer import choose_encoding
+from wavesmith.gcn.finish.code import SOFT_WAIT, Step
+from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
+from wavesmith.gcn.machine import CONSTANT, TIED, UNDEFINED, Instr
+from wavesmith.gcn.select.memory import Touch
+from wavesmith.ir.lowered import MemoryAccess
+from wavesmith.isa.instruction import Instruction, Reference
+from wavesmith.isa.operands import INLINE_ZERO, LITERAL, VGPR0
+from wavesmith.isa.waits.counters import make_wait
+
+_ACCUMULATING: Final = {"v_fma_f32": "v_fmac_f32", "v_fma_f16": "v_fmac_f16", "v_fma_f64": "v_fmac_f64"}
+
+
+def write_instruction(mover: Mover, instr: Instr) -> None:
+    w, opcode = mover.w, instr.opcode
+    if opcode is None:
+        w.location = instr.location
+        _PSEUDO_INSTRUCTIONS[instr.op](mover, instr)
+        return
+    codes, modifiers = instr.codes, instr.modifiers
+    if instr.flags & TIED or instr.constraints is not None:
+        codes = codes[: len(opcode.operands)]
+    elif instr.op in _ACCUMULATING:
+        if codes[0] == codes[3] and codes[2] >= VGPR0 and not modifiers and _ACCUMULATING[instr.op] in w.opcodes:
+            opcode, codes = w.opcodes[_ACCUMULATING[instr.op]], codes[:3]
+    elif "op_sel_hi" in modifiers and len(instr.results[0]) == 2:
+        modifiers = _choose_halves(instr)
+    encoding = instr.detail if isinstance(instr.detail, str) else choose_encoding(opcode, codes, modifiers)
+    step = Step(Instruction(opcode, encoding, codes, modifiers, instr.literal, instr.location))
+    if isinstance(instr.detail, Touch):
+        step.sync = instr.detail.sync
+        if instr.detail.follows_scalar_load:
+            _wait_for_scalar_loads(mover, instr)
+    w.steps.append(step)
+
+
+def _wait_for_scalar_loads(mover: Mover, instr: Instr) -> None:
+    counter = "kmcnt" if "s_wait_kmcnt" in mover.w.opcodes else "lgkmcnt"
+    for wait in make_wait(mover.unit.processor, {counter: 0}):
+        wait.location = instr.location
+        mover.w.steps.append(Step(wait))
+        mover.w.steps[-1].origin = SOFT_WAIT
+
+
+def _choose_halves(instr: Instr) -> dict[str, int]:
+    """A packed instruction reads a lone float as one half of the aligned pair around it."""
+    odd = 0
+    for index, operand in enumerate(instr.sources):
+        code = instr.codes[1 + index]
+        if len(operand) == 1 and (code >= VGPR0 or code < INLINE_ZERO) and code % 2:
+            instr.codes[1 + index], odd = code - 1, odd | 1 << index
+    return instr.modifiers | {name: instr.modifiers[name] | odd for name in ("op_sel", "op_sel_hi")}
+
+
+def _copy(mover: Mover, instr: Instr) -> None:
+    count = len(instr.codes) // 2
+    moves = dict(zip(instr.codes[:count], instr.codes[count:], strict=True))
+    for target, (source,) in zip(instr.codes, instr.sources, strict=False):
+        if source is UNDEFINED:
+            del moves[target]
+        elif source.file == CONSTANT:
+            moves[target] = ~(source.bits or 0)
+    mover.move_all(moves)
+
+
+def _spill(mover: Mover, instr: Instr) -> None:
+    home = mover.home(instr.sources[0][0])
+    assert home is not None
+    mover.move(home, instr.codes[0])
+
+
+def _reload(mover: Mover, instr: Instr) -> None:
+    home = mover.home(instr.results[0][0])
+    assert home is not None
+    mover.move(instr.codes[0], home)
+
+
+def _address(mover: Mover, instr: Instr) -> None:
+    """Each addend is the distance from the end of s_getpc_b64 to the literal."""
+    w, low = mover.w, instr.codes[0]
+    kind = "rel32" if instr.op == "address" else "gotpcrel32"
+    w.add("s_getpc_b64", low)
+    distance = 4
+    if "s_add_nc_u64" in w.opcodes:  # There the top of the address comes zero-extended from 48 bits.
+        w.add("s_sext_i32_i16", low + 1, low + 1)
+        distance += 4
+    assert isinstance(instr.detail, str)
+    w.add("s_add_u32", low, low, LITERAL).reference = Reference(instr.detail, f"{kind}@lo", distance)
+    w.add("s_addc_u32", low + 1, low + 1, LITERAL).reference = Reference(instr.detail, f"{kind}@hi", distance + 8)
+
+
+def _fence(mover: Mover, instr: Instr) -> None:
+    access = instr.detail
+    assert isinstance(access, MemoryAccess)
+    mover.w.steps.append(fence_step(mover.unit.target, access.ordering, access.scope, instr.location))
+
+
+def _barrier(mover: Mover, instr: Instr) -> None:
+    unit = mover.unit
+    mover.w.steps.append(
+        barrier_step(unit.target, instr.location, unit.settings.largest_group <= unit.target.wave_size)
+    )
+
+
+def _call(mover: Mover, instr: Instr) -> None:
+    mover.w.add("s_swappc_b64", RETURN_ADDRESS, instr.codes[len(instr.results)])
+
+
+_PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
+    **dict.fromkeys(("start", "return", "release", "nothing"), lambda mover, instr: None),
+    **dict.fromkeys(("copy", "shuffle"), _copy),
+    **dict.fromkeys(("address", "address_slot"), _address),
+    "spill": _spill,
+    "reload": _reload,
+    "fence": _fence,
+    "barrier": _barrier,
+    "call": _call,
+}

@@ -1,0 +1,172 @@
+"""Copies among registers, spill slots and constants. None of them changes SCC or depends on a free register.
+
+A place is a register's code, a slot's number plus its file's base, or the complement of a constant's bits.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
+from wavesmith.gcn.emit.writer import Writer
+from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Value
+from wavesmith.isa.operands import AGPR0, INLINE_ZERO, OFF, REGISTER_END, VGPR0, inline_constant
+from wavesmith.transform.lower.builder import signed
+
+LANE_SLOTS: Final = 1 << 10
+MEMORY_SLOTS: Final = 1 << 24
+
+
+def is_vector_place(place: int) -> bool:
+    return VGPR0 <= place < REGISTER_END or place >= MEMORY_SLOTS
+
+
+class Mover:
+    def __init__(self, writer: Writer, spare_agprs: range) -> None:
+        """The first of the VGPRs' slots are the AGPRs that nothing else uses."""
+        self.w = writer
+        unit = self.unit = writer.unit
+        counts = unit.machine.slot_counts
+        self.spare_agprs = spare_agprs[: counts[VGPR]]
+        self.memory_slots = counts[VGPR] - len(self.spare_agprs) + counts[AGPR]
+        self.first_offset = unit.frame.allocate(4 * self.memory_slots, 4) if self.memory_slots else 0
+        self.parking: int | None = None  # A slot for breaking cycles, made on first use.
+
+    def home(self, value: Value) -> int | None:
+        """Where a value is when it has no register; None if it has not been given any content."""
+        if value.bits is not None:
+            return ~value.bits
+        if value.slot < 0:
+            return None
+        if value.file == SGPR:
+            return LANE_SLOTS + value.slot
+        if value.file == VGPR and value.slot < len(self.spare_agprs):
+            return self.spare_agprs[value.slot]
+        slot = value.slot - len(self.spare_agprs) + (self.unit.machine.slot_counts[VGPR] if value.file == AGPR else 0)
+        return MEMORY_SLOTS + self.first_offset + 4 * slot
+
+    def move_all(self, moves: dict[int, int]) -> None:
+        """Each target gets what its source held before any of them moved."""
+        pending = {target: source for target, source in moves.items() if target != source}
+        readers: dict[int, int] = {}
+        for source in pending.values():
+            readers[source] = readers.get(source, 0) + 1
+        while pending:
+            ready = sorted((target for target in pending if not readers.get(target)), reverse=True)
+            while ready:
+                target = ready.pop()
+                for done in self.move_one_or_two(target, pending, readers) if target in pending else ():
+                    source = pending.pop(done)
+                    readers[source] -= 1
+                    if not readers[source] and source in pending:
+                        ready.append(source)
+            if pending:
+                self.break_cycle(pending, readers)
+
+    def move_one_or_two(self, target: int, pending: dict[int, int], readers: dict[int, int]) -> tuple[int, ...]:
+        source, following = pending[target], pending.get(target + 1)
+        if following is not None and target % 2 == 0 and target < AGPR0 and not readers.get(target + 1):
+            operation = "s_mov_b64" if target < VGPR0 else "v_mov_b64"
+            if source < 0 and following < 0:
+                code = inline_constant(~following << 32 | ~source, "i64")
+            else:
+                is_pair = (
+                    source % 2 == 0 and following == source + 1 and 0 <= source < (AGPR0 if target >= VGPR0 else VGPR0)
+                )
+                code = source if is_pair else None
+            if code is not None and operation in self.w.opcodes:
+                self.w.add(operation, target, code)
+                return target, target + 1
+        self.move(target, source)
+        return (target,)
+
+    def break_cycle(self, pending: dict[int, int], readers: dict[int, int]) -> None:
+        """Only cycles are left, so each place has one reader."""
+        target, source = next(iter(pending.items()))
+        reader = next(place for place, read in pending.items() if read == target)
+        if VGPR0 <= target < AGPR0 and VGPR0 <= source < AGPR0:
+            self.w.add("v_swap_b32", target, source)
+            del pending[target]
+            pending[reader], readers[target] = source, 0
+            if reader == source:
+                del pending[reader]
+            return
+        if not is_vector_place(target):
+            parking = self.w.spare + 1
+        else:
+            if self.parking is None:
+                self.parking = MEMORY_SLOTS + self.unit.frame.allocate(4, 4)
+            parking = self.parking
+        self.move(parking, target)
+        pending[reader], readers[target], readers[parking] = parking, 0, 1
+
+    def move(self, target: int, source: int) -> None:
+        w = self.w
+        if target >= MEMORY_SLOTS:
+            self.access_frame("store", self.in_vgpr(source), target - MEMORY_SLOTS)
+        elif target >= LANE_SLOTS:
+            if not 0 <= source < VGPR0:
+                self.move(w.spare, source)
+                source = w.spare
+            vgpr, lane = self.lane(target)
+            w.add("v_writelane_b32", vgpr, source, lane)
+        elif target >= AGPR0:
+            self.move_to_agpr(target, source)
+        elif source >= MEMORY_SLOTS:
+            self.access_frame("load", target, source - MEMORY_SLOTS)
+        elif source >= LANE_SLOTS:
+            w.add("v_readlane_b32", target, *self.lane(source))
+        elif source >= AGPR0:
+            w.add("v_accvgpr_read_b32", target, source)
+        elif source >= 0:
+            w.add("v_mov_b32" if target >= VGPR0 else "s_mov_b32", target, source)
+        elif target < VGPR0 and 64 < abs(signed(~source, 32)) < 1 << 15:
+            w.add("s_movk_i32", target, signed(~source, 32))
+        else:
+            w.add_with_number("v_mov_b32" if target >= VGPR0 else "s_mov_b32", target, number=~source)
+
+    def move_to_agpr(self, target: int, source: int) -> None:
+        w, is_flexible = self.w, "v_accvgpr_mov_b32" in self.w.opcodes
+        code = inline_constant(~source, "i32") if source < 0 else None
+        if is_flexible and AGPR0 <= source < REGISTER_END:
+            w.add("v_accvgpr_mov_b32", target, source)
+        elif is_flexible and source >= MEMORY_SLOTS:
+            self.access_frame("load", target, source - MEMORY_SLOTS)
+        elif is_flexible and source < VGPR0 and code is None:
+            if source < 0:
+                self.move(w.spare, source)
+            w.add("v_accvgpr_write_b32", target, w.spare if source < 0 else source)
+        else:
+            w.add("v_accvgpr_write_b32", target, self.in_vgpr(source) if code is None else code)
+
+    def in_vgpr(self, source: int) -> int:
+        if VGPR0 <= source < (REGISTER_END if "v_accvgpr_mov_b32" in self.w.opcodes else AGPR0):
+            return source
+        self.move(self.unit.machine.spill_vgpr, source)
+        return self.unit.machine.spill_vgpr
+
+    def lane(self, place: int) -> tuple[int, int]:
+        vgpr, lane = divmod(place - LANE_SLOTS, self.unit.target.wave_size)
+        return self.unit.machine.lane_vgprs[vgpr], INLINE_ZERO + lane
+
+    def access_frame(self, direction: str, register: int, offset: int, base: int | None = None) -> None:
+        w, unit = self.w, self.unit
+        if base is None:
+            base = (
+                OFF if unit.function.is_kernel else FRAME_POINTER if unit.frame.moves_stack_pointer else STACK_POINTER
+            )
+        reach = 1 << unit.processor.global_offset_bits - 1
+        if offset >= reach:
+            self.add_keeping_scc(w.spare, base, offset - offset % reach)
+            base, offset = w.spare, offset % reach
+        operands = (register, OFF, base) if direction == "load" else (OFF, register, base)
+        w.add(f"scratch_{direction}_b32", *operands, modifiers={"offset": offset})
+
+    def add_keeping_scc(self, target: int, base: int, amount: int) -> None:
+        if base == OFF:
+            self.move(target, ~amount)
+            return
+        # The sum is even, so its low bit can carry SCC across the addition.
+        self.w.add_with_number("s_addc_u32", target, base, number=amount)
+        self.w.add("s_bitcmp1_b32", target, INLINE_ZERO)
+        self.w.add("s_bitset0_b32", target, INLINE_ZERO)

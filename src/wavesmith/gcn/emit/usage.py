@@ -1,0 +1,31 @@
+"""Count the registers that the finished code names, which the descriptor must provide."""
+
+from __future__ import annotations
+
+from wavesmith.gcn.abi.convention import register_mask
+from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
+from wavesmith.isa.operands import AGPR0, VCC, VGPR0
+from wavesmith.isa.traits import INDEXED
+
+
+def count_registers(unit: Unit) -> None:
+    used = unit.machine.assigned | 1 << VGPR0
+    for block in unit.code.blocks:
+        for step in block.steps:
+            # An indexed access counts as touching every register.
+            reads, writes = (
+                register_masks(step.instruction, unit.target.wave_size)
+                if step.kinds & INDEXED or not step.kinds
+                else (step.reads, step.writes)
+            )
+            used |= reads | writes
+    for name, register in unit.inputs.items():
+        used |= register_mask(0, register) if name == FIRST_SYSTEM_SGPR else 1 << register
+    usage = unit.usage
+    usage.sgprs = (used & register_mask(0, VCC)).bit_length()
+    usage.vgprs = (used >> VGPR0 & register_mask(0, ADDRESSABLE_VGPRS)).bit_length()
+    usage.agprs = (used >> AGPR0 & register_mask(0, ADDRESSABLE_VGPRS)).bit_length()
+    usage.uses_vcc = used >> VCC & 3 != 0

@@ -1,0 +1,82 @@
+"""Writes hardware instructions, each in the shortest encoding that its registers allow."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.finish.code import Step
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa.instruction import NO_MODIFIERS, Instruction
+from wavesmith.isa.opcode import LANE_MASK, Opcode
+from wavesmith.isa.operands import LITERAL, VCC, VGPR0, inline_constant
+
+_HALF_ADDRESSABLE: Final = VGPR0 + 128  # In a short encoding, the top bit of a 16-bit operand chooses its half.
+
+
+class _ShortForm:
+    """Which operands keep an instruction out of its short encoding."""
+
+    __slots__ = ("encoding", "halves", "long_encoding", "masks", "vgpr")
+
+    def __init__(self, opcode: Opcode) -> None:
+        self.encoding = next(iter(opcode.encodings))
+        self.long_encoding = "VOP3" if "VOP3" in opcode.encodings else self.encoding
+        operands = list(enumerate(opcode.operands))
+        self.vgpr = next((at for at, operand in operands if operand.name == "src1"), -1)
+        self.masks = [at for at, operand in operands if operand.dwords == LANE_MASK]
+        self.halves = [at for at, operand in operands if operand.is_half]
+
+
+_short_forms: Final[dict[Opcode, _ShortForm]] = {}
+
+
+def choose_encoding(opcode: Opcode, codes: list[int], modifiers: dict[str, int]) -> str:
+    form = _short_forms.get(opcode) or _short_forms.setdefault(opcode, _ShortForm(opcode))
+    if form.encoding is form.long_encoding:
+        return form.encoding
+    if modifiers or (form.vgpr >= 0 and codes[form.vgpr] < VGPR0):
+        return form.long_encoding
+    for at in form.masks:
+        if codes[at] != VCC:
+            return form.long_encoding
+    for at in form.halves:
+        if codes[at] >= _HALF_ADDRESSABLE:
+            return form.long_encoding
+    return form.encoding
+
+
+class Writer:
+    def __init__(self, unit: Unit, highest_sgpr: int) -> None:
+        self.unit = unit
+        self.opcodes = unit.opcodes
+        self.steps: list[Step] = []
+        self.location = unit.function.location
+        self.mask_suffix = f"_b{unit.target.wave_size}"
+        spares = (highest_sgpr + 2) & -2 if unit.function.is_kernel else limits.CALLEE_SPARE_SGPRS
+        self.spare_mask = spares  # A pair, as is the next.
+        self.spare = spares + 2
+
+    def add(
+        self,
+        operation: str,
+        *codes: int,
+        modifiers: dict[str, int] = NO_MODIFIERS,
+        literal: int = 0,
+        encoding: str = "",
+    ) -> Instruction:
+        opcode, operands = self.opcodes[operation], list(codes)
+        encoding = encoding or choose_encoding(opcode, operands, modifiers)
+        instruction = Instruction(opcode, encoding, operands, modifiers, literal, self.location)
+        self.steps.append(Step(instruction))
+        return instruction
+
+    def add_with_number(self, operation: str, *codes: int, number: int) -> None:
+        """The number is the last operand, as an inline constant if it can be."""
+        code = inline_constant(number, "i32")
+        self.add(
+            operation, *codes, LITERAL if code is None else code, literal=number & 0xFFFF_FFFF if code is None else 0
+        )
+
+    def masks(self, operation: str, *codes: int) -> None:
+        self.add(operation + self.mask_suffix, *codes)

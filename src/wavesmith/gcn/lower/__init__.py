@@ -1,0 +1,1 @@
+"""The lowering rules that depend on the hardware or the ABI."""

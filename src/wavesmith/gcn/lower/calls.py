@@ -1,0 +1,161 @@
+"""Arguments, calls and returns."""
+
+from __future__ import annotations
+
+from wavesmith.gcn.abi import convention
+from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Placement, Slot
+from wavesmith.gcn.abi.kernel_arguments import stated_alignment
+from wavesmith.gcn.lower.context import GcnLowering
+from wavesmith.gcn.lower.pointers import stack_pointer
+from wavesmith.ir import types
+from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.ir.module import Function
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Argument, Attributes, Call, Value
+from wavesmith.isa.operands import VGPR0
+from wavesmith.transform.lower import integers, memory, packing
+
+_CONVENTIONS = ("", "ccc", "fastcc", "coldcc", "spir_func")
+
+
+def _to_dwords(b: GcnLowering, type: Type, scalars: list[Node], attributes: Attributes) -> list[Node]:
+    dwords: list[Node] = []
+    at = 0
+    for piece in convention.dword_types(type):
+        part = scalars[at : at + piece.count]
+        at += piece.count
+        if piece.bits == 1 or (piece.kind == "int" and ("signext" in attributes or "zeroext" in attributes)):
+            dwords += b.dwords(integers.extend(b, part[0], piece.bits, "signext" in attributes))
+        else:
+            dwords += packing.to_dwords(b, piece, part)
+    return dwords
+
+
+def _from_dwords(b: GcnLowering, type: Type, dwords: list[Node]) -> list[Node]:
+    scalars: list[Node] = []
+    at = 0
+    for piece in convention.dword_types(type):
+        count = (piece.bits + 31) // 32
+        scalars += packing.from_dwords(b, piece, dwords[at : at + count])
+        at += count
+    return scalars
+
+
+def _signature(result: Type, arguments: list[tuple[Type, Attributes]]) -> list[tuple[Type, Attributes]]:
+    return [(types.pointer(types.PRIVATE), {}), *arguments] if convention.returns_in_memory(result) else arguments
+
+
+def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[Node]:
+    address = b.kernarg_address(offset)
+    if "byref" in argument.attributes:
+        return [b.extract(address, 0, argument.type.bits)]
+    scalars = memory.load(b, b.constant_place(address, 1), argument.type)
+    if argument.type.kind == "pointer" and scalars[0].op == "load":
+        scalars[0].possible &= -max(stated_alignment(argument), 1)
+        if argument.type.address_space == types.LOCAL:
+            scalars[0].possible &= (1 << 18) - 1
+    return scalars
+
+
+def lower_arguments(b: GcnLowering) -> list[list[Node]]:
+    function = b.function
+    for argument in function.arguments:
+        b.check_size(argument.type)
+    if b.kernel_arguments is not None:
+        return [_kernel_argument(b, *pair) for pair in zip(function.arguments, b.kernel_arguments.offsets, strict=True)]
+    if function.convention not in _CONVENTIONS or function.is_variadic:
+        raise b.unsupported("a variadic function" if function.is_variadic else f"the convention {function.convention}")
+    signature = _signature(
+        function.return_type, [(argument.type, argument.attributes) for argument in function.arguments]
+    )
+    placed, b.unit.frame.size = convention.place_arguments(b.unit.processor, signature)
+
+    def receive(slot: Slot) -> Node:
+        if slot.register < 0:
+            return memory.load(b, b.private_place(b.frame_address(slot.offset)), types.I32)[0]
+        return b.input("argument", 32, -1, slot.register, PER_LANE if slot.register >= VGPR0 else 0)
+
+    values = [
+        [b.frame_address(slots[0].offset)]
+        if "byval" in attributes
+        else _from_dwords(b, type, list(map(receive, slots)))
+        for (type, attributes), slots in zip(signature, placed, strict=True)
+    ]
+    return values[len(signature) - len(function.arguments) :]
+
+
+def lower_return(b: GcnLowering, result: Value | None) -> list[Node]:
+    """The return address, then the dwords of the result."""
+    if b.function.is_kernel:
+        return []
+    dwords = []
+    if result is not None and convention.returns_in_memory(result.type):
+        memory.store(b, b.private_place(b.input("argument", 32, -1, VGPR0, PER_LANE)), result.type, b.scalars(result))
+    elif result is not None:
+        dwords = _to_dwords(b, result.type, b.scalars(result), b.function.return_attributes)
+    return [b.input("return_address", 64), *dwords]
+
+
+def _implicit_operands(b: GcnLowering, call: Call) -> dict[int, Node]:
+    callee = call.operands[-1]
+    unused = call.attributes | (callee.attributes if isinstance(callee, Function) else {}) | b.function.attributes
+    operands = {}
+    for name, (register, _, absence) in IMPLICIT_INPUTS.items():
+        if absence not in unused and not (name.startswith("workgroup") and b.unit.processor.has_architected_sgprs):
+            operands[register] = b.implicit_input(name)
+    wanted = [dimension for dimension, axis in enumerate("xyz") if f"amdgpu-no-workitem-id-{axis}" not in unused]
+    if wanted:
+        ids = b.zero
+        for dimension in wanted:
+            ids = b.or_(b.shift("shl", b.workitem_id(dimension), 10 * dimension), ids)
+        operands[WORKITEM_IDS] = ids
+    return operands
+
+
+def lower_call(b: GcnLowering, call: Call) -> list[Node]:
+    *arguments, callee = call.operands
+    if call.convention not in _CONVENTIONS or (
+        isinstance(callee, Function) and (callee.is_kernel or callee.is_variadic)
+    ):
+        raise b.unsupported(f"a call of '{callee.name}', which is a kernel, a shader or variadic,")
+    b.check_size(call.type)
+    values = [b.scalars(argument) for argument in arguments]
+    in_memory = convention.returns_in_memory(call.type)
+    if in_memory:
+        values.insert(0, [b.allocate(call.type.size, max(call.type.align, 4))])
+    attributes = call.argument_attributes or [{} for _ in arguments]
+    if isinstance(callee, Function) and len(callee.arguments) == len(arguments):
+        attributes = [formal.attributes | actual for formal, actual in zip(callee.arguments, attributes, strict=True)]
+    signature = _signature(call.type, [(value.type, each) for value, each in zip(arguments, attributes, strict=True)])
+    placed, stack_size = convention.place_arguments(b.unit.processor, signature)
+    frame, top = b.unit.frame, stack_pointer(b)
+    frame.has_calls, frame.outgoing_size = True, max(frame.outgoing_size, stack_size)
+
+    operands = _implicit_operands(b, call)
+    for (type, passing), slots, scalars in zip(signature, placed, values, strict=True):
+        copied = passing.get("byval")
+        if isinstance(copied, Type):
+            _copy(b, b.offset(top, slots[0].offset), scalars[0], type.address_space, copied)
+            continue
+        for slot, dword in zip(slots, _to_dwords(b, type, scalars, passing), strict=True):
+            if slot.register < 0:
+                memory.store(b, b.private_place(b.offset(top, slot.offset)), types.I32, [dword])
+            else:
+                operands[slot.register] = dword
+
+    count = 0 if in_memory or call.type is types.VOID else convention.dword_count(call.type)
+    effects = HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY | PER_LANE
+    target = integers.resize(b, b.scalar(callee), callee.type.bits, 64, False)
+    node = b.pinned("call", 32 * count, [target, *operands.values()], effects)
+    node.detail = Placement([-1, *operands], list(range(VGPR0, VGPR0 + count)))
+    if in_memory:
+        return memory.load(b, b.private_place(values[0][0]), call.type)
+    return _from_dwords(b, call.type, b.dwords(node)) if count else []
+
+
+def _copy(b: GcnLowering, target: Node, source: Node, space: int, type: Type) -> None:
+    whole, rest = divmod(type.size, 4)
+    content = types.struct((types.array(types.I32, whole), types.array(types.I8, rest)), True)
+    b.check_size(content)
+    scalars = memory.load(b, memory.Place(b, source, space, min(type.align, 4), 0, None), content)
+    memory.store(b, b.private_place(target), content, scalars)

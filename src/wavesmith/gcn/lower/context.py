@@ -1,0 +1,98 @@
+"""The state that the GCN lowering rules share: the function's inputs, its frame, and the addresses of symbols."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Callable
+
+from wavesmith.analysis.references import is_internal
+from wavesmith.errors import CompileError
+from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
+from wavesmith.gcn.abi.kernel_arguments import KernelArguments
+from wavesmith.gcn.attributes import numbers
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir import flags, types
+from wavesmith.ir.lowered import PER_LANE, Node
+from wavesmith.ir.module import Global, GlobalVariable
+from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower import memory
+from wavesmith.transform.lower.builder import up_to
+from wavesmith.transform.lower.lowering import Lowering
+
+
+class GcnLowering(Lowering, ABC):
+    def __init__(self, unit: Unit) -> None:
+        Lowering.__init__(self, unit.function)
+        self.unit = unit
+        self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
+        self.packed_formats = tuple(f"v2{format}" for format in ("f16", "f32") if f"v_pk_fma_{format}" in unit.opcodes)
+        self._inputs: dict[tuple[str, int], Node] = {}
+
+    def require(self, operation: str, what: str) -> str:
+        if operation not in self.unit.opcodes:
+            raise CompileError(f"{what} is not supported on {self.unit.processor.name}", self.location)
+        return operation
+
+    def input(self, name: str, width: int = 32, possible: int = -1, register: int = 0, flags: int = 0) -> Node:
+        """A value that is there when the function starts."""
+        node = self._inputs.get((name, register))
+        if node is None:
+            possible &= (1 << width) - 1
+            node = Node("input", width, [], self.entry, self.function.location, possible, name, register, flags)
+            self._inputs[name, register] = node
+            self.entry.body.insert(0, node)
+        return node
+
+    def workitem_id(self, dimension: int) -> Node:
+        largest = self.unit.settings.max_ids[dimension]
+        return self.input("workitem_id", 32, up_to(largest), dimension, PER_LANE) if largest else self.zero
+
+    def kernarg_address(self, offset: int) -> Node:
+        return self.offset(self.input("kernarg_segment_ptr", 64, -16), offset)
+
+    def implicit_input(self, name: str) -> Node:
+        """One of the IMPLICIT_INPUTS."""
+        if name == "implicitarg_ptr" and self.kernel_arguments is not None:
+            self.unit.reads_hidden_arguments = True
+            return self.kernarg_address(self.kernel_arguments.hidden_offset)
+        return self.input(name, IMPLICIT_INPUTS[name][1], -8 if name.endswith("_ptr") else -1)
+
+    def frame_address(self, offset: int) -> Node:
+        """A kernel's frame is at the start of scratch."""
+        if self.function.is_kernel:
+            return self.constant(offset)
+        return self.offset(self.input("frame", 32, (1 << 24) - STACK_ALIGNMENT), offset)
+
+    def allocate(self, size: int, align: int) -> Node:
+        if self.function.is_kernel or align <= STACK_ALIGNMENT:
+            return self.frame_address(self.unit.frame.allocate(size, align))
+        slack = align - STACK_ALIGNMENT
+        return self.mask(self.frame_address(self.unit.frame.allocate(size + slack, STACK_ALIGNMENT) + slack), -align)
+
+    def private_place(self, address: Node, align: int = 4) -> memory.Place:
+        return memory.Place(self, address, types.PRIVATE, align, 0, None)
+
+    def constant_place(self, address: Node, align: int) -> memory.Place:
+        return memory.Place(self, address, types.CONSTANT, align, flags.INVARIANT, None)
+
+    def widen_constant_pointer(self, address: Node) -> Node:
+        high = numbers(self.function, "amdgpu-32bit-address-high-bits") or [0]
+        return self.pack([address, self.constant(high[0])])
+
+    def address_of(self, symbol: Global) -> Node:
+        space = symbol.type.address_space
+        if isinstance(symbol, GlobalVariable) and space == types.LOCAL:
+            if symbol.initializer is not None and symbol.initializer.op != "undef" and symbol.value_type.size:
+                raise CompileError(f"'{symbol.name}' is in LDS, which cannot have an initializer", symbol.location)
+            return self.constant(self.unit.lds.addresses[symbol])
+        if space not in (types.FLAT, types.GLOBAL, types.CONSTANT, types.CONSTANT_32BIT):
+            raise self.unsupported(f"a variable in address space {space}")
+        if is_internal(symbol) or symbol.visibility != "default":
+            address = self.pure("address", 64, [], -max(symbol.align, 1), symbol.name)
+        else:  # Another object may replace the symbol, so the loader writes its address into a table.
+            slot = self.pure("address_slot", 64, [], -8, symbol.name)
+            (address,) = memory.load(self, self.constant_place(slot, 8), types.I64)
+        return self.extract(address, 0, symbol.type.bits)
+
+
+GcnRule = Callable[[GcnLowering, Instruction], list[Node]]

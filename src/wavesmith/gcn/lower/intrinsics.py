@@ -1,0 +1,188 @@
+"""The llvm.amdgcn intrinsics for the dispatch, for control of the wave, and for single instructions."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Final
+
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.ir.lowered import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
+from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower import conversions, integers, packing
+from wavesmith.transform.lower.lowering import operand_rows
+from wavesmith.transform.lower.reals import Reals
+
+# One instruction with the same operands. `{}` is the format of the result.
+_INSTRUCTIONS: Final = {
+    "rcp": "v_rcp_{}", "rsq": "v_rsq_{}", "sqrt": "v_sqrt_{}", "sin": "v_sin_{}", "cos": "v_cos_{}",
+    "exp2": "v_exp_{}", "log": "v_log_{}", "fract": "v_fract_{}", "frexp.mant": "v_frexp_mant_{}",
+    "ldexp": "v_ldexp_{}", "div.fixup": "v_div_fixup_{}", "div.fmas": "v_div_fmas_{}", "fmed3": "v_med3_{}",
+    "trig.preop": "v_trig_preop_{}", "fmul.legacy": "v_mul_dx9_zero_f32", "fma.legacy": "v_fma_dx9_zero_f32",
+    "fmad.ftz": "v_mad_{}", **{f"cube{part}": f"v_cube{part}_f32" for part in ("id", "ma", "sc", "tc")},
+    "mulhi.u24": "v_mul_hi_u32_u24", "mulhi.i24": "v_mul_hi_i32_i24", "sffbh": "v_cls_i32",
+    "alignbyte": "v_alignbyte_b32", "perm": "v_perm_b32", "lerp": "v_lerp_u8", "sad.u8": "v_sad_u8",
+    "sad.hi.u8": "v_sad_hi_u8", "sad.u16": "v_sad_u16", "msad.u8": "v_msad_u8",
+    "cvt.pkrtz": "v_cvt_pk_rtz_f16_f32", "cvt.pknorm.i16": "v_cvt_pk_norm_i16_f32",
+    "cvt.pknorm.u16": "v_cvt_pk_norm_u16_f32", "cvt.pk.i16": "v_cvt_pk_i16_i32", "cvt.pk.u16": "v_cvt_pk_u16_u32",
+    "cvt.pk.u8.f32": "v_cvt_pk_u8_f32", "cvt.off.f32.i4": "v_cvt_off_f32_i4", "prng.b32": "v_prng_b32",
+}  # fmt: skip
+
+# One instruction whose operand, if it has one, is an immediate.
+_CONTROLS: Final = {
+    "s.sleep": "s_sleep", "s.nop": "s_nop", "s.setprio": "s_setprio", "s.sethalt": "s_sethalt",
+    "s.incperflevel": "s_incperflevel", "s.decperflevel": "s_decperflevel", "s.waitcnt": "s_waitcnt",
+    "s.dcache.inv": "s_dcache_inv", "s.dcache.wb": "s_dcache_wb", "endpgm": "s_endpgm",
+    **{f"s.wait.{name}cnt": f"s_wait_{name}cnt" for name in ("bvh", "ds", "exp", "km", "load", "sample", "store")},
+}  # fmt: skip
+
+_TRAP: Final = 2
+_DEBUG_TRAP: Final = 3
+
+
+def name_of(call: Instruction) -> str:
+    return call.operands[-1].name
+
+
+def whole(b: GcnLowering, call: Instruction, index: int) -> Node:
+    """An operand as one node, however many elements it has."""
+    operand = call.operands[index]
+    scalars = b.scalars(operand)
+    return scalars[0] if operand.type.count == 1 else b.pack(packing.to_dwords(b, operand.type, scalars))
+
+
+def _one_instruction(template: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    format = conversions.FORMATS.get(call.type, "")
+    operation = b.require(template.format(format), name_of(call))
+    operands = [whole(b, call, index) for index in range(len(call.operands) - 1)]
+    node = b.pure(operation, integers.container(call.type.bits), operands, -1, format)
+    return packing.from_dwords(b, call.type, b.dwords(node))
+
+
+def _control(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    immediate = b.scalar(call.operands[0]).value if len(call.operands) > 1 else 0
+    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, b.require(operation, name_of(call)), immediate & 0xFFFF)
+    return []
+
+
+def _trap(number: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, "s_trap", number)
+    return []
+
+
+def _marker(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    b.pinned(op, 0, [], HAS_EFFECT | SYNCHRONIZES)
+    return []
+
+
+def _send_message(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    message, payload = operand_rows(b, call)[0]
+    b.pinned("control", 0, [payload], HAS_EFFECT | SYNCHRONIZES, operation, message.value & 0xFFFF)
+    return []
+
+
+def _reals_of(b: GcnLowering, call: Instruction) -> Reals:
+    type = call.operands[0].type
+    if type not in conversions.FORMATS:
+        raise b.unsupported(name_of(call))
+    return Reals(b, conversions.FORMATS[type])
+
+
+def _class(b: GcnLowering, call: Instruction) -> list[Node]:
+    return [b.pure("class", 1, list(operand_rows(b, call)[0]), 1, _reals_of(b, call).format)]
+
+
+def _exponent(b: GcnLowering, call: Instruction) -> list[Node]:
+    exponent = _reals_of(b, call).exponent(b.scalar(call.operands[0]))
+    return [integers.resize(b, exponent, 32, integers.container(call.type.bits), True)]
+
+
+def _scale_for_division(b: GcnLowering, call: Instruction) -> list[Node]:
+    reals, (dividend, divisor, wants_dividend) = _reals_of(b, call), operand_rows(b, call)[0]
+    operation = b.require(f"v_div_scale_{reals.format}", name_of(call))
+    scaled = reals.op(operation, dividend if wants_dividend.value else divisor, divisor, dividend)
+    return [scaled, b.pure("second_result", 1, [scaled])]
+
+
+def _clamped_rsq(b: GcnLowering, call: Instruction) -> list[Node]:
+    reals = _reals_of(b, call)
+    largest = b.offset(reals.number(float("inf")), -1)
+    capped = reals.op("fmin", reals.op("rsq", b.scalar(call.operands[0])), largest)
+    return [reals.op("fmax", capped, reals.neg(largest))]
+
+
+def _multiply_24(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:
+    width = integers.container(call.type.bits)
+    return [b.mul(*(integers.resize(b, x, 24, width, is_signed) for x in operand_rows(b, call)[0]))]
+
+
+def _bit_field(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:
+    x, offset, bits = operand_rows(b, call)[0]
+    if x.width == 32 and (offset.op != "const" or bits.op != "const"):
+        return [b.pure("v_bfe_i32" if is_signed else "v_bfe_u32", 32, [x, offset, bits])]
+    if call.type.bits != x.width or x.width > 64:
+        raise b.unsupported(name_of(call))
+    one, bits = b.constant(1, x.width), b.mask(bits, x.width - 1)
+    mask = b.offset(b.shl(one, bits), -1)
+    if not is_signed:
+        return [b.and_(b.lshr(x, offset), mask)]
+    if x.width == 32 and 0 < bits.value <= 32 - offset.value % 32:
+        return [b.signed_field(x, offset.value % 32, bits.value)]
+    sign = b.shift("lshr", b.shl(one, bits), 1)
+    return [b.sub(b.xor(b.and_(b.ashr(x, offset), mask), sign), sign)]
+
+
+def _clock(operation: str, message: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    """Newer processors have no instruction for the real-time clock, and send a message for it."""
+    if operation not in b.unit.opcodes and message:
+        return [
+            b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, b.require("s_sendmsg_rtn_b64", name_of(call)), message)
+        ]
+    return [b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, b.require(operation, name_of(call)))]
+
+
+def _kernarg_segment(b: GcnLowering, call: Instruction) -> list[Node]:
+    return [b.kernarg_address(0) if b.function.is_kernel else b.constant(0, 64)]
+
+
+def _implicit(name: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    return [b.implicit_input(name)]
+
+
+def _workitem_id(dimension: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    return [b.workitem_id(dimension)]
+
+
+_AMDGCN: Final[dict[str, GcnRule]] = {
+    **{name: partial(_one_instruction, template) for name, template in _INSTRUCTIONS.items()},
+    **{name: partial(_control, operation) for name, operation in _CONTROLS.items()},
+    **{f"workitem.id.{axis}": partial(_workitem_id, dimension) for dimension, axis in enumerate("xyz")},
+    **{f"workgroup.id.{axis}": partial(_implicit, f"workgroup_id_{axis}") for axis in "xyz"},
+    **{f"{name}.ptr": partial(_implicit, f"{name}_ptr") for name in ("dispatch", "queue", "implicitarg")},
+    "dispatch.id": partial(_implicit, "dispatch_id"),
+    "kernarg.segment.ptr": _kernarg_segment,
+    "wavefrontsize": lambda b, call: [b.constant(b.unit.target.wave_size)],
+    "groupstaticsize": lambda b, call: [b.constant(b.unit.lds.size)],
+    "s.barrier": partial(_marker, "barrier"),
+    **dict.fromkeys(("wave.barrier", "sched.barrier", "sched.group.barrier"), partial(_marker, "keep_order")),
+    **dict.fromkeys(("iglp.opt", "unreachable"), lambda b, call: []),
+    "s.sendmsg": partial(_send_message, "s_sendmsg"),
+    "s.sendmsghalt": partial(_send_message, "s_sendmsghalt"),
+    "s.getpc": partial(_clock, "s_getpc_b64", 0),
+    "s.memtime": partial(_clock, "s_memtime", 0),
+    "s.memrealtime": partial(_clock, "s_memrealtime", 0),
+    "class": _class,
+    "frexp.exp": _exponent,
+    "div.scale": _scale_for_division,
+    "rsq.clamp": _clamped_rsq,
+    "mul.u24": partial(_multiply_24, False),
+    "mul.i24": partial(_multiply_24, True),
+    "ubfe": partial(_bit_field, False),
+    "sbfe": partial(_bit_field, True),
+}
+INTRINSICS: Final[dict[str, GcnRule]] = {
+    **{f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()},
+    "trap": partial(_trap, _TRAP),
+    "ubsantrap": partial(_trap, _TRAP),
+    "debugtrap": partial(_trap, _DEBUG_TRAP),
+    "readsteadycounter": partial(_clock, "s_memrealtime", 0x83),
+}

@@ -1,0 +1,276 @@
+"""Division, roots and transcendental functions, at the accuracy that LLVM gives them on this hardware.
+
+The hardware's approximations are within a ulp, but those for f32 treat denormals as zero in every mode.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from wavesmith.gcn.attributes import KEEPS_DENORMALS
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.ir import flags
+from wavesmith.ir.lowered import Node
+from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower.instructions import real_rule
+from wavesmith.transform.lower.lowering import operand_rows
+from wavesmith.transform.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
+
+_SMALLEST_NORMAL: Final = 2.0**-126
+_LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
+_LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
+
+
+def _split(number: float) -> tuple[float, float]:
+    """The nearest float, and what it leaves over."""
+    (high,) = struct.unpack("f", struct.pack("f", number))
+    return high, number - high
+
+
+def _keeps_denormals(r: Reals) -> bool:
+    assert isinstance(r.b, GcnLowering)
+    return r.b.unit.settings.denormals_32 != 0
+
+
+def _exactly(r: Reals) -> Reals:
+    """Without the flags that would let the steps of an expansion be fused."""
+    return Reals(r.b, r.format)
+
+
+def _widen(r: Reals, x: Node) -> Node:
+    return r.b.pure("to_f32", 32, [x], -1, "f16")
+
+
+def _narrow(r: Reals, x: Node) -> Node:
+    return r.b.pure("to_f16", 32, [x], -1, "f32")
+
+
+def _divide(r: Reals, x: Node, y: Node) -> Node:
+    is_reciprocal = x.op == "const" and x.value & ~r.sign_bit == r.number(1.0).value
+    if y.op == "const" and (inverse := r.exact_inverse(y)) is not None:
+        return r.mul(x, inverse)
+    if r.format == "f64":
+        return _divide_quickly(_exactly(r), x, y) if r.flags & flags.AFN else _divide_scaled(_exactly(r), x, y)
+    if is_reciprocal and (r.flags & (flags.AFN | flags.WITHIN_1_ULP) or r.format == "f16"):
+        return _reciprocal(r, r.neg(y) if x.value & r.sign_bit else y)
+    if r.flags & flags.AFN or (r.flags & flags.ARCP and (r.flags & flags.WITHIN_1_ULP or r.format == "f16")):
+        return r.mul(x, _reciprocal(r, y))
+    if r.format == "f16":
+        single = Reals(r.b, "f32")
+        wide_x, wide_y = _widen(r, x), _widen(r, y)
+        inverse = single.op("rcp", wide_y)
+        quotient = _correct(single, single.mul(wide_x, inverse), wide_x, wide_y, inverse)
+        return r.op("v_div_fixup_f16", _narrow(r, quotient), y, x)
+    if r.flags & flags.WITHIN_2_5_ULP:
+        return _divide_fractions(_exactly(r), x, y, False) if _keeps_denormals(r) else divide_without_denormals(r, x, y)
+    assert isinstance(r.b, GcnLowering)
+    if r.b.unit.settings.denormals_32 == KEEPS_DENORMALS:
+        return _divide_scaled(_exactly(r), x, y)
+    return _divide_fractions(_exactly(r), x, y, True)
+
+
+def _reciprocal(r: Reals, y: Node) -> Node:
+    if r.format == "f16" or r.flags & flags.AFN or not _keeps_denormals(r):
+        return r.op("rcp", y)
+    return r.op("ldexp", r.op("rcp", r.op("frexp_mant", y)), r.b.negate(r.exponent(y)))
+
+
+def _refine(r: Reals, inverse: Node, y: Node) -> Node:
+    """One step of Newton's method."""
+    return r.fma(r.fma(r.neg(y), inverse, r.number(1.0)), inverse, inverse)
+
+
+def _correct(r: Reals, quotient: Node, x: Node, y: Node, inverse: Node) -> Node:
+    return r.fma(r.fma(r.neg(y), quotient, x), inverse, quotient)
+
+
+def _divide_quickly(r: Reals, x: Node, y: Node) -> Node:
+    inverse = _refine(r, _refine(r, r.op("rcp", y), y), y)
+    return _correct(r, r.mul(x, inverse), x, y, inverse)
+
+
+def _divide_scaled(r: Reals, x: Node, y: Node) -> Node:
+    """The correctly rounded sequence that div_scale, div_fmas and div_fixup were made for. It needs denormals."""
+    divisor, dividend = (r.op(f"v_div_scale_{r.format}", operand, y, x) for operand in (y, x))
+    inverse = _refine(r, r.op("rcp", divisor), divisor)
+    if r.format == "f64":
+        inverse = _refine(r, inverse, divisor)
+    quotient = r.mul(dividend, inverse)
+    if r.format == "f32":
+        quotient = _correct(r, quotient, dividend, divisor, inverse)
+    residual, was_scaled = r.fma(r.neg(divisor), quotient, dividend), r.b.pure("second_result", 1, [dividend])
+    return r.op(
+        f"v_div_fixup_{r.format}", r.op(f"v_div_fmas_{r.format}", residual, inverse, quotient, was_scaled), y, x
+    )
+
+
+def _divide_fractions(r: Reals, x: Node, y: Node, is_exact: bool) -> Node:
+    """Divide the fractions and subtract the exponents. No step meets a denormal, so the mode need not change."""
+    dividend, divisor = r.op("frexp_mant", x), r.op("frexp_mant", y)
+    inverse = _refine(r, r.op("rcp", divisor), divisor) if is_exact else r.op("rcp", divisor)
+    quotient = r.mul(dividend, inverse)
+    for _ in range(2 if is_exact else 0):
+        quotient = _correct(r, quotient, dividend, divisor, inverse)
+    quotient = r.op("ldexp", quotient, r.b.sub(r.exponent(x), r.exponent(y)))
+    return r.op("v_div_fixup_f32", quotient, y, x) if is_exact else quotient
+
+
+def divide_without_denormals(r: Reals, x: Node, y: Node) -> Node:
+    """Within 2.5 ulp. A huge divisor is scaled down, or its reciprocal would be flushed."""
+    r = _exactly(r)
+    scale = r.b.select(r.compare("ogt", r.abs(y), r.number(2.0**96)), r.number(2.0**-32), r.number(1.0))
+    return r.mul(scale, r.mul(x, r.op("rcp", r.mul(y, scale))))
+
+
+def _select_exponent(r: Reals, condition: Node, exponent: int) -> Node:
+    return r.b.select(condition, r.b.constant(exponent), r.b.zero)
+
+
+def _square_root(r: Reals, x: Node) -> Node:
+    if r.format == "f64":
+        return _square_root_f64(_exactly(r), x)
+    if r.format == "f16" or r.flags & flags.AFN or (r.flags & flags.WITHIN_1_ULP and not _keeps_denormals(r)):
+        return r.op("sqrt", x)
+    is_exact, r, b = not r.flags & flags.WITHIN_1_ULP, _exactly(r), r.b
+    # Scaled so that neither the operand nor, if they are needed, the residuals are denormal.
+    is_small = r.compare("olt", x, r.number(2.0**-64))
+    scaled = r.op("ldexp", x, _select_exponent(r, is_small, 64 + 32 * is_exact))
+    root = r.op("sqrt", scaled)
+    if is_exact:
+        below, above = b.offset(root, -1), b.offset(root, 1)
+        is_high = r.compare("ole", r.fma(r.neg(below), root, scaled), b.zero)
+        is_low = r.compare("ogt", r.fma(r.neg(above), root, scaled), b.zero)
+        root = b.select(is_low, above, b.select(is_high, below, root))
+    return r.op("ldexp", root, _select_exponent(r, is_small, -32 - 16 * is_exact))
+
+
+def _square_root_f64(r: Reals, x: Node) -> Node:
+    """One step of Goldschmidt's iteration, then two corrections by the exact residual."""
+    is_small = r.compare("olt", x, r.number(2.0**-767))
+    scaled = r.op("ldexp", x, _select_exponent(r, is_small, 256))
+    inverse = r.op("rsq", scaled)
+    root, half_inverse = r.mul(scaled, inverse), r.mul(inverse, r.number(0.5))
+    error = r.fma(r.neg(half_inverse), root, r.number(0.5))
+    root, half_inverse = r.fma(root, error, root), r.fma(half_inverse, error, half_inverse)
+    for _ in range(2):
+        root = _correct(r, root, scaled, root, half_inverse)
+    root = r.op("ldexp", root, _select_exponent(r, is_small, -128))
+    return r.b.select(r.is_class(scaled, NEGATIVE_ZERO | POSITIVE_ZERO | POSITIVE_INFINITY), scaled, root)
+
+
+def _exp2(r: Reals, x: Node) -> Node:
+    if r.format == "f16" or not _keeps_denormals(r):
+        return r.op("exp2", x)
+    r = _exactly(r)
+    is_tiny = r.compare("olt", x, r.number(-126.0))
+    raised = r.op("exp2", r.add(x, r.b.select(is_tiny, r.number(64.0), r.b.zero)))
+    return r.op("ldexp", raised, _select_exponent(r, is_tiny, -64))
+
+
+def _exponential(name: str, r: Reals, x: Node) -> Node:
+    high, low = _split(_LOG2_OF[name])
+    single = Reals(r.b, "f32")
+    if r.format == "f16":
+        return _narrow(r, single.op("exp2", single.mul(_widen(r, x), single.number(high))))
+    product = single.mul(x, single.number(high))
+    if r.flags & flags.AFN:
+        return _exp2(r, product)
+    rest = single.fma(x, single.number(low), single.fma(x, single.number(high), single.neg(product)))
+    whole = single.op("rint", product)
+    fraction = single.op("exp2", single.add(single.sub(product, whole), rest))
+    result = single.op("ldexp", fraction, r.b.pure("to_i32", 32, [whole], -1, "f32"))
+    # Far from zero the rest is no longer small, and for an infinity it is NaN.
+    result = r.b.select(single.compare("olt", product, single.number(-160.0)), r.b.zero, result)
+    if r.flags & flags.NINF:
+        return result
+    return r.b.select(single.compare("ogt", product, single.number(130.0)), single.number(math.inf), result)
+
+
+def _logarithm(name: str, r: Reals, x: Node) -> Node:
+    b, single = r.b, Reals(r.b, "f32")
+    factor = _LOG_OF_2.get(name, 1.0)
+    if r.format == "f16":
+        if name == "log2":
+            return r.op("log2", x)
+        return _narrow(r, single.mul(single.op("log2", _widen(r, x)), single.number(factor)))
+    is_tiny = single.compare("olt", x, single.number(_SMALLEST_NORMAL)) if _keeps_denormals(r) else b.false
+    result = single.op("log2", x if is_tiny is b.false else single.op("ldexp", x, _select_exponent(r, is_tiny, 32)))
+    if name != "log2":
+        high, low = (single.number(part) for part in _split(factor))
+        product = single.mul(result, high)
+        if not r.flags & flags.AFN:
+            rest = single.fma(result, low, single.fma(result, high, single.neg(product)))
+            is_finite = single.compare("olt", single.abs(result), single.number(math.inf))
+            product = b.select(is_finite, single.add(product, rest), result)
+        result = product
+    if is_tiny is b.false:
+        return result
+    return single.sub(result, b.select(is_tiny, single.number(32 * factor), b.zero))
+
+
+def _power(r: Reals, x: Node, y: Node) -> Node:
+    """The legacy multiplication makes x^0 and 1^y equal 1 whatever the other operand is."""
+    single = Reals(r.b, "f32")
+    if r.format == "f16":
+        return _narrow(r, _power(single, _widen(r, x), _widen(r, y)))
+    return _exp2(single, single.op("v_mul_dx9_zero_f32", y, _logarithm("log2", single, x)))
+
+
+def _trigonometric(op: str, r: Reals, x: Node) -> Node:
+    """The hardware counts in whole turns."""
+    return r.op(op, _exactly(r).mul(x, r.number(0.5 / math.pi)))
+
+
+def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
+    exponent = operand_rows(b, call)[0][1]
+    if exponent.op != "const":
+        return _single_rule(_signed_power)(b, call)
+    bits = call.operands[1].type.element.bits
+    count = exponent.value - (exponent.value >> bits - 1 << bits)
+
+    def multiply_out(r: Reals, x: Node, _: Node) -> Node:
+        result, left = None, abs(count)
+        while left:
+            if left & 1:
+                result = x if result is None else r.mul(result, x)
+            x, left = r.mul(x, x), left >> 1
+        result = r.number(1.0) if result is None else result
+        return _divide(r, r.number(1.0), result) if count < 0 else result
+
+    return real_rule(multiply_out)(b, call)
+
+
+def _signed_power(r: Reals, x: Node, exponent: Node) -> Node:
+    b, real = r.b, Reals(r.b, "f32").from_integer(exponent, "i32")
+    magnitude = _power(r, r.abs(x), _narrow(r, real) if r.format == "f16" else real)
+    odd = b.shift("shl", exponent, r.sign_bit.bit_length() - 1)
+    return r.copy_sign(magnitude, b.and_(x, odd))
+
+
+def _single_rule(operation: Callable[..., Node]) -> GcnRule:
+    """For what the hardware can approximate only up to f32."""
+    rule = real_rule(operation)
+
+    def lower(b: GcnLowering, call: Instruction) -> list[Node]:
+        if call.type.element.bits == 64:
+            raise b.unsupported(f"{call.operands[-1].name}, which needs a maths library for double,")
+        return rule(b, call)
+
+    return lower
+
+
+RULES: Final[dict[str, GcnRule]] = {"fdiv": real_rule(_divide)}
+INTRINSICS: Final[dict[str, GcnRule]] = {
+    "sqrt": real_rule(_square_root),
+    "exp2": _single_rule(_exp2),
+    "pow": _single_rule(_power),
+    "powi": _integer_power,
+    **{name: _single_rule(partial(_exponential, name)) for name in _LOG2_OF},
+    **{name: _single_rule(partial(_logarithm, name)) for name in ("log2", *_LOG_OF_2)},
+    **{name: _single_rule(partial(_trigonometric, name)) for name in ("sin", "cos")},
+    "amdgcn.fdiv.fast": real_rule(divide_without_denormals),
+}

@@ -1,0 +1,107 @@
+"""Allocas, the stack, and casts between address spaces."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.abi.convention import STACK_ALIGNMENT
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.ir import types
+from wavesmith.ir.lowered import HAS_EFFECT, PER_WAVE, Node
+from wavesmith.ir.values import Alloca, Instruction
+from wavesmith.transform.lower import integers
+from wavesmith.transform.lower.builder import MASK32
+
+_APERTURES: Final = {types.LOCAL: "shared_aperture", types.PRIVATE: "private_aperture"}
+_WIDE_SPACES: Final = (types.FLAT, types.GLOBAL, types.CONSTANT)
+
+
+def _lower_alloca(b: GcnLowering, alloca: Instruction) -> list[Node]:
+    assert isinstance(alloca, Alloca)
+    if alloca.type.address_space != types.PRIVATE:
+        raise b.unsupported(f"an alloca in address space {alloca.type.address_space}")
+    count = alloca.operands[0]
+    elements = integers.resize(b, b.scalar(count), count.type.bits, 32, False)
+    if elements.op == "const" and b.block is b.entry:
+        return [b.allocate(elements.value * alloca.allocated_type.size, alloca.align)]
+    # The wave has one stack pointer, so every lane gets as much as the one that asks for most.
+    size = b.mul(elements, b.constant(alloca.allocated_type.size))
+    largest = size if size.op == "const" else b.pinned("wave_reduce", 32, [size], PER_WAVE, "umax")
+    start = _align(b, stack_pointer(b), alloca.align)
+    _set_stack_pointer(b, _align(b, b.add(start, largest), STACK_ALIGNMENT))
+    return [start]
+
+
+def _align(b: GcnLowering, address: Node, align: int) -> Node:
+    return address if address.possible & (align - 1) == 0 else b.mask(b.offset(address, align - 1), -align)
+
+
+def stack_pointer(b: GcnLowering) -> Node:
+    node = b.pinned("get_stack_pointer", 32, [])
+    node.possible = (1 << 24) - STACK_ALIGNMENT
+    return node
+
+
+def _set_stack_pointer(b: GcnLowering, address: Node) -> list[Node]:
+    b.unit.frame.has_dynamic_allocas = True
+    b.pinned("set_stack_pointer", 0, [address], HAS_EFFECT)
+    return []
+
+
+def _save_stack(b: GcnLowering, call: Instruction) -> list[Node]:
+    b.unit.frame.has_dynamic_allocas = True
+    return [_cast(b, stack_pointer(b), types.PRIVATE, call.type.address_space, False)]
+
+
+def _cast(b: GcnLowering, x: Node, source: int, target: int, may_be_null: bool) -> Node:
+    """In LDS and scratch the null pointer is all ones, because 0 is an address there."""
+    if source == target or (source in _WIDE_SPACES and target in _WIDE_SPACES):
+        return x
+    if source == types.FLAT and target in _APERTURES:
+        is_valid = b.compare("icmp.ne", x, b.constant(0, 64)) if may_be_null else b.true
+        return b.select(is_valid, b.extract(x, 0), b.constant(MASK32))
+    if source in _APERTURES and target == types.FLAT:
+        is_valid = b.compare("icmp.ne", x, b.constant(MASK32)) if may_be_null else b.true
+        return b.select(is_valid, b.pack([x, b.input(_APERTURES[source])]), b.constant(0, 64))
+    if source in _WIDE_SPACES and target == types.CONSTANT_32BIT:
+        return b.extract(x, 0)
+    if source == types.CONSTANT_32BIT and target in _WIDE_SPACES:
+        return b.widen_constant_pointer(x)
+    if x.op in ("const", "undef"):
+        return b.undefined(integers.container(types.pointer(target).bits))
+    raise b.unsupported(f"a cast from address space {source} to {target}")
+
+
+def _lower_cast(b: GcnLowering, cast: Instruction) -> list[Node]:
+    pointer = cast.operands[0]
+    spaces = pointer.type.element.address_space, cast.type.element.address_space
+    may_be_null = cast.op != "call" and pointer.op != "alloca"
+    return [_cast(b, x, *spaces, may_be_null) for x in b.scalars(pointer)]
+
+
+def _aperture_test(space: int) -> GcnRule:
+    return lambda b, call: [b.compare("icmp.eq", b.extract(b.scalar(call.operands[0]), 1), b.input(_APERTURES[space]))]
+
+
+def _frame_address(b: GcnLowering, call: Instruction) -> list[Node]:
+    if b.function.is_kernel or b.scalar(call.operands[0]).value:
+        return [b.constant(0, call.type.bits)]
+    return [_cast(b, b.frame_address(0), types.PRIVATE, call.type.address_space, False)]
+
+
+def _return_address(b: GcnLowering, call: Instruction) -> list[Node]:
+    if b.function.is_kernel or b.scalar(call.operands[0]).value:
+        return [b.constant(0, call.type.bits)]
+    return [b.extract(b.input("return_address", 64), 0, call.type.bits)]
+
+
+RULES: Final[dict[str, GcnRule]] = {"alloca": _lower_alloca, "addrspacecast": _lower_cast}
+INTRINSICS: Final[dict[str, GcnRule]] = {
+    "amdgcn.addrspacecast.nonnull": _lower_cast,
+    "amdgcn.is.shared": _aperture_test(types.LOCAL),
+    "amdgcn.is.private": _aperture_test(types.PRIVATE),
+    "stacksave": _save_stack,
+    "stackrestore": lambda b, call: _set_stack_pointer(b, b.extract(b.scalar(call.operands[0]), 0)),
+    "frameaddress": _frame_address,
+    "returnaddress": _return_address,
+}

@@ -1,0 +1,241 @@
+"""Machine IR: the hardware's instructions on virtual registers, in blocks that lie on two control-flow graphs.
+
+Every value is one dword. An operand is a tuple of values, which the allocator must make adjacent and aligned at that
+instruction. So a tuple is never built or taken apart, and each of its dwords lives, spills and dies by itself.
+
+VGPRs and AGPRs flow along the logical edges, which a single lane follows. SGPRs flow along the linear edges, which the
+wave follows. Values are in SSA form, but for two cases that need no renaming: a variable, which stands for a web of
+phis that is coalesced from the start, and a reload, which gives a value back its own content.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final
+
+from wavesmith.isa import operands
+from wavesmith.isa.instruction import NO_MODIFIERS
+from wavesmith.isa.opcode import Opcode
+from wavesmith.location import Location
+
+if TYPE_CHECKING:
+    from wavesmith.gcn.allocate.chunks import Chunk
+
+# Values of `Value.file`. The allocator places the first three.
+SGPR: Final = 0
+VGPR: Final = 1
+AGPR: Final = 2
+FIXED: Final = 3  # Encoded as it is: exec, m0, an inline constant ...
+CONSTANT: Final = 4  # Not encoded yet. After selection only copies and phis read one.
+FILE_NAMES: Final = ("SGPR", "VGPR", "AGPR")
+FILE_STARTS: Final = (operands.SGPR0, operands.VGPR0, operands.AGPR0)
+
+# Bits of `Instr.flags`, above those of the opcode.
+HAS_TUPLES: Final = 1 << 24
+EARLY_CLOBBER: Final = 1 << 25  # It writes a result before it has read all its sources.
+TIED: Final = 1 << 26  # Its first result takes the registers of its last source, which is not encoded.
+SPLITS_LANES: Final = 1 << 27  # It ends its block's work for the lanes; its last source is the branch's condition.
+IS_ORDERED: Final = 1 << 28  # Nothing is scheduled across it.
+ORDERS_MEMORY: Final = 1 << 29  # No access is scheduled across it.
+
+# Values of `Block.branch`. With two linear successors, the first is taken if SCC is set or if a lane is active.
+JUMP: Final = "jump"
+ON_SCC: Final = "scc"
+ON_EXEC: Final = "exec"
+END: Final = "end"
+
+
+class Value:
+    __slots__ = (
+        "bits", "chunk", "code", "end", "file", "home", "is_used", "is_variable", "offset", "slot", "start",
+    )  # fmt: skip
+
+    def __init__(self, file: int, code: int = -1, bits: int | None = None) -> None:
+        self.file = file
+        self.code = code  # Its operand code; while registers are being allocated, the current one.
+        self.bits = bits  # Its content, if that is a constant.
+        self.is_variable = False
+        self.is_used = False
+        self.home = -1  # Set with liveness: the index of the first block to define it, and the span where it is live.
+        self.start = 0
+        self.end = 0
+        self.chunk: Chunk | None = None  # The values that it would like to lie among, and its place there.
+        self.offset = 0
+        self.slot = -1  # Where it is spilled.
+
+
+Operand = tuple[Value, ...]
+
+_NO_VALUES: Final[list[Value]] = []  # Shared; never changed.
+UNDEFINED: Final = Value(CONSTANT, bits=0)
+_FIXED: Final = {code: (Value(FIXED, code),) for code in range(operands.OFF, operands.VGPR0)}
+
+
+def fixed(code: int) -> Operand:
+    return _FIXED[code]
+
+
+def immediate(number: int) -> Operand:
+    return (Value(FIXED, number),)
+
+
+EXEC: Final = fixed(operands.EXEC)
+OFF: Final = fixed(operands.OFF)
+LITERAL: Final = fixed(operands.LITERAL)
+
+
+class Constraints:
+    """The register that each source and result must start at, or -1, and those that the instruction destroys."""
+
+    __slots__ = ("clobbers", "results", "sources")
+
+    def __init__(self, results: list[int], sources: list[int], clobbers: int = 0) -> None:
+        self.results = results
+        self.sources = sources
+        self.clobbers = clobbers
+
+
+class Instr:
+    """`op` is the opcode's operation or, with no opcode, a pseudo-instruction.
+
+    A `copy` is parallel, and each of its operands is one dword.
+    """
+
+    __slots__ = (
+        "codes", "constraints", "detail", "flags", "kills", "literal", "location", "modifiers", "op", "opcode",
+        "reads", "results", "sources", "unused", "writes",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        op: str,
+        opcode: Opcode | None,
+        results: list[Operand],
+        sources: list[Operand],
+        location: Location,
+        flags: int = 0,
+        modifiers: dict[str, int] = NO_MODIFIERS,
+        literal: int = 0,
+    ) -> None:
+        self.op = op
+        self.opcode = opcode
+        self.results = results
+        self.sources = sources
+        self.location = location
+        self.modifiers = modifiers
+        self.literal = literal
+        self.constraints: Constraints | None = None
+        self.detail: object = None  # What else its kind needs: how it touches memory, a symbol ...
+        self.kills = _NO_VALUES  # The sources that it reads for the last time.
+        self.unused = _NO_VALUES  # The results that nothing reads.
+        self.codes: list[int] = []  # After allocation: where the results and then the sources are.
+        self.writes: list[Value] = []  # This and the next are the virtual registers among the operands.
+        self.reads: list[Value] = []
+        for operand in results:
+            if operand[0].file < FIXED:
+                self.writes += operand
+        for operand in sources:
+            if operand[0].file < FIXED:
+                self.reads += operand
+                if len(operand) > 1:
+                    flags |= HAS_TUPLES
+        self.flags = flags
+
+    def replace_source(self, index: int, operand: Operand) -> None:
+        self.sources[index] = operand
+        self.reads = [value for source in self.sources for value in source if value.file < FIXED]
+
+    def fixed_operands(self) -> list[tuple[Operand, int]]:
+        """Each result and source that must start at a certain register, with that register."""
+        registers = [] if self.constraints is None else self.constraints.results + self.constraints.sources
+        return [pair for pair in zip(self.results + self.sources, registers, strict=False) if pair[1] >= 0]
+
+    def spoken_for(self) -> int:
+        """A bit for each register that it destroys or wants for an operand."""
+        mask = 0 if self.constraints is None else self.constraints.clobbers
+        for operand, register in self.fixed_operands():
+            mask |= (1 << len(operand)) - 1 << register
+        return mask
+
+
+def make_copy(pairs: list[tuple[Value, Value]], location: Location) -> Instr:
+    """Each pair is a result and its source."""
+    return Instr("copy", None, [(result,) for result, _ in pairs], [(source,) for _, source in pairs], location)
+
+
+class Phi:
+    """It takes the edges that its result's file flows along. A source is in the same file, or is a constant."""
+
+    __slots__ = ("is_spilled", "result", "sources")
+
+    def __init__(self, result: Value) -> None:
+        self.result = result
+        self.sources: dict[Block, Value] = {}
+        self.is_spilled = False  # Then its edges write the result's spill slot.
+
+
+class Loop:
+    __slots__ = ("header", "latch", "parent")
+
+    def __init__(self, header: Block, latch: Block, parent: Loop | None) -> None:
+        self.header = header
+        self.latch = latch
+        self.parent = parent
+
+
+class Block:
+    """A gate, which only sets exec, lies on the linear graph alone.
+
+    After a uniform branch the two lists of successors correspond. After a divergent one, the logical successors are
+    for the lanes whose condition is true and for the others.
+    """
+
+    __slots__ = (
+        "body", "branch", "end", "entry_codes", "exit_codes", "index", "keeps_skip", "linear_predecessors",
+        "linear_successors", "live_in", "live_out", "location", "logical_predecessors", "logical_successors", "loop",
+        "phis", "start",
+    )  # fmt: skip
+
+    def __init__(self, index: int, location: Location) -> None:
+        self.index = index
+        self.location = location  # Of its branch.
+        self.phis: list[Phi] = []
+        self.body: list[Instr] = []
+        self.branch = END
+        self.linear_successors: list[Block] = []
+        self.linear_predecessors: list[Block] = []
+        self.logical_successors: list[Block] = []
+        self.logical_predecessors: list[Block] = []
+        self.loop: Loop | None = None
+        self.keeps_skip = False  # It must not run with no lanes, although its instructions could.
+        self.live_in: dict[Value, None] = {}  # Without the phis' results.
+        self.live_out: dict[Value, None] = {}  # With the sources of the successors' phis.
+        self.start = 0  # Positions, counted through the function.
+        self.end = 0
+        self.entry_codes: dict[Value, int] = {}  # After allocation: where values are, unless they are spilled.
+        self.exit_codes: dict[Value, int] = {}
+
+    def predecessors(self, file: int) -> list[Block]:
+        return self.linear_predecessors if file == SGPR else self.logical_predecessors
+
+
+class MachineFunction:
+    __slots__ = ("assigned", "blocks", "lane_vgprs", "name", "pressure", "reserved", "slot_counts", "spill_vgpr")
+
+    def __init__(self, name: str, blocks: list[Block]) -> None:
+        self.name = name
+        self.blocks = blocks
+        self.pressure = [0, 0, 0]  # Of each file: the most registers needed at once.
+        self.slot_counts = [0, 0, 0]
+        self.reserved = 0  # A bit for each register that the allocator must leave alone.
+        self.assigned = 0  # Likewise for each that it has given out.
+        self.lane_vgprs: list[int] = []  # Their lanes are the slots for SGPRs, so they are live in every lane.
+        self.spill_vgpr = -1  # It carries a value from one slot to another.
+
+    def link_blocks(self) -> None:
+        for block in self.blocks:
+            block.linear_predecessors, block.logical_predecessors = [], []
+        for block in self.blocks:
+            for successor in block.linear_successors:
+                successor.linear_predecessors.append(block)
+            for successor in block.logical_successors:
+                successor.logical_predecessors.append(block)

@@ -1,0 +1,139 @@
+"""The passes of the GCN back end, in order."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from wavesmith.analysis.clobbers import mark_unclobbered_loads
+from wavesmith.analysis.uniformity import analyse_uniformity
+from wavesmith.codeobject.objectfile import ObjectFile
+from wavesmith.errors import Error
+from wavesmith.gcn.allocate.assign import assign_registers
+from wavesmith.gcn.allocate.chunks import form_chunks
+from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
+from wavesmith.gcn.allocate.spill import spill_registers
+from wavesmith.gcn.assemble_object import assemble_object
+from wavesmith.gcn.banks import choose_banks, is_scalar_load
+from wavesmith.gcn.clean_up import remove_dead_instructions, remove_short_skips
+from wavesmith.gcn.combine import combine
+from wavesmith.gcn.emit.function import emit_function
+from wavesmith.gcn.emit.usage import count_registers
+from wavesmith.gcn.finish.encode import encode_code
+from wavesmith.gcn.finish.hazards import resolve_hazards
+from wavesmith.gcn.finish.hints import add_issue_hints
+from wavesmith.gcn.finish.memory_model import apply_memory_model
+from wavesmith.gcn.finish.waits import insert_waits
+from wavesmith.gcn.lower.function import lower_function
+from wavesmith.gcn.select.function import select_instructions
+from wavesmith.gcn.stages import CODE, IR, LOWERED, MACHINE, Stage
+from wavesmith.gcn.unit import Program, Unit
+from wavesmith.ir.module import Function, Module
+from wavesmith.isa.processors import Target
+from wavesmith.options import Options
+from wavesmith.transform.close_loops import close_loops
+from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.transform.infer_address_spaces import infer_address_spaces
+from wavesmith.transform.inline import inline_calls
+from wavesmith.transform.lower_switches import lower_switches
+from wavesmith.transform.make_reducible import make_reducible
+from wavesmith.transform.merge_accesses import merge_accesses
+from wavesmith.transform.promote_allocas import promote_allocas
+from wavesmith.transform.remove_dead_nodes import remove_dead_nodes
+from wavesmith.transform.shape_control_flow import shape_control_flow
+from wavesmith.transform.simplify_cfg import simplify_cfg
+from wavesmith.transform.structurize import structurize
+
+
+class Pass(NamedTuple):
+    name: str
+    leaves: Stage  # The form that the function is in afterwards.
+    run: Callable[[Unit], object]
+    level: int = 0  # The lowest optimisation level that it runs at.
+
+
+def _branch_only(function: Function) -> None:
+    make_reducible(function)
+    lower_switches(function)  # After, because a new loop header ends in a switch.
+    shape_control_flow(function)
+
+
+def _structurize(unit: Unit) -> None:
+    unit.routes = structurize(unit.procedure)
+
+
+def _coalesce(unit: Unit) -> None:
+    measure_lifetimes(unit.machine)
+    if form_chunks(unit.machine, unit.processor):
+        measure_lifetimes(unit.machine)
+
+
+def _encode(unit: Unit) -> None:
+    unit.encoded = encode_code(unit.code)
+    count_registers(unit)
+
+
+PASSES: Final = (
+    Pass("simplify-cfg", IR, lambda unit: simplify_cfg(unit.function)),
+    Pass("promote-allocas", IR, lambda unit: promote_allocas(unit.function)),
+    Pass("expand-memory-intrinsics", IR, lambda unit: expand_memory_intrinsics(unit.function)),
+    # After promotion, which turns stored pointers into values, and after expansion, which makes accesses.
+    Pass("infer-address-spaces", IR, lambda unit: infer_address_spaces(unit.function), 1),
+    # After every pass that adds blocks.
+    Pass("shape-control-flow", IR, lambda unit: _branch_only(unit.function)),
+    Pass("lower", LOWERED, lower_function),
+    Pass("close-loops", LOWERED, lambda unit: close_loops(unit.procedure)),
+    # It lists each node's users, which the analyses follow.
+    Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
+    Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
+    Pass("clobbers", LOWERED, lambda unit: mark_unclobbered_loads(unit.procedure), 1),
+    # After both, because scalar loads merge further than vector ones.
+    Pass("merge-accesses", LOWERED, lambda unit: merge_accesses(unit.procedure, is_scalar_load), 1),
+    Pass("banks", LOWERED, choose_banks),
+    Pass("combine", LOWERED, combine, 1),
+    Pass("structurize", LOWERED, _structurize),
+    Pass("select", MACHINE, select_instructions),
+    Pass("remove-dead-instructions", MACHINE, lambda unit: remove_dead_instructions(unit.machine)),
+    # Before liveness, because it removes edges.
+    Pass("remove-short-skips", MACHINE, lambda unit: remove_short_skips(unit.machine), 1),
+    Pass("liveness", MACHINE, lambda unit: find_live_values(unit.machine)),
+    # Before spilling, because its copies add to the pressure.
+    Pass("coalesce", MACHINE, _coalesce),
+    Pass("spill", MACHINE, spill_registers),
+    Pass("allocate", MACHINE, assign_registers),
+    Pass("emit", CODE, emit_function),
+    Pass("memory-model", CODE, lambda unit: apply_memory_model(unit.code)),
+    Pass("waits", CODE, lambda unit: insert_waits(unit.code)),
+    # After the waits, which count as wait states.
+    Pass("hazards", CODE, lambda unit: resolve_hazards(unit.code)),
+    Pass("hints", CODE, lambda unit: add_issue_hints(unit.code), 1),
+    Pass("encode", CODE, _encode),
+)
+
+
+def compile_module(module: Module, target: Target, version: int, options: Options) -> ObjectFile:
+    for function in module.functions:
+        if "optnone" in function.attributes and options.opt_level:  # clang -O0 forbids inlining only to go with this.
+            function.attributes = {name: value for name, value in function.attributes.items() if name != "noinline"}
+    inline_calls(module, respect_noinline=True)
+    program = Program(module, target, version, options)
+    units = [Unit(program, function) for function in program.functions]
+    for unit in units:
+        for step in PASSES:
+            if step.level <= options.opt_level:
+                _run(step, unit)
+    return assemble_object(program, units)
+
+
+def _run(step: Pass, unit: Unit) -> None:
+    try:
+        step.run(unit)
+        if unit.options.verify:
+            step.leaves.verify(unit)
+    except Error:
+        raise
+    except Exception as crash:
+        raise unit.error(f"internal error ({crash!r}) in the pass '{step.name}'") from crash
+    if step.name in unit.options.print_after:
+        sys.stderr.write(f"; after {step.name}\n{step.leaves.print(unit)}\n")

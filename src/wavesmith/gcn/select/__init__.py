@@ -1,0 +1,1 @@
+"""Instruction selection: from lowered IR with banks to machine IR."""

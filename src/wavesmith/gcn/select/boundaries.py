@@ -1,0 +1,137 @@
+"""Where the ABI fixes registers: a function's start, its calls and its return."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.abi import convention
+from wavesmith.gcn.abi.convention import FRAME_POINTER, IMPLICIT_INPUTS, STACK_POINTER, Placement
+from wavesmith.gcn.abi.kernel_inputs import WORKGROUP_IDS, WORKITEM_IDS, place_kernel_inputs
+from wavesmith.gcn.machine import IS_ORDERED, SGPR, UNDEFINED, VGPR, Constraints, Operand, fixed
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.isa import operands
+from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.operands import TTMP0, VGPR0
+
+_APERTURES: Final = {"shared_aperture": operands.SHARED_BASE, "private_aperture": operands.PRIVATE_BASE}
+_ID_BITS: Final = 10
+_TRANSFERS_CONTROL: Final = SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | WRITES_SCC | IS_ORDERED
+
+
+def _file_of(register: int) -> int:
+    return VGPR if register >= VGPR0 else SGPR
+
+
+def _name(node: Node) -> str:
+    return WORKITEM_IDS[node.value] if node.format == "workitem_id" else node.format
+
+
+def _register(s: Selector, node: Node) -> int:
+    """Where an input arrives, or -1 if it is read from a special register."""
+    name = _name(node)
+    if name in _APERTURES or name == "frame" or (name in WORKGROUP_IDS and s.unit.processor.has_architected_sgprs):
+        return -1
+    if s.unit.function.is_kernel:
+        return s.unit.inputs[name]
+    if name in IMPLICIT_INPUTS:
+        return IMPLICIT_INPUTS[name][0]
+    return {"argument": node.value, "return_address": convention.RETURN_ADDRESS}.get(name, convention.WORKITEM_IDS)
+
+
+def select_start(s: Selector, inputs: list[Node]) -> None:
+    if s.unit.function.is_kernel:
+        s.unit.inputs = place_kernel_inputs(s.unit.target, [_name(node) for node in inputs])
+    arriving: dict[int, Operand] = {}
+    for node in inputs:
+        register = _register(s, node)
+        if register >= 0:
+            s.values[node] = arriving.setdefault(register, s.fresh(_file_of(register), node.width // 32))
+    start = s.pseudo("start", list(arriving.values()), [], SIDE_EFFECTS | IS_ORDERED)
+    start.constraints = Constraints(list(arriving), [])
+
+
+def _input(s: Selector, node: Node) -> Operand:
+    name = _name(node)
+    if name in _APERTURES:  # Only the 64-bit read gives the base.
+        return s.salu("s_mov_b64", fixed(_APERTURES[name]))[1:]
+    if name == "frame":
+        return _stack_address(s, FRAME_POINTER if s.unit.frame.moves_stack_pointer else STACK_POINTER)
+    if name in WORKGROUP_IDS and s.unit.processor.has_architected_sgprs:
+        if name == "workgroup_id_x":
+            return s.salu("s_mov_b32", fixed(TTMP0 + 9))
+        operation, operand = ("s_and_b32", 0xFFFF) if name == "workgroup_id_y" else ("s_lshr_b32", 16)
+        return s.salu(operation, fixed(TTMP0 + 7), s.constant(operand))
+    if name not in WORKITEM_IDS:
+        return s.values[node]
+    if s.unit.function.is_kernel:
+        is_alone = name == "workitem_id_x" and not any(other in s.unit.inputs for other in WORKITEM_IDS[1:])
+        if is_alone or not s.unit.processor.has_packed_workitem_ids:
+            return s.values[node]
+    if node.value == 0:
+        return s.valu("v_and_b32", s.constant((1 << _ID_BITS) - 1), s.values[node])
+    return s.valu("v_bfe_u32", s.values[node], s.constant(_ID_BITS * node.value), s.constant(_ID_BITS))
+
+
+def _stack_address(s: Selector, register: int) -> Operand:
+    result = s.salu("s_mov_b32", fixed(register))
+    assert s.last is not None
+    s.last.flags |= IS_ORDERED
+    return result
+
+
+def _set_stack_pointer(s: Selector, node: Node) -> Operand:
+    s.salu("s_mov_b32", s.of(node.operands[0]), result=fixed(STACK_POINTER))
+    assert s.last is not None
+    s.last.flags |= SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
+    return ()
+
+
+def _outgoing(s: Selector, nodes: list[Node], registers: list[int]) -> list[Operand]:
+    """Values of their own for fixed registers. The allocator leaves out the copies that turn out needless."""
+    sources = []
+    for node, register in zip(nodes, registers, strict=True):
+        operand, file = s.of(node), _file_of(register)
+        if file == SGPR and any(value.file == VGPR for value in operand):
+            operand = s.sgprs(operand)
+        sources.append(s.copy(s.fresh(file, len(operand)), operand) if register >= 0 else s.sgprs(operand))
+    return sources
+
+
+def _call(s: Selector, node: Node) -> Operand:
+    placement = node.detail
+    assert isinstance(placement, Placement)
+    if node.operands[0].is_divergent:
+        raise s.error("a call whose target differs among lanes")
+    results = [s.fresh(VGPR) for _ in placement.results]
+    call = s.pseudo("call", results, _outgoing(s, node.operands, placement.operands), _TRANSFERS_CONTROL)
+    call.constraints = Constraints(
+        placement.results, placement.operands, convention.clobbered_registers(s.unit.processor)
+    )
+    return sum(results, ())
+
+
+def select_return(s: Selector, node: Node) -> None:
+    if s.unit.function.is_kernel:
+        s.pseudo("return", [], [], _TRANSFERS_CONTROL)
+        return
+    defined = [(x, VGPR0 + at) for at, x in enumerate(node.operands[1:]) if s.of(x)[0] is not UNDEFINED]
+    registers = [convention.RETURN_ADDRESS, *(register for _, register in defined)]
+    sources = _outgoing(s, [node.operands[0], *(x for x, _ in defined)], registers)
+    s.pseudo("return", [], sources, _TRANSFERS_CONTROL).constraints = Constraints([], registers)
+
+
+def _address(s: Selector, node: Node) -> Operand:
+    result = s.fresh(SGPR, 2)
+    s.pseudo(node.op, [result], [], WRITES_SCC).detail = node.format
+    return result
+
+
+RULES: Final[dict[str, Rule]] = {
+    "input": _input,
+    "call": _call,
+    "get_stack_pointer": lambda s, node: _stack_address(s, STACK_POINTER),
+    "set_stack_pointer": _set_stack_pointer,
+    "address": _address,
+    "address_slot": _address,
+}

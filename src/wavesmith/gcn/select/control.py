@@ -1,0 +1,40 @@
+"""Instructions that act on the wave as a whole."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
+from wavesmith.isa.operands import M0
+
+
+def set_m0(s: Selector, value: Operand) -> None:
+    s.salu("s_mov_b32", value, result=fixed(M0))
+    assert s.last is not None
+    s.last.flags |= SIDE_EFFECTS | IS_ORDERED
+
+
+def _control(s: Selector, node: Node) -> Operand:
+    """The format is the operation, the value its immediate if it has one, and the operand goes into M0."""
+    if node.operands:
+        set_m0(s, s.of(node.operands[0]))
+    result = s.fresh(SGPR, node.width // 32)
+    sources = [immediate(node.value) for _ in s.shape(node.format).sources]
+    s.emit(node.format, [result] if result else [], sources).flags |= SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
+    return result
+
+
+def _barrier(s: Selector, node: Node) -> Operand:
+    s.pseudo("barrier", [], [], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | ORDERS_MEMORY)
+    return ()
+
+
+def _keep_order(s: Selector, node: Node) -> Operand:
+    s.pseudo("nothing", [], [], SIDE_EFFECTS | IS_ORDERED)
+    return ()
+
+
+RULES: Final[dict[str, Rule]] = {"control": _control, "barrier": _barrier, "keep_order": _keep_order}

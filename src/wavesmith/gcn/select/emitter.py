@@ -1,0 +1,263 @@
+"""Makes machine instructions, and makes their operands legal as it does."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import (
+    AGPR,
+    CONSTANT,
+    EARLY_CLOBBER,
+    FIXED,
+    HAS_TUPLES,
+    LITERAL,
+    SGPR,
+    TIED,
+    UNDEFINED,
+    VGPR,
+    Block,
+    Instr,
+    Operand,
+    Value,
+    fixed,
+    make_copy,
+)  # fmt: skip
+from wavesmith.gcn.select.mnemonics import commuted
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa import opcode as opcodes
+from wavesmith.isa.instruction import NO_MODIFIERS
+from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_LITERAL, ACCEPTS_SGPR, ACCEPTS_VGPR, LANE_MASK, WRITES_SCC
+from wavesmith.isa.operands import inline_constant
+from wavesmith.location import Location
+
+_SOURCE_MODIFIERS: Final = ("neg", "abs", "op_sel")
+_COPY_REACH: Final = 48  # In instructions. Beyond it a new copy costs less than the register that keeps the old.
+
+
+class Shape:
+    """What the emitter needs of an opcode, worked out once for each family and wave size."""
+
+    __slots__ = ("bus_limit", "commuted", "flags", "has_short_literal", "opcode", "results", "sources")
+
+    def __init__(self, unit: Unit, operation: str) -> None:
+        self.opcode = opcode = unit.opcodes[operation]
+        is_wave32 = unit.target.wave_size == 32
+        self.results = [
+            (SGPR if operand.accepts & ACCEPTS_SGPR else VGPR if operand.accepts & ACCEPTS_VGPR else AGPR,
+             operand.wave32_dwords if is_wave32 else operand.wave64_dwords)
+            for operand in opcode.operands
+            if operand.is_result
+        ]  # fmt: skip
+        self.sources = [operand for operand in opcode.operands if not operand.is_result]
+        self.flags = opcode.flags | (TIED if opcode.flags & opcodes.READS_RESULT else 0)
+        if any(dwords > 1 for _, dwords in self.results):
+            self.flags |= HAS_TUPLES
+        if operation.startswith(("v_mad_u64", "v_mad_i64")) and unit.processor.needs_distinct_mad64_result:
+            self.flags |= EARLY_CLOBBER
+        masks = sum(operand.dwords == LANE_MASK for operand in self.sources) + bool(opcode.flags & opcodes.READS_VCC)
+        is_wide_shift = operation.endswith(("rev_b64", "rev_i64"))
+        self.bus_limit = (1 if is_wide_shift else unit.processor.constant_bus_limit) - masks
+        self.commuted = commuted(operation) if commuted(operation) in unit.opcodes else ""
+        # Where VOP3 takes no literal, a short encoding does, unless it would also need a particular mask register.
+        has_masks = any(operand.dwords == LANE_MASK for operand in opcode.operands)
+        self.has_short_literal = not has_masks and ("VOP1" in opcode.encodings or "VOP2" in opcode.encodings)
+
+
+_shapes: Final[dict[tuple[str, int], dict[str, Shape]]] = {}
+
+
+def constant_bits(operand: Operand) -> int | None:
+    bits = 0
+    for value in reversed(operand):
+        if value.file != CONSTANT or value.bits is None:
+            return None
+        bits = bits << 32 | value.bits
+    return bits
+
+
+def _literal_for(bits: int, dwords: int, type: str) -> int | None:
+    """A double's literal is its high half. How a wide integer's is extended varies, so it must not matter."""
+    if dwords == 1:
+        return bits & 0xFFFF if type in ("f16", "i16", "bf16") else bits
+    if type == "f64":
+        return bits >> 32 if bits & 0xFFFF_FFFF == 0 else None
+    return bits if bits >> 31 == 0 and type == "i64" else None
+
+
+def _exchange_low_bits(bits: int) -> int:
+    return bits & ~3 | (bits & 1) << 1 | bits >> 1 & 1
+
+
+class Emitter:
+    def __init__(self, unit: Unit, block: Block) -> None:
+        self.unit = unit
+        self.block = block
+        self.preheader: Block | None = None  # Of the innermost loop, where constants are put into registers.
+        self.location: Location = unit.function.location
+        self.mask_dwords = unit.target.wave_size // 32
+        self.scc_holds: object = None  # The boolean that SCC is known to hold.
+        self.last: Instr | None = None
+        self._shapes = _shapes.setdefault((unit.processor.family, unit.target.wave_size), {})
+        self._constants: dict[int, Value] = {}
+        self._copies: dict[tuple[Block, int, Value], tuple[Value, int]] = {}
+
+    def shape(self, operation: str) -> Shape:
+        return self._shapes.get(operation) or self._shapes.setdefault(operation, Shape(self.unit, operation))
+
+    def constant(self, bits: int, dwords: int = 1) -> Operand:
+        if dwords > 1:
+            return tuple([self.constant(bits >> 32 * dword)[0] for dword in range(dwords)])
+        bits &= 0xFFFF_FFFF
+        return (self._constants.get(bits) or self._constants.setdefault(bits, Value(CONSTANT, -1, bits)),)
+
+    def fresh(self, file: int, dwords: int = 1) -> Operand:
+        return (Value(file),) if dwords == 1 else tuple([Value(file) for _ in range(dwords)])
+
+    def emit(
+        self,
+        operation: str,
+        results: list[Operand],
+        sources: list[Operand],
+        modifiers: dict[str, int] = NO_MODIFIERS,
+        literal: int = 0,
+    ) -> Instr:
+        """The operands must be legal as they are."""
+        shape = self.shape(operation)
+        instr = Instr(operation, shape.opcode, results, sources, self.location, shape.flags, modifiers, literal)
+        self.block.body.append(instr)
+        if shape.flags & WRITES_SCC:
+            self.scc_holds = None
+        self.last = instr
+        return instr
+
+    def pseudo(self, op: str, results: list[Operand], sources: list[Operand], flags: int = 0) -> Instr:
+        if any(len(result) > 1 for result in results):
+            flags |= HAS_TUPLES
+        instr = Instr(op, None, results, sources, self.location, flags)
+        self.block.body.append(instr)
+        if flags & WRITES_SCC:
+            self.scc_holds = None
+        return instr
+
+    def copy(self, results: Operand, sources: Operand) -> Operand:
+        self.block.body.append(make_copy(list(zip(results, sources, strict=True)), self.location))
+        return results
+
+    def registers(self, operand: Operand, file: int) -> Operand:
+        """The same dwords in one file. What moves from a VGPR to an SGPR must be uniform."""
+        for value in operand:
+            if value.file != file:
+                break
+        else:
+            return operand
+        values = []
+        pairs: dict[Block, list[tuple[Value, Value]]] = {}
+        for value in operand:
+            if value.file != file:
+                is_hoisted = value.file == CONSTANT and value is not UNDEFINED and self.preheader is not None
+                block = self.preheader if is_hoisted and self.preheader is not None else self.block
+                known = self._copies.get((block, file, value))
+                if known is None or known[0] in values or len(block.body) - known[1] > _COPY_REACH:
+                    known = self._new_copy(value, file, pairs.setdefault(block, [])), 0
+                if not value.is_variable and value is not UNDEFINED:
+                    self._copies[block, file, value] = known[0], len(block.body)
+                value = known[0]
+            values.append(value)
+        for block, copies in pairs.items():
+            if copies:
+                block.body.append(make_copy(copies, self.location))
+        return tuple(values)
+
+    def _new_copy(self, source: Value, file: int, pairs: list[tuple[Value, Value]]) -> Value:
+        result = Value(file, -1, source.bits)
+        if file == SGPR and source.file in (VGPR, AGPR):
+            self.emit("v_readfirstlane_b32", [(result,)], [self.registers((source,), VGPR)])
+        else:
+            pairs.append((result, source))
+        return result
+
+    def vgprs(self, operand: Operand) -> Operand:
+        return self.registers(operand, VGPR)
+
+    def sgprs(self, operand: Operand) -> Operand:
+        return operand if operand[0].file == FIXED else self.registers(operand, SGPR)
+
+    def salu(self, operation: str, *operands: Operand, result: Operand | None = None) -> Operand:
+        """Gives the result, which is empty for a compare."""
+        shape = self.shape(operation)
+        sources = list(operands)
+        literal: int | None = None
+        for index, (operand, wanted) in enumerate(zip(operands, shape.sources, strict=False)):
+            bits = constant_bits(operand) if operand[0].file == CONSTANT else None
+            if bits is None:
+                sources[index] = self.sgprs(operand)
+            elif (code := inline_constant(bits, wanted.type)) is not None:
+                sources[index] = fixed(code)
+            elif (dword := _literal_for(bits, len(operand), wanted.type)) is not None and literal in (None, dword):
+                sources[index], literal = LITERAL, dword
+            else:
+                sources[index] = self.sgprs(operand)
+        if shape.flags & TIED:
+            sources[-1] = self.sgprs(operands[-1])
+        if result is None:
+            result = self.fresh(*shape.results[0]) if shape.results else ()
+        self.emit(operation, [result] if result else [], sources, NO_MODIFIERS, literal or 0)
+        return result
+
+    def valu(self, operation: str, *operands: Operand, modifiers: dict[str, int] = NO_MODIFIERS) -> Operand:
+        """Gives the first result; `last` has the others."""
+        shape = self.shape(operation)
+        sources, literal = list(operands), 0
+        for operand in operands:
+            if operand[0].file != VGPR or (len(operand) > 1 and any(value.file != VGPR for value in operand)):
+                # Only the first source of a short encoding can be other than a VGPR.
+                if shape.commuted and operands[0][0].file == VGPR and operands[1][0].file != VGPR:
+                    operation, sources[0], sources[1] = shape.commuted, sources[1], sources[0]
+                    shape = self.shape(operation)
+                    if modifiers:
+                        modifiers = {
+                            name: _exchange_low_bits(bits) if name in _SOURCE_MODIFIERS else bits
+                            for name, bits in modifiers.items()
+                        }
+                literal = self._legalize(shape, sources, not modifiers)
+                break
+        results = [self.fresh(file, dwords) for file, dwords in shape.results]
+        self.emit(operation, results, sources, modifiers, literal)
+        return results[0]
+
+    def _legalize(self, shape: Shape, sources: list[Operand], may_be_short: bool) -> int:
+        """Keep within the constant bus, which carries SGPRs and the literal. Gives the literal."""
+        room, literal = shape.bus_limit, None
+        on_bus: dict[Operand, Operand] = {}
+        for index, (operand, wanted) in enumerate(zip(sources, shape.sources, strict=False)):
+            accepts = wanted.accepts
+            if wanted.dwords == LANE_MASK:
+                sources[index] = self.sgprs(operand)
+                continue
+            bits = constant_bits(operand) if operand[0].file == CONSTANT else None
+            if bits is not None:
+                code = inline_constant(bits, wanted.type) if len(operand) == 1 or wanted.type[0] != "v" else None
+                if code is not None and accepts & ACCEPTS_INLINE:
+                    sources[index] = fixed(code)
+                    continue
+                is_short = may_be_short and index == 0 and shape.has_short_literal and len(operand) == 1
+                if accepts & ACCEPTS_LITERAL or (is_short and all(other[0].file == VGPR for other in sources[1:])):
+                    dword = _literal_for(bits, len(operand), wanted.type)
+                    if dword is not None and (literal == dword or (literal is None and room > 0)):
+                        room -= literal is None
+                        sources[index], literal = LITERAL, dword
+                        continue
+            is_scalar = all(value.file in (SGPR, CONSTANT, FIXED) for value in operand)
+            if not accepts & ACCEPTS_VGPR or (is_scalar and accepts & ACCEPTS_SGPR and (room > 0 or operand in on_bus)):
+                if operand not in on_bus:
+                    room, on_bus[operand] = room - 1, self.sgprs(operand)
+                sources[index] = on_bus[operand]
+            else:
+                sources[index] = self.vgprs(operand)
+        if shape.flags & TIED:
+            sources[-1] = self.vgprs(sources[-1])
+        return literal or 0
+
+    def masks(self, operation: str, *operands: Operand, result: Operand | None = None) -> Operand:
+        """A scalar operation as wide as a lane mask; `operation` lacks its _b32 or _b64."""
+        return self.salu(f"{operation}_b{32 * self.mask_dwords}", *operands, result=result)

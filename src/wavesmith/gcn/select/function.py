@@ -1,0 +1,51 @@
+"""Select the instructions of one function."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import Operand
+from wavesmith.gcn.select import boundaries, control, memory, reals, scalar, vector
+from wavesmith.gcn.select.flow import Flow, select_escape
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir.lowered import Node
+
+
+def _extract(s: Selector, node: Node) -> Operand:
+    return s.of(node.operands[0])[node.value : node.value + node.width // 32]
+
+
+_EITHER_BANK: Final[dict[str, Rule]] = {
+    "pack": lambda s, node: sum(s.operands(node), ()),
+    "extract": _extract,
+    "second_result": lambda s, node: s.second_results[node.operands[0]],
+    "escape": select_escape,
+    **boundaries.RULES,
+    **control.RULES,
+    **memory.RULES,
+}
+_SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK
+_VECTOR_RULES: Final = vector.RULES | reals.RULES | _EITHER_BANK
+
+
+def select_instructions(unit: Unit) -> None:
+    flow = Flow(unit)
+    s, blocks = flow.s, unit.procedure.blocks
+    values = s.values
+    boundaries.select_start(s, [node for node in blocks[0].body if node.op == "input"])
+    for block in blocks:
+        flow.enter(block)
+        for node in block.body:
+            s.location = node.location
+            if node.vector_reason:
+                values[node] = _VECTOR_RULES.get(node.op, reals.select_hardware)(s, node)
+            else:
+                values[node] = _SCALAR_RULES.get(node.op, scalar.select_hardware)(s, node)
+        if block.successors:
+            flow.leave(block)
+        else:
+            s.location = block.terminator.location
+            boundaries.select_return(s, block.terminator)
+    flow.function.link_blocks()
+    unit.machine = flow.function

@@ -1,0 +1,231 @@
+"""Loads, stores and atomics, with as much of each address as fits folded into the instruction."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.analysis.aliasing import may_alias
+from wavesmith.gcn.combine import SIGN_EXTENDS, splits_into_base_and_offset
+from wavesmith.gcn.finish.sync import Sync, access_sync
+from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, UNDEFINED, VGPR, Instr, Operand
+from wavesmith.gcn.select import scalar, vector
+from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir import flags, types
+from wavesmith.ir.lowered import HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.isa.opcode import SIDE_EFFECTS
+from wavesmith.transform.lower.packing import half_source
+from wavesmith.transform.merge_accesses import pair_unit
+
+_SEGMENTS: Final = {
+    types.FLAT: "flat", types.GLOBAL: "global", types.CONSTANT: "global", types.PRIVATE: "scratch", types.LOCAL: "ds",
+}  # fmt: skip
+# Each is followed by the width.
+_ATOMICS: Final = {
+    "xchg": "swap_b", "cmpxchg": "cmpswap_b", "add": "add_u", "sub": "sub_u", "and": "and_b", "or": "or_b",
+    "xor": "xor_b", "max": "max_i", "min": "min_i", "umax": "max_u", "umin": "min_u", "uinc_wrap": "inc_u",
+    "udec_wrap": "dec_u",
+}  # fmt: skip
+_LDS_OFFSETS: Final = 1 << 16
+
+
+class Touch(NamedTuple):
+    """The detail of an instruction that accesses memory."""
+
+    access: MemoryAccess
+    base: Node
+    is_invariant: bool
+    sync: Sync | None
+    follows_scalar_load: bool  # It may overwrite what a scalar load has yet to read; nothing else orders the two.
+
+
+def _add_constant(s: Selector, base: Operand, amount: int) -> Operand:
+    if amount == 0:
+        return base
+    bits = constant_bits(base)
+    if bits is not None:
+        return s.constant(bits + amount, len(base))
+    key = (s.block, base, amount)
+    if key not in s.addresses:
+        is_scalar, addend = all(value.file != VGPR for value in base), s.constant(amount, len(base))
+        if len(base) == 2:
+            s.addresses[key] = (scalar if is_scalar else vector).add_wide(s, "add", base, addend)
+        else:
+            s.addresses[key] = s.salu("s_add_i32", base, addend) if is_scalar else s.valu("v_add_nc_u32", base, addend)
+    return s.addresses[key]
+
+
+def _fold(s: Selector, base: Operand, offset: int, lowest: int, end: int) -> tuple[Operand, int]:
+    """Leave an offset in [lowest, end), moving a round amount into the base so that neighbours share the sum."""
+    if lowest <= offset < end:
+        return base, offset
+    return _add_constant(s, base, offset - offset % end), offset % end
+
+
+def _address(s: Selector, node: Node, access: MemoryAccess) -> tuple[Operand, Operand | None, int]:
+    """The vaddr and saddr operands, and the offset."""
+    base_node, offset = node.operands[0], access.offset
+    base, processor = s.of(base_node), s.unit.processor
+    reach = 1 << processor.global_offset_bits - 1
+    if access.space == types.LOCAL:
+        base, offset = _fold(s, base, offset, 0, _LDS_OFFSETS)
+        return s.vgprs(base), None, offset
+    if access.space == types.FLAT:
+        # The aperture is chosen before the offset is added, and a base may lie outside its object.
+        return s.vgprs(_add_constant(s, base, offset)), None, 0
+    if access.space == types.PRIVATE:
+        # The base is checked against the wave's scratch as an unsigned number, before the offset is added.
+        is_in_range = base_node.possible >> 31 == 0 and offset >= 0
+        base, offset = _fold(s, base, offset, 0, reach if is_in_range else 1)
+        if base[0].file == VGPR:
+            return base, OFF, offset
+        return OFF, OFF if constant_bits(base) == 0 else s.sgprs(base), offset
+    parts = splits_into_base_and_offset(base_node) if base_node.vector_reason else None
+    if parts is None and base_node.vector_reason:
+        base, offset = _fold(s, base, offset, -reach, reach)
+        return s.vgprs(base), OFF, offset
+    base, offset = _fold(s, base if parts is None else s.of(parts[0]), offset, -reach, reach)
+    return s.vgprs(s.constant(0) if parts is None else s.of(parts[1])[:1]), s.sgprs(base), offset
+
+
+def _describe(s: Selector, instr: Instr, node: Node, access: MemoryAccess) -> None:
+    sync = None
+    if access.ordering or node.flags & (flags.VOLATILE | flags.NONTEMPORAL):
+        is_volatile, is_nontemporal = node.flags & flags.VOLATILE != 0, node.flags & flags.NONTEMPORAL != 0
+        sync = access_sync(
+            access.space, access.ordering, access.scope, access.failure_ordering,
+            is_volatile=is_volatile, is_nontemporal=is_nontemporal,
+        )  # fmt: skip
+    follows = node.op != "load" and any(may_alias(load, access, False) for load in s.unordered_loads.values())
+    instr.detail = Touch(access, node.operands[0], node.flags & flags.INVARIANT != 0, sync, follows)
+    if node.flags & HAS_EFFECT:
+        instr.flags |= SIDE_EFFECTS
+    if node.flags & (SYNCHRONIZES | flags.VOLATILE) or access.ordering:
+        instr.flags |= ORDERS_MEMORY
+    if node.op == "load" and s.unit.target.may_replay and instr.op.startswith("s_") and len(instr.writes) > 1:
+        instr.flags |= EARLY_CLOBBER  # A replay reads the address again, after part of the result has arrived.
+
+
+def _emit(s: Selector, node: Node, access: MemoryAccess, operation: str, dwords: int, data: list[Operand]) -> Operand:
+    """An access with one address, which gives a result of so many dwords."""
+    vaddr, saddr, offset = _address(s, node, access)
+    result = s.fresh(VGPR, dwords)
+    sources = [vaddr, *map(s.vgprs, data)] + ([] if saddr is None else [saddr])
+    _describe(s, s.emit(operation, [result] if dwords else [], sources, {"offset": offset}), node, access)
+    return result
+
+
+def _emit_pair(s: Selector, node: Node, access: MemoryAccess, second: int) -> Operand:
+    size, first, base = access.size, access.offset, s.of(node.operands[0])
+    unit = pair_unit(size, first, second)
+    for candidate in (unit, 64 * size):
+        if first >= 0 and first % candidate == second % candidate == 0 and second // candidate < 256:
+            unit = candidate
+            break
+    else:
+        window = 256 * unit
+        start = first - first % window if first // window == second // window and first % unit == 0 else first
+        base, first, second = _add_constant(s, base, start), first - start, second - start
+    operation = f"ds_{node.op}_2addr{'_stride64' if unit > size else ''}_b{8 * size}"
+    result, sources = s.fresh(VGPR, node.width // 32), [s.vgprs(base)]
+    if node.op == "store":
+        data = s.of(node.operands[1])
+        sources += [s.vgprs(data[: size // 4]), s.vgprs(data[size // 4 :])]
+    instr = s.emit(
+        operation, [result] if result else [], sources, {"offset0": first // unit, "offset1": second // unit}
+    )
+    _describe(s, instr, node, access)
+    return result
+
+
+def _demanded_span(node: Node) -> tuple[int, int]:
+    """The first dword of a load that is needed, and one past the last."""
+    if node.width == 32 or node.flags & HAS_EFFECT:
+        return 0, node.width // 32
+    return (node.demanded & -node.demanded).bit_length() - 1, node.demanded.bit_length()
+
+
+def _vector_load(s: Selector, node: Node) -> Operand:
+    access = node.access
+    assert access is not None
+    if access.second_offset is not None:
+        return _emit_pair(s, node, access, access.second_offset)
+    segment = _SEGMENTS[access.space]
+    if access.size < 4:
+        return _emit(
+            s, node, access, f"{segment}_load_{'i' if node.flags & SIGN_EXTENDS else 'u'}{8 * access.size}", 1, []
+        )
+    first, end = _demanded_span(node)
+    if access.space == types.LOCAL and first % (1 << (end - first - 1).bit_length()):
+        first = 0  # It would lose its alignment.
+    access.offset, access.size = access.offset + 4 * first, 4 * (end - first)
+    loaded = _emit(s, node, access, f"{segment}_load_b{8 * access.size}", end - first, [])
+    return (UNDEFINED,) * first + loaded + (UNDEFINED,) * (node.width // 32 - end)
+
+
+def _scalar_load(s: Selector, node: Node) -> Operand:
+    access = node.access
+    assert access is not None
+    first, end = _demanded_span(node)
+    result: Operand = (UNDEFINED,) * first
+    reach = 1 << s.unit.processor.scalar_offset_bits - 1
+    total = node.width // 32
+    while len(result) < end:
+        left = end - len(result)
+        dwords = left if f"s_load_b{32 * left}" in s.unit.opcodes else 1 << (left - 1).bit_length()
+        if dwords > total:
+            dwords //= 2
+        start = min(len(result), total - dwords)
+        offset = access.offset + 4 * start
+        # The hardware drops the low two bits of the base and of the offset separately.
+        base, offset = _fold(s, s.sgprs(s.of(node.operands[0])), offset, 0, 1 if offset % 4 else reach)
+        loaded = s.fresh(SGPR, dwords)
+        _describe(s, s.emit(f"s_load_b{32 * dwords}", [loaded], [s.sgprs(base), OFF], {"offset": offset}), node, access)
+        result = result[:start] + loaded
+    if not node.flags & flags.INVARIANT:
+        s.unordered_loads[access.origin] = access
+    return result + (UNDEFINED,) * (total - len(result))
+
+
+def _store(s: Selector, node: Node) -> Operand:
+    access, data = node.access, node.operands[1]
+    assert access is not None
+    if access.second_offset is not None:
+        return _emit_pair(s, node, access, access.second_offset)
+    segment, operation = _SEGMENTS[access.space], f"store_b{8 * access.size}"
+    if access.size < 4 and data.op == "lshr" and half_source(data)[1]:
+        data = half_source(data)[0]
+        operation = f"{operation}_d16_hi" if segment == "ds" else f"store_d16_hi_b{8 * access.size}"
+    return _emit(s, node, access, f"{segment}_{operation}", 0, [s.of(data)])
+
+
+def _atomic(s: Selector, node: Node) -> Operand:
+    access = node.access
+    assert access is not None
+    stem, data = _ATOMICS.get(access.operation, ""), s.operands(node)[1:]
+    returns = node.use_count > 0
+    if access.space != types.LOCAL:
+        operation = f"{_SEGMENTS[access.space]}_atomic_{stem}{node.width}{'_rtn' * returns}"
+        data = [sum(data, ())]
+    else:
+        returns = returns or stem == "swap_b"
+        stem = {"swap_b": "storexchg_b", "cmpswap_b": "cmpstore_b"}.get(stem, stem)
+        if stem == "cmpstore_b" and "ds_cmpstore_b32" not in s.unit.opcodes:
+            stem, data = "cmpst_b", data[::-1]
+        operation = f"ds_{stem[:-1]}{'rtn_' * returns}{stem[-1:]}{node.width}"
+    if operation not in s.unit.opcodes:
+        raise s.error(f"atomicrmw {access.operation} on {node.format} in address space {access.space}")
+    return _emit(s, node, access, operation, node.width // 32 * returns, data)
+
+
+def _fence(s: Selector, node: Node) -> Operand:
+    s.pseudo("fence", [], [], SIDE_EFFECTS | ORDERS_MEMORY).detail = node.access
+    return ()
+
+
+RULES: Final[dict[str, Rule]] = {
+    "load": lambda s, node: _vector_load(s, node) if node.vector_reason else _scalar_load(s, node),
+    "store": _store,
+    "atomic": _atomic,
+    "fence": _fence,
+}

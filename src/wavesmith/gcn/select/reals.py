@@ -1,0 +1,138 @@
+"""Vector instructions that read floats, with negation, absolute value and the choice of halves as modifiers."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.combine import CLAMPED
+from wavesmith.gcn.machine import CONSTANT, HAS_TUPLES, LITERAL, SGPR, VGPR, Constraints, Operand, fixed
+from wavesmith.gcn.select import mnemonics
+from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.opcode import READS_VCC
+from wavesmith.isa.operands import VCC, inline_constant
+from wavesmith.transform.lower.packing import half_source
+
+_SUBTRACTIONS: Final = {"v_add_f32": "v_sub_f32", "v_add_f16": "v_sub_f16"}
+
+
+def _strip_signs(node: Node, format: str) -> tuple[Node, int, int]:
+    """The node beneath any negations and absolute values, and whether to negate it and take its magnitude."""
+    negated = absolute = 0
+    while node.format == format and node.op in ("fneg", "fabs"):
+        if node.op == "fabs":
+            absolute = 1
+        elif not absolute:
+            negated ^= 1
+        node = node.operands[0]
+    return node, negated, absolute
+
+
+def select_hardware(s: Selector, node: Node, operation: str = "") -> Operand:
+    """The node's operands are the instruction's, and its detail any further modifiers."""
+    operation = operation or node.op
+    shape = s.shape(operation)
+    modifiers: dict[str, int] = dict(node.detail) if isinstance(node.detail, dict) else {}
+    sources = []
+    negated = absolute = halves = 0
+    # An instruction with a second result keeps that where the others keep `abs`.
+    takes_signs = len(shape.results) == 1 and "VOP3" in shape.opcode.encodings
+    for index, (operand, wanted) in enumerate(zip(node.operands, shape.sources, strict=False)):
+        if takes_signs and operand.op in ("fneg", "fabs"):
+            operand, is_negated, is_absolute = _strip_signs(operand, wanted.type)
+            negated, absolute = negated | is_negated << index, absolute | is_absolute << index
+        if wanted.is_half and operand.op == "lshr" and operand.vector_reason:
+            source, half = half_source(operand)
+            if s.of(source)[0].file == VGPR:
+                operand, halves = source, halves | half << index
+        sources.append(s.values.get(operand) or s.of(operand))
+    if negated in (1, 2) and not absolute and not halves and operation in _SUBTRACTIONS:
+        operation, sources, negated = _SUBTRACTIONS[operation], sources if negated == 2 else sources[::-1], 0
+    if negated or absolute or halves or node.flags & CLAMPED:
+        wanted_modifiers = {"neg": negated, "abs": absolute, "op_sel": halves, "clamp": int(node.flags & CLAMPED != 0)}
+        modifiers.update({name: bits for name, bits in wanted_modifiers.items() if bits})
+    elif operation == "v_fma_f32" and (result := _fma_with_literal(s, *sources)):
+        return result
+    if shape.flags & READS_VCC:
+        condition = s.copy(s.fresh(SGPR, s.mask_dwords), s.of(node.operands[-1]))
+        result = s.valu(operation, *sources, modifiers=modifiers)
+        assert s.last is not None
+        s.last.sources.append(condition)
+        s.last.reads += condition
+        s.last.constraints = Constraints([-1], [-1] * len(sources) + [VCC])
+        s.last.flags |= HAS_TUPLES
+        return result
+    result = s.valu(operation, *sources, modifiers=modifiers)
+    if len(shape.results) > 1 and s.last is not None:
+        s.second_results[node] = s.last.results[1]
+    return result
+
+
+def _fma_with_literal(s: Selector, x: Operand, y: Operand, z: Operand) -> Operand:
+    """The short forms with a constant factor or addend, which are the only ones that take a literal on CDNA."""
+    if (y[0].file != CONSTANT and z[0].file != CONSTANT) or "v_fmaak_f32" not in s.unit.opcodes or x[0].file != VGPR:
+        return ()
+    y_bits, z_bits = constant_bits(y), constant_bits(z)
+    y_code = None if y_bits is None else inline_constant(y_bits, "f32")
+    result = s.fresh(VGPR)
+    if y_bits is not None and y_code is None and z[0].file == VGPR:
+        s.emit("v_fmamk_f32", [result], [x, LITERAL, z], literal=y_bits)
+    elif z_bits is not None and inline_constant(z_bits, "f32") is None and (y[0].file == VGPR or y_code is not None):
+        s.emit("v_fmaak_f32", [result], [y if y_code is None else fixed(y_code), x, LITERAL], literal=z_bits)
+    else:
+        return ()
+    return result
+
+
+def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, int]:
+    """An operand, and which of its halves the low and the high result read.
+
+    One register stands for the aligned pair of floats around it; which half it is shows only after allocation.
+    """
+    half_bits = 32 if format == "v2f32" else 16
+    if node.op == "const" and node.value >> half_bits == node.value & (1 << half_bits) - 1:
+        return s.constant(node.value >> half_bits), 0, 0
+    if node.op == "pack" and format == "v2f32" and node.operands[0] is node.operands[1]:
+        return s.of(node.operands[0]), 0, 0
+    if node.op == "pack16" and format == "v2f16":
+        (low, low_half), (high, high_half) = map(half_source, node.operands)
+        if low is high:
+            return s.of(low), low_half, high_half
+    return s.of(node), 0, 1
+
+
+def _packed(s: Selector, node: Node) -> Operand:
+    sources = []
+    negated = low_halves = high_halves = 0
+    for index, operand in enumerate(node.operands):
+        if operand.op == "fneg" and operand.format == node.format:
+            operand, negated = operand.operands[0], negated | 1 << index
+        source, low, high = _packed_source(s, operand, node.format)
+        if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, "v2f16"):
+            source = s.sgprs(source)  # Processors disagree on the high half of an inline constant.
+        sources.append(source)
+        low_halves, high_halves = low_halves | low << index, high_halves | high << index
+    modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}
+    if negated:
+        modifiers |= {"neg_lo": negated, "neg_hi": negated}
+    return s.valu(mnemonics.real_mnemonic("v", node.op, node.format), *sources, modifiers=modifiers)
+
+
+def _real(s: Selector, node: Node) -> Operand:
+    if node.format[0] == "v":
+        return _packed(s, node)
+    return select_hardware(s, node, mnemonics.real_mnemonic("v", node.op, node.format))
+
+
+def _select(s: Selector, node: Node) -> Operand:
+    condition, if_true, if_false = node.operands
+    if if_true.op not in ("fneg", "fabs") and if_false.op not in ("fneg", "fabs"):
+        return s.valu("v_cndmask_b32", s.of(if_false), s.of(if_true), s.of(condition))
+    (x, x_negated, x_absolute), (y, y_negated, y_absolute) = _strip_signs(if_false, "f32"), _strip_signs(if_true, "f32")
+    signs = {"neg": x_negated | y_negated << 1, "abs": x_absolute | y_absolute << 1}
+    modifiers = {name: bits for name, bits in signs.items() if bits}
+    return s.valu("v_cndmask_b32", s.of(x), s.of(y), s.of(condition), modifiers=modifiers)
+
+
+RULES: Final[dict[str, Rule]] = {**dict.fromkeys(mnemonics.REAL_OPS, _real), "select": _select}

@@ -1,0 +1,132 @@
+"""Arithmetic and logic on the scalar unit."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import CONSTANT, UNDEFINED, Operand
+from wavesmith.gcn.select import mnemonics
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.transform.lower.reals import sign_bits
+
+_CHAINS: Final = {"add": ("s_add_u32", "s_addc_u32"), "sub": ("s_sub_u32", "s_subb_u32")}
+_SIGN_EXTENSIONS: Final = {8: "s_sext_i32_i8", 16: "s_sext_i32_i16"}
+
+
+def _simple(s: Selector, node: Node) -> Operand:
+    return s.salu(mnemonics.SCALAR_INTEGER[node.op], *s.operands(node))
+
+
+def add_wide(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
+    first, second = _CHAINS[op]
+    # The copies that an operand may need leave SCC alone.
+    return s.salu(first, x[:1], y[:1]) + s.salu(second, x[1:], y[1:])
+
+
+def _add(s: Selector, node: Node) -> Operand:
+    x, y = s.operands(node)
+    if node.width == 64 and node.demanded != 1:
+        return add_wide(s, node.op, x, y)
+    return s.salu(mnemonics.SCALAR_INTEGER[node.op], x[:1], y[:1]) + (UNDEFINED,) * (len(x) - 1)
+
+
+def _add_with_carry(s: Selector, node: Node) -> Operand:
+    x, y, _ = s.operands(node)
+    carry = node.operands[2]
+    has_carry = not (carry.op == "const" and carry.value == 0)
+    if has_carry:
+        s.set_scc(carry)
+    result = s.salu(_CHAINS[node.op[:3]][has_carry], x, y)
+    s.second_results[node] = s.save_scc()
+    s.scc_holds = next((user for user in node.users if user.op == "second_result"), None)
+    return result
+
+
+def select_mask_logic(s: Selector, node: Node) -> Operand:
+    """For booleans in either bank."""
+    x, y = node.operands
+    for other, complement in ((x, y), (y, x)):
+        if node.op != "xor" and complement.op == "xor" and complement.operands[1].op == "const":
+            result = s.masks(f"s_{node.op}_not1", s.of(other), s.of(complement.operands[0]))
+            break
+    else:
+        result = s.masks(f"s_{node.op}", s.of(x), s.of(y))
+    if not node.vector_reason:
+        s.scc_holds = node
+    return result
+
+
+def _logic(s: Selector, node: Node) -> Operand:
+    return select_mask_logic(s, node) if node.width == 1 else _simple(s, node)
+
+
+def _shift(s: Selector, node: Node) -> Operand:
+    return _simple(s, node) if node.width == 32 else s.salu(mnemonics.SCALAR_WIDE_SHIFTS[node.op], *s.operands(node))
+
+
+def _funnel(s: Selector, node: Node) -> Operand:
+    high, low, amount = s.operands(node)
+    if amount[0].file != CONSTANT:
+        amount = s.salu("s_and_b32", amount, s.constant(31))
+    return s.salu("s_lshr_b64", low + high, amount)[:1]
+
+
+def _signed_field(s: Selector, node: Node) -> Operand:
+    source, offset, bits = node.operands
+    if offset.value == 0 and bits.value in _SIGN_EXTENSIONS:
+        return s.salu(_SIGN_EXTENSIONS[bits.value], s.of(source))
+    return s.salu("s_bfe_i32", s.of(source), s.constant(bits.value << 16 | offset.value))
+
+
+def _multiply_wide(s: Selector, node: Node) -> Operand:
+    x, y = s.operands(node)
+    return s.salu("s_mul_i32", x, y) + s.salu("s_mul_hi_u32" if node.op == "umul_wide" else "s_mul_hi_i32", x, y)
+
+
+def _compare(s: Selector, node: Node) -> Operand:
+    s.compare_scalars(node)
+    return s.save_scc()
+
+
+def _select(s: Selector, node: Node) -> Operand:
+    s.set_scc(node.operands[0])
+    return s.salu("s_cselect_b32", *s.operands(node)[1:])
+
+
+def _real(s: Selector, node: Node) -> Operand:
+    if node.width == 1:
+        return _compare(s, node)
+    return s.salu(mnemonics.real_mnemonic("s", node.op, node.format), *s.operands(node))
+
+
+def select_sign(s: Selector, node: Node) -> Operand:
+    """fneg and fabs in either bank, for the users that cannot take them as modifiers."""
+    emit, unit = (s.valu, "v") if node.vector_reason else (s.salu, "s")
+    result: Operand = ()
+    for dword, value in enumerate(s.of(node.operands[0])):
+        sign = sign_bits(node.format) >> 32 * dword & 0xFFFF_FFFF
+        operation, mask = (f"{unit}_xor_b32", sign) if node.op == "fneg" else (f"{unit}_and_b32", ~sign)
+        result += emit(operation, s.constant(mask), (value,)) if sign else (value,)
+    return result
+
+
+def select_hardware(s: Selector, node: Node) -> Operand:
+    return s.salu(node.op, *s.operands(node))
+
+
+RULES: Final[dict[str, Rule]] = {
+    **dict.fromkeys(mnemonics.SCALAR_INTEGER, _simple),
+    **dict.fromkeys(mnemonics.INTEGER_COMPARES, _compare),
+    **dict.fromkeys(mnemonics.REAL_OPS, _real),
+    **dict.fromkeys(("add", "sub"), _add),
+    **dict.fromkeys(("add_carry", "sub_borrow"), _add_with_carry),
+    **dict.fromkeys(("and", "or", "xor"), _logic),
+    **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
+    **dict.fromkeys(("umul_wide", "smul_wide"), _multiply_wide),
+    **dict.fromkeys(("fneg", "fabs"), select_sign),
+    "funnel": _funnel,
+    "sbfe": _signed_field,
+    "select": _select,
+    "prefer_scalar": lambda s, node: s.sgprs(s.of(node.operands[0])),
+}

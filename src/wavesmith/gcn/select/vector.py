@@ -1,0 +1,102 @@
+"""Integer arithmetic and logic on the vector unit."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import UNDEFINED, Operand
+from wavesmith.gcn.select import mnemonics
+from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.transform.lower.builder import fits_signed
+from wavesmith.transform.lower.packing import half_source
+
+_CLAMP: Final = {"clamp": 1}
+_CHAINS: Final = {"add": ("v_add_co_u32", "v_add_co_ci_u32"), "sub": ("v_sub_co_u32", "v_sub_co_ci_u32")}
+
+
+def _simple(s: Selector, node: Node) -> Operand:
+    return s.valu(mnemonics.VECTOR_INTEGER[node.op], *s.operands(node))
+
+
+def _carry_out(s: Selector) -> Operand:
+    assert s.last is not None
+    return s.last.results[1]
+
+
+def add_wide(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
+    if op == "add" and "v_lshl_add_u64" in s.unit.opcodes:
+        return s.valu("v_lshl_add_u64", x, s.constant(0), y)
+    first, second = _CHAINS[op]
+    return s.valu(first, x[:1], y[:1]) + s.valu(second, x[1:], y[1:], _carry_out(s))
+
+
+def _add(s: Selector, node: Node) -> Operand:
+    x, y = s.operands(node)
+    if node.width == 32:
+        return s.valu(mnemonics.VECTOR_INTEGER[node.op], x, y)
+    if node.demanded != 1 and node.possible >> 32:
+        return add_wide(s, node.op, x, y)
+    high = s.constant(0) if node.possible >> 32 == 0 else (UNDEFINED,)
+    return s.valu(mnemonics.VECTOR_INTEGER[node.op], x[:1], y[:1]) + high
+
+
+def _add_with_carry(s: Selector, node: Node) -> Operand:
+    operands, carry = s.operands(node), node.operands[2]
+    has_carry = not (carry.op == "const" and carry.value == 0)
+    result = s.valu(_CHAINS[node.op[:3]][has_carry], *operands[: 2 + has_carry])
+    s.second_results[node] = _carry_out(s)
+    return result
+
+
+def _logic(s: Selector, node: Node) -> Operand:
+    return select_mask_logic(s, node) if node.width == 1 else _simple(s, node)
+
+
+def _shift(s: Selector, node: Node) -> Operand:
+    value, amount = s.operands(node)
+    if node.op == "shl" and node.demanded == 1 and node.operands[1].possible < 32:
+        return (*s.valu("v_lshlrev_b32", amount, value[:1]), UNDEFINED)
+    return s.valu(mnemonics.VECTOR_SHIFTS[node.op, node.width], amount, value)
+
+
+def _multiply_wide(s: Selector, node: Node) -> Operand:
+    (x, y), sign = s.operands(node), "u" if node.op == "umul_wide" else "i"
+    if all(factor.possible >> 24 == 0 if sign == "u" else fits_signed(factor, 24) for factor in node.operands):
+        return s.valu(f"v_mul_{sign}32_{sign}24", x, y) + s.valu(f"v_mul_hi_{sign}32_{sign}24", x, y)
+    if node.demanded == 3:
+        return s.valu(f"v_mad_{sign}64_{sign}32", x, y, s.constant(0, 2))
+    return s.valu("v_mul_lo_u32", x, y) + s.valu(f"v_mul_hi_{sign}32", x, y)
+
+
+def _compare(s: Selector, node: Node) -> Operand:
+    return s.valu(mnemonics.compare_mnemonic("v", node.op, node.operands[0].width), *s.operands(node))
+
+
+def _join_halves(s: Selector, node: Node) -> Operand:
+    (low, low_half), (high, high_half) = map(half_source, node.operands)
+    if low.possible >> 16 == 0 and not low_half and not high_half:
+        return s.valu("v_lshl_or_b32", s.of(high), s.constant(16), s.of(low))
+    if low_half and not high_half:
+        return s.valu("v_alignbit_b32", s.of(high), s.of(low), s.constant(16))
+    selector = 0x0504_0100 + 0x0202 * low_half + 0x0202_0000 * high_half
+    return s.valu("v_perm_b32", s.of(high), s.of(low), s.constant(selector))
+
+
+RULES: Final[dict[str, Rule]] = {
+    **dict.fromkeys(mnemonics.VECTOR_INTEGER, _simple),
+    **dict.fromkeys(mnemonics.INTEGER_COMPARES, _compare),
+    **dict.fromkeys(("add", "sub"), _add),
+    **dict.fromkeys(("add_carry", "sub_borrow"), _add_with_carry),
+    **dict.fromkeys(("and", "or", "xor"), _logic),
+    **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
+    **dict.fromkeys(("umul_wide", "smul_wide"), _multiply_wide),
+    **dict.fromkeys(("fneg", "fabs"), select_sign),
+    **dict.fromkeys(
+        mnemonics.SATURATING, lambda s, node: s.valu(mnemonics.SATURATING[node.op], *s.operands(node), modifiers=_CLAMP)
+    ),
+    "ctpop": lambda s, node: s.valu("v_bcnt_u32_b32", s.of(node.operands[0]), s.constant(0)),
+    "pack16": _join_halves,
+    "prefer_scalar": lambda s, node: s.of(node.operands[0]),
+}

@@ -1,0 +1,43 @@
+"""The four forms that a function takes, with how to print and to check each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from wavesmith.gcn.machine_text import print_machine_function
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir.lowered import print_procedure
+from wavesmith.ir.printer import print_function
+from wavesmith.ir.verifier import verify
+from wavesmith.isa.legality import check_instruction
+from wavesmith.isa.printer import format_instruction
+
+
+class Stage(NamedTuple):
+    print: Callable[[Unit], str]
+    verify: Callable[[Unit], None]
+
+
+def _print_code(unit: Unit) -> str:
+    labels = {block: f"block{index}" for index, block in enumerate(unit.code.blocks)}
+    lines = [f"{unit.code.name}:"]
+    for block, label in labels.items():
+        lines.append(f"{label}:")
+        for step in block.steps:
+            target = None if step.target_block is None else labels[step.target_block]
+            lines.append(f"  {format_instruction(step.instruction, unit.target, target)}")
+    return "\n".join(lines) + "\n"
+
+
+def _verify_code(unit: Unit) -> None:
+    for block in unit.code.blocks:
+        for step in block.steps:
+            assert step.instruction.location is not None, "an instruction has no location"
+            check_instruction(step.instruction, unit.target)
+
+
+IR: Final = Stage(lambda unit: print_function(unit.function), lambda unit: verify(unit.function))
+LOWERED: Final = Stage(lambda unit: print_procedure(unit.procedure), lambda unit: None)
+MACHINE: Final = Stage(lambda unit: print_machine_function(unit.machine), lambda unit: None)
+CODE: Final = Stage(_print_code, _verify_code)

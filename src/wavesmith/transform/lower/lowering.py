@@ -1,0 +1,153 @@
+"""The walk that lowers one function. The rules for instructions are in the other files, and a back end adds its own."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.ir import module
+from wavesmith.ir.lowered import Block, Node, Procedure
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Value
+from wavesmith.transform.lower import packing
+from wavesmith.transform.lower.builder import Builder
+from wavesmith.transform.lower.integers import container
+from wavesmith.transform.lower.regions import lay_out_regions
+
+MAX_SCALARS: Final = 1 << 16  # In one value that is held in registers.
+
+
+class Lowering(Builder, ABC):
+    """Each IR value becomes the list of its scalars."""
+
+    packed_formats: tuple[str, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.
+
+    def __init__(self, function: module.Function) -> None:
+        self.function = function
+        self.procedure, self._sources = lay_out_regions(function)
+        Builder.__init__(self, self.procedure.blocks[0], function.location)
+        self.values: dict[Value, list[Node]] = {}
+        self.origins: dict[Value, Value | None] = {}  # A cache for `wavesmith.analysis.aliasing`.
+        self._incoming: dict[Block, list[list[Node]]] = {}  # For each predecessor so far, the registers of all phis.
+
+    @abstractmethod
+    def lower_instruction(self, instruction: Instruction) -> list[Node]: ...
+
+    @abstractmethod
+    def lower_arguments(self) -> list[list[Node]]:
+        """Called with the entry block current."""
+
+    @abstractmethod
+    def widen_constant_pointer(self, address: Node) -> Node: ...
+
+    @abstractmethod
+    def address_of(self, symbol: module.Global) -> Node: ...
+
+    @abstractmethod
+    def lower_return(self, result: Value | None) -> list[Node]:
+        """The operands of the return."""
+
+    def unsupported(self, what: str) -> CompileError:
+        return CompileError(f"{what} is not supported", self.location)
+
+    def run(self) -> Procedure:
+        values = self.values
+        values.update(zip(self.function.arguments, self.lower_arguments(), strict=True))
+        for source, block in zip(self._sources, self.procedure.blocks, strict=True):
+            self.block = block
+            if source.phis:
+                self._lower_phis(source)
+            for instruction in source.body:
+                self.location = instruction.location
+                values[instruction] = self.lower_instruction(instruction)
+            self._lower_terminator(source)
+        return self.procedure
+
+    def scalars(self, value: Value) -> list[Node]:
+        nodes = self.values.get(value)
+        return self._lower_constant(value) if nodes is None else nodes
+
+    def scalar(self, value: Value) -> Node:
+        nodes = self.values.get(value)
+        return self._lower_constant(value)[0] if nodes is None else nodes[0]
+
+    def check_size(self, type: Type) -> None:
+        if packing.scalar_count(type) > MAX_SCALARS:
+            raise self.unsupported(f"a value of more than {MAX_SCALARS} elements")
+
+    def _lower_constant(self, value: Value) -> list[Node]:
+        if isinstance(value, Constant):
+            nodes = self.values[value] = [self.constant(value.bits, container(value.type.bits))]
+            return nodes
+        if isinstance(value, module.Global):
+            return [self.address_of(value)]
+        if isinstance(value, ConstantExpression):
+            return self.lower_instruction(value.instruction)
+        self.check_size(value.type)
+        if isinstance(value, Aggregate):
+            return [node for element in value.operands for node in self.scalars(element)]
+        if isinstance(value, Bytes):
+            return [self.constant(byte) for byte in value.data]
+        if value.op not in ("undef", "zeroes") or value.type.kind in ("token", "label", "metadata"):
+            raise self.unsupported(f"a value of type {value.type} here")
+        widths = [container(leaf.element.bits) for leaf in packing.leaves(value.type) for _ in range(leaf.count)]
+        return [self.undefined(width) if value.op == "undef" else self.constant(0, width) for width in widths]
+
+    def _lower_phis(self, source: module.Block) -> None:
+        block = self.block
+        columns = zip(*self._incoming.pop(block), strict=True)
+        for phi in source.phis:
+            self.location = phi.location
+            registers = []
+            for width in packing.register_widths(phi.type):
+                operands = list(next(columns))
+                if not block.is_loop_header and all(operand is operands[0] for operand in operands):
+                    registers.append(operands[0])
+                    continue
+                possible = (1 << width) - 1 if block.is_loop_header else 0
+                for operand in operands:
+                    possible |= operand.possible
+                registers.append(Node("phi", width, operands, block, phi.location, possible))
+                block.phis.append(registers[-1])
+            self.values[phi] = packing.from_registers(self, phi.type, registers)
+
+    def _lower_terminator(self, source: module.Block) -> None:
+        block, terminator = self.block, source.terminator
+        self.location = terminator.location
+        if not block.successors:
+            block.terminator.operands = self.lower_return(terminator.operands[0] if terminator.operands else None)
+            return
+        if len(block.successors) == 1:
+            block.terminator.op = "jump"
+        else:
+            block.terminator.op = "branch"
+            condition = self.scalar(terminator.operands[0])
+            if condition.op == "xor" and condition.operands[1] is self.true:
+                condition = condition.operands[0]
+                block.successors.reverse()
+            block.terminator.operands = [condition]
+        for successor in block.successors:
+            registers: list[Node] = []
+            for phi in self._sources[successor.index].phis:
+                operand = phi.operands[phi.blocks.index(source)]
+                registers += packing.to_registers(self, phi.type, self.scalars(operand))
+            if successor.index > block.index:
+                self._incoming.setdefault(successor, []).append(registers)
+            else:
+                for node, register in zip(successor.phis, registers, strict=True):
+                    node.operands.append(register)
+
+
+Rule = Callable[[Lowering, Instruction], list[Node]]
+
+
+def operand_rows(b: Lowering, instruction: Instruction) -> list[tuple[Node, ...]]:
+    """The operands of each element of the result; a scalar operand serves every element."""
+    operands = instruction.operands[:-1] if instruction.op == "call" else instruction.operands
+    if instruction.type.kind != "vector" and operands[0].type.kind != "vector":
+        return [tuple([b.scalar(operand) for operand in operands])]
+    columns = [b.scalars(operand) for operand in operands]
+    count = max(map(len, columns))
+    return list(zip(*(column * count if len(column) == 1 else column for column in columns), strict=True))

@@ -1,0 +1,86 @@
+"""Give every cycle one entry.
+
+A cycle with several entries gets a new header that all edges to those entries pass through, with a phi that says
+which entry was meant. No code is copied, and no definition stops dominating its uses.
+"""
+
+from __future__ import annotations
+
+from wavesmith.analysis.loops import LoopForest
+from wavesmith.ir.module import Block, Function
+from wavesmith.ir.types import I32
+from wavesmith.ir.values import Constant, Phi, Terminator, Undefined, Value
+
+
+def make_reducible(function: Function) -> None:
+    if LoopForest(function).is_reducible:
+        return
+    graphs = [list(function.blocks)]
+    while graphs:
+        for cycle in _cycles(graphs.pop()):
+            members = set(cycle)
+            entries = [block for block in cycle if any(source not in members for source in block.predecessors)]
+            if len(entries) > 1:
+                function.blocks += _add_header(entries)
+                function.link_blocks()
+                graphs.append(cycle)
+            else:
+                graphs.append([block for block in cycle if block is not entries[0]])
+
+
+def _cycles(blocks: list[Block]) -> list[list[Block]]:
+    """The strongly connected components of more than one block, by Kosaraju's two searches."""
+    unvisited = set(blocks)
+    postorder: list[Block] = []
+    for root in blocks:
+        if root not in unvisited:
+            continue
+        unvisited.remove(root)
+        path = [(root, iter(root.successors))]
+        while path:
+            successor = next((block for block in path[-1][1] if block in unvisited), None)
+            if successor is None:
+                postorder.append(path.pop()[0])
+            else:
+                unvisited.remove(successor)
+                path.append((successor, iter(successor.successors)))
+    unvisited = set(blocks)
+    cycles = []
+    for root in reversed(postorder):
+        if root not in unvisited:
+            continue
+        unvisited.remove(root)
+        component = [root]
+        for block in component:
+            found = [source for source in block.predecessors if source in unvisited]
+            unvisited.difference_update(found)
+            component += found
+        if len(component) > 1:
+            cycles.append(component)
+    return cycles
+
+
+def _add_header(entries: list[Block]) -> list[Block]:
+    location = entries[0].terminator.location
+    selector = Phi(I32, [], [], location)
+    cases: list[Value] = [Constant(I32, number) for number in range(len(entries))]
+    header = Block("dispatch", Terminator("switch", [selector, *cases[1:]], list(entries), location))
+    header.phis.append(selector)
+
+    edges: list[tuple[Block, Block, Block]] = []
+    for entry, case in zip(entries, cases, strict=True):
+        for source in entry.predecessors:
+            edge = Block("enter", Terminator("br", [], [header], source.terminator.location))
+            source.terminator.targets = [edge if target is entry else target for target in source.successors]
+            selector.operands.append(case)
+            selector.blocks.append(edge)
+            edges.append((source, edge, entry))
+
+    for entry in entries:
+        for phi in entry.phis:
+            incoming, unused = dict(zip(phi.blocks, phi.operands, strict=True)), Undefined(phi.type)
+            phi.operands = [incoming[source] if target is entry else unused for source, _, target in edges]
+            phi.blocks = list(selector.blocks)
+        header.phis += entry.phis
+        entry.phis = []
+    return [header, *selector.blocks]

@@ -1,0 +1,36 @@
+"""Drop the nodes that nothing needs, and record how the others are used."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.ir.lowered import HAS_EFFECT, Procedure
+
+# The low dword of the result depends on no other dword of the operands.
+NARROWABLE: Final = frozenset(("add", "sub"))
+
+
+def remove_dead_nodes(procedure: Procedure) -> None:
+    """Sets `users`, `use_count` and `demanded`, which must not have been set before."""
+    pending = [block.terminator for block in procedure.blocks]
+    pending += [node for block in procedure.blocks for node in block.body if node.flags & HAS_EFFECT]
+    while pending:
+        node = pending.pop()
+        for operand in node.operands:
+            if not operand.use_count and not operand.flags & HAS_EFFECT:
+                pending.append(operand)
+            operand.use_count += 1
+            operand.users.append(node)
+    for block in reversed(procedure.blocks):
+        block.phis = [phi for phi in block.phis if phi.use_count]
+        block.body = [node for node in block.body if node.use_count or node.flags & HAS_EFFECT]
+        for node in reversed(block.body):
+            if node.width <= 32:
+                continue
+            for user in node.users:
+                if user.op == "extract":
+                    node.demanded |= (1 << user.width // 32) - 1 << user.value
+                elif user.demanded == 1 and user.op in NARROWABLE:
+                    node.demanded |= 1
+                else:
+                    node.demanded = (1 << node.width // 32) - 1

@@ -1,0 +1,88 @@
+"""Bring a reducible graph into the shape that the structuriser expects.
+
+Afterwards one block returns and every block can reach it, and each loop has a preheader that leads nowhere else and
+one latch that is in no inner loop.
+"""
+
+from __future__ import annotations
+
+from wavesmith.analysis.loops import LoopForest
+from wavesmith.ir.module import Block, Function
+from wavesmith.ir.types import I1, VOID
+from wavesmith.ir.values import Constant, Phi, Terminator, Undefined, Value
+
+
+def shape_control_flow(function: Function) -> None:
+    if len(function.blocks) == 1 and function.blocks[0].terminator.op == "ret":
+        return
+    _shape_loops(function)
+    _unify_exits(function)
+
+
+def _shape_loops(function: Function) -> None:
+    forest = LoopForest(function)
+    added = []
+    for loop in forest.loops:
+        header, latches = loop.header, loop.latches
+        in_loop = set(latches)
+        outside = [source for source in header.predecessors if source not in in_loop]
+        if len(outside) > 1 or len(outside[0].successors) > 1:
+            added.append(_funnel(outside, header, "preheader"))
+        if len(latches) > 1 or forest.innermost[latches[0].index] is not loop:
+            added.append(_funnel(latches, header, "latch"))
+    if added:
+        function.blocks += added
+        function.link_blocks()
+
+
+def _funnel(sources: list[Block], target: Block, name: str) -> Block:
+    """Make a block through which the sources reach the target."""
+    funnel = Block(name, Terminator("br", [], [target], sources[0].terminator.location))
+    for source in sources:
+        source.terminator.targets = [funnel if block is target else block for block in source.successors]
+    for phi in target.phis:
+        incoming = dict(zip(phi.blocks, phi.operands, strict=True))
+        merged = Phi(phi.type, [incoming.pop(source) for source in sources], list(sources), phi.location)
+        funnel.phis.append(merged)
+        phi.blocks, phi.operands = [*incoming, funnel], [*incoming.values(), merged]
+    return funnel
+
+
+def _unify_exits(function: Function) -> None:
+    exits = [block for block in function.blocks if not block.successors]
+    endless = _endless_latches(function, exits)
+    if not endless and len(exits) == 1 and exits[0].terminator.op == "ret":
+        return
+    sources = exits + endless
+    location = sources[0].terminator.location
+    exit_block = Block("exit", Terminator("ret", [], [], location))
+    if function.return_type is not VOID:
+        nothing = Undefined(function.return_type)
+        results: list[Value] = [
+            block.terminator.operands[0] if block.terminator.op == "ret" else nothing for block in sources
+        ]
+        exit_block.phis.append(Phi(function.return_type, results, sources, location))
+        exit_block.terminator.operands = [exit_block.phis[0]]
+    for block in exits:
+        block.terminator = Terminator("br", [], [exit_block], block.terminator.location)
+    for block in endless:
+        # An exit that is never taken keeps the returning block last in every order.
+        header = block.successors[0]
+        block.terminator = Terminator("br", [Constant(I1, 1)], [header, exit_block], block.terminator.location)
+    function.blocks.append(exit_block)
+    function.link_blocks()
+
+
+def _endless_latches(function: Function, exits: list[Block]) -> list[Block]:
+    """The latch of each loop that has no way out."""
+    reaches_exit = set(exits)
+    pending = list(exits)
+    while pending:
+        for source in pending.pop().predecessors:
+            if source not in reaches_exit:
+                reaches_exit.add(source)
+                pending.append(source)
+    if len(reaches_exit) == len(function.blocks):
+        return []
+    latches = [loop.latches[0] for loop in LoopForest(function).loops]
+    return [latch for latch in latches if latch not in reaches_exit and len(set(latch.successors)) == 1]
