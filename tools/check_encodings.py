@@ -60,8 +60,8 @@ def main() -> int:
     for source in arguments.sources:
         try:
             counts += instructions_of(source, arguments.mcpu)
-        except subprocess.CalledProcessError:
-            print(f"llc-22 cannot compile {source}")
+        except (subprocess.CalledProcessError, ValueError):
+            print(f"LLVM cannot compile or disassemble {source}")
     found = failures(list(counts), arguments.mcpu)
     print(*found, f"{counts.total()} instructions, {len(counts)} distinct, {len(found)} failures", sep="\n")
     return bool(found)

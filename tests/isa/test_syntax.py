@@ -125,6 +125,12 @@ def test_bound_ctrl_0_sets_the_bit_only_before_rdna3(processor, bit):
     assert parse("v_mov_b32 v0, v1 row_shl:1 bound_ctrl:0", processor).modifiers.get("bound_ctrl", 0) == bit
 
 
+@pytest.mark.parametrize("literal", ["0x3c00", "-17408"])
+def test_a_16_bit_integer_that_looks_like_a_float_constant_is_a_plain_literal(literal):
+    text = f"v_add_nc_u16 v0.l, {literal}, v0.l"
+    assert format_instruction(parse(text), RDNA3) == text
+
+
 def test_check_instruction_raises_at_the_instructions_location():
     illegal = Instruction(opcode_table(RDNA3.processor)["v_fma_f32"], "VOP3", [VGPR0, 0, 1, 2], location=HERE)
     with pytest.raises(CompileError, match=r"test\.s:7:5: error: v_fma_f32: .*constant bus"):

@@ -154,7 +154,7 @@ def _plain(suffix: str) -> str:
 def _types(operation: str) -> list[str]:
     for pattern, types in _TYPES.items():
         if match := re.match(pattern, operation):
-            return types.split() if isinstance(types, str) else types(match)  # type: ignore[operator,no-any-return]
+            return types.split() if isinstance(types, str) else types(match)  # type: ignore[operator]
     return [_plain(suffix) for suffix in re.findall(r"_((?:bf|[bfiu])(?:16|32|64))(?=_|$)", operation)] or ["i32"]
 
 

@@ -205,7 +205,9 @@ def _list_operands(probe: Probe, registers: dict[int, tuple[str, int, int]]) -> 
         operands[-1] = ("src0", M0, 1)
     if "saddr" in layout.slots:
         operands = [(key, OFF if key == "saddr" else code, dwords) for key, code, dwords in operands]
-    probe.keys, probe.codes, probe.dwords = ([operand[part] for operand in operands] for part in range(3))  # type: ignore[assignment,misc]
+    probe.keys = [key for key, _, _ in operands]
+    probe.codes = [code for _, code, _ in operands]
+    probe.dwords = [dwords for _, _, dwords in operands]
 
 
 def _has_wide_operand(probe: Probe) -> bool:

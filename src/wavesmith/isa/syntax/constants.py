@@ -65,10 +65,11 @@ def inline_code(number: int | float, bits: int, operand_type: str) -> int | None
 
 
 def reads_as_inline(literal: int, operand_type: str) -> bool:
-    """Whether an assembler might take the bare number for an inline constant. LLVM's tries f16 on some integers."""
+    """Whether the bare number would be assembled as an inline constant."""
+    if operand_type == "i16":
+        return literal <= 64 or literal >= (1 << 32) - 16
     bits = literal << 32 if operand_type == "f64" else literal
-    is_f16 = operand_type == "i16" and inline_constant(bits, "f16") is not None
-    return literal <= 64 or is_f16 or inline_constant(bits, operand_type) is not None
+    return literal <= 64 or inline_constant(bits, operand_type) is not None
 
 
 def format_constant(code: int, literal: int, operand_type: str, has_inline_constants: bool) -> str:

@@ -75,7 +75,7 @@ def _access_kind(opcode: Opcode) -> str:
 
 def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], architecture: str) -> list[str]:
     """neg is left to the operands, except in a matrix instruction."""
-    words = []
+    words: list[str] = []
     for name in _ORDER:
         field = form.modifiers.get(name)
         if field is None and name not in form.implied:

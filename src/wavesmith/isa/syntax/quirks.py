@@ -16,6 +16,7 @@ _PLAIN_OP_SEL: Final = re.compile(
     r"v_(mad|fma_|min3|max3|med3|minmax|maxmin|minimum|maximum|div_fixup|add_nc|sub_nc|pack|cvt_pk_norm|dot2|cvt_pk_.f8)"
 )
 _ONLY_WITH_HALVES: Final = ("v_mov_b16", "v_swap_b16")
+_INTEGER_READ_AS_F16: Final = re.compile(r"v_(ldexp_f16|cmpx?_class_f16|cvt_pk_f32_)")
 _LOSES_SC1_WITH_AGPRS: Final = re.compile(r"(flat|global|buffer)_atomic_(add|min|max)_f64")
 
 
@@ -63,8 +64,8 @@ def _is_awkward_source(instruction: Instruction, index: int, bit: int) -> bool:
         return False
     literal = instruction.literal & 0xFFFFFFFF
     is_modified = bool((modifiers.get("abs", 0) | modifiers.get("neg", 0)) >> bit & 1)
+    if operand_type == "i16" and _INTEGER_READ_AS_F16.match(operation):
+        return literal > 0xFFFF or reads_as_inline(literal, "f16")
     if reads_as_inline(literal, operand_type):  # lit() holds only on plain 32-bit and 64-bit operands.
         return is_modified or operand_type not in ("i32", "f32", "i64", "f64")
-    if operand_type == "i16":
-        return is_modified and literal > 0xFFFF
     return is_modified and operand_type == "f64" and format_double(literal) is None
