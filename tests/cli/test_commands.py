@@ -48,6 +48,17 @@ def test_compile_writes_what_the_library_makes():
     assert cli("compile - --mcpu gfx942", stdin=Path("saxpy.ll").read_bytes()).stdout_bytes == bytes(code)
 
 
+def test_options_reach_the_compiler(monkeypatch):
+    calls, real = [], wavesmith.compile
+    monkeypatch.setattr(
+        wavesmith, "compile", lambda source, **options: calls.append(options) or real(source, **options)
+    )
+    cli("compile saxpy.ll --mcpu gfx1100")
+    cli("compile saxpy.ll --mcpu gfx1100 --no-lds-spills --wave-size 64")
+    assert [options["lds_spills"] for options in calls] == [None, False]
+    assert wavesmith.load("saxpy.hsaco").kernels["saxpy"].wave_size == 64
+
+
 def test_one_bad_input_does_not_stop_the_others():
     Path("bad.ll").write_text("define amdgpu_kernel void @k() {\n\tret i32 %nothing\n}\n")
     os.mkdir("out")

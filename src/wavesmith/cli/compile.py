@@ -33,6 +33,8 @@ def _check_pass_names(_context: click.Context, _parameter: click.Parameter, name
 @click.option("-O", "opt_level", type=click.IntRange(0, 3), default=3, metavar="LEVEL", help="How hard to optimise.")
 @click.option("--max-vgprs", type=int, metavar="N", help="Allocate at most N VGPRs.")
 @click.option("--max-sgprs", type=int, metavar="N", help="Allocate at most N SGPRs.")
+@click.option("--wave-size", type=click.Choice([32, 64]), help="By default the IR's, or else the processor's.")
+@click.option("--lds-spills/--no-lds-spills", default=None, help="Force or forbid spilling to LDS.")
 @click.option("--verify", is_flag=True, help="Check the IR after every pass.")
 @click.option("--print-after", metavar="PASS", multiple=True, callback=_check_pass_names, help="Print the IR then.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Compile N inputs at a time.")
