@@ -79,6 +79,18 @@ def test_a_run_of_loads_is_broken_only_where_it_can_be_replayed():
     assert inserted(code, resolve_hazards) == [(3, "s_nop 0")]
 
 
+def test_a_long_run_counts_from_its_start():
+    stores = [f"global_store_dword v[20:21], v{number}, off" for number in range(8)]
+    loads = ["global_load_dword v10, v[20:21], off", "global_load_dword v0, v[20:21], off"]
+    assert cures("gfx942", ";".join(stores + loads)) == [(10, "s_nop 0")]
+
+
+def test_forwarding_across_a_change_of_exec_in_wave64():
+    text = "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v1, 0; {}; v_add_f32 v2, v0, v1"
+    assert cures("gfx1100", text.format(""), wave_size=64) == [(4, "s_waitcnt_depctr depctr_va_vdst(0)")]
+    assert cures("gfx1100", text.format(f"{VECTOR}; {VECTOR}; v_mov_b32 v1, 0"), wave_size=64) == []
+
+
 def test_a_scale_stays_next_to_its_matrix_instruction():
     text = (
         "v_mov_b32 v8, 0; v_mfma_ld_scale_b32 v30, v31; v_mfma_f32_16x16x128_f8f6f4 a[0:3], v[8:15], v[16:23], a[0:3]"

@@ -41,7 +41,7 @@ def finished_by_llvm(mcpu, bodies, start="post-RA-hazard-rec", wave_size=None, k
     assert result.returncode == 0, result.stderr.decode()[:3000]
     file = read_object(result.stdout)
     file.target = file.target._replace(wave_size=wave_size or file.target.wave_size)
-    functions = read_functions(file)
+    functions = [function._replace(is_kernel=kernels) for function in read_functions(file)]
     assert len(functions) == len(bodies)
     for function in functions:
         assert not function.unreadable, function.unreadable

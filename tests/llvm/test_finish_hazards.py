@@ -8,9 +8,12 @@ from random import Random
 
 import pytest
 
+import llvm_tools
 from finish_versus_llvm import category, stripped
 from llvm.finish_mir import FLOAT, VALU, a, finished_by_llvm, listing, random_body, s, v
 from wavesmith.checker.findings import check_function
+from wavesmith.checker.functions import read_functions
+from wavesmith.codeobject.reader import read_object
 from wavesmith.gcn.finish.hazards import resolve_hazards
 from wavesmith.isa.hazards import HAZARDS
 from wavesmith.isa.hazards.distances import DistanceWatch
@@ -56,7 +59,7 @@ CDNA = [
     f"BUFFER_LOAD_DWORD_LDS_OFFSET {s(4, 4)}, 0, 0, 0, 0, {VALU}, implicit $m0",
     f"{v(0)} = DS_READ_B32_gfx9 {v(41)}, 0, 0, {VALU}",
     f"DS_WRITE_B32_gfx9 {v(41)}, {v(0)}, 0, 0, {VALU}",
-    f"DS_WRITE_ADDTID_B32 {v(1)}, 0, 0, implicit $m0, {VALU}",
+    f"DS_WRITE_ADDTID_B32 {v(41)}, 0, 0, implicit $m0, {VALU}",
     f"{s(0)} = S_LOAD_DWORD_IMM {s(2, 2)}, 0, 0",
     f"{s(4)} = S_LOAD_DWORD_IMM {s(0, 2)}, 0, 0",
     f"$m0 = S_MOV_B32 {s(0)}",
@@ -256,6 +259,13 @@ def test_every_matrix_instruction_takes_as_many_passes(mcpu):
     assert differences(finished_by_llvm(mcpu, bodies)) == []
 
 
+def is_missed_shortcut(function, finding):
+    """Counting wait states backwards, LLVM enters each block once, and so can miss the shorter of two paths to it."""
+    [block] = [block for block in function.blocks if finding.cause in block]
+    is_in_same_block = finding.cause.offset < finding.offset <= block[-1].offset
+    return "wait state" in finding.message and block[-1].destination is not None and not is_in_same_block
+
+
 @pytest.mark.parametrize(
     ("mcpu", "wave_size", "kernels"),
     [
@@ -283,9 +293,26 @@ def test_random_code_with_branches(mcpu, wave_size, kernels):
         f"{finding.message} at {finding.offset:#x}: {listing(function.blocks, function.target)}"
         for function in functions
         for finding in check_function(function)
-        if finding.kind == "hazard"
+        if finding.kind == "hazard" and not is_missed_shortcut(function, finding)
     ]
     assert not alarms, f"{len(alarms)} alarms:\n" + "\n".join(sorted(alarms, key=len)[:3])
     theirs = sum(category(site) == "hazard cures" for each in functions for block in each.blocks for site in block)
     ours = sum(category(step) == "hazard cures" for each in functions for block in cured_by_us(each) for step in block)
     assert 0 < ours <= theirs
+
+
+def test_conversions_that_write_one_byte(tmp_path):
+    calls = [
+        *(f"cvt.scalef32.pk.fp4.f32(i32 %old, float 1.0, float 2.0, float 4.0, i32 {byte})" for byte in range(4)),
+        *(f"cvt.scalef32.sr.fp8.f16(i32 %old, half 1.0, i32 %old, float 4.0, i32 {byte})" for byte in range(4)),
+        *(f"cvt.sr.bf8.f32(float 1.0, i32 %old, i32 %old, i32 {byte})" for byte in range(4)),
+        *(f"cvt.pk.fp8.f32(float 1.0, float 2.0, i32 %old, i1 {is_high})" for is_high in ("false", "true")),
+    ]
+    function = (
+        "define i32 @f{}(i32 %old) {{ %new = call i32 @llvm.amdgcn.{} %used = mul i32 %new, %new ret i32 %used }}\n"
+    )
+    source = tmp_path / "conversions.ll"
+    source.write_text("".join(function.format(*numbered) for numbered in enumerate(calls)))
+    functions = read_functions(read_object(llvm_tools.llc(source, "gfx950")))
+    assert 0 < sum("s_nop" in listing(each.blocks, each.target) for each in functions) < len(calls)
+    assert differences(functions) == []

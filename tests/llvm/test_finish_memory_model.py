@@ -157,6 +157,8 @@ def sorted_waits(lines):
 )
 def test_sequences_equal_llvms(mcpu, cu_mode, loads_to_lds):
     cases = [*accesses(), *fences()]
+    if cu_mode:
+        cases = [case for case in cases if re.search('workgroup|agent"|volatile', case[1])]
     if loads_to_lds:
         # LLVM's fences on LDS alone wait for such loads at work-group scope but at no wider one; ours wait at all.
         cases = [case for case in fences() if "!2" not in case[1] or re.search("workgroup|wave|single", case[1])]

@@ -64,14 +64,15 @@ SHIFT_64: Final = 1 << 37
 TRAP: Final = 1 << 38
 MATRIX_SCALE: Final = 1 << 39  # A prefix, which issues as one with the matrix instruction after it.
 _MAY_WRITE_PART: Final = 1 << 40
+_WRITES_ONE_BYTE: Final = 1 << 41
 # Bits that the encoding, operands or modifiers decide.
-DPP: Final = 1 << 41
-PARTIAL_RESULT: Final = 1 << 42  # It shifts its result into a part of the register.
-VALU_WRITES_SCALAR: Final = 1 << 43
-VALU_WRITES_EXEC: Final = 1 << 44
-SALU_WRITES_EXEC: Final = 1 << 45
-SALU_WRITES_M0: Final = 1 << 46
-WRITES_HALF_OF_VCC: Final = 1 << 47
+DPP: Final = 1 << 42
+PARTIAL_RESULT: Final = 1 << 43  # It shifts its result into a part of the register.
+VALU_WRITES_SCALAR: Final = 1 << 44
+VALU_WRITES_EXEC: Final = 1 << 45
+SALU_WRITES_EXEC: Final = 1 << 46
+SALU_WRITES_M0: Final = 1 << 47
+WRITES_HALF_OF_VCC: Final = 1 << 48
 
 MEMORY: Final = SCALAR_MEMORY | VECTOR_MEMORY | LDS
 
@@ -111,10 +112,12 @@ _KINDS_BY_PATTERN: Final = {
     AGPR_WRITE: r"v_accvgpr_write",
     SHIFT_64: r"v_(lshl|lshr|ashr)rev_.64",
     TRAP: r"s_trap",
-    PARTIAL_RESULT: r"v_cvt_scalef32_(sr_)?pk_fp4_",
+    PARTIAL_RESULT: r"v_dot2_",  # Its op_sel_hi is always set; see `_modifier_kinds`.
+    _WRITES_ONE_BYTE: r"v_cvt_\w*(fp8|bf8|fp4)_b?f(16|32)$",
 }
 
-_RESULT_OP_SEL: Final = 1 << 3
+_RESULT_OP_SEL: Final = 0b1000
+_BYTE_OP_SEL: Final = 0b1100
 _kinds: Final[dict[Opcode, int]] = {}
 
 
@@ -131,8 +134,6 @@ def _opcode_kinds(opcode: Opcode) -> int:
         kinds |= WIDE_STORE
     if any("op_sel" in form.modifiers for form in opcode.forms.values()):
         kinds |= _MAY_WRITE_PART
-    elif kinds & DOT and "VOP3P" in opcode.forms:
-        kinds |= PARTIAL_RESULT  # Its op_sel_hi is always set; see `_modifier_kinds`.
     _kinds[opcode] = kinds
     return kinds
 
@@ -155,7 +156,7 @@ class Traits:
         if writes & SCALARS:
             kinds |= _scalar_result_kinds(kinds, writes, wave_size)
         if kinds & _MAY_WRITE_PART or "_" in instruction.encoding:
-            kinds |= _modifier_kinds(instruction)
+            kinds |= _modifier_kinds(instruction, kinds)
         elif isinstance(instruction, DualInstruction):
             for half in (instruction.x, instruction.y):
                 kinds |= _kinds.get(half.opcode) or _opcode_kinds(half.opcode)
@@ -184,7 +185,7 @@ def _scalar_result_kinds(kinds: int, writes: int, wave_size: int) -> int:
     return found
 
 
-def _modifier_kinds(instruction: Instruction) -> int:
+def _modifier_kinds(instruction: Instruction, kinds: int) -> int:
     encoding = instruction.encoding
     modifiers = instruction.modifiers
     if "_DPP" in encoding:
@@ -196,9 +197,8 @@ def _modifier_kinds(instruction: Instruction) -> int:
         field = instruction.opcode.forms[encoding].modifiers.get("op_sel_hi")
         is_partial = field is not None and bool(modifiers.get("op_sel_hi", field.default) & 1)
     else:
-        # With two sources and an 8-bit result, the third bit selects a byte.
-        byte_bit = 1 << 2 if instruction.opcode.operation.endswith(("_fp8_f32", "_bf8_f32")) else 0
-        is_partial = bool(modifiers.get("op_sel", 0) & (_RESULT_OP_SEL | byte_bit) or modifiers.get("byte_sel"))
+        selector = _BYTE_OP_SEL if kinds & _WRITES_ONE_BYTE else _RESULT_OP_SEL
+        is_partial = bool(modifiers.get("op_sel", 0) & selector or modifiers.get("byte_sel"))
     return PARTIAL_RESULT if is_partial else 0
 
 

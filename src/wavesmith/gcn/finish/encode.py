@@ -4,24 +4,14 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.gcn.finish.code import GIVEN, Code, CodeBlock, Step, make_instruction
+from wavesmith.gcn.finish.code import GIVEN, Code, CodeBlock, Step
 from wavesmith.gcn.finish.long_branches import lengthen_branches, refuse
 from wavesmith.isa.encoder import Encoder, instruction_size
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.opcode import BRANCHES
-from wavesmith.isa.processors import Target
 from wavesmith.location import Location
 
 _REACH: Final = 4 << 15  # Of a branch, in bytes.
-
-# By architecture: what fills gaps, the size of an instruction cache line, and how many lines the hardware prefetches.
-_PADDING: Final = {
-    "gfx9": ("s_nop", 4, 0),
-    "gfx90a": ("s_nop", 64, 16),
-    "gfx942": ("s_nop", 64, 16),
-    "gfx11": ("s_code_end", 128, 3),
-    "gfx12": ("s_code_end", 128, 3),
-}
 
 
 class EncodedCode(NamedTuple):
@@ -93,14 +83,3 @@ def _correct_relative_references(code: Code) -> None:
                         break
                     if other.origin != GIVEN:
                         inserted += instruction_size(other.instruction)
-
-
-def fill_between_functions(target: Target, size: int) -> bytes:
-    return Encoder(target).encode(make_instruction(target, "s_nop", 0)) * (size // 4)
-
-
-def end_of_text(target: Target, text_size: int) -> bytes:
-    """What must follow the last function, because the instruction prefetcher runs on past it."""
-    operation, line, lines = _PADDING[target.processor.architecture]
-    filler = make_instruction(target, operation, *([0] if operation == "s_nop" else []))
-    return Encoder(target).encode(filler) * ((-text_size % line + lines * line) // 4)

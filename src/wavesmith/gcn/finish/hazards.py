@@ -21,9 +21,7 @@ def resolve_hazards(code: Code) -> None:
     present = code.describe()
     if work_around_errata(code, present):
         present = code.describe()
-    for watch in watches_for(code.target, code.is_kernel, present):
-        if not code.is_kernel:
-            watch.assume_the_worst()
+    for watch in watches_for(code.target, code.is_kernel, present, is_strict=True):
         _resolve(code, watch)
     if present & MATRIX_SCALE:
         for block in code.blocks:
@@ -70,7 +68,6 @@ def _prepare(code: Code, step: Step, watch: Watch, steps: list[Step]) -> None:
     watch.advance(step)
     if step.kinds & CALL:
         watch.return_from_call()
-        watch.assume_the_worst()
 
 
 def _cure(code: Code, step: Step, violation: Violation) -> Step:

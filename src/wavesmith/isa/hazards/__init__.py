@@ -24,15 +24,18 @@ HAZARDS: Final[dict[str, tuple[Hazard, ...]]] = {
 }
 
 
-def watches_for(target: Target, is_kernel: bool, present: int = -1) -> list[Watch]:
-    """All that must be watched from the entry of a function whose instructions have at most the kinds `present`."""
+def watches_for(target: Target, is_kernel: bool, present: int = -1, is_strict: bool = False) -> list[Watch]:
+    """All that must be watched from the entry of a function whose instructions have at most the kinds `present`.
+
+    With `is_strict`, which is for the compiler, they also object to some of what llc-22 lets pass.
+    """
     processor = target.processor
     hazards = [hazard for hazard in HAZARDS[processor.family] if hazard.can_occur(present)]
     watches: list[Watch] = [DistanceWatch.of(hazards, processor)] if hazards else []
     if target.may_replay:
-        watches.append(ReplayWatch())
+        watches.append(ReplayWatch(is_strict))
     if processor.architecture == "gfx11" and target.wave_size == 64:
-        watches += [ForwardingWatch(), LaneMaskWatch()]
+        watches += [ForwardingWatch(), LaneMaskWatch(is_kernel, is_strict)]
     if processor.architecture == "gfx12":
         watches.append(ScalarReadWatch(is_kernel))
     return watches

@@ -26,7 +26,7 @@ class ForwardingWatch(Watch):
         super().__init__(EVERYTHING)
         self._first_writes: list[_Write] = []
         self._after_exec: list[_Write] = []
-        self._pairs: list[tuple[_Write, Traits]] = []  # With the second writer.
+        self._pairs: list[tuple[_Write, Traits]] = []  # With the second writer, until all its result is overwritten.
 
     def copy(self) -> ForwardingWatch:
         twin = ForwardingWatch()
@@ -67,7 +67,9 @@ class ForwardingWatch(Watch):
         certain = 0 if traits.kinds & INDEXED else writes
         if self._pairs or self._after_exec:
             self._pairs = [
-                ((first, since | certain, life - 1), second) for (first, since, life), second in self._pairs if life
+                ((first, since | certain, life - 1), second)
+                for (first, since, life), second in self._pairs
+                if life and second.writes & VGPRS & ~certain
             ]
             if writes:
                 self._pairs += [

@@ -11,45 +11,49 @@ from wavesmith.isa.hazards.watch import EVERYTHING, Cure, Violation, Watch
 from wavesmith.isa.traits import SCALAR_MEMORY, STORE, VECTOR_MEMORY, Traits
 
 _REPLAYED: Final = SCALAR_MEMORY | VECTOR_MEMORY
+_LLVM_WINDOW: Final = 5  # llc-22 looks no further back in a run.
 
 
 class ReplayWatch(Watch):
-    __slots__ = ("_last", "_reads", "_writes")
+    __slots__ = ("_is_strict", "_reads", "_recent", "_writes")
 
-    def __init__(self) -> None:
+    def __init__(self, is_strict: bool) -> None:
         super().__init__(_REPLAYED)
-        self._last: Traits | None = None
+        self._is_strict = is_strict
+        self._recent: tuple[Traits, ...] = ()  # The end of the run.
         self._reads = self._writes = 0
 
     def copy(self) -> ReplayWatch:
-        twin = ReplayWatch()
+        twin = ReplayWatch(self._is_strict)
         twin.absorb(self)
         return twin
 
     def absorb(self, other: ReplayWatch) -> bool:
         # A branch ends a run, so only the block that falls through can bring one.
-        if other._last is None or not (other._reads & ~self._reads or other._writes & ~self._writes):
+        if not (other._reads & ~self._reads or other._writes & ~self._writes):
             return False
         self.concerns = EVERYTHING
-        self._last = other._last
+        self._recent = other._recent
         self._reads |= other._reads
         self._writes |= other._writes
         return True
 
     def check(self, traits: Traits) -> Violation | None:
-        last = self._last
-        if last is None or not self._writes or not traits.kinds & last.kinds & _REPLAYED:
+        if not self._writes or not traits.kinds & self._recent[-1].kinds & _REPLAYED:
             return None
         if traits.kinds & STORE or (self._writes | traits.writes) & (self._reads | traits.reads):
-            return Violation("memory instructions that cannot be replayed together", last, Cure.WAIT_STATES, 1)
+            return Violation(
+                "memory instructions that cannot be replayed together", self._recent[-1], Cure.WAIT_STATES, 1
+            )
         return None
 
     def advance(self, traits: Traits) -> None:
         unit = traits.kinds & _REPLAYED
-        if self._last is None or not unit & self._last.kinds:
-            self._reads = self._writes = 0
-        if unit:
-            self._reads |= traits.reads
-            self._writes |= traits.writes
-        self._last = traits if unit else None
+        continues = bool(self._recent and unit & self._recent[-1].kinds)
+        self._recent = (*self._recent[1 - _LLVM_WINDOW :], traits) if continues else (traits,) if unit else ()
         self.concerns = EVERYTHING if unit else _REPLAYED
+        if not (continues and self._is_strict):
+            self._reads = self._writes = 0
+        for member in self._recent:
+            self._reads |= member.reads
+            self._writes |= member.writes

@@ -125,13 +125,15 @@ class ScalarReadWatch(_ScalarWriteWatch):
 class LaneMaskWatch(_ScalarWriteWatch):
     """RDNA3 in wave64: reading SGPRs as a lane mask exposes them until they are next written."""
 
-    __slots__ = ()
+    __slots__ = ("_exposed_by_calls",)
 
-    def __init__(self) -> None:
+    def __init__(self, is_kernel: bool, is_strict: bool) -> None:
         super().__init__("new value of a lane mask")
+        self._exposed_by_calls = _WATCHED if is_strict else 0  # llc-22 assumes nothing of a caller or a callee.
+        self._exposed = 0 if is_kernel else self._exposed_by_calls
 
     def copy(self) -> LaneMaskWatch:
-        twin = LaneMaskWatch()
+        twin = LaneMaskWatch(True, bool(self._exposed_by_calls))
         twin._exposed, twin._unsettled = self._exposed, self._unsettled
         return twin
 
@@ -152,7 +154,5 @@ class LaneMaskWatch(_ScalarWriteWatch):
             self._exposed &= ~traits.writes
 
     def return_from_call(self) -> None:
+        self._exposed |= self._exposed_by_calls
         self._unsettled = {}
-
-    def assume_the_worst(self) -> None:
-        self._exposed = _WATCHED

@@ -54,9 +54,6 @@ class Watch(PathState):
     def return_from_call(self) -> None:
         """Stands for a callee that is not followed, and that left nothing for `check_departure` to find."""
 
-    def assume_the_worst(self) -> None:
-        """Of code that is not followed, beyond what llc-22 assumes. For the compiler; a checker would raise alarms."""
-
 
 def waits_for(traits: Traits, field: int) -> bool:
     return bool(traits.kinds & ALU_WAIT) and not traits.instruction.operands[0] & field
