@@ -19,7 +19,7 @@ from wavesmith.errors import Error
 
 _FLOAT_TYPE: Final = re.compile(r"half|float|double|_Float16|f(16|32|64)")
 _BFLOAT_TYPE: Final = re.compile(r"bfloat|__bf16|bf16")
-_INTEGER_TYPE: Final = re.compile(r"(u|unsigned )?(char|short|int|long)|bool|i\d+")
+_INTEGER_TYPE: Final = re.compile(r"(u|unsigned )?(char|short|int|long)|bool|[iu]\d+|(size|u?int\d+)_t")
 _VECTOR_TYPE: Final = re.compile(r"(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)")
 
 
@@ -47,7 +47,8 @@ class Arguments:
         if isinstance(given, str | bytes) or not isinstance(given, Sequence):
             raise Error(f"the arguments must be a list, not {type(given).__name__}")
         if len(given) != len(kernel.arguments):
-            raise Error(f"kernel '{kernel.name}' takes {len(kernel.arguments)} arguments, but got {len(given)}")
+            problem = f"kernel '{kernel.name}' takes {len(kernel.arguments)} arguments, but got {len(given)}"
+            raise Error(problem if kernel.metadata else f"{problem}; the code object has no metadata to describe any")
         self.values: dict[int, bytes] = {}
         self.lds_end = lds_start
         self._names = [_name(index, argument) for index, argument in enumerate(kernel.arguments)]
@@ -146,7 +147,7 @@ def _by_value(argument: Argument, value: Any, what: str) -> bytes:
         kind = value.dtype.kind
         is_float, is_integer = _FLOAT_TYPE.fullmatch(type_name), _INTEGER_TYPE.fullmatch(type_name)
         if (is_float and kind in "iub") or (is_integer and kind == "f"):
-            raise Error(f"{what} is of type {type_name}, but got a {value.dtype}")
+            raise Error(f"{what} is of type {type_name}, but got a NumPy {value.dtype}")
         data = value.tobytes()
     elif isinstance(value, bytes | bytearray | memoryview):
         data = bytes(value)

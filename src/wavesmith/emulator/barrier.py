@@ -12,21 +12,30 @@ _FOR_EVER: Final = 1 << 60
 
 
 class Barriers:
-    """Counts each wave's signals and waits. Its nth wait ends once every live wave of its group has signalled n times."""
+    """Counts each wave's signals and waits. Its nth wait ends once every live wave of its group has signalled n times.
+
+    `signals` is replaced, never changed, so it can be kept as a record of one moment.
+    """
 
     def __init__(self, groups: int, waves_per_group: int) -> None:
         self._waves_per_group = waves_per_group
         self.signals = np.zeros(groups * waves_per_group, np.int64)
         self.waits = np.zeros(groups * waves_per_group, np.int64)
+        self.most_signals = 0
+        self.fewest_waits = 0
 
     def signal(self, rows: Array) -> None:
+        self.signals = self.signals.copy()
         self.signals[rows] += 1
+        self.most_signals = max(self.most_signals, int(self.signals[rows].max()))
 
     def wait(self, rows: Array) -> None:
         self.waits[rows] += 1
+        self.fewest_waits = int(self.waits.min())
 
     def retire(self, rows: Array) -> None:
         """The hardware does not wait for a wave that has ended."""
+        self.signals = self.signals.copy()
         self.signals[rows] = self.waits[rows] = _FOR_EVER
 
     def may_run(self, rows: Array) -> Array:

@@ -10,7 +10,7 @@ from wavesmith.emulator.arithmetic.bits import Array, join, pack_lanes, split, u
 from wavesmith.emulator.barrier import Barriers
 from wavesmith.emulator.checks.races import RaceDetector
 from wavesmith.emulator.dispatch import Dispatch
-from wavesmith.emulator.memory import PrivateMemory, SharedMemory, padded
+from wavesmith.emulator.memory import FlatMemory, SegmentedMemory, padded
 from wavesmith.emulator.waves import RegisterFile
 from wavesmith.isa.operands import EXEC, TTMP0, VGPR0
 
@@ -31,8 +31,20 @@ class Cohort:
         self.races = None
         if dispatch.options.check and per_group > 1 and dispatch.lds_bytes:
             self.races = RaceDetector(self.barriers, self.wave_numbers, len(groups) * padded(dispatch.lds_bytes))
-        self.shared = SharedMemory(dispatch.lds_bytes, len(groups), per_group, self.races)
-        self.private = PrivateMemory(dispatch.scratch_bytes, len(self.rows) * dispatch.wave_size)
+        self.shared = SegmentedMemory(
+            "the work-group's LDS",
+            dispatch.lds_bytes,
+            len(groups),
+            lambda lanes: lanes.spread(lanes.rows // per_group),
+            self.races,
+        )
+        self.private = SegmentedMemory(
+            "the work-item's scratch memory",
+            dispatch.scratch_bytes,
+            len(self.rows) * dispatch.wave_size,
+            lambda lanes: lanes.waves * lanes.width + lanes.numbers,
+        )
+        self.flat = FlatMemory(dispatch.memory, self.shared, self.private)
 
         shape = self._group_shapes()
         items = shape[0] * shape[1] * shape[2]
@@ -41,14 +53,15 @@ class Cohort:
         active = flat_ids < items
         initial = self._scalar_registers(-(-items.astype(np.int64) // dispatch.wave_size))
         initial |= self._work_item_ids(flat_ids, shape, active)
-        initial |= enumerate(split(pack_lanes(active), np.uint32), EXEC)
+        initial |= enumerate(split(pack_lanes(active).astype(np.uint64), np.uint32), EXEC)
         self.registers = RegisterFile(len(self.rows), dispatch.wave_size, initial)
         self.launched = self.rows if active[:, 0].all() else np.flatnonzero(active[:, 0])
         self.barriers.retire(np.flatnonzero(~active[:, 0]))
 
     def scratch_offsets(self, rows: Array) -> Array:
-        """Where each wave's part of the scratch backing memory starts. None is 0, so that forgetting to add it shows."""
-        return (rows + 1) * self.dispatch.wave_scratch_bytes
+        """Where each wave's part of the backing memory starts: never at 0, so that forgetting to add it shows."""
+        result: Array = (rows + 1) * self.dispatch.wave_scratch_bytes
+        return result
 
     def first_active_lane(self, row: int) -> int:
         """Or 0 if there is none."""

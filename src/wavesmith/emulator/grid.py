@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, Final, NamedTuple
 
+import numpy as np
+
 from wavesmith.codeobject.kernel import Kernel
 from wavesmith.emulator.arguments import whole_number
 from wavesmith.errors import Error
@@ -48,7 +50,7 @@ def make_grid(kernel: Kernel, global_size: Any, local_size: Any, global_offset: 
 
 
 def _numbers(given: Any, name: str, least: int) -> tuple[int, ...]:
-    numbers = given if isinstance(given, Sequence) else (given,)
+    numbers = given if isinstance(given, Sequence) or np.ndim(given) else (given,)
     if not 1 <= len(numbers) <= 3:
         raise Error(f"{name} must have one to three dimensions, not {len(numbers)}")
     return tuple(whole_number(number, name, least) for number in numbers)

@@ -26,6 +26,8 @@ _COHORT_LANES: Final = 1 << 15
 _COHORT_LDS_BYTES: Final = 4 << 20
 _COHORT_SCRATCH_BYTES: Final = 32 << 20
 _RESIDENT_COHORTS: Final = 8
+# Once glibc has freed a block this big, it stops handing the pages of every dead temporary back to the system.
+_HEAP_RESERVE_BYTES: Final = 30 << 20
 _ROUNDS_PER_SNAPSHOT: Final = 4
 _APPROXIMATIONS: Final = {"nearest": rounding.NEAREST, "up": rounding.UP, "down": rounding.DOWN}
 
@@ -84,6 +86,7 @@ def emulate(
 
 def _run(dispatch: Dispatch) -> Run:
     """Another cohort starts in every round while there is room, since one that goes on and on may be waiting for it."""
+    np.empty(_HEAP_RESERVE_BYTES, np.uint8)
     random = None if dispatch.options.seed is None else np.random.default_rng(dispatch.options.seed)
     unstarted = (Scheduler(Cohort(dispatch, groups), random) for groups in _divide_grid(dispatch))
     resident: list[Scheduler] = []

@@ -1,19 +1,19 @@
 """The address spaces.
 
-Addresses are flattened arrays of int64 with an element for every lane, active or not. Data has a row for every lane:
-of dwords, or of one byte or short.
+An access is a pattern of addresses and one offset that is added to them all. Data has a row for every lane, active or
+not: of dwords, or of one byte or short.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import gcd
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array
-from wavesmith.emulator.waves import Lanes
+from wavesmith.emulator.waves import Lanes, Pattern
 from wavesmith.errors import Error
 
 if TYPE_CHECKING:
@@ -27,40 +27,35 @@ PRIVATE_APERTURE: Final = 0x20000
 SCRATCH_BACKING: Final = 0xF00 << 36  # Where descriptors and FLAT_SCRATCH say that scratch lies.
 
 _WINDOW_BITS: Final = 36  # Each buffer has a window of its own, so that no overrun lands in another.
+_WINDOW_BYTES: Final = 1 << _WINDOW_BITS
 _MAX_WINDOWS: Final = SCRATCH_BACKING >> _WINDOW_BITS
+_UNITS: Final = UNSIGNED | {size: np.dtype(f"V{size}") for size in (16, 32, 64)}
 
 
 class Storage:
-    """Bytes, moved in the widest units that the offsets' alignment allows."""
+    """Bytes, moved in the widest units that an access's alignment allows."""
 
     def __init__(self, data: Array) -> None:
         self.data = data
-        self._views: dict[int, Array] = {}
 
-    def load(self, lanes: Lanes, offsets: Array, size: int) -> Array:
-        view, index = self._index(offsets, size)
-        if index.max() >= len(view):  # A widened load that overhangs the end.
-            view, index = self.data, offsets[:, None] + np.arange(size)
-        return view.take(index, mode="clip").view(UNSIGNED[min(size, 4)])
+    def load(self, pattern: Pattern, offset: int, size: int) -> Array:
+        units, indices = self._units(pattern, offset, size)
+        return np.ascontiguousarray(units.take(indices, mode="clip").T).view(UNSIGNED[min(size, 4)])
 
-    def store(self, lanes: Lanes, offsets: Array, data: Array) -> None:
-        view, index = self._index(offsets, data.shape[1] * data.itemsize)
-        view[index.reshape(-1)] = data.view(view.dtype).reshape(-1)
+    def store(self, pattern: Pattern, offset: int, data: Array) -> None:
+        units, indices = self._units(pattern, offset, data.shape[1] * data.itemsize)
+        units[indices] = data.view(units.dtype).T
 
-    def update(self, lanes: Lanes, offsets: Array, atomic: Atomic, operands: list[Array]) -> Array:
-        size = atomic.dtype.itemsize
-        return atomic.apply(self._view(size).view(atomic.dtype), offsets // size, operands)
+    def update(self, pattern: Pattern, offset: int, atomic: Atomic, operands: list[Array]) -> Array:
+        units, indices = self._units(pattern, offset, atomic.dtype.itemsize)
+        return atomic.apply(units.view(atomic.dtype), indices[0], operands)
 
-    def _index(self, offsets: Array, size: int) -> tuple[Array, Array]:
-        unit = gcd(int(np.bitwise_or.reduce(offsets)), size & -size)
-        index = (offsets >> (unit.bit_length() - 1))[:, None]
-        return self._view(unit), index if unit == size else index + np.arange(size // unit)
-
-    def _view(self, unit: int) -> Array:
-        if unit not in self._views:
-            whole_units = self.data[: len(self.data) // unit * unit]
-            self._views[unit] = whole_units.view(UNSIGNED.get(unit) or np.dtype(f"V{unit}"))
-        return self._views[unit]
+    def _units(self, pattern: Pattern, offset: int, size: int) -> tuple[Array, Array]:
+        """The memory that the access spans, and the lanes' indices in it."""
+        start, stop = pattern.low + offset, pattern.high + offset + size
+        overhangs = stop > len(self.data)  # Only a widened load can.
+        unit = 1 if overhangs else gcd(pattern.distance_bits, start, size & -size)
+        return self.data[start:stop].view(_UNITS[unit]), pattern.indices(unit, size // unit)
 
 
 class WatchedStorage(Storage):
@@ -70,79 +65,91 @@ class WatchedStorage(Storage):
         super().__init__(data)
         self._detector = detector
 
-    def load(self, lanes: Lanes, offsets: Array, size: int) -> Array:
-        self._detector.load(lanes, offsets, size)
-        return super().load(lanes, offsets, size)
+    def load(self, pattern: Pattern, offset: int, size: int) -> Array:
+        self._detector.load(pattern, offset, size)
+        return super().load(pattern, offset, size)
 
-    def store(self, lanes: Lanes, offsets: Array, data: Array) -> None:
+    def store(self, pattern: Pattern, offset: int, data: Array) -> None:
         size = data.shape[1] * data.itemsize
-        before = super().load(lanes, offsets, size)
-        super().store(lanes, offsets, data)
-        self._detector.store(lanes, offsets, before, data, super().load(lanes, offsets, size))
+        before = super().load(pattern, offset, size)
+        super().store(pattern, offset, data)
+        self._detector.store(pattern, offset, before, data, super().load(pattern, offset, size))
 
-    def update(self, lanes: Lanes, offsets: Array, atomic: Atomic, operands: list[Array]) -> Array:
-        self._detector.update(lanes, atomic.returns)
-        return super().update(lanes, offsets, atomic, operands)
+    def update(self, pattern: Pattern, offset: int, atomic: Atomic, operands: list[Array]) -> Array:
+        self._detector.update(pattern.lanes, atomic.returns)
+        return super().update(pattern, offset, atomic, operands)
 
 
 class Piece(NamedTuple):
     """The part of an access that falls into one storage."""
 
     storage: Storage
-    lanes: Lanes
-    offsets: Array
+    pattern: Pattern
+    offset: int
 
 
 class Space:
-    def locate(self, lanes: Lanes, addresses: Array, size: int, writes: bool) -> Iterator[Piece]:
-        """Find where the lanes' addresses lead, or fault. There is at least one lane."""
+    def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        """Find where the addresses lead, or fault. There is at least one."""
         raise NotImplementedError
 
-    def load(self, lanes: Lanes, addresses: Array, size: int) -> Array:
-        """The other lanes read zeros."""
-        pieces = self.locate(lanes, addresses, size, writes=False) if lanes.count else ()
-        parts = [(piece.lanes, piece.storage.load(piece.lanes, piece.offsets, size)) for piece in pieces]
-        return _assemble(parts, (len(addresses), max(size // 4, 1)), UNSIGNED[min(size, 4)])
 
-    def store(self, lanes: Lanes, addresses: Array, data: Array) -> None:
-        if lanes.count:
-            for piece in self.locate(lanes, addresses, data.shape[1] * data.itemsize, writes=True):
-                piece.storage.store(piece.lanes, piece.offsets, piece.lanes.pick(data))
+class Access(NamedTuple):
+    space: Space
+    pattern: Pattern
+    offset: int
 
-    def update(self, lanes: Lanes, addresses: Array, atomic: Atomic, operands: list[Array]) -> Array:
+    def load(self, size: int) -> Array:
+        """The lanes that take no part read zeros."""
+        parts = [(part.lanes, storage.load(part, offset, size)) for storage, part, offset in self._pieces(size, False)]
+        return self._assemble(parts, (max(size // 4, 1),), UNSIGNED[min(size, 4)])
+
+    def store(self, data: Array) -> None:
+        for storage, part, offset in self._pieces(data.shape[1] * data.itemsize, True):
+            storage.store(part, offset, part.lanes.pick(data))
+
+    def update(self, atomic: Atomic, operands: list[Array]) -> Array:
         """Apply an atomic operation one lane after another, and return the value that each found."""
         size = atomic.dtype.itemsize
-        misaligned = lanes.pick(addresses) & (size - 1) != 0
-        if misaligned.any():
-            index = int(misaligned.argmax())
-            raise lanes.fault(index, f"an atomic of {size} bytes at {lanes.pick(addresses)[index]:#x} is misaligned")
+        self.require_alignment(size, f"an atomic of {size} bytes")
         parts = [
-            (part, storage.update(part, offsets, atomic, [part.pick(operand) for operand in operands]))
-            for storage, part, offsets in (self.locate(lanes, addresses, size, writes=True) if lanes.count else ())
+            (part.lanes, storage.update(part, offset, atomic, [part.lanes.pick(operand) for operand in operands]))
+            for storage, part, offset in self._pieces(size, True)
         ]
-        return _assemble(parts, (len(addresses),), atomic.dtype)
+        return self._assemble(parts, (), atomic.dtype)
+
+    def require_alignment(self, alignment: int, what: str) -> None:
+        pattern = self.pattern
+        if pattern.lanes.count and (pattern.distance_bits | pattern.low + self.offset) % alignment:
+            addresses = pattern.addresses + self.offset
+            index = int((addresses % alignment).argmax())
+            raise pattern.lanes.fault(index, f"{what} at {addresses[index]:#x} is misaligned")
+
+    def _pieces(self, size: int, writes: bool) -> Iterable[Piece]:
+        return self.space.locate(self.pattern, self.offset, size, writes) if self.pattern.lanes.count else ()
+
+    def _assemble(self, parts: list[tuple[Lanes, Array]], shape: tuple[int, ...], dtype: Any) -> Array:
+        if len(parts) == 1 and parts[0][0].positions is None:
+            return parts[0][1]
+        whole = np.zeros((len(self.pattern.lanes.rows) * self.pattern.lanes.width, *shape), dtype)
+        for lanes, values in parts:
+            whole[lanes.positions] = values
+        return whole
 
 
-def _assemble(parts: list[tuple[Lanes, Array]], shape: tuple[int, ...], dtype: Any) -> Array:
-    if len(parts) == 1 and parts[0][0].positions is None:
-        return parts[0][1]
-    whole = np.zeros(shape, dtype)
-    for lanes, values in parts:
-        whole[lanes.positions] = values
-    return whole
-
-
-def _check_bounds(lanes: Lanes, offsets: Array, size: int, writes: bool, length: int, name: str) -> None:
-    if length >= size and offsets.view(np.uint64).max() <= length - size:
+def _check_bounds(pattern: Pattern, offset: int, size: int, writes: bool, length: int, name: str) -> None:
+    if pattern.low + offset >= 0 and pattern.high + offset + size <= length:
         return
+    offsets = pattern.addresses + offset
     outside = (offsets < 0) | (offsets > length - size)
     if not writes:  # Compilers widen an aligned load up to its alignment.
-        alignment = 1 << (size - 1).bit_length()
-        outside &= (offsets < 0) | (offsets >= length) | (offsets % alignment != 0)
+        aligned = offsets | 1 << (size - 1).bit_length()
+        alignment = aligned & -aligned
+        outside &= (offsets < 0) | (offsets >= length) | (offsets + size > (length + alignment - 1 & -alignment))
     if outside.any():
         index = int(outside.argmax())
         message = f"{_describe(size, writes)} at offset {offsets[index]} is outside {name}, which has {length} bytes"
-        raise lanes.fault(index, message)
+        raise pattern.lanes.fault(index, message)
 
 
 def _describe(size: int, writes: bool) -> str:
@@ -175,31 +182,33 @@ class GlobalMemory(Space):
     def contents(self) -> list[Array]:
         return [buffer.storage.data for buffer in self._windows.values()]
 
-    def locate(self, lanes: Lanes, addresses: Array, size: int, writes: bool) -> Iterator[Piece]:
-        picked = lanes.pick(addresses)
-        window = int(picked.min()) >> _WINDOW_BITS
-        if int(picked.max()) >> _WINDOW_BITS != window:
-            windows = picked >> _WINDOW_BITS
+    def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        window = (pattern.low + offset) >> _WINDOW_BITS
+        if (pattern.high + offset) >> _WINDOW_BITS != window:
+            windows = (pattern.addresses >> _WINDOW_BITS) + (pattern.addresses % _WINDOW_BYTES + offset >> _WINDOW_BITS)
             for each in np.unique(windows):
-                yield from self.locate(lanes.where(windows == each), addresses, size, writes)
+                yield from self.locate(pattern.where(windows == each), offset, size, writes)
             return
         buffer = self._windows.get(window)
         if buffer is None:
-            raise lanes.fault(
-                0, f"{_describe(size, writes)} at {int(picked[0]) % (1 << 64):#x} is outside every buffer"
-            )
-        offsets = picked - buffer.address
-        length = len(buffer.storage.data)
-        _check_bounds(lanes, offsets, size, writes, length, buffer.name)
+            address = (int(pattern.addresses[0]) + offset) % (1 << 64)
+            raise pattern.lanes.fault(0, f"{_describe(size, writes)} at {address:#x} is outside every buffer")
+        offset, length = offset - buffer.address, len(buffer.storage.data)
+        _check_bounds(pattern, offset, size, writes, length, buffer.name)
         if writes and buffer.writable != [range(length)]:
-            allowed = np.zeros(len(offsets), np.bool_)
-            for span in buffer.writable:
-                allowed |= (offsets >= span.start) & (offsets + size <= span.stop)
-            if not allowed.all():
-                index = int(allowed.argmin())
-                message = f"{_describe(size, writes)} at offset {offsets[index]} of {buffer.name} hits read-only memory"
-                raise lanes.fault(index, message)
-        yield Piece(buffer.storage, lanes, offsets)
+            _check_writable(pattern, offset, size, buffer)
+        yield Piece(buffer.storage, pattern, offset)
+
+
+def _check_writable(pattern: Pattern, offset: int, size: int, buffer: Buffer) -> None:
+    offsets = pattern.addresses + offset
+    allowed = np.zeros(len(offsets), np.bool_)
+    for span in buffer.writable:
+        allowed |= (offsets >= span.start) & (offsets + size <= span.stop)
+    if not allowed.all():
+        index = int(allowed.argmin())
+        message = f"{_describe(size, True)} at offset {offsets[index]} of {buffer.name} hits read-only memory"
+        raise pattern.lanes.fault(index, message)
 
 
 def padded(size: int) -> int:
@@ -207,50 +216,43 @@ def padded(size: int) -> int:
     return (size + 15) & -16
 
 
-class SharedMemory(Space):
-    """The LDS of each of a cohort's work-groups."""
+class SegmentedMemory(Space):
+    """LDS, with a segment for each of a cohort's work-groups, or scratch, with one for each of its lanes."""
 
-    def __init__(self, size: int, groups: int, waves_per_group: int, detector: RaceDetector | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        count: int,
+        segment_of: Callable[[Lanes], Array],
+        detector: RaceDetector | None = None,
+    ) -> None:
+        self._name = name
         self._size = size
-        self._starts = np.repeat(np.arange(groups) * padded(size), waves_per_group)
-        self._last: tuple[Lanes, Array] | None = None
-        data = np.full(groups * padded(size), JUNK_BYTE, np.uint8)
+        self._segment_of = segment_of
+        data = np.full(count * padded(size), JUNK_BYTE, np.uint8)
         self.storage = WatchedStorage(data, detector) if detector else Storage(data)
 
-    def locate(self, lanes: Lanes, addresses: Array, size: int, writes: bool) -> Iterator[Piece]:
-        offsets = lanes.pick(addresses)
-        _check_bounds(lanes, offsets, size, writes, self._size, "the work-group's LDS")
-        if self._last is None or self._last[0] is not lanes:
-            self._last = lanes, self._starts.take(lanes.waves)
-        yield Piece(self.storage, lanes, offsets + self._last[1])
-
-
-class PrivateMemory(Space):
-    """The scratch memory of each of a cohort's lanes."""
-
-    def __init__(self, size: int, lanes: int) -> None:
-        self._size = size
-        self.storage = Storage(np.full(lanes * padded(size), JUNK_BYTE, np.uint8))
-
-    def locate(self, lanes: Lanes, addresses: Array, size: int, writes: bool) -> Iterator[Piece]:
-        offsets = lanes.pick(addresses)
-        _check_bounds(lanes, offsets, size, writes, self._size, "the work-item's scratch memory")
-        yield Piece(self.storage, lanes, offsets + (lanes.waves * lanes.width + lanes.numbers) * padded(self._size))
+    def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        _check_bounds(pattern, offset, size, writes, self._size, self._name)
+        if pattern.in_storage is None:
+            starts = self._segment_of(pattern.lanes) * padded(self._size)
+            pattern.in_storage = Pattern(pattern.lanes, pattern.addresses + starts)
+        yield Piece(self.storage, pattern.in_storage, offset)
 
 
 class FlatMemory(Space):
-    """The generic address space for one instruction. The hardware picks the aperture before it adds the `offset`."""
+    """The generic address space. The hardware picks the aperture before it adds the offset."""
 
-    def __init__(self, memory: Space, shared: Space, private: Space, offset: int) -> None:
+    def __init__(self, memory: Space, shared: Space, private: Space) -> None:
         self._memory = memory
-        self._apertures = ((SHARED_APERTURE, shared), (PRIVATE_APERTURE, private))
-        self._offset = offset
+        self._apertures = {SHARED_APERTURE: shared, PRIVATE_APERTURE: private}
 
-    def locate(self, lanes: Lanes, addresses: Array, size: int, writes: bool) -> Iterator[Piece]:
-        high = (lanes.pick(addresses) - self._offset) >> 32
-        for aperture, space in self._apertures:
-            if (high == aperture).any():
-                yield from space.locate(lanes.where(high == aperture), addresses - (aperture << 32), size, writes)
+    def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        high = pattern.addresses >> 32
+        for aperture, space in self._apertures.items():
+            if pattern.low >> 32 <= aperture <= pattern.high >> 32 and (high == aperture).any():
+                yield from space.locate(pattern.where(high == aperture), offset - (aperture << 32), size, writes)
         elsewhere = (high != SHARED_APERTURE) & (high != PRIVATE_APERTURE)
         if elsewhere.any():
-            yield from self._memory.locate(lanes.where(elsewhere), addresses, size, writes)
+            yield from self._memory.locate(pattern.where(elsewhere), offset, size, writes)

@@ -37,11 +37,10 @@ class _Queue(dict[_Place, tuple[Array, Scoreboard]]):
 
     def add(self, place: _Place, rows: Array, scoreboard: Scoreboard) -> None:
         if place in self:
-            others, merged = self[place]
-            merged.absorb(scoreboard)
-            self[place] = np.concatenate((others, rows)), merged
+            others, theirs = self[place]
+            self[place] = np.concatenate((others, rows)), theirs.merged(scoreboard, place.pc)
         elif len(rows):
-            self[place] = rows, scoreboard.copy()
+            self[place] = rows, scoreboard
 
 
 class Scheduler:
@@ -118,9 +117,7 @@ class Scheduler:
         except Divergence as divergence:
             batch.save()
             for key in np.unique(divergence.keys):
-                part = Batch(
-                    self.cohort, batch.rows[divergence.keys == key], batch.pc, batch.mode, batch.scoreboard.copy()
-                )
+                part = Batch(self.cohort, batch.rows[divergence.keys == key], batch.pc, batch.mode, batch.scoreboard)
                 self._run(part, stop_at=0)  # Each part takes one step, or they would merge again at once.
             return
         except Fault as fault:
@@ -152,7 +149,7 @@ class Scheduler:
                 cohort.races.pc = pc
             outcome = step.action(batch)
             if check:
-                batch.scoreboard.issue(step.traits)
+                batch.scoreboard = batch.scoreboard.after(step.traits)
             batch.instructions += 1
             self.cycles += step.cycles * waves
             batch.pc = step.next_pc if outcome is None or outcome < 0 else outcome

@@ -15,12 +15,17 @@ from wavesmith.emulator.arithmetic.bits import Array, blend, join, unpack_lanes
 from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.checks.scoreboard import Scoreboard
 from wavesmith.emulator.fault import Divergence, Fault
-from wavesmith.isa.operands import EXEC, EXEC_HI, SCC, VGPR0
+from wavesmith.isa.operands import EXEC, SCC, VGPR0
 
 if TYPE_CHECKING:
     from wavesmith.emulator.cohort import Cohort
 
 _JUNK: Final = 0xBAD0A5A5  # A normal number as a float of any size, and no valid address.
+_FEW_WAVES: Final = 16  # Up to here, one slow NumPy call beats three fast ones.
+
+
+def _is_uniform(column: Array) -> bool:
+    return not np.count_nonzero(column != column[:1])
 
 
 class RegisterFile:
@@ -40,7 +45,7 @@ class RegisterFile:
             self._unshared.discard(code)
         elif len(value) > 1:
             value = value.take(rows, axis=0)
-        return value[:1] if code < VGPR0 and len(value) > 1 and (value == value[0, 0]).all() else value
+        return value[:1] if code < VGPR0 and len(value) > 1 and _is_uniform(value) else value
 
     def write(self, code: int, rows: Array | None, value: Array) -> None:
         if rows is None:
@@ -65,10 +70,21 @@ class Registers(dict[int, Array]):
         self._file = file
         self._rows = rows
         self._fetched: dict[int, Array] = {}
+        self._pairs: dict[int, tuple[Array, Array, Array]] = {}  # Two registers' values, and the two joined.
 
     def __missing__(self, code: int) -> Array:
         value = self[code] = self._fetched[code] = self._file.read(code, self._rows)
         return value
+
+    def read_pair(self, code: int) -> Array:
+        low, high, known = self[code], self[code + 1], self._pairs.get(code)
+        if known is None or known[0] is not low or known[1] is not high:
+            known = self._pairs[code] = low, high, join(low, high)
+        return known[2]
+
+    def write_pair(self, code: int, value: Array) -> None:
+        halves = np.ascontiguousarray(value).view(np.uint32)
+        self[code], self[code + 1], _ = self._pairs[code] = halves[:, 0::2], halves[:, 1::2], value
 
     def save(self) -> None:
         for code, value in self.items():
@@ -79,23 +95,26 @@ class Registers(dict[int, Array]):
 class ExecMask:
     """A value of the exec mask, in the forms that instructions need."""
 
-    def __init__(self, low: Array, high: Array | None) -> None:
-        self.low = low
-        self.high = high
-        self.bits = low if high is None else join(low, high)
-        self.is_full = not (~self.bits).any()
+    def __init__(self, bits: Array) -> None:
+        self.bits = bits
+        self.is_full = not np.count_nonzero(~bits)
+        self._lane_bits: dict[int, Array] = {}  # By size in bytes: all ones in each active lane.
 
     @cached_property
     def lanes(self) -> Array:
         return unpack_lanes(self.bits)
 
-    @cached_property
-    def dword_masks(self) -> Array:
-        return -self.lanes.astype(np.uint32)
+    def merge(self, new: Array, old: Array) -> Array:
+        """`new` in the active lanes and `old` in the others."""
+        if len(self.bits) == 1 and len(old) <= _FEW_WAVES:
+            return np.where(self.lanes, new, old)
+        if new.itemsize not in self._lane_bits:
+            self._lane_bits[new.itemsize] = -self.lanes.astype(new.dtype)
+        return blend(self._lane_bits[new.itemsize], new, old)
 
 
 class Batch:
-    """Waves that share a program counter and a MODE register, and so run as one. `rows` are their places in the cohort."""
+    """Waves that share a program counter and a MODE, and so run as one. `rows` are their places in the cohort."""
 
     def __init__(self, cohort: Cohort, rows: Array, pc: int, mode: Mode, scoreboard: Scoreboard) -> None:
         self.cohort = cohort
@@ -109,14 +128,15 @@ class Batch:
         self.instructions = 0  # Since the batch was formed, as are the back edges.
         self.back_edges = 0
         self._exec: ExecMask | None = None
+        self.patterns: dict[int, tuple[Array, Pattern]] = {}  # By address register, with the value that each is of.
         self._lanes: tuple[ExecMask, Lanes] | None = None
 
     @property
     def exec(self) -> ExecMask:
-        low, high = self.registers[EXEC], self.registers[EXEC_HI] if self.wave_size == 64 else None
+        bits = self.registers[EXEC] if self.wave_size == 32 else self.registers.read_pair(EXEC)
         mask = self._exec
-        if mask is None or mask.low is not low or mask.high is not high:
-            mask = self._exec = ExecMask(low, high)
+        if mask is None or mask.bits is not bits:
+            mask = self._exec = ExecMask(bits)
         return mask
 
     def save(self) -> None:
@@ -128,13 +148,18 @@ class Batch:
     def write_lanes(self, code: int, value: Array) -> None:
         """Write a vector register in the active lanes."""
         mask = self.exec
-        self.registers[code] = value if mask.is_full else blend(mask.dword_masks, value, self.registers[code])
+        self.registers[code] = value if mask.is_full else mask.merge(value, self.registers[code])
+
+    def write_lane_pairs(self, code: int, value: Array) -> None:
+        mask = self.exec
+        whole = value if mask.is_full else mask.merge(value, self.registers.read_pair(code))
+        self.registers.write_pair(code, whole)
 
     def uniform(self, value: Array) -> int:
         """A scalar that must be the same in all the waves. The batch splits if it is not."""
-        if len(value) > 1 and (value != value[0, 0]).any():
+        if len(value) > 1 and not _is_uniform(value):
             raise Divergence(value[:, 0])
-        return int(value[0, 0])
+        return int(value.item(0))
 
     def flatten(self, value: Array) -> Array:
         """One element for each lane of each wave."""
@@ -170,10 +195,14 @@ class Lanes:
         chosen = np.flatnonzero(picked_condition)
         return Lanes(self.rows, self.width, chosen if self.positions is None else self.positions[chosen])
 
+    def spread(self, by_wave: Array) -> Array:
+        """From a value for each of `rows` to one for each of these lanes."""
+        return self.pick(np.repeat(by_wave, self.width))
+
     @cached_property
     def waves(self) -> Array:
         """The cohort's row for each of these lanes."""
-        return self.pick(np.repeat(self.rows, self.width))
+        return self.spread(self.rows)
 
     @cached_property
     def numbers(self) -> Array:
@@ -182,3 +211,39 @@ class Lanes:
 
     def fault(self, index: int, message: str, other: int | None = None) -> Fault:
         return Fault(message, int(self.waves[index]), int(self.numbers[index]) if self.width > 1 else None, other)
+
+
+class Pattern:
+    """An address for each of some lanes. Unrolled code adds many offsets to one, so what is learnt about it is kept."""
+
+    def __init__(self, lanes: Lanes, addresses: Array) -> None:
+        self.lanes = lanes
+        self.addresses = addresses
+        self.low, self.high = (int(addresses.min()), int(addresses.max())) if lanes.count else (0, 0)
+        self.in_storage: Pattern | None = None  # In LDS or scratch: with the start of each lane's own segment added.
+        self._indices: dict[tuple[int, int], Array] = {}
+
+    @staticmethod
+    def of_active_lanes(batch: Batch, addresses: Array) -> Pattern:
+        lanes = batch.active_lanes()
+        return Pattern(lanes, lanes.pick(batch.flatten(addresses)))
+
+    def where(self, condition: Array) -> Pattern:
+        lanes = self.lanes.where(condition)
+        return self if lanes is self.lanes else Pattern(lanes, self.addresses[condition])
+
+    @cached_property
+    def _distances(self) -> Array:
+        return self.addresses - self.low
+
+    @cached_property
+    def distance_bits(self) -> int:
+        """The bits that are set in the distance of any address from the lowest."""
+        return int(np.bitwise_or.reduce(self._distances))
+
+    def indices(self, unit: int, count: int) -> Array:
+        """`count` rows, which number consecutive units of `unit` bytes for each lane, from the lowest address."""
+        if (unit, count) not in self._indices:
+            first = (self._distances >> (unit.bit_length() - 1))[None]
+            self._indices[unit, count] = first if count == 1 else first + np.arange(count)[:, None]
+        return self._indices[unit, count]

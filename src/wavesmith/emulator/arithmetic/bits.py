@@ -23,7 +23,8 @@ def width_of(value: Array) -> int:
 
 
 def choose(condition: Array, if_true: Any, if_false: Any) -> Array:
-    return np.where(condition, if_true, if_false)
+    result: Array = np.where(condition, if_true, if_false)
+    return result
 
 
 def blend(mask: Array, if_set: Array, if_clear: Array) -> Array:

@@ -104,7 +104,8 @@ def eight_bit_type(name: str, mode: Mode) -> Any:
 
 
 def _from_eight_bits(name: str, mode: Mode, bits: Array, byte: int) -> Array:
-    return (bits >> 8 * byte).astype(np.uint8).view(eight_bit_type(name, mode)).astype(np.float32)
+    result: Array = (bits >> 8 * byte).astype(np.uint8).view(eight_bit_type(name, mode)).astype(np.float32)
+    return result
 
 
 def _pair_from_eight_bits(name: str, mode: Mode, bits: Array) -> list[Array]:
@@ -112,10 +113,7 @@ def _pair_from_eight_bits(name: str, mode: Mode, bits: Array) -> list[Array]:
 
 
 def _to_eight_bits(name: str, mode: Mode, value: Array) -> Array:
-    import ml_dtypes
-
-    dtype = eight_bit_type(name, mode)
-    largest = float(ml_dtypes.finfo(dtype).max)
+    dtype, largest = eight_bit_type(name, mode), 57344 if name == "bf8" else 448 if mode.has_ocp_fp8 else 240
     return (np.clip(value, -largest, largest) if mode.saturates_halves else value).astype(dtype).view(np.uint8)
 
 

@@ -44,7 +44,8 @@ def _wide(value: Array) -> Array:
 
 
 def multiply_high(a: Array, b: Array) -> Array:
-    return _wide(a) * _wide(b) >> 32
+    result: Array = _wide(a) * _wide(b) >> 32
+    return result
 
 
 def _u24(value: Array) -> Array:
@@ -154,12 +155,18 @@ define("v_bitop3_b#", "u# u# u# .bitop3 -> u#", _truth_table, "16 32")
 define("v_prng_b32", "u32 -> u32", lambda a: (a << 1) ^ (a >> 31) * 197)
 
 
+def _shift_count(value: Array, count: Array) -> Array:
+    return (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
+
+
 def shift_left(value: Array, count: Array) -> Array:
-    return value << (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
+    result: Array = value << _shift_count(value, count)
+    return result
 
 
 def shift_right(value: Array, count: Array) -> Array:
-    return value >> (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
+    result: Array = value >> _shift_count(value, count)
+    return result
 
 
 def bit_mask(count: Array, offset: Array, dtype: Any = np.uint32) -> Array:
@@ -167,7 +174,8 @@ def bit_mask(count: Array, offset: Array, dtype: Any = np.uint32) -> Array:
 
 
 def _align(high: Array, low: Array, count: Array) -> Array:
-    return low >> count | high << (32 - count)
+    result: Array = low >> count | high << (32 - count)
+    return result
 
 
 def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:

@@ -17,6 +17,7 @@ from wavesmith.emulator.arithmetic.bits import Array, bits_of, choose, width_of
 
 NEAREST, UP, DOWN, TOWARD_ZERO = range(4)  # As in the MODE register.
 _SMALLEST_NORMAL: Final = {2: 2.0**-14, 4: 2.0**-126, 8: 2.0**-1022}
+_TIE: Final = -(1 << 63)
 _QUIET_BIT: Final = {2: 1 << 9, 4: 1 << 22, 8: 1 << 51}
 
 
@@ -111,20 +112,30 @@ def _two_product(a: Array, b: Array) -> tuple[Array, Array]:
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
 
 
+@np.errstate(under="raise")
+def _to_normal_single(value: Array) -> Array:
+    return value.astype(np.float32)
+
+
 def _fma_single(a: Array, b: Array, c: Array) -> Array:
     """Rounding to a double and then to a single errs only if the double is a tie or the single is denormal."""
-    total = np.multiply(a, b, dtype=np.float64)
-    total = np.add(total, c, out=total if c.size == 1 or c.shape == total.shape else None)
+    if a.size < b.size:
+        a, b = b, a
+    total = a.astype(np.float64)
+    try:  # In place, to stay in the cache; that fails if the first factor has yet to be broadcast.
+        total *= b.astype(np.float64)
+        total += c.astype(np.float64)
+    except ValueError:
+        total = np.multiply(a, b, dtype=np.float64) + c
     try:
-        with np.errstate(under="raise"):
-            result: Array = total.astype(np.float32)
+        result = _to_normal_single(total)
     except FloatingPointError:
         return sum_to_odd(np.multiply(a, b, dtype=np.float64), c.astype(np.float64)).astype(np.float32)
-    dropped = total.view(np.int64).astype(np.int32)
-    dropped <<= 3  # Leaves the 29 bits that a single lacks; a tie becomes the least integer.
-    if dropped.min() == -(1 << 31):
-        ties = np.flatnonzero(dropped == -(1 << 31))
-        a, b, c = (np.broadcast_to(part, total.shape).ravel()[ties].astype(np.float64) for part in (a, b, c))
+    dropped = total.view(np.int64)
+    dropped <<= 35  # Leaves the 29 bits that a single lacks; a tie becomes the least integer.
+    if dropped.item(dropped.argmin()) == _TIE:
+        ties = np.flatnonzero(dropped == _TIE)
+        a, b, c = (np.broadcast_to(part, total.shape).flat[ties].astype(np.float64) for part in (a, b, c))
         np.put(result, ties, sum_to_odd(a * b, c))
     return result
 
@@ -141,7 +152,7 @@ def _fma_double(rounding: int, a: Array, b: Array, c: Array, scale: Array | int)
     finite = np.isfinite(product) & np.isfinite(c)
     result = choose(finite & (product != 0), result, np.ldexp(product + c, scale))
     doubtful = finite & (np.abs(result) <= _SMALLEST_NORMAL[8] if rounding == NEAREST else True)
-    doubtful = doubtful & choose(product == 0, c != 0, fraction != 0)
+    doubtful = np.broadcast_to(doubtful & choose(product == 0, c != 0, fraction != 0), result.shape)
     if doubtful.any():
         terms = (np.broadcast_to(part, result.shape)[doubtful].tolist() for part in (a, b, c, scale))
         result[doubtful] = [

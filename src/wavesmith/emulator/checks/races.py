@@ -10,9 +10,9 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array
 from wavesmith.emulator.barrier import Barriers
-from wavesmith.emulator.waves import Lanes
+from wavesmith.emulator.waves import Lanes, Pattern
 
 # A stamp records an access. From the top: the wave's barrier signals plus 1, its number, the instruction's offset.
 _EPOCH_SHIFT: Final = 36
@@ -21,12 +21,13 @@ _WAVE_BITS: Final = 63 << _WAVE_SHIFT
 _MAX_UNRECORDED_LOADS: Final = 128
 
 
-class _Load(NamedTuple):
-    lanes: Lanes
-    offsets: Array
+class _Access(NamedTuple):
+    pattern: Pattern
+    offset: int
     size: int
-    stamps: Array  # By wave.
-    epoch: int  # The latest of the waves'.
+    pc: int
+    signals: Array  # Every wave's count at the time.
+    epoch: int  # No less than that of any of its stamps.
 
 
 class _Shadow:
@@ -44,7 +45,10 @@ class _Shadow:
 
     def rivals(self, cells: Array, stamps: Array, horizons: Array) -> Array:
         """The stamp of an access by another wave since each horizon, or 0."""
-        highest, lowest = self.highest.take(cells), self.lowest.take(cells) ^ _WAVE_BITS
+        highest = self.highest.take(cells)
+        if not (highest >= horizons).any():
+            return np.zeros_like(highest)
+        lowest = self.lowest.take(cells) ^ _WAVE_BITS
         other = np.where((highest ^ stamps) & _WAVE_BITS != 0, highest, lowest)
         result: Array = other * (((other ^ stamps) & _WAVE_BITS != 0) & (other >= horizons))
         return result
@@ -67,69 +71,70 @@ class RaceDetector:
         self._cell_size = 4
         self._loads, self._stores = _Shadow(size // 4), _Shadow(size // 4)
         # Most loads are followed by a barrier before any store, and never need recording.
-        self._unrecorded: list[_Load] = []
+        self._unrecorded: list[_Access] = []
         self._locked_in = np.full(len(wave_numbers), -1)  # The barrier count at each wave's last returning atomic.
 
-    def load(self, lanes: Lanes, offsets: Array, size: int) -> None:
-        stamps = self._stamps()
-        if self._stores.epoch > self._barriers.waits[lanes.rows].min():
-            cells, per_lane = self._cells(offsets, size)
-            rivals = self._stores.rivals(cells, *self._views(lanes, stamps, per_lane))
+    def load(self, pattern: Pattern, offset: int, size: int) -> None:
+        access = self._access(pattern, offset, size)
+        if self._stores.epoch > self._barriers.fewest_waits:
+            cells, stamps = self._touches(access)
+            rivals = self._stores.rivals(cells, stamps, self._horizons(pattern.lanes, cells))
             if rivals.any():  # Where several waves stored the same value, this one may be among them.
-                self._report(lanes, offsets, rivals * ~self._stores.has_several(cells), "loads", "stores")
-        self._unrecorded.append(_Load(lanes, offsets, size, stamps, int(stamps[lanes.rows].max()) >> _EPOCH_SHIFT))
+                self._report(pattern.lanes, rivals * ~self._stores.has_several(cells), "loads", "stores")
+        self._unrecorded.append(access)
         if len(self._unrecorded) > _MAX_UNRECORDED_LOADS:
             self._record_loads()
 
-    def store(self, lanes: Lanes, offsets: Array, before: Array, data: Array, after: Array) -> None:
+    def store(self, pattern: Pattern, offset: int, before: Array, data: Array, after: Array) -> None:
         self._record_loads()
-        cells, per_lane = self._cells(offsets, data.shape[1] * data.itemsize)
-        stamps, horizons = self._views(lanes, self._stamps(), per_lane)
-        before, data, after = (part.view(f"u{self._cell_size}").reshape(-1) for part in (before, data, after))
-        waited = self._barriers.waits[lanes.rows].min()
+        lanes = pattern.lanes
+        cells, stamps = self._touches(self._access(pattern, offset, data.shape[1] * data.itemsize))
+        before, data, after = (part.view(UNSIGNED[self._cell_size]).T.reshape(-1) for part in (before, data, after))
         for shadow, verb in ((self._stores, "stores"), (self._loads, "loads")):
-            if shadow.epoch > waited:
-                self._report(lanes, offsets, shadow.rivals(cells, stamps, horizons) * (before != data), "stores", verb)
+            if shadow.epoch > self._barriers.fewest_waits:
+                rivals = shadow.rivals(cells, stamps, self._horizons(lanes, cells))
+                self._report(lanes, rivals * (before != data), "stores", verb)
         self._stores.record(cells, stamps)
         if (after != data).any():  # Another lane of this very instruction won.
-            rivals = self._stores.rivals(cells, stamps, horizons) * (after != data)
-            self._report(lanes, offsets, rivals, "stores", "stores")
+            rivals = self._stores.rivals(cells, stamps, self._horizons(lanes, cells))
+            self._report(lanes, rivals * (after != data), "stores", "stores")
 
     def update(self, lanes: Lanes, returns: bool) -> None:
-        """Atomics race with nothing, since atomic loads and stores look like plain ones. One may take a lock, though."""
+        """Atomics race with nothing, since atomic loads and stores look like plain ones. One may take a lock."""
         if returns:
             self._locked_in[lanes.waves] = self._barriers.waits[lanes.waves]
 
-    def _stamps(self) -> Array:
-        result: Array = (self._barriers.signals + 1) << _EPOCH_SHIFT | self._wave_stamps | self.pc % (1 << _WAVE_SHIFT)
-        return result
+    def _access(self, pattern: Pattern, offset: int, size: int) -> _Access:
+        return _Access(pattern, offset, size, self.pc, self._barriers.signals, self._barriers.most_signals + 1)
 
-    def _views(self, lanes: Lanes, stamps: Array, per_lane: int) -> tuple[Array, Array]:
-        """For each cell of an access: its stamp, and the least stamp of an access that may not have come before it."""
-        horizons = (self._barriers.waits + 1) << _EPOCH_SHIFT
-        return np.repeat(stamps.take(lanes.waves), per_lane), np.repeat(horizons.take(lanes.waves), per_lane)
-
-    def _cells(self, offsets: Array, size: int) -> tuple[Array, int]:
-        if self._cell_size == 4 and (int(np.bitwise_or.reduce(offsets)) | size) & 3:
+    def _touches(self, access: _Access) -> tuple[Array, Array]:
+        """The cells and their stamps: every lane's first, then every lane's second, and so on."""
+        pattern, lanes = access.pattern, access.pattern.lanes
+        start = pattern.low + access.offset
+        if self._cell_size == 4 and (pattern.distance_bits | start | access.size) & 3:
             self._cell_size = 1
             self._loads.divide_cells(4)
             self._stores.divide_cells(4)
-        per_lane = size // self._cell_size
-        cells = (offsets // self._cell_size)[:, None] + np.arange(per_lane)
-        return np.minimum(cells.reshape(-1), len(self._loads.highest) - 1), per_lane
+        count = access.size // self._cell_size
+        cells = pattern.indices(self._cell_size, count).reshape(-1) + start // self._cell_size
+        epochs = access.signals[lanes.rows] + 1
+        stamps = epochs << _EPOCH_SHIFT | self._wave_stamps[lanes.rows] | access.pc % (1 << _WAVE_SHIFT)
+        return cells, np.tile(lanes.spread(stamps), count)
+
+    def _horizons(self, lanes: Lanes, cells: Array) -> Array:
+        """For each cell of an access, the least stamp of another that may not have come before it."""
+        return np.tile(lanes.spread((self._barriers.waits[lanes.rows] + 1) << _EPOCH_SHIFT), len(cells) // lanes.count)
 
     def _record_loads(self) -> None:
-        waited = self._barriers.waits.min()
         for load in self._unrecorded:
-            if load.epoch > waited:
-                cells, per_lane = self._cells(load.offsets, load.size)
-                self._loads.record(cells, np.repeat(load.stamps.take(load.lanes.waves), per_lane))
+            if load.epoch > self._barriers.fewest_waits:
+                self._loads.record(*self._touches(load))
         self._unrecorded.clear()
 
-    def _report(self, lanes: Lanes, offsets: Array, rivals: Array, verb: str, rival_verb: str) -> None:
+    def _report(self, lanes: Lanes, rivals: Array, verb: str, rival_verb: str) -> None:
         if not rivals.any():
             return
-        by_lane = rivals.reshape(len(offsets), -1).max(axis=1)
+        by_lane = rivals.reshape(-1, lanes.count).max(axis=0)
         by_lane[self._locked_in[lanes.waves] == self._barriers.waits[lanes.waves]] = 0
         if by_lane.any():
             index = int(np.flatnonzero(by_lane)[0])

@@ -2,60 +2,103 @@
 
 The emulator finishes every instruction at once, so it follows the rules of `isa` along the path that a batch takes.
 Where batches merge, what was unfinished in either is unfinished in the result.
+
+A scoreboard never changes, and remembers the one that each instruction leads to. Equal ones are shared after every
+branch, so once a loop has settled, checking an instruction is one look-up.
 """
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.emulator.fault import Fault, first_register
 from wavesmith.isa.hazards import watches_for
+from wavesmith.isa.hazards.replay import ReplayWatch
+from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch
 from wavesmith.isa.hazards.watch import Cure, Violation, Watch
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.opcode import BRANCHES
 from wavesmith.isa.processors import Target
-from wavesmith.isa.traits import WAIT, Traits
-from wavesmith.isa.waits.counters import read_wait, wait_rules
-from wavesmith.isa.waits.outstanding import COUNTED, Conflict, Outstanding
+from wavesmith.isa.traits import CALL, JUMP, Traits
+from wavesmith.isa.waits.counters import wait_rules
+from wavesmith.isa.waits.outstanding import Conflict, Outstanding
+
+_MAX_EXACT_SCOREBOARDS: Final = 16
+# These two ask for more than llc-22 provides, so a violation is no proof that a kernel is wrong.
+_TOO_CAUTIOUS: Final = (LaneMaskWatch, ReplayWatch)
 
 
 class PlacedTraits(Traits):
-    """With the instruction's address, and what need not be worked out each time it runs."""
-
-    __slots__ = ("pc", "touched", "wait")
+    __slots__ = ("pc",)
 
     def __init__(self, instruction: Instruction, pc: int, target: Target) -> None:
         super().__init__(instruction)
         self.describe(target.wave_size)
         self.pc = pc
-        self.touched = self.reads | self.writes
-        self.wait = read_wait(wait_rules(target.processor), instruction) if self.kinds & WAIT else None
+        if self.kinds & CALL:  # The return address has landed by the time that the callee is fetched.
+            self.writes = 0
 
 
 class Scoreboard:
-    def __init__(self, outstanding: Outstanding, watches: list[Watch]) -> None:
+    def __init__(self, outstanding: Outstanding, watches: list[Watch], known: dict[int, list[Scoreboard]]) -> None:
         self._outstanding = outstanding
         self._watches = watches
+        self._known = known  # By address; shared by all the scoreboards of a program.
+        self._successors: dict[PlacedTraits, Scoreboard] = {}
+        self._unions: dict[Scoreboard, Scoreboard] = {}
 
     @staticmethod
     def at_entry(target: Target) -> Scoreboard:
-        return Scoreboard(Outstanding(wait_rules(target.processor)), watches_for(target, is_kernel=True))
+        watches = [watch for watch in watches_for(target, is_kernel=True) if not isinstance(watch, _TOO_CAUTIOUS)]
+        return Scoreboard(Outstanding(wait_rules(target.processor)), watches, {})
 
-    def copy(self) -> Scoreboard:
-        return Scoreboard(self._outstanding.copy(), [watch.copy() for watch in self._watches])
+    def after(self, traits: PlacedTraits) -> Scoreboard:
+        """Raises a Fault if the instruction comes too soon."""
+        successor = self._successors.get(traits)
+        if successor is None:
+            successor = self._copy()
+            successor._issue(traits)
+            if traits.instruction.opcode.flags & BRANCHES or traits.kinds & (CALL | JUMP):
+                successor = successor._shared(traits.pc)
+            self._successors[traits] = successor
+        return successor
 
-    def absorb(self, other: Scoreboard) -> None:
-        self._outstanding.absorb(other._outstanding)
-        for watch, twin in zip(self._watches, other._watches, strict=True):
-            watch.absorb(twin)
+    def merged(self, other: Scoreboard, pc: int) -> Scoreboard:
+        if other is self:
+            return self
+        if other not in self._unions:
+            union = self._copy()
+            self._unions[other] = union._shared(pc) if union._absorb(other) else self
+        return self._unions[other]
 
-    def issue(self, traits: PlacedTraits) -> None:
-        outstanding, kinds = self._outstanding, traits.kinds
-        if traits.touched & outstanding.registers and (conflicts := outstanding.conflicts(traits.touched, traits)):
+    def _shared(self, pc: int) -> Scoreboard:
+        """A known scoreboard equal to this new one. Where there are many, one that covers it has to do."""
+        known = self._known.setdefault(pc, [])
+        is_crowded = len(known) >= _MAX_EXACT_SCOREBOARDS
+        for other in known:
+            if other._covers(self) and (is_crowded or self._covers(other)):
+                return other
+        if is_crowded:
+            self._absorb(known[-1])
+        known.append(self)
+        return self
+
+    def _copy(self) -> Scoreboard:
+        return Scoreboard(self._outstanding.copy(), [watch.copy() for watch in self._watches], self._known)
+
+    def _covers(self, other: Scoreboard) -> bool:
+        return not self._copy()._absorb(other)
+
+    def _absorb(self, other: Scoreboard) -> bool:
+        news = [watch.absorb(twin) for watch, twin in zip(self._watches, other._watches, strict=True)]
+        return self._outstanding.absorb(other._outstanding) or any(news)
+
+    def _issue(self, traits: PlacedTraits) -> None:
+        if conflicts := self._outstanding.conflicts(traits.reads | traits.writes, traits):
             raise _missing_wait(traits, conflicts[0])
-        if traits.wait:
-            outstanding.wait(traits.wait)
-        elif kinds & COUNTED:
-            outstanding.advance(traits)
+        self._outstanding.advance(traits)
         for watch in self._watches:
-            if kinds & watch.concerns:
+            if traits.kinds & watch.concerns:
                 if violation := watch.check(traits):
                     raise _hazard(violation)
                 watch.advance(traits)

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, TypeAlias
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic.bits import Array, join
+from wavesmith.emulator.arithmetic.bits import SIGNED, Array, join
 from wavesmith.emulator.fault import Fault, Unsupported
 from wavesmith.emulator.instructions.operands import constant, read_dwords, read_named, read_register, then
 from wavesmith.emulator.instructions.site import Reader, Site
-from wavesmith.emulator.memory import PRIVATE_APERTURE, SCRATCH_BACKING, FlatMemory, Space
-from wavesmith.emulator.waves import Batch, Lanes
+from wavesmith.emulator.memory import PRIVATE_APERTURE, SCRATCH_BACKING, Access
+from wavesmith.emulator.waves import Batch, Pattern
 from wavesmith.isa.operands import M0
 
 _FLAT_SCRATCH: Final = 102  # The SGPR pair that stands for it where software sets up scratch.
-
-
-class Access(NamedTuple):
-    space: Space
-    lanes: Lanes  # Of a buffer, those that are in range.
-    addresses: Array
-
 
 # An instruction's data is divided evenly among the accesses that it makes.
 Addressing: TypeAlias = Callable[[Batch], list[Access]]
@@ -52,16 +45,32 @@ def dword_per_lane(site: Site, stride: int = 4) -> Array:
     return stride * np.arange(site.wave_size)[None]
 
 
+def _patterns(code: int, size: int) -> Callable[[Batch], Pattern]:
+    """The addresses in a register or a pair. They are signed, since adding an offset wraps around."""
+    read = read_register(code, size)
+
+    def pattern(batch: Batch) -> Pattern:
+        value, known = read(batch), batch.patterns.get(code)
+        if known is None or known[0] is not value or known[1].lanes is not batch.active_lanes():
+            addresses = value.view(SIGNED[size]).astype(np.int64, copy=False)
+            known = batch.patterns[code] = value, Pattern.of_active_lanes(batch, addresses)
+        return known[1]
+
+    return pattern
+
+
 def _global(site: Site) -> Addressing:
-    offset = site.modifier("offset") + (dword_per_lane(site) if "addtid" in site.operation else 0)
-    base = _pointer_operand(site, "saddr" if site.has("saddr") else "vaddr")
-    index = _offset_operand(site, "vaddr") if site.has("saddr") else None
-
-    def accesses(batch: Batch) -> list[Access]:
-        addresses = base(batch) + offset + index(batch) if index else base(batch) + offset
-        return [Access(batch.cohort.dispatch.memory, batch.active_lanes(), batch.flatten(addresses))]
-
-    return accesses
+    offset = site.modifier("offset")
+    if not site.has("saddr") and site.has("vaddr"):
+        pattern = _patterns(site.code("vaddr"), 8)
+        return lambda batch: [Access(batch.cohort.dispatch.memory, pattern(batch), offset)]
+    if not site.has("saddr"):
+        raise Unsupported("an access with no address")
+    base, steps = _pointer_operand(site, "saddr"), dword_per_lane(site)
+    index = _offset_operand(site, "vaddr") if site.has("vaddr") else lambda batch: steps
+    return lambda batch: [
+        Access(batch.cohort.dispatch.memory, Pattern.of_active_lanes(batch, base(batch) + index(batch)), offset)
+    ]
 
 
 def _check_flat_scratch(batch: Batch) -> None:
@@ -78,21 +87,18 @@ def _scratch(site: Site) -> Addressing:
 
     def accesses(batch: Batch) -> list[Access]:
         _check_flat_scratch(batch)
-        return [Access(batch.cohort.private, batch.active_lanes(), batch.flatten(base(batch) + offset + index(batch)))]
+        return [Access(batch.cohort.private, Pattern.of_active_lanes(batch, base(batch) + index(batch)), offset)]
 
     return accesses
 
 
 def _flat(site: Site) -> Addressing:
-    base, offset = _pointer_operand(site, "vaddr"), site.modifier("offset")
+    pattern, offset = _patterns(site.code("vaddr"), 8), site.modifier("offset")
 
     def accesses(batch: Batch) -> list[Access]:
-        cohort, lanes, bases = batch.cohort, batch.active_lanes(), batch.flatten(base(batch))
-        if not site.processor.has_architected_scratch and (lanes.pick(bases) >> 32 == PRIVATE_APERTURE).any():
+        if not site.processor.has_architected_scratch and (pattern(batch).addresses >> 32 == PRIVATE_APERTURE).any():
             _check_flat_scratch(batch)
-        return [
-            Access(FlatMemory(cohort.dispatch.memory, cohort.shared, cohort.private, offset), lanes, bases + offset)
-        ]
+        return [Access(batch.cohort.flat, pattern(batch), offset)]
 
     return accesses
 
@@ -104,17 +110,13 @@ def _lds(site: Site, size: int) -> Addressing:
     if "_2addr" in site.operation:
         unit = size * (64 if "stride64" in site.operation else 1)
         offsets = [unit * site.modifier("offset0"), unit * site.modifier("offset1")]
-    if site.has("vaddr"):
-        base = read_named(site, "vaddr")
-    else:
-        steps = dword_per_lane(site, 4 if "addtid" in site.operation else 0).astype(np.uint32)
-        base = then(read_register(M0), lambda m0: (m0 & 0xFFFF) + steps)
+    steps = dword_per_lane(site, 4 if "addtid" in site.operation else 0)
 
-    def accesses(batch: Batch) -> list[Access]:
-        shared, lanes, bases = batch.cohort.shared, batch.active_lanes(), batch.flatten(base(batch))
-        return [Access(shared, lanes, (bases + offset).astype(np.int64)) for offset in offsets]  # Wraps at 32 bits.
+    def from_m0(batch: Batch) -> Pattern:
+        return Pattern.of_active_lanes(batch, (batch.registers[M0] & 0xFFFF) + steps)
 
-    return accesses
+    pattern = _patterns(site.code("vaddr"), 4) if site.has("vaddr") else from_m0
+    return lambda batch: [Access(batch.cohort.shared, pattern(batch), offset) for offset in offsets]
 
 
 class _Descriptor:
@@ -150,12 +152,13 @@ class _Descriptor:
         return result
 
     def position(self, index: Array, offset: Array) -> Array:
-        if not self.element_size:
-            return index * self.stride + offset
-        row, column = np.divmod(index, self.index_stride)
-        element, byte = np.divmod(offset, self.element_size)
-        result: Array = (row * self.stride + element * self.element_size) * self.index_stride
-        return result + column * self.element_size + byte  # type: ignore[no-any-return]
+        result: Array = index * self.stride + offset
+        if self.element_size:
+            row, column = np.divmod(index, self.index_stride)
+            element, byte = np.divmod(offset, self.element_size)
+            rows_and_elements = (row * self.stride + element * self.element_size) * self.index_stride
+            result = rows_and_elements + column * self.element_size + byte
+        return result
 
 
 def _buffer(site: Site, size: int, is_atomic: bool) -> Addressing:
@@ -173,9 +176,10 @@ def _buffer(site: Site, size: int, is_atomic: bool) -> Addressing:
         def access(offset: Array, in_range: Array) -> Access:
             addresses = descriptor.base + extra + descriptor.position(index, offset)
             chosen = lanes.where(lanes.pick(batch.flatten(in_range)))
+            pattern = Pattern(chosen, chosen.pick(batch.flatten(addresses)))
             if descriptor.is_scratch:
-                return Access(batch.cohort.private, chosen, _unswizzle(batch, chosen, addresses))
-            return Access(batch.cohort.dispatch.memory, chosen, batch.flatten(addresses))
+                return Access(batch.cohort.private, _unswizzle(batch, pattern), 0)
+            return Access(batch.cohort.dispatch.memory, pattern, 0)
 
         offsets = [start + step for step in range(0, size, part_size)]  # Each dword is checked on its own.
         checks = [descriptor.holds(index, offset, extra, part_size) for offset in offsets]
@@ -186,12 +190,11 @@ def _buffer(site: Site, size: int, is_atomic: bool) -> Addressing:
     return accesses
 
 
-def _unswizzle(batch: Batch, lanes: Lanes, addresses: Array) -> Array:
-    """From an address in the backing memory, where the lanes' dwords alternate, to an offset in a lane's own scratch."""
-    within_wave = batch.flatten(addresses - SCRATCH_BACKING - batch.cohort.scratch_offsets(batch.rows)[:, None])
+def _unswizzle(batch: Batch, pattern: Pattern) -> Pattern:
+    """From addresses in the backing memory, where the lanes' dwords alternate, to offsets in each lane's scratch."""
+    lanes = pattern.lanes
+    within_wave = pattern.addresses - SCRATCH_BACKING - batch.cohort.scratch_offsets(lanes.waves)
     dword, lane = np.divmod(within_wave >> 2, batch.wave_size)
-    strayed = lanes.pick(lane) != lanes.numbers
-    if strayed.any():
-        raise lanes.fault(int(strayed.argmax()), "the access leads into another lane's scratch memory")
-    result: Array = 4 * dword + (within_wave & 3)
-    return result
+    if (lane != lanes.numbers).any():
+        raise lanes.fault(int((lane != lanes.numbers).argmax()), "the access leads into another lane's scratch memory")
+    return Pattern(lanes, 4 * dword + (within_wave & 3))

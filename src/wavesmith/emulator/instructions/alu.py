@@ -156,11 +156,20 @@ def _call(site: Site, semantics: Semantics, readers: list[Reader]) -> Reader:
         function = semantics.saturated
     if semantics.results[0] == "f16":
         return lambda batch: _saturating_halves(batch.mode, function, [read(batch) for read in readers])
+    match readers:  # Spelled out, since a list of the arguments costs as much as a scalar instruction's arithmetic.
+        case [a]:
+            return lambda batch: function(a(batch))
+        case [a, b]:
+            return lambda batch: function(a(batch), b(batch))
+        case [a, b, c]:
+            return lambda batch: function(a(batch), b(batch), c(batch))
+        case [a, b, c, d]:
+            return lambda batch: function(a(batch), b(batch), c(batch), d(batch))
     return lambda batch: function(*[read(batch) for read in readers])
 
 
 def _saturating_halves(mode: Mode, function: Function, sources: Sequence[Any]) -> Array:
-    """MODE can ask that a half overflows to the largest finite value. Infinite sources and poles still give infinity."""
+    """MODE can make a half overflow to the largest finite value. Infinite sources and poles still give infinity."""
     result: Array = function(*sources)
     if not mode.saturates_halves:
         return result

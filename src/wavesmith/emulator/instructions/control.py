@@ -19,6 +19,7 @@ from wavesmith.isa.operands import EXEC, M0, SCC, VCC, constant_bits, is_inline_
 _DEBUG_TRAP: Final = 3  # With no debugger attached, its handler just returns.
 _GET_REAL_TIME: Final = 0x83
 _GROUP_BARRIER: Final = -1
+_HALTED: Final = "the wave halted, and nothing will resume it"
 
 # Hardware registers.
 _MODE: Final = 1
@@ -77,7 +78,7 @@ def _trap(site: Site) -> Action:
 
 
 def _halt(site: Site) -> Action:
-    return _stop("the wave halted, and nothing will resume it")(site) if site.immediate() & 1 else do_nothing
+    return _stop(_HALTED)(site) if site.immediate() & 1 else do_nothing
 
 
 def _barrier(batch: Batch) -> int:
@@ -179,6 +180,7 @@ _NO_EFFECT: Final = """
     s_waitcnt s_waitcnt_vmcnt s_waitcnt_vscnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr s_wait_alu s_wait_idle
     s_wait_loadcnt s_wait_storecnt s_wait_samplecnt s_wait_bvhcnt s_wait_expcnt s_wait_dscnt s_wait_kmcnt
     s_wait_loadcnt_dscnt s_wait_storecnt_dscnt
+    s_dcache_discard s_dcache_discard_x2
     s_icache_inv s_gl1_inv s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_atc_probe s_atc_probe_buffer
     s_prefetch_inst s_prefetch_inst_pc_rel s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data
     buffer_gl0_inv buffer_gl1_inv buffer_inv buffer_invl2 buffer_wbl2 buffer_wbinvl1 buffer_wbinvl1_vol
@@ -193,6 +195,7 @@ BINDERS: Final[dict[str, Callable[[Site], Action]]] = {
     "s_code_end": _stop("the wave ran past the end of its code"),
     "s_trap": _trap,
     "s_sethalt": _halt,
+    "s_sendmsghalt": _stop(_HALTED),
     "s_branch": _branch,
     "s_cbranch_scc0": _branch_if(SCC, taken_if_zero=True),
     "s_cbranch_scc1": _branch_if(SCC, taken_if_zero=False),

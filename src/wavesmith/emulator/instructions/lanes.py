@@ -24,9 +24,8 @@ def _gather(value: Array, lanes: Array) -> Array:
     """Each element of `lanes` replaced by that lane's value in the same wave."""
     if value.shape[1] == 1:
         return value
-    if len(lanes) == 1:
-        return value.take(lanes[0], axis=1)
-    return np.take_along_axis(value, lanes, axis=1)
+    result: Array = value.take(lanes[0], axis=1) if len(lanes) == 1 else np.take_along_axis(value, lanes, axis=1)
+    return result
 
 
 def _gather_active(batch: Batch, value: Array, lanes: Array) -> Array:

@@ -90,7 +90,7 @@ def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> 
     )
     lanes = j + size * (i // height % rows_per_item + rows_per_item * (block % blocks_per_item))
     if is_double and blocks > 1:
-        lanes = j + size * (block + blocks * i)
+        raise Unsupported("matrices of doubles in blocks")
 
     lane, pattern, span = np.arange(64), site.modifier("blgp"), 64 >> site.modifier("cbsz")
     a_lanes = lane if is_double else (lane % span + span * site.modifier("abid")) % 64

@@ -7,12 +7,12 @@ from typing import Final
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array, bits_of, blend, join, pack_lanes, unpack_lanes
+from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array, bits_of, blend, pack_lanes, unpack_lanes
 from wavesmith.emulator.arithmetic.table import DTYPES
 from wavesmith.emulator.fault import Unsupported
 from wavesmith.emulator.instructions.site import Reader, Site, Writer
 from wavesmith.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE
-from wavesmith.emulator.waves import Batch
+from wavesmith.emulator.waves import Batch, Registers
 from wavesmith.isa import operands as codes
 from wavesmith.isa.layouts import SDWA_DWORD, SDWA_PRESERVE
 from wavesmith.isa.opcode import IMMEDIATE
@@ -42,7 +42,7 @@ def constant(value: int, size: int = 4) -> Reader:
 
 def read_register(code: int, size: int = 4) -> Reader:
     if size == 8:
-        return lambda batch: join(batch.registers[code], batch.registers[code + 1])
+        return lambda batch: batch.registers.read_pair(code)
     return lambda batch: batch.registers[code]
 
 
@@ -140,27 +140,13 @@ def _sdwa_field(selection: int) -> tuple[int, int]:
 
 def write_register(code: int, size: int = 4) -> Writer:
     """Write unsigned bits; a vector register only in the active lanes."""
-
-    def write_nothing(batch: Batch, bits: Array) -> None:
-        return None
-
-    def write_scalar(batch: Batch, bits: Array) -> None:
-        batch.registers[code] = bits
-
-    def write_vector(batch: Batch, bits: Array) -> None:
-        batch.write_lanes(code, bits)
-
     if code == NULL:
-        return write_nothing
-    if size == 4:
-        return write_scalar if code < VGPR0 else write_vector
-    write_low, write_high = write_register(code), write_register(code + 1)
-
-    def write_pair(batch: Batch, bits: Array) -> None:
-        write_low(batch, bits.astype(np.uint32))
-        write_high(batch, (bits >> 32).astype(np.uint32))
-
-    return write_pair
+        return lambda batch, bits: None
+    if code >= VGPR0:
+        write = Batch.write_lanes if size == 4 else Batch.write_lane_pairs
+        return lambda batch, bits: write(batch, code, bits)
+    store = Registers.__setitem__ if size == 4 else Registers.write_pair
+    return lambda batch, bits: store(batch.registers, code, bits)
 
 
 def write_part(code: int, offset: int, width: int) -> Writer:

@@ -13,12 +13,12 @@ from wavesmith.emulator.fault import Unsupported
 from wavesmith.emulator.instructions.operands import constant, read_dwords, read_named, read_register, write_register
 from wavesmith.emulator.instructions.site import Action, Site
 from wavesmith.emulator.instructions.vector_memory import atomic_of
-from wavesmith.emulator.waves import Batch, Lanes
+from wavesmith.emulator.memory import Access
+from wavesmith.emulator.waves import Batch, Lanes, Pattern
 
 _TRANSFER: Final = re.compile(r"s_(buffer_)?(?P<verb>load|store)_(?P<sign>[biu])(?P<bits>\d+)")
 
-# Given the bytes past the instruction's address, the waves that are in range and an address for each wave.
-_Addressing = Callable[[Batch, int], tuple[Lanes, Array]]
+_Addressing = Callable[[Batch, int], Access]  # Given a number of bytes to add to the instruction's address.
 
 
 def bind_scalar_memory(site: Site) -> Action:
@@ -33,24 +33,22 @@ def _addressing(site: Site, size: int) -> _Addressing:
     """A load whose address is the same in all the waves is made once."""
     read_base, words = read_named(site, "sbase", "u64"), read_dwords(site, "sbase")
     read_offset = read_named(site, "soffset") if site.has("soffset") else constant(0)
-    is_buffer, is_load, alignment = "_buffer_" in site.operation, "_load_" in site.operation, min(size, 4)
+    is_buffer, is_load = "_buffer_" in site.operation, "_load_" in site.operation
 
-    def locate(batch: Batch, step: int) -> tuple[Lanes, Array]:
-        base = read_base(batch).view(np.int64)
-        offset = read_offset(batch).astype(np.int64) + (site.modifier("offset") + step)
-        in_range = np.ones((1, 1), np.bool_)
+    def locate(batch: Batch, step: int) -> Access:
+        base, offset, in_range = read_base(batch).view(np.int64), site.modifier("offset") + step, None
         if is_buffer:
-            stride, records = base >> 48 & 0x3FFF, words(batch)[2]
-            base, in_range = base & ((1 << 48) - 1), offset < np.maximum(stride, 1) * records
-        addresses = base + offset
-        rows = batch.rows[:1] if is_load and len(addresses) == len(in_range) == 1 else batch.rows
-        lanes, addresses = Lanes(rows, 1), np.broadcast_to(addresses[:, 0], rows.shape)
-        if batch.cohort.dispatch.options.check and (addresses % alignment).any():
-            index = int((addresses % alignment).argmax())
-            raise lanes.fault(
-                index, f"the address {addresses[index]:#x} is misaligned, and the hardware would round it"
-            )
-        return lanes.where(np.broadcast_to(in_range[:, 0], rows.shape)), addresses & -alignment
+            size_in_bytes = np.maximum(base >> 48 & 0x3FFF, 1) * words(batch)[2]
+            base, in_range = base & ((1 << 48) - 1), read_offset(batch).astype(np.int64) + offset < size_in_bytes
+        addresses = base + read_offset(batch)
+        is_shared = is_load and len(addresses) == 1 and (in_range is None or len(in_range) == 1)
+        rows = batch.rows[:1] if is_shared else batch.rows
+        pattern = Pattern(Lanes(rows, 1), addresses[:, 0] if is_shared else _per_wave(batch, addresses)[:, 0])
+        if in_range is not None:
+            pattern = pattern.where(np.broadcast_to(in_range[:, 0], rows.shape))
+        access = Access(batch.cohort.dispatch.memory, pattern, offset)
+        access.require_alignment(min(size, 4), "a scalar access")  # The hardware would drop the low bits.
+        return access
 
     return locate
 
@@ -58,15 +56,14 @@ def _addressing(site: Site, size: int) -> _Addressing:
 def _load(site: Site, size: int, is_signed: bool) -> Action:
     locate = _addressing(site, size)
     part_size = min(size, 4) if "_buffer_" in site.operation else size  # A buffer checks each dword's range.
-    first = site.code("sdst")
+    writers = [write_register(site.code("sdst") + index) for index in range(site.dwords("sdst"))]
 
     def run(batch: Batch) -> None:
-        memory = batch.cohort.dispatch.memory
-        parts = [memory.load(*locate(batch, step), part_size) for step in range(0, size, part_size)]
+        parts = [locate(batch, step).load(part_size) for step in range(0, size, part_size)]
         if size < 4:
             parts = [bits_of((parts[0].view(SIGNED[size]) if is_signed else parts[0]).astype(np.int32))]
-        for code, dword in enumerate((dword for part in parts for dword in part.T), first):
-            write_register(code)(batch, dword[:, None])
+        for write, dword in zip(writers, (dword for part in parts for dword in part.T), strict=True):
+            write(batch, dword[:, None])
 
     return run
 
@@ -80,7 +77,7 @@ def _store(site: Site) -> Action:
 
     def run(batch: Batch) -> None:
         for index, dword in enumerate(read(batch)):
-            batch.cohort.dispatch.memory.store(*locate(batch, 4 * index), _per_wave(batch, dword))
+            locate(batch, 4 * index).store(_per_wave(batch, dword))
 
     return run
 
@@ -95,7 +92,7 @@ def _atomic(site: Site) -> Action:
 
     def run(batch: Batch) -> None:
         operands = [_per_wave(batch, read(batch))[:, 0].view(atomic.dtype) for read in readers]
-        found = batch.cohort.dispatch.memory.update(*locate(batch, 0), atomic, operands)
+        found = locate(batch, 0).update(atomic, operands)
         if atomic.returns:
             write(batch, bits_of(found)[:, None])
 

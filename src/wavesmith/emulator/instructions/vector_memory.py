@@ -10,10 +10,11 @@ import numpy as np
 from wavesmith.emulator.arithmetic.bits import SIGNED, UNSIGNED, Array, bits_of
 from wavesmith.emulator.atomics import Atomic, find_atomic
 from wavesmith.emulator.fault import Unsupported
-from wavesmith.emulator.instructions.addressing import Access, bind_addressing, dword_per_lane
+from wavesmith.emulator.instructions.addressing import bind_addressing, dword_per_lane
 from wavesmith.emulator.instructions.operands import read_register, write_part, write_register
 from wavesmith.emulator.instructions.site import Action, Site, Writer
-from wavesmith.emulator.waves import Batch
+from wavesmith.emulator.memory import Access
+from wavesmith.emulator.waves import Batch, Pattern
 from wavesmith.isa.operands import M0
 
 _TRANSFER: Final = re.compile(
@@ -31,6 +32,8 @@ def bind_vector_memory(site: Site) -> Action:
         if transfer["verb"] == "store":
             return _store(site, size)
         return _load(site, size, is_signed) if transfer["verb"] == "load" else _load_to_lds(site, size, is_signed)
+    if site.operation == "ds_load_b64_tr_b16":
+        return _load_transposed(site)
     if site.operation in ("ds_append", "ds_consume"):
         return _count_lanes(site)
     return _atomic(site, atomic_of(site.operation))
@@ -46,7 +49,7 @@ def atomic_of(operation: str) -> Atomic:
 
 def _fetch(accesses: list[Access], size: int, is_signed: bool) -> list[Array]:
     """A flattened value for each dword; a byte or a short is extended to one."""
-    parts = [space.load(lanes, addresses, size // len(accesses)) for space, lanes, addresses in accesses]
+    parts = [access.load(size // len(accesses)) for access in accesses]
     if size < 4:
         return [bits_of(parts[0].view(SIGNED[size] if is_signed else UNSIGNED[size]).astype(np.int32))[:, 0]]
     return [dword for part in parts for dword in np.ascontiguousarray(part.T)]
@@ -73,15 +76,26 @@ def _load(site: Site, size: int, is_signed: bool) -> Action:
     return run
 
 
+def _load_transposed(site: Site) -> Action:
+    """Each row of 16 lanes loads a 4 x 16 matrix of shorts, four to a lane, and each lane gets a column of it."""
+    addressing, write = bind_addressing(site, 8), write_register(site.code("vdst"), 8)
+
+    def run(batch: Batch) -> None:
+        columns = addressing(batch)[0].load(8).view(np.uint16).reshape(-1, 4, 16).swapaxes(1, 2)
+        write(batch, np.ascontiguousarray(columns).view(np.uint64).reshape(batch.shape))
+
+    return run
+
+
 def _load_to_lds(site: Site, size: int, is_signed: bool) -> Action:
     """Each lane fills the next dword after M0, or the next four."""
     addressing = bind_addressing(site, size)
-    places = site.modifier("offset") + dword_per_lane(site, 4 if size <= 4 else 16)
+    places = dword_per_lane(site, 4 if size <= 4 else 16)
 
     def run(batch: Batch) -> None:
         data = np.stack(_fetch(addressing(batch), size, is_signed), axis=1)
-        addresses = batch.flatten((batch.registers[M0] & 0x3FFFF) + places)
-        batch.cohort.shared.store(batch.active_lanes(), addresses, data)
+        pattern = Pattern.of_active_lanes(batch, (batch.registers[M0] & 0x3FFFF) + places)
+        Access(batch.cohort.shared, pattern, site.modifier("offset")).store(data)
 
     return run
 
@@ -98,11 +112,11 @@ def _store(site: Site, size: int) -> Action:
     def run(batch: Batch) -> None:
         accesses = addressing(batch)
         count = len(codes) // len(accesses)
-        for index, (space, lanes, addresses) in enumerate(accesses):
+        for index, access in enumerate(accesses):
             data = np.empty((*batch.shape, count), UNSIGNED[min(size, 4)])
             for column, code in enumerate(codes[index * count : (index + 1) * count]):
                 data[..., column] = batch.registers[code] >> shift if shift else batch.registers[code]
-            space.store(lanes, addresses, data.reshape(-1, count))
+            access.store(data.reshape(-1, count))
 
     return run
 
@@ -120,8 +134,8 @@ def _atomic(site: Site, atomic: Atomic) -> Action:
         accesses = addressing(batch)
         operands = [batch.flatten(read(batch)).view(atomic.dtype) for read in readers]
         chosen = flushing if batch.mode.flushes_results[size] else atomic
-        for index, (space, lanes, addresses) in enumerate(accesses):
-            found = space.update(lanes, addresses, chosen, operands[index :: len(accesses)])
+        for index, access in enumerate(accesses):
+            found = access.update(chosen, operands[index :: len(accesses)])
             if atomic.returns:
                 writers[index](batch, bits_of(found).reshape(batch.shape))
 
@@ -134,8 +148,7 @@ def _count_lanes(site: Site) -> Action:
     atomic = atomic_of("ds_add_rtn_u32" if site.operation == "ds_append" else "ds_sub_rtn_u32")
 
     def run(batch: Batch) -> None:
-        ((space, lanes, addresses),) = addressing(batch)
-        found = space.update(lanes, addresses, atomic, [np.ones(len(addresses), np.uint32)]).reshape(batch.shape)
+        found = addressing(batch)[0].update(atomic, [np.ones(batch.shape, np.uint32).reshape(-1)]).reshape(batch.shape)
         batch.write_lanes(code, np.take_along_axis(found, batch.exec.lanes.argmax(axis=1)[:, None], axis=1))
 
     return run

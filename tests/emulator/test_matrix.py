@@ -1,0 +1,140 @@
+"""Matrix instructions against NumPy's product, with each element placed as AMD's manuals say."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from emulator.harness import CDNA2, CDNA3, RDNA3, RDNA4, execute
+
+F16, F32, F64, I8, I32, BF16 = np.float16, np.float32, np.float64, np.int8, np.int32, ml_dtypes.bfloat16
+
+
+def multiply(instruction, mcpu, lanes, shape, types, factor_place, result_place, modifiers=""):
+    """A place maps a lane and an item to a block, a row of A (or column of B) and k, or to a block, row and column."""
+    (blocks, size, depth, factor_items), random = shape, np.random.default_rng(0)
+    a, b = random.integers(-4, 5, (2, blocks, size, depth))
+    c = random.integers(-9, 10, (blocks, size, size))
+    factors = factor_place(*np.mgrid[:lanes, :factor_items])
+    results = result_place(*np.mgrid[:lanes, : c.size // lanes])
+    inputs, operands = {}, []
+    for first, matrix, dtype in ((2, a[factors], types[0]), (10, b[factors], types[0]), (18, c[results], types[1])):
+        dwords = np.ascontiguousarray(matrix).astype(dtype).view(np.uint32).T
+        inputs |= {f"v{first + index}": dword for index, dword in enumerate(dwords)}
+        operands.append(f"v[{first}:{first + len(dwords) - 1}]")
+    outputs = [f"v{18 + index}" for index in range(len(dwords))]
+    found = execute(f"{instruction} {', '.join([operands[2], *operands])} {modifiers}", inputs, outputs, mcpu, lanes)
+    return np.stack(list(found.values()), axis=1).view(types[1]).astype(float), a, b.swapaxes(1, 2), c, results
+
+
+def tall(lane, item):
+    return item // 16, 8 * (item % 16 // 4) + 4 * (lane // 32) + item % 4, lane % 32
+
+
+def square(lane, item):
+    return item // 4, 4 * (lane // 16) + item % 4, lane % 16
+
+
+def spread(size, items):
+    return lambda lane, item: (0, lane % size, items * (lane // size) + item)
+
+
+def in_blocks(size):
+    return lambda lane, item: (lane // size, lane % size, item)
+
+
+def repeated(lane, item):
+    return 0, lane % 16, item
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("v_mfma_f32_32x32x8_f16", CDNA3, 64, (1, 32, 8, 4), (F16, F32), spread(32, 4), tall),
+        ("v_mfma_f32_16x16x16bf16_1k", CDNA2, 64, (1, 16, 16, 4), (BF16, F32), spread(16, 4), square),
+        ("v_mfma_f32_16x16x4_f32", CDNA3, 64, (1, 16, 4, 1), (F32, F32), spread(16, 1), square),
+        ("v_mfma_i32_16x16x32_i8", CDNA3, 64, (1, 16, 32, 8), (I8, I32), spread(16, 8), square),
+        (
+            "v_mfma_f32_16x16x32_fp8_fp8",
+            CDNA3,
+            64,
+            (1, 16, 32, 8),
+            (ml_dtypes.float8_e4m3fnuz, F32),
+            spread(16, 8),
+            square,
+        ),
+        ("v_mfma_f32_32x32x1_2b_f32", CDNA3, 64, (2, 32, 1, 1), (F32, F32), in_blocks(32), tall),
+        ("v_mfma_f32_16x16x4_4b_f16", CDNA3, 64, (4, 16, 4, 4), (F16, F32), in_blocks(16), square),
+        (
+            "v_mfma_f32_4x4x4_16b_f16",
+            CDNA3,
+            64,
+            (16, 4, 4, 4),
+            (F16, F32),
+            in_blocks(4),
+            lambda n, i: (n // 4, i, n % 4),
+        ),
+        (
+            "v_mfma_f64_16x16x4_f64",
+            CDNA3,
+            64,
+            (1, 16, 4, 1),
+            (F64, F64),
+            spread(16, 1),
+            lambda n, i: (0, 4 * i + n // 16, n % 16),
+        ),
+        (
+            "v_wmma_f32_16x16x16_f16",
+            RDNA3,
+            32,
+            (1, 16, 16, 16),
+            (F16, F32),
+            repeated,
+            lambda n, i: (0, 2 * i + n // 16, n % 16),
+        ),
+        (
+            "v_wmma_i32_16x16x16_iu8",
+            RDNA3,
+            64,
+            (1, 16, 16, 16),
+            (I8, I32),
+            repeated,
+            lambda n, i: (0, 4 * i + n // 16, n % 16),
+            "neg_lo:[1,1,0]",
+        ),
+        (
+            "v_wmma_f16_16x16x16_f16",
+            RDNA4,
+            32,
+            (1, 16, 16, 8),
+            (F16, F16),
+            spread(16, 8),
+            lambda n, i: (0, n // 16 * 8 + i, n % 16),
+        ),
+        (
+            "v_wmma_f32_16x16x16_bf16",
+            RDNA4,
+            64,
+            (1, 16, 16, 4),
+            (BF16, F32),
+            spread(16, 4),
+            lambda n, i: (0, n // 32 * 4 + n // 16 % 2 * 8 + i, n % 16),
+        ),
+    ],
+    ids=lambda case: case[0],
+)
+def test_product(case):
+    found, a, b, c, results = multiply(*case)
+    np.testing.assert_array_equal(found, (a @ b + c)[results])
+
+
+def test_blocks_can_be_broadcast():
+    case = ("v_mfma_f32_32x32x1_2b_f32", CDNA3, 64, (2, 32, 1, 1), (F32, F32), in_blocks(32), tall)
+    found, a, b, c, results = multiply(*case, "cbsz:1 abid:1 blgp:1")
+    np.testing.assert_array_equal(found, (a[1] @ b[0] + c)[results])
+
+
+def test_rdna3_writes_halves_where_op_sel_says():
+    ones = {f"v{2 + index}": 0x3C003C00 for index in range(8)}
+    totals = {f"v{10 + index}": 0x40000007 for index in range(8)}
+    body = "v_wmma_f16_16x16x16_f16 v[10:17], v[2:9], v[2:9], v[10:17] op_sel:[0,0,1]"
+    assert (execute(body, ones | totals, ["v17"])["v17"] == 0x4C800007).all()
