@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.machine import Operand
-from wavesmith.gcn.select import boundaries, control, memory, reals, scalar, vector
+from wavesmith.gcn.select import atomics, boundaries, control, memory, reals, scalar, vector
 from wavesmith.gcn.select.flow import Flow, select_escape
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
@@ -21,6 +21,7 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     "extract": _extract,
     "second_result": lambda s, node: s.second_results[node.operands[0]],
     "escape": select_escape,
+    **atomics.RULES,
     **boundaries.RULES,
     **control.RULES,
     **memory.RULES,

@@ -1,4 +1,4 @@
-"""Loads, stores and atomics, with as much of each address as fits folded into the instruction."""
+"""Loads and stores, with as much of each address as fits folded into the instruction."""
 
 from __future__ import annotations
 
@@ -17,14 +17,8 @@ from wavesmith.isa.opcode import SIDE_EFFECTS
 from wavesmith.transform.lower.packing import half_source
 from wavesmith.transform.merge_accesses import pair_unit
 
-_SEGMENTS: Final = {
+SEGMENTS: Final = {
     types.FLAT: "flat", types.GLOBAL: "global", types.CONSTANT: "global", types.PRIVATE: "scratch", types.LOCAL: "ds",
-}  # fmt: skip
-# Each is followed by the width.
-_ATOMICS: Final = {
-    "xchg": "swap_b", "cmpxchg": "cmpswap_b", "add": "add_u", "sub": "sub_u", "and": "and_b", "or": "or_b",
-    "xor": "xor_b", "max": "max_i", "min": "min_i", "umax": "max_u", "umin": "min_u", "uinc_wrap": "inc_u",
-    "udec_wrap": "dec_u",
 }  # fmt: skip
 _LDS_OFFSETS: Final = 1 << 16
 
@@ -62,7 +56,7 @@ def _fold(s: Selector, base: Operand, offset: int, lowest: int, end: int) -> tup
     return _add_constant(s, base, offset - offset % end), offset % end
 
 
-def _address(s: Selector, node: Node, access: MemoryAccess) -> tuple[Operand, Operand | None, int]:
+def address_operands(s: Selector, node: Node, access: MemoryAccess) -> tuple[Operand, Operand | None, int]:
     """The vaddr and saddr operands, and the offset."""
     base_node, offset = node.operands[0], access.offset
     base, processor = s.of(base_node), s.unit.processor
@@ -88,7 +82,7 @@ def _address(s: Selector, node: Node, access: MemoryAccess) -> tuple[Operand, Op
     return s.vgprs(s.constant(0) if parts is None else s.of(parts[1])[:1]), s.sgprs(base), offset
 
 
-def _describe(s: Selector, instr: Instr, node: Node, access: MemoryAccess) -> None:
+def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess) -> None:
     sync = None
     if access.ordering or node.flags & (flags.VOLATILE | flags.NONTEMPORAL):
         is_volatile, is_nontemporal = node.flags & flags.VOLATILE != 0, node.flags & flags.NONTEMPORAL != 0
@@ -106,12 +100,14 @@ def _describe(s: Selector, instr: Instr, node: Node, access: MemoryAccess) -> No
         instr.flags |= EARLY_CLOBBER  # A replay reads the address again, after part of the result has arrived.
 
 
-def _emit(s: Selector, node: Node, access: MemoryAccess, operation: str, dwords: int, data: list[Operand]) -> Operand:
+def emit_access(
+    s: Selector, node: Node, access: MemoryAccess, operation: str, dwords: int, data: list[Operand]
+) -> Operand:
     """An access with one address, which gives a result of so many dwords."""
-    vaddr, saddr, offset = _address(s, node, access)
+    vaddr, saddr, offset = address_operands(s, node, access)
     result = s.fresh(VGPR, dwords)
     sources = [vaddr, *map(s.vgprs, data)] + ([] if saddr is None else [saddr])
-    _describe(s, s.emit(operation, [result] if dwords else [], sources, {"offset": offset}), node, access)
+    describe_access(s, s.emit(operation, [result] if dwords else [], sources, {"offset": offset}), node, access)
     return result
 
 
@@ -134,7 +130,7 @@ def _emit_pair(s: Selector, node: Node, access: MemoryAccess, second: int) -> Op
     instr = s.emit(
         operation, [result] if result else [], sources, {"offset0": first // unit, "offset1": second // unit}
     )
-    _describe(s, instr, node, access)
+    describe_access(s, instr, node, access)
     return result
 
 
@@ -150,16 +146,16 @@ def _vector_load(s: Selector, node: Node) -> Operand:
     assert access is not None
     if access.second_offset is not None:
         return _emit_pair(s, node, access, access.second_offset)
-    segment = _SEGMENTS[access.space]
+    segment = SEGMENTS[access.space]
     if access.size < 4:
-        return _emit(
+        return emit_access(
             s, node, access, f"{segment}_load_{'i' if node.flags & SIGN_EXTENDS else 'u'}{8 * access.size}", 1, []
         )
     first, end = _demanded_span(node)
     if access.space == types.LOCAL and first % (1 << (end - first - 1).bit_length()):
         first = 0  # It would lose its alignment.
     access.offset, access.size = access.offset + 4 * first, 4 * (end - first)
-    loaded = _emit(s, node, access, f"{segment}_load_b{8 * access.size}", end - first, [])
+    loaded = emit_access(s, node, access, f"{segment}_load_b{8 * access.size}", end - first, [])
     return (UNDEFINED,) * first + loaded + (UNDEFINED,) * (node.width // 32 - end)
 
 
@@ -180,7 +176,9 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
         # The hardware drops the low two bits of the base and of the offset separately.
         base, offset = _fold(s, s.sgprs(s.of(node.operands[0])), offset, 0, 1 if offset % 4 else reach)
         loaded = s.fresh(SGPR, dwords)
-        _describe(s, s.emit(f"s_load_b{32 * dwords}", [loaded], [s.sgprs(base), OFF], {"offset": offset}), node, access)
+        describe_access(
+            s, s.emit(f"s_load_b{32 * dwords}", [loaded], [s.sgprs(base), OFF], {"offset": offset}), node, access
+        )
         result = result[:start] + loaded
     if not node.flags & flags.INVARIANT:
         s.unordered_loads[access.origin] = access
@@ -192,30 +190,11 @@ def _store(s: Selector, node: Node) -> Operand:
     assert access is not None
     if access.second_offset is not None:
         return _emit_pair(s, node, access, access.second_offset)
-    segment, operation = _SEGMENTS[access.space], f"store_b{8 * access.size}"
+    segment, operation = SEGMENTS[access.space], f"store_b{8 * access.size}"
     if access.size < 4 and data.op == "lshr" and half_source(data)[1]:
         data = half_source(data)[0]
         operation = f"{operation}_d16_hi" if segment == "ds" else f"store_d16_hi_b{8 * access.size}"
-    return _emit(s, node, access, f"{segment}_{operation}", 0, [s.of(data)])
-
-
-def _atomic(s: Selector, node: Node) -> Operand:
-    access = node.access
-    assert access is not None
-    stem, data = _ATOMICS.get(access.operation, ""), s.operands(node)[1:]
-    returns = node.use_count > 0
-    if access.space != types.LOCAL:
-        operation = f"{_SEGMENTS[access.space]}_atomic_{stem}{node.width}{'_rtn' * returns}"
-        data = [sum(data, ())]
-    else:
-        returns = returns or stem == "swap_b"
-        stem = {"swap_b": "storexchg_b", "cmpswap_b": "cmpstore_b"}.get(stem, stem)
-        if stem == "cmpstore_b" and "ds_cmpstore_b32" not in s.unit.opcodes:
-            stem, data = "cmpst_b", data[::-1]
-        operation = f"ds_{stem[:-1]}{'rtn_' * returns}{stem[-1:]}{node.width}"
-    if operation not in s.unit.opcodes:
-        raise s.error(f"atomicrmw {access.operation} on {node.format} in address space {access.space}")
-    return _emit(s, node, access, operation, node.width // 32 * returns, data)
+    return emit_access(s, node, access, f"{segment}_{operation}", 0, [s.of(data)])
 
 
 def _fence(s: Selector, node: Node) -> Operand:
@@ -226,6 +205,5 @@ def _fence(s: Selector, node: Node) -> Operand:
 RULES: Final[dict[str, Rule]] = {
     "load": lambda s, node: _vector_load(s, node) if node.vector_reason else _scalar_load(s, node),
     "store": _store,
-    "atomic": _atomic,
     "fence": _fence,
 }
