@@ -25,6 +25,7 @@ class Argument:
     type_name: str | None = None  # In the source language, where the front end gave it.
     address_space: str | None = None
     pointee_align: int | None = None
+    value_type: str | None = None  # Of a single number, such as f32 or i64. Only wavesmith's own objects give it.
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ def _read_argument(entry: dict[str, Any]) -> Argument:
         type_name=_optional(entry, ".type_name", str),
         address_space=_optional(entry, ".address_space", str),
         pointee_align=_optional(entry, ".pointee_align", int),
+        value_type=_optional(entry, ".value_type", str),
     )
 
 

@@ -142,7 +142,7 @@ def _kind_of(value: Any) -> str:
 
 
 def _by_value(argument: Argument, value: Any, what: str) -> bytes:
-    type_name = argument.type_name or ""
+    type_name = argument.value_type or argument.type_name or ""
     if isinstance(value, np.generic | np.ndarray) and not value.dtype.hasobject:
         kind = value.dtype.kind
         is_float, is_integer = _FLOAT_TYPE.fullmatch(type_name), _INTEGER_TYPE.fullmatch(type_name)

@@ -17,6 +17,7 @@ from wavesmith.codeobject.objectfile import (
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernels import KernelSummary
 from wavesmith.gcn.abi.variables import define_variable, is_in_memory, symbol_for
+from wavesmith.gcn.emit.kernel_entry import preload_header
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.ir.module import Global
 
@@ -31,13 +32,14 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     for unit in units:
         function, encoded = unit.function, unit.encoded
         symbol = symbol_for(function, ".text", SymbolKind.FUNCTION)
-        file.define(
-            symbol, encoded.data, KERNEL_ALIGNMENT if function.is_kernel else max(function.align, _FUNCTION_ALIGNMENT)
-        )
-        file.lines += [(symbol.value + offset, location) for offset, location in encoded.locations]
+        header = preload_header(unit) if unit.preloaded_dwords else b""
+        alignment = KERNEL_ALIGNMENT if function.is_kernel else max(function.align, _FUNCTION_ALIGNMENT)
+        start = file.define(symbol, header + encoded.data, alignment).value + len(header)
+        file.lines += [(symbol.value, function.location)] if header else []
+        file.lines += [(start + offset, location) for offset, location in encoded.locations]
         for offset, reference in encoded.references:
             kind = REFERENCE_KINDS[reference.kind]
-            text.relocations.append(Relocation(symbol.value + offset, kind, reference.symbol, reference.addend))
+            text.relocations.append(Relocation(start + offset, kind, reference.symbol, reference.addend))
         if function.is_kernel:
             summary = KernelSummary(unit, by_function, len(encoded.data))
             file.add_descriptor(symbol, summary.descriptor())

@@ -219,7 +219,17 @@ class Block:
 
 
 class MachineFunction:
-    __slots__ = ("assigned", "blocks", "lane_vgprs", "name", "pressure", "reserved", "slot_counts", "spill_vgpr")
+    __slots__ = (
+        "assigned",
+        "blocks",
+        "lane_vgprs",
+        "lds_address_vgpr",
+        "name",
+        "pressure",
+        "reserved",
+        "slot_counts",
+        "spill_vgpr",
+    )
 
     def __init__(self, name: str, blocks: list[Block]) -> None:
         self.name = name
@@ -229,6 +239,7 @@ class MachineFunction:
         self.reserved = 0  # A bit for each register that the allocator must leave alone.
         self.assigned = 0  # Likewise for each that it has given out.
         self.lane_vgprs: list[int] = []  # Their lanes are the slots for SGPRs, so they are live in every lane.
+        self.lds_address_vgpr = -1  # It holds the address of the work-item's first slot in LDS.
         self.spill_vgpr = -1  # It carries a value from one slot to another.
 
     def link_blocks(self) -> None:

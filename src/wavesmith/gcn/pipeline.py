@@ -59,6 +59,10 @@ def _branch_only(function: Function) -> None:
     shape_control_flow(function)
 
 
+def _merge_accesses(unit: Unit) -> None:
+    merge_accesses(unit.procedure, is_scalar_load, unit.processor.has_architected_scratch)
+
+
 def _structurize(unit: Unit) -> None:
     unit.routes = structurize(unit.procedure)
 
@@ -89,7 +93,7 @@ PASSES: Final = (
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
     Pass("clobbers", LOWERED, lambda unit: mark_unclobbered_loads(unit.procedure), 1),
     # After both, because scalar loads merge further than vector ones.
-    Pass("merge-accesses", LOWERED, lambda unit: merge_accesses(unit.procedure, is_scalar_load), 1),
+    Pass("merge-accesses", LOWERED, _merge_accesses, 1),
     Pass("banks", LOWERED, choose_banks),
     Pass("combine", LOWERED, combine, 1),
     Pass("structurize", LOWERED, _structurize),

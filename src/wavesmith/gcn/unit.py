@@ -85,7 +85,14 @@ class Unit:
         self.frame = Frame()
         self.usage = Usage()
         self.inputs: dict[str, int] = {}  # Of a kernel: the registers that the dispatch sets up, by name.
+        self.preloaded_dwords = 0  # Of a kernel's arguments.
         self.reads_hidden_arguments = False
+        # Through a buffer descriptor, the stack pointer counts the bytes of a whole wave.
+        self.stack_scale = 1 if self.processor.has_architected_scratch else self.target.wave_size
+
+    @property
+    def uses_scratch(self) -> bool:
+        return self.frame.size > 0 or self.frame.moves_stack_pointer
 
     def error(self, message: str) -> CompileError:
         return CompileError(f"{message} in function '{self.function.name}'", self.function.location)

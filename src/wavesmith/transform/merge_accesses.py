@@ -19,9 +19,9 @@ _FURTHEST_MOVE: Final = 96  # In nodes. A vector access that moves keeps its dat
 _Member = tuple[Node, MemoryAccess, int]  # With its position in the block.
 
 
-def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool]) -> None:
+def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool], merges_private: bool) -> None:
     for block in procedure.blocks:
-        _BlockMerger(block, is_scalar_load).run()
+        _BlockMerger(block, is_scalar_load, merges_private).run()
 
 
 def pair_unit(size: int, first: int, second: int) -> int:
@@ -33,7 +33,8 @@ def pair_unit(size: int, first: int, second: int) -> int:
 class _BlockMerger:
     """A merged load stands where the first of its parts did, and a merged store where the last did."""
 
-    def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool]) -> None:
+    def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool], merges_private: bool) -> None:
+        self.merges_private = merges_private
         self.block = block
         self.is_scalar_load = is_scalar_load
         self.groups: dict[tuple[Node, str, int, int, bool], list[_Member]] = {}
@@ -64,7 +65,7 @@ class _BlockMerger:
                 self.close(groups.pop(key))
         if node.op not in ("load", "store") or node.flags & flags.VOLATILE or access.ordering:
             return
-        if access.size % 4 or access.align < 4:
+        if access.size % 4 or access.align < 4 or (access.space == types.PRIVATE and not self.merges_private):
             return
         is_scalar = self.is_scalar_load(node)
         key = (base, node.op, access.space, node.flags, is_scalar)

@@ -18,6 +18,10 @@ _SPACE_NAMES: Final = {
     types.CONSTANT: "constant", types.PRIVATE: "private",
 }  # fmt: skip
 _QUALIFIERS: Final = {"const": ".is_const", "restrict": ".is_restrict", "volatile": ".is_volatile", "pipe": ".is_pipe"}
+_VALUE_TYPES: Final = {
+    types.I8: "i8", types.I16: "i16", types.I32: "i32", types.I64: "i64",
+    types.HALF: "f16", types.BFLOAT: "bf16", types.FLOAT: "f32", types.DOUBLE: "f64",
+}  # fmt: skip
 _ACCESSES: Final = ("read_only", "write_only", "read_write")
 
 # Name, offset, size, and the attribute that says it is unused.
@@ -71,6 +75,15 @@ class KernelArguments:
         self.explicit_size = end
         self.hidden_offset = align_up(end, _HIDDEN_ALIGNMENT)
 
+    def preloadable_dwords(self) -> int:
+        """Those of the leading arguments that are marked inreg."""
+        end = 0
+        for argument, offset in zip(self.function.arguments, self.offsets, strict=True):
+            if "inreg" not in argument.attributes or "byref" in argument.attributes:
+                break
+            end = offset + argument.type.size
+        return align_up(end, 4) // 4
+
     def hidden_size(self, version: int, is_read: bool) -> int:
         if "amdgpu-no-implicitarg-ptr" in self.function.attributes and not is_read:
             return 0
@@ -113,6 +126,8 @@ class KernelArguments:
             entry[".name"] = name
         if type_name := self._described(argument, "type"):
             entry[".type_name"] = type_name
+        if kind == "by_value" and type in _VALUE_TYPES and "byref" not in attributes:
+            entry[".value_type"] = _VALUE_TYPES[type]  # Lets a launcher convert a number.
         if (access := self._described(argument, "access_qual")) in _ACCESSES:
             entry[".access"] = access
         if kind in ("global_buffer", "dynamic_shared_pointer") and type.address_space in _SPACE_NAMES:

@@ -10,22 +10,35 @@ from wavesmith.isa.processors import Target
 
 WORKGROUP_IDS: Final = ("workgroup_id_x", "workgroup_id_y", "workgroup_id_z")
 WORKITEM_IDS: Final = ("workitem_id_x", "workitem_id_y", "workitem_id_z")
+PRELOADED: Final = "preloaded_arguments"
+WAVE_OFFSET: Final = "private_segment_wave_offset"  # It comes last, so it can be left out if scratch goes unused.
 FIRST_SYSTEM_SGPR: Final = "user_sgpr_count"  # Not an input, but listed with them.
-_FEWEST_RELIABLE_SGPRS: Final = 16
+
+_USER_SGPRS: Final = {field.removeprefix("user_sgpr_"): dwords for field, dwords in USER_SGPRS}
+_MOST_USER_SGPRS: Final = 16
 
 
-def place_kernel_inputs(target: Target, wanted: list[str]) -> dict[str, int]:
+def input_dwords(name: str) -> int:
+    return 0 if name == FIRST_SYSTEM_SGPR else _USER_SGPRS.get(name, 1)
+
+
+def room_to_preload(wanted: list[str]) -> int:
+    """In dwords. Room is left for the dispatch pointer, which spills to LDS may need."""
+    enabled = {*wanted, "dispatch_ptr"}
+    return _MOST_USER_SGPRS - sum(dwords for name, dwords in _USER_SGPRS.items() if name in enabled)
+
+
+def place_kernel_inputs(target: Target, wanted: list[str], preloaded_dwords: int) -> dict[str, int]:
     """The first register of each input. Nothing else is enabled, for some loaders set up only what they expect."""
     processor = target.processor
     registers: dict[str, int] = {}
     sgpr = 0
-    for field, dwords in USER_SGPRS:
-        name = field.removeprefix("user_sgpr_")
-        if name in wanted:
+    for name, dwords in (*_USER_SGPRS.items(), (PRELOADED, preloaded_dwords)):
+        if name in wanted or (name == PRELOADED and dwords):
             registers[name], sgpr = sgpr, sgpr + dwords
-    system = [name for name in WORKGROUP_IDS if name in wanted]
+    system = [name for name in (*WORKGROUP_IDS, WAVE_OFFSET) if name in wanted]
     if processor.needs_16_user_sgprs and target.wave_size == 32:
-        sgpr = max(sgpr, _FEWEST_RELIABLE_SGPRS - len(system))
+        sgpr = max(sgpr, _MOST_USER_SGPRS - len(system))
     registers[FIRST_SYSTEM_SGPR] = sgpr
     registers |= {name: sgpr + index for index, name in enumerate(system)}
     for dimension, name in enumerate(WORKITEM_IDS):

@@ -34,7 +34,7 @@ class KernelSummary:
             sgprs, vgprs, agprs = register_limits(unit)
             self.sgprs, self.vgprs, self.agprs, uses_vcc = max(self.sgprs, sgprs), vgprs, agprs, True
         self.total_vgprs = occupancy.total_vgprs(unit.processor, self.vgprs, self.agprs)
-        self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc)
+        self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc, "flat_scratch_init" in unit.inputs)
         self.arguments = KernelArguments(unit.function)
         self.hidden_size = self.arguments.hidden_size(program.version, unit.reads_hidden_arguments)
         if self.scratch * unit.target.wave_size > _MOST_SCRATCH:
@@ -52,9 +52,10 @@ class KernelSummary:
         descriptor.system_vgpr_workitem_id = max(
             (at for at, name in enumerate(WORKITEM_IDS) if name in inputs), default=0
         )
+        descriptor.user_sgpr_kernarg_preload_length = unit.preloaded_dwords
         descriptor.group_segment_fixed_size = unit.lds.size
         descriptor.private_segment_fixed_size = self.scratch
-        descriptor.enable_private_segment = int(self.scratch > 0 or self.has_dynamic_stack)
+        descriptor.enable_private_segment = int(unit.uses_scratch or "flat_scratch_init" in inputs)
         descriptor.uses_dynamic_stack = int(self.has_dynamic_stack and unit.program.version > 4)
         descriptor.kernarg_size = self.arguments.segment_size(self.hidden_size)
         descriptor.float_denorm_mode_32 = settings.denormals_32

@@ -23,12 +23,13 @@ def _alignment(variable: GlobalVariable) -> int:
 
 
 class LdsLayout:
-    __slots__ = ("addresses", "has_dynamic_part", "size")
+    __slots__ = ("addresses", "has_dynamic_part", "is_size_known_to_code", "size")
 
     def __init__(self) -> None:
         self.addresses: dict[GlobalVariable, int] = {}
         self.size = 0
         self.has_dynamic_part = False
+        self.is_size_known_to_code = False
 
     def place(self, variables: list[GlobalVariable]) -> None:
         for variable in sorted(variables, key=lambda variable: -_alignment(variable)):

@@ -186,9 +186,9 @@ class _Coalescer:
         slots = value.chunk.slots
         for other_at, other in enumerate(operand):
             place = value.offset + other_at - at
-            if 0 <= place < len(slots) and not (other.chunk is value.chunk and other.offset == place):
-                if _overlap(slots[place], [other]) and value.chunk is not chunk:
-                    return False
+            is_stranger = 0 <= place < len(slots) and not (other.chunk is value.chunk and other.offset == place)
+            if is_stranger and value.chunk is not chunk and _overlap(slots[place], [other]):
+                return False
         return _merge(chunk, value.chunk, offset - value.offset, True)
 
     def gather_results(self, instr: Instr) -> None:

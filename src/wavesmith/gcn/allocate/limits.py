@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER, register_mask
+from wavesmith.gcn.abi.convention import FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER, register_mask
 from wavesmith.gcn.machine import AGPR, FILE_STARTS, SGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
@@ -36,9 +36,10 @@ def register_limits(unit: Unit) -> list[int]:
 
 
 def stack_registers(unit: Unit) -> int:
+    descriptor = 0 if unit.processor.has_architected_scratch else register_mask(SCRATCH_DESCRIPTOR, 4)
     if unit.function.is_kernel:
-        return 1 << STACK_POINTER if unit.frame.moves_stack_pointer else 0
-    return 1 << STACK_POINTER | 1 << FRAME_POINTER | register_mask(CALLEE_SPARE_SGPRS, SPARE_SGPRS)
+        return descriptor | unit.frame.moves_stack_pointer << STACK_POINTER
+    return descriptor | 1 << STACK_POINTER | 1 << FRAME_POINTER | register_mask(CALLEE_SPARE_SGPRS, SPARE_SGPRS)
 
 
 def allocatable(unit: Unit, file: int) -> int:

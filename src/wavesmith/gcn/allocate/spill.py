@@ -15,6 +15,7 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.allocate.lds_spills import available_lds_slots
 from wavesmith.gcn.allocate.liveness import needs_room_for_both
 from wavesmith.gcn.machine import (
     AGPR,
@@ -33,48 +34,51 @@ from wavesmith.location import Location
 
 _LOOP_EXIT: Final = 1 << 32  # Added to a distance for each loop that ends on the way.
 _CHEAP: Final = 64  # Added to the distance of a constant.
-_UNSAVED_SGPRS: Final = 32  # A called function that needs no more can leave the preserved ones alone.
 
 
 def spill_registers(unit: Unit) -> None:
     function = unit.machine
-    function.reserved = limits.stack_registers(unit)
-    constrained = [instr for block in function.blocks for instr in block.body if instr.constraints is not None]
-    has_clobbers = any(instr.constraints is not None and instr.constraints.clobbers for instr in constrained)
-    named = 0
-    for instr in constrained:
-        named |= 0 if instr.op == "call" else instr.spoken_for()
-
-    saved_sgprs = 0
-    if not unit.function.is_kernel:
-        preserved = preserved_registers(unit.processor) & register_mask(0, VGPR0)
-        if (
-            has_clobbers
-            or named & preserved
-            or unit.frame.moves_stack_pointer
-            or function.pressure[SGPR] > _UNSAVED_SGPRS
-        ):
-            saved_sgprs = preserved.bit_count()
-        else:
-            function.reserved |= preserved
+    function.reserved |= limits.stack_registers(unit)
+    named = clobbered = 0  # By inline assembly or by the ABI, and by any instruction.
+    for block in function.blocks:
+        for instr in block.body:
+            if instr.constraints is not None:
+                named |= 0 if instr.op == "call" else instr.spoken_for()
+                clobbered |= instr.constraints.clobbers
+    saved_sgprs = _sgprs_to_save(unit, named | clobbered)
     for file in (SGPR, AGPR, VGPR):
         if file == VGPR:
             lanes = function.slot_counts[SGPR] + saved_sgprs
             function.lane_vgprs = _set_aside(unit, -(-lanes // unit.target.wave_size), named)
-        if function.pressure[file] > limits.allocatable(unit, file).bit_count() or (
-            has_clobbers and function.pressure[file]
-        ):
+        is_crowded = function.pressure[file] > limits.allocatable(unit, file).bit_count()
+        if is_crowded or (function.pressure[file] and clobbered & limits.allocatable(unit, file)):
             if file != SGPR and function.spill_vgpr < 0:
                 (function.spill_vgpr,) = _set_aside(unit, 1, named)
+            if file == VGPR and is_crowded and available_lds_slots(unit):
+                (function.lds_address_vgpr,) = _set_aside(unit, 1, named)
             _Spiller(function, file, limits.allocatable(unit, file)).run()
     unit.usage.spilled_sgprs, unit.usage.spilled_vgprs = function.slot_counts[SGPR], sum(function.slot_counts[VGPR:])
+
+
+def _sgprs_to_save(unit: Unit, spoken_for: int) -> int:
+    """How many a called function may have to preserve. If it can do without them, they are taken from the allocator."""
+    if unit.function.is_kernel:
+        return 0
+    preserved = preserved_registers(unit.processor) & register_mask(0, VGPR0)
+    is_roomy = (
+        unit.machine.pressure[SGPR] <= (limits.allocatable(unit, SGPR) & ~preserved & ~spoken_for).bit_count() // 2
+    )
+    if not is_roomy or spoken_for & preserved or unit.frame.moves_stack_pointer:
+        return preserved.bit_count()
+    unit.machine.reserved |= preserved
+    return 0
 
 
 def _set_aside(unit: Unit, count: int, named: int) -> list[int]:
     """Take VGPRs from the allocator for the whole function: the last that cost no occupancy, or that survive calls."""
     chosen: list[int] = []
     while len(chosen) < count:
-        allowed = limits.allocatable(unit, VGPR) & ~named
+        allowed = limits.allocatable(unit, VGPR) & ~named & ~register_mask(VGPR0, 3)  # Those may hold work-item ids.
         if unit.frame.has_calls:
             pool = allowed & preserved_registers(unit.processor)
             pool &= -pool

@@ -9,6 +9,7 @@ from wavesmith.gcn.abi.convention import (
     STACK_POINTER,
     preserved_registers,
 )  # fmt: skip
+from wavesmith.gcn.emit.kernel_entry import write_kernel_entry
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.machine import SGPR
 from wavesmith.ir.types import align_up
@@ -42,8 +43,7 @@ class FrameCode:
         w, frame = self.w, self.unit.frame
         frame.size = align_up(frame.size, STACK_ALIGNMENT if frame.moves_stack_pointer else 4)
         if self.unit.function.is_kernel:
-            if frame.moves_stack_pointer:
-                self.mover.move(STACK_POINTER, ~frame.size)
+            write_kernel_entry(self.mover)
             return
         self._transfer_whole_waves("store")
         for register, offset in self.vector_saves.items():
@@ -52,7 +52,7 @@ class FrameCode:
             self.mover.move(place, register)
         if frame.moves_stack_pointer:
             w.add("s_mov_b32", FRAME_POINTER, STACK_POINTER)
-            w.add_with_number("s_add_i32", STACK_POINTER, STACK_POINTER, number=frame.size)
+            w.add_with_number("s_add_i32", STACK_POINTER, STACK_POINTER, number=frame.size * self.unit.stack_scale)
 
     def epilogue(self) -> None:
         w = self.w

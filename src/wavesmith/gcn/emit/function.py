@@ -8,10 +8,11 @@ from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.emit.frames import FrameCode
 from wavesmith.gcn.emit.instructions import write_instruction
+from wavesmith.gcn.emit.kernel_entry import final_inputs
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import Code, CodeBlock
-from wavesmith.gcn.machine import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, Block, Instr
+from wavesmith.gcn.machine import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, VGPR, Block, Instr
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import AGPR0, EXEC, VCC
 from wavesmith.location import Location
@@ -36,10 +37,10 @@ def emit_function(unit: Unit) -> None:
     function = unit.machine
     used = _registers_used(unit)
     sgprs = (used | limits.stack_registers(unit)) & register_mask(0, VCC)
-    first_system = max((code for code in unit.inputs.values() if code < VCC), default=0)
+    first_system = max((code for code in final_inputs(unit).values() if code < VCC), default=0)
     writer = Writer(unit, max(sgprs.bit_length() - 1, first_system))
     mover = Mover(writer, _spare_agprs(unit, used))
-    if function.spill_vgpr >= 0 and mover.memory_slots:
+    if function.spill_vgpr >= 0 and any(function.slot_counts[VGPR:]):
         used |= 1 << function.spill_vgpr
     frame = FrameCode(mover, used)
 

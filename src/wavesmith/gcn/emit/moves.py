@@ -7,28 +7,31 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
+from wavesmith.gcn.abi.convention import FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER
+from wavesmith.gcn.allocate.lds_spills import available_lds_slots, slot_stride
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Value
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, OFF, REGISTER_END, VGPR0, inline_constant
 from wavesmith.transform.lower.builder import signed
 
 LANE_SLOTS: Final = 1 << 10
+LDS_SLOTS: Final = 1 << 23  # This and the next count bytes.
 MEMORY_SLOTS: Final = 1 << 24
 
 
 def is_vector_place(place: int) -> bool:
-    return VGPR0 <= place < REGISTER_END or place >= MEMORY_SLOTS
+    return VGPR0 <= place < REGISTER_END or place >= LDS_SLOTS
 
 
 class Mover:
     def __init__(self, writer: Writer, spare_agprs: range) -> None:
-        """The first of the VGPRs' slots are the AGPRs that nothing else uses."""
+        """The VGPRs' slots are in LDS if that was chosen, then in the AGPRs that nothing else uses, then in scratch."""
         self.w = writer
         unit = self.unit = writer.unit
         counts = unit.machine.slot_counts
-        self.spare_agprs = spare_agprs[: counts[VGPR]]
-        self.memory_slots = counts[VGPR] - len(self.spare_agprs) + counts[AGPR]
+        self.lds_slots = min(counts[VGPR], available_lds_slots(unit)) if unit.machine.lds_address_vgpr >= 0 else 0
+        self.spare_agprs = spare_agprs[: counts[VGPR] - self.lds_slots]
+        self.memory_slots = counts[VGPR] - self.lds_slots - len(self.spare_agprs) + counts[AGPR]
         self.first_offset = unit.frame.allocate(4 * self.memory_slots, 4) if self.memory_slots else 0
         self.parking: int | None = None  # A slot for breaking cycles, made on first use.
 
@@ -40,10 +43,13 @@ class Mover:
             return None
         if value.file == SGPR:
             return LANE_SLOTS + value.slot
-        if value.file == VGPR and value.slot < len(self.spare_agprs):
-            return self.spare_agprs[value.slot]
-        slot = value.slot - len(self.spare_agprs) + (self.unit.machine.slot_counts[VGPR] if value.file == AGPR else 0)
-        return MEMORY_SLOTS + self.first_offset + 4 * slot
+        slot = value.slot + (self.unit.machine.slot_counts[VGPR] if value.file == AGPR else 0)
+        if slot < self.lds_slots:
+            return LDS_SLOTS + slot * slot_stride(self.unit)
+        slot -= self.lds_slots
+        if slot < len(self.spare_agprs):
+            return self.spare_agprs[slot]
+        return MEMORY_SLOTS + self.first_offset + 4 * (slot - len(self.spare_agprs))
 
     def move_all(self, moves: dict[int, int]) -> None:
         """Each target gets what its source held before any of them moved."""
@@ -104,6 +110,9 @@ class Mover:
         w = self.w
         if target >= MEMORY_SLOTS:
             self.access_frame("store", self.in_vgpr(source), target - MEMORY_SLOTS)
+        elif target >= LDS_SLOTS:
+            address = self.unit.machine.lds_address_vgpr
+            w.add("ds_store_b32", address, self.in_vgpr(source), modifiers={"offset": target - LDS_SLOTS})
         elif target >= LANE_SLOTS:
             if not 0 <= source < VGPR0:
                 self.move(w.spare, source)
@@ -114,6 +123,8 @@ class Mover:
             self.move_to_agpr(target, source)
         elif source >= MEMORY_SLOTS:
             self.access_frame("load", target, source - MEMORY_SLOTS)
+        elif source >= LDS_SLOTS:
+            w.add("ds_load_b32", target, self.unit.machine.lds_address_vgpr, modifiers={"offset": source - LDS_SLOTS})
         elif source >= LANE_SLOTS:
             w.add("v_readlane_b32", target, *self.lane(source))
         elif source >= AGPR0:
@@ -157,10 +168,14 @@ class Mover:
             )
         reach = 1 << unit.processor.global_offset_bits - 1
         if offset >= reach:
-            self.add_keeping_scc(w.spare, base, offset - offset % reach)
+            self.add_keeping_scc(w.spare, base, (offset - offset % reach) * unit.stack_scale)
             base, offset = w.spare, offset % reach
-        operands = (register, OFF, base) if direction == "load" else (OFF, register, base)
-        w.add(f"scratch_{direction}_b32", *operands, modifiers={"offset": offset})
+        if unit.processor.has_architected_scratch:
+            operands = (register, OFF, base) if direction == "load" else (OFF, register, base)
+            w.add(f"scratch_{direction}_b32", *operands, modifiers={"offset": offset})
+        else:
+            base = INLINE_ZERO if base == OFF else base
+            w.add(f"buffer_{direction}_b32", register, OFF, SCRATCH_DESCRIPTOR, base, modifiers={"offset": offset})
 
     def add_keeping_scc(self, target: int, base: int, amount: int) -> None:
         if base == OFF:

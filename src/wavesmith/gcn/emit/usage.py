@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.gcn.abi.convention import register_mask
-from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR
+from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, input_dwords
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
@@ -23,9 +23,9 @@ def count_registers(unit: Unit) -> None:
             )
             used |= reads | writes
     for name, register in unit.inputs.items():
-        used |= register_mask(0, register) if name == FIRST_SYSTEM_SGPR else 1 << register
+        used |= register_mask(0, register) if name == FIRST_SYSTEM_SGPR else register_mask(register, input_dwords(name))
     usage = unit.usage
-    usage.sgprs = (used & register_mask(0, VCC)).bit_length()
+    usage.sgprs = (used & register_mask(0, unit.processor.sgprs)).bit_length()
     usage.vgprs = (used >> VGPR0 & register_mask(0, ADDRESSABLE_VGPRS)).bit_length()
     usage.agprs = (used >> AGPR0 & register_mask(0, ADDRESSABLE_VGPRS)).bit_length()
     usage.uses_vcc = used >> VCC & 3 != 0

@@ -144,6 +144,13 @@ def _kernarg_segment(b: GcnLowering, call: Instruction) -> list[Node]:
     return [b.kernarg_address(0) if b.function.is_kernel else b.constant(0, 64)]
 
 
+def _static_lds_size(b: GcnLowering, call: Instruction) -> list[Node]:
+    if not b.function.is_kernel:
+        raise b.unsupported(f"{name_of(call)} outside a kernel")
+    b.unit.lds.is_size_known_to_code = True
+    return [b.constant(b.unit.lds.size)]
+
+
 def _implicit(name: str, b: GcnLowering, call: Instruction) -> list[Node]:
     return [b.implicit_input(name)]
 
@@ -161,7 +168,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "dispatch.id": partial(_implicit, "dispatch_id"),
     "kernarg.segment.ptr": _kernarg_segment,
     "wavefrontsize": lambda b, call: [b.constant(b.unit.target.wave_size)],
-    "groupstaticsize": lambda b, call: [b.constant(b.unit.lds.size)],
+    "groupstaticsize": _static_lds_size,
     "s.barrier": partial(_marker, "barrier"),
     **dict.fromkeys(("wave.barrier", "sched.barrier", "sched.group.barrier"), partial(_marker, "keep_order")),
     **dict.fromkeys(("iglp.opt", "unreachable"), lambda b, call: []),

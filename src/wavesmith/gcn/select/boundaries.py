@@ -6,9 +6,18 @@ from typing import Final
 
 from wavesmith.gcn.abi import convention
 from wavesmith.gcn.abi.convention import FRAME_POINTER, IMPLICIT_INPUTS, STACK_POINTER, Placement
-from wavesmith.gcn.abi.kernel_inputs import WORKGROUP_IDS, WORKITEM_IDS, place_kernel_inputs
+from wavesmith.gcn.abi.kernel_arguments import KernelArguments
+from wavesmith.gcn.abi.kernel_inputs import (
+    PRELOADED,
+    WAVE_OFFSET,
+    WORKGROUP_IDS,
+    WORKITEM_IDS,
+    place_kernel_inputs,
+    room_to_preload,
+)
 from wavesmith.gcn.machine import IS_ORDERED, SGPR, UNDEFINED, VGPR, Constraints, Operand, fixed
 from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.gcn.unit import Unit
 from wavesmith.ir.lowered import Node
 from wavesmith.isa import operands
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
@@ -39,10 +48,22 @@ def _register(s: Selector, node: Node) -> int:
     return {"argument": node.value, "return_address": convention.RETURN_ADDRESS}.get(name, convention.WORKITEM_IDS)
 
 
+def _enable_inputs(unit: Unit, wanted: list[str]) -> None:
+    processor = unit.processor
+    if not processor.has_architected_scratch:  # Whether anything spills is not known yet.
+        wanted += ["private_segment_buffer", WAVE_OFFSET]
+        if "private_aperture" in wanted or unit.frame.has_calls:
+            wanted.append("flat_scratch_init")
+    if processor.has_kernarg_preload and "kernarg_segment_ptr" in wanted:
+        unit.preloaded_dwords = min(KernelArguments(unit.function).preloadable_dwords(), room_to_preload(wanted))
+    unit.inputs = place_kernel_inputs(unit.target, wanted, unit.preloaded_dwords)
+
+
 def select_start(s: Selector, inputs: list[Node]) -> None:
     if s.unit.function.is_kernel:
-        s.unit.inputs = place_kernel_inputs(s.unit.target, [_name(node) for node in inputs])
-    arriving: dict[int, Operand] = {}
+        _enable_inputs(s.unit, [_name(node) for node in inputs])
+    s.preloaded = s.fresh(SGPR, s.unit.preloaded_dwords)
+    arriving: dict[int, Operand] = {s.unit.inputs[PRELOADED] + at: (value,) for at, value in enumerate(s.preloaded)}
     for node in inputs:
         register = _register(s, node)
         if register >= 0:
@@ -73,15 +94,22 @@ def _input(s: Selector, node: Node) -> Operand:
     return s.valu("v_bfe_u32", s.values[node], s.constant(_ID_BITS * node.value), s.constant(_ID_BITS))
 
 
+def _scale(s: Selector, shift: str, source: Operand, result: Operand | None) -> Operand:
+    """Between a private address and what the stack registers hold."""
+    if s.unit.stack_scale == 1:
+        return s.salu("s_mov_b32", source, result=result)
+    return s.salu(shift, source, s.constant(s.unit.stack_scale.bit_length() - 1), result=result)
+
+
 def _stack_address(s: Selector, register: int) -> Operand:
-    result = s.salu("s_mov_b32", fixed(register))
+    result = _scale(s, "s_lshr_b32", fixed(register), None)
     assert s.last is not None
     s.last.flags |= IS_ORDERED
     return result
 
 
 def _set_stack_pointer(s: Selector, node: Node) -> Operand:
-    s.salu("s_mov_b32", s.of(node.operands[0]), result=fixed(STACK_POINTER))
+    _scale(s, "s_lshl_b32", s.of(node.operands[0]), fixed(STACK_POINTER))
     assert s.last is not None
     s.last.flags |= SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
     return ()

@@ -5,15 +5,17 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from wavesmith.analysis.aliasing import may_alias
+from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR
 from wavesmith.gcn.combine import SIGN_EXTENDS, splits_into_base_and_offset
 from wavesmith.gcn.finish.sync import Sync, access_sync
-from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, UNDEFINED, VGPR, Instr, Operand
+from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, UNDEFINED, VGPR, Instr, Operand, fixed
 from wavesmith.gcn.select import scalar, vector
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.isa.opcode import SIDE_EFFECTS
+from wavesmith.isa.operands import INLINE_ZERO
 from wavesmith.transform.lower.packing import half_source
 from wavesmith.transform.merge_accesses import pair_unit
 
@@ -71,6 +73,8 @@ def address_operands(s: Selector, node: Node, access: MemoryAccess) -> tuple[Ope
         # The base is checked against the wave's scratch as an unsigned number, before the offset is added.
         is_in_range = base_node.possible >> 31 == 0 and offset >= 0
         base, offset = _fold(s, base, offset, 0, reach if is_in_range else 1)
+        if not processor.has_architected_scratch:
+            return OFF if constant_bits(base) == 0 else s.vgprs(base), None, offset
         if base[0].file == VGPR:
             return base, OFF, offset
         return OFF, OFF if constant_bits(base) == 0 else s.sgprs(base), offset
@@ -107,7 +111,12 @@ def emit_access(
     vaddr, saddr, offset = address_operands(s, node, access)
     result = s.fresh(VGPR, dwords)
     sources = [vaddr, *map(s.vgprs, data)] + ([] if saddr is None else [saddr])
-    describe_access(s, s.emit(operation, [result] if dwords else [], sources, {"offset": offset}), node, access)
+    modifiers = {"offset": offset}
+    if access.space == types.PRIVATE and not s.unit.processor.has_architected_scratch:
+        operation = operation.replace("scratch", "buffer")
+        sources = [*sources[1:], vaddr, fixed(SCRATCH_DESCRIPTOR), fixed(INLINE_ZERO)]
+        modifiers |= {} if vaddr is OFF else {"offen": 1}
+    describe_access(s, s.emit(operation, [result] if dwords else [], sources, modifiers), node, access)
     return result
 
 
@@ -164,6 +173,8 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
     assert access is not None
     first, end = _demanded_span(node)
     result: Operand = (UNDEFINED,) * first
+    if node.operands[0].format == "kernarg_segment_ptr" and access.offset >= 0:
+        result += s.preloaded[access.offset // 4 + first : access.offset // 4 + end]
     reach = 1 << s.unit.processor.scalar_offset_bits - 1
     total = node.width // 32
     while len(result) < end:

@@ -17,6 +17,7 @@ class Selector(Emitter):
         Emitter.__init__(self, unit, blocks[0])
         self.blocks = blocks  # For each lowered block, the machine block with its instructions.
         self.values: dict[Node, Operand] = {}
+        self.preloaded: Operand = ()  # The first dwords of a kernel's arguments.
         self.second_results: dict[Node, Operand] = {}
         self.addresses: dict[tuple[Block, Operand, int], Operand] = {}  # Bases that an offset has been added to.
         self.unordered_loads: dict[object, MemoryAccess] = {}  # By origin: scalar loads that a store may overtake.

@@ -58,6 +58,8 @@ def fits_signed(node: Node, bits: int) -> bool:
 class Builder:
     """A constant operand of a commutative operation goes second, and a constant term is added last."""
 
+    interleaves_private_dwords = False  # Then no private access may touch two of a work-item's dwords.
+
     def __init__(self, entry: Block, location: Location) -> None:
         self.entry = entry
         self.block = entry

@@ -94,12 +94,13 @@ def _lower_element_pointer(b: Lowering, gep: Instruction) -> list[Node]:
 class Place:
     """Where an access starts, and what is known about the memory there."""
 
-    __slots__ = ("align", "base", "flags", "offset", "origin", "space")
+    __slots__ = ("align", "base", "flags", "is_interleaved", "offset", "origin", "space")
 
     def __init__(self, b: Builder, address: Node, space: int, align: int, flags: int, origin: Value | None) -> None:
         self.base, offset = split_constant(b, address)
         self.offset = signed(offset & (1 << address.width) - 1, address.width)
         self.space = space
+        self.is_interleaved = space == types.PRIVATE and b.interleaves_private_dwords
         self.align = align
         self.flags = flags
         self.origin = origin
@@ -120,6 +121,8 @@ class Place:
             # LDS is slow on a wide access that is not aligned to its size. Merging pairs the pieces up again.
             if self.space == types.LOCAL and 4 <= align < piece:
                 piece = align
+            if self.is_interleaved:
+                piece = min(piece, self.alignment_at(start), 4)
             yield position, piece
             position += piece
 
@@ -159,8 +162,8 @@ def load(b: Builder, place: Place, type: Type) -> list[Node]:
         dwords: list[Node] = []
         for position, size in place.pieces(start, leaf.store_size):
             piece = _load_piece(b, place, position, size)
-            if (position - start) % 4:
-                dwords[-1] = packing.join_halves(b, dwords[-1], piece)
+            if byte := (position - start) % 4:
+                dwords[-1] = b.or_(b.shift("shl", piece, 8 * byte), dwords[-1])
             else:
                 dwords += b.dwords(piece)
         scalars += packing.from_dwords(b, leaf, dwords)

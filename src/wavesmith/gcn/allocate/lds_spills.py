@@ -1,0 +1,34 @@
+"""Whether a kernel's VGPRs may spill to LDS, and how many. Each slot is one dword for every work-item of a group."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.machine import AGPR, VGPR
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir import types
+from wavesmith.ir.types import align_up
+from wavesmith.isa import occupancy
+
+_OFFSET_REACH: Final = 1 << 16
+
+
+def slot_stride(unit: Unit) -> int:
+    return 4 * unit.settings.largest_group
+
+
+def available_lds_slots(unit: Unit) -> int:
+    is_forced, function = unit.options.lds_spills, unit.function
+    # Slots follow the static part, which they cannot do once code relies on where that ends.
+    if is_forced is False or not function.is_kernel or unit.lds.has_dynamic_part or unit.lds.is_size_known_to_code:
+        return 0
+    budget = unit.processor.lds_bytes
+    if not is_forced:
+        has_local_arguments = any(argument.type.address_space == types.LOCAL for argument in function.arguments)
+        register_limits = limits.register_limits(unit)
+        if has_local_arguments or unit.frame.has_calls or register_limits[AGPR] > unit.machine.pressure[AGPR]:
+            return 0
+        waves = limits.planned_waves(unit, register_limits[VGPR])
+        budget = occupancy.lds_budget(unit.target, waves, unit.settings.largest_group)
+    return max(min(budget - align_up(unit.lds.size, 4), _OFFSET_REACH), 0) // slot_stride(unit)

@@ -1,0 +1,121 @@
+"""What a kernel does before its body: set up scratch, the stack and the address of its spill slots in LDS."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, STACK_POINTER
+from wavesmith.gcn.abi.kernel_inputs import (
+    PRELOADED,
+    WAVE_OFFSET,
+    WORKITEM_IDS,
+    input_dwords,
+    place_kernel_inputs,
+)  # fmt: skip
+from wavesmith.gcn.allocate.lds_spills import slot_stride
+from wavesmith.gcn.emit.moves import Mover
+from wavesmith.gcn.emit.writer import Writer
+from wavesmith.gcn.finish.code import make_instruction
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir.types import align_up
+from wavesmith.isa.encoder import Encoder
+from wavesmith.isa.operands import INLINE_ZERO, OFF, VGPR0
+from wavesmith.isa.waits.counters import make_wait
+
+_FLAT_SCRATCH: Final = 102
+_GROUP_SIZES_IN_PACKET: Final = 4
+_ID_BITS: Final = 10
+_PRELOAD_HEADER_SIZE: Final = 256
+
+
+def final_inputs(unit: Unit) -> dict[str, int]:
+    """Spills to LDS need inputs that the body may not have asked for."""
+    if unit.machine.lds_address_vgpr < 0:
+        return unit.inputs
+    ids = [name for name, largest in zip(WORKITEM_IDS, unit.settings.max_ids, strict=True) if largest]
+    wanted = [*unit.inputs, *ids, *(["dispatch_ptr"] if unit.settings.required_group_size is None else [])]
+    return place_kernel_inputs(unit.target, wanted, unit.preloaded_dwords)
+
+
+def write_kernel_entry(mover: Mover) -> None:
+    w, unit = mover.w, mover.unit
+    expected, unit.inputs = unit.inputs, final_inputs(unit)
+    if "flat_scratch_init" in unit.inputs:
+        _add_wave_offset(w, _FLAT_SCRATCH, unit.inputs["flat_scratch_init"])
+    if WAVE_OFFSET in unit.inputs and unit.uses_scratch:
+        _add_wave_offset(w, SCRATCH_DESCRIPTOR, SCRATCH_DESCRIPTOR)
+    if unit.machine.lds_address_vgpr >= 0:
+        _find_lds_slots(mover)
+        _restore_inputs(mover, expected)
+    if unit.frame.moves_stack_pointer:
+        mover.move(STACK_POINTER, ~(unit.frame.size * unit.stack_scale))
+
+
+def _add_wave_offset(w: Writer, target: int, source: int) -> None:
+    w.add("s_add_u32", target, source, w.unit.inputs[WAVE_OFFSET])
+    w.add("s_addc_u32", target + 1, source + 1, INLINE_ZERO)
+
+
+def _find_lds_slots(mover: Mover) -> None:
+    """Four times the flat work-item id, after the static part of LDS."""
+    w, unit = mover.w, mover.unit
+    address, temporary, required = (
+        unit.machine.lds_address_vgpr,
+        unit.machine.spill_vgpr,
+        unit.settings.required_group_size,
+    )
+    if required is None:
+        w.add(
+            "s_load_b32", w.spare_mask, unit.inputs["dispatch_ptr"], OFF, modifiers={"offset": _GROUP_SIZES_IN_PACKET}
+        )
+    mover.move(address, ~0)
+    for dimension in (2, 1, 0):
+        register = unit.inputs.get(WORKITEM_IDS[dimension])
+        if register is None:
+            continue
+        if unit.processor.has_packed_workitem_ids:
+            w.add("v_bfe_u32", temporary, register, INLINE_ZERO + _ID_BITS * dimension, INLINE_ZERO + _ID_BITS)
+            register = temporary
+        if required is None:
+            w.add_with_number("s_bfe_u32", w.spare, w.spare_mask, number=16 << 16 | 16 * (dimension % 2))
+        else:
+            mover.move(w.spare, ~required[dimension])
+        w.add("v_mad_u32_u24", address, address, w.spare, register)
+    start = align_up(unit.lds.size, 4)
+    mover.move(w.spare, ~start)
+    w.add("v_lshl_add_u32", address, address, INLINE_ZERO + 2, w.spare)
+    unit.lds.size = start + mover.lds_slots * slot_stride(unit)
+
+
+def _restore_inputs(mover: Mover, expected: dict[str, int]) -> None:
+    """Put the inputs where the body was compiled to find them."""
+    unit = mover.unit
+    moves = {
+        register + dword: unit.inputs[name] + dword
+        for name, register in expected.items()
+        for dword in range(unit.preloaded_dwords if name == PRELOADED else input_dwords(name))
+        if name != WAVE_OFFSET
+    }
+    mover.move_all(moves)
+    if [name for name in WORKITEM_IDS if name in expected] == ["workitem_id_x"]:
+        mover.w.add("v_bfe_u32", VGPR0, VGPR0, INLINE_ZERO, INLINE_ZERO + _ID_BITS)
+
+
+def preload_header(unit: Unit) -> bytes:
+    """Firmware that preloads arguments enters 256 bytes further on. Older firmware runs this, which loads them."""
+    target, first = unit.target, unit.inputs[PRELOADED]
+    instructions = [
+        make_instruction(
+            target, "s_load_b64" if dword + 1 < unit.preloaded_dwords else "s_load_b32",
+            first + dword, unit.inputs["kernarg_segment_ptr"], OFF, modifiers={"offset": 4 * dword},
+        )
+        for dword in range(0, unit.preloaded_dwords, 2)
+    ] + make_wait(unit.processor, {"lgkmcnt": 0})  # fmt: skip
+    encode = Encoder(target).encode
+    header = b"".join(map(encode, instructions))
+    padding = (_PRELOAD_HEADER_SIZE - len(header)) // 4 - 1
+    return (
+        header
+        + encode(make_instruction(target, "s_branch", padding))
+        + encode(make_instruction(target, "s_nop", 0)) * padding
+    )
