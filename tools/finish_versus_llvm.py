@@ -4,7 +4,7 @@
 usage: finish_versus_llvm.py OBJECT... [--show KIND]
 
 Waits that only order memory cannot be told from the bytes, so they count for LLVM alone. The result must pass the
-static checker, and so must LLVM's own code.
+static checker, and so must LLVM's own code. Functions that cannot be decoded are left out.
 """
 
 from __future__ import annotations
