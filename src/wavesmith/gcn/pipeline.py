@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.analysis.clobbers import mark_unclobbered_loads
@@ -26,6 +27,8 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.gcn.lower.function import lower_function
+from wavesmith.gcn.schedule import schedule
+from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
 from wavesmith.gcn.stages import CODE, IR, LOWERED, MACHINE, Stage
 from wavesmith.gcn.unit import Program, Unit
@@ -33,6 +36,7 @@ from wavesmith.ir.module import Function, Module
 from wavesmith.isa.processors import Target
 from wavesmith.options import Options
 from wavesmith.transform.close_loops import close_loops
+from wavesmith.transform.expand_atomics import expand_atomics
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 from wavesmith.transform.inline import inline_calls
@@ -84,6 +88,8 @@ PASSES: Final = (
     Pass("expand-memory-intrinsics", IR, lambda unit: expand_memory_intrinsics(unit.function)),
     # After promotion, which turns stored pointers into values, and after expansion, which makes accesses.
     Pass("infer-address-spaces", IR, lambda unit: infer_address_spaces(unit.function), 1),
+    # After inference, because each address space has its own instructions.
+    Pass("expand-atomics", IR, lambda unit: expand_atomics(unit.function, partial(is_native_atomic, unit))),
     # After every pass that adds blocks.
     Pass("shape-control-flow", IR, lambda unit: _branch_only(unit.function)),
     Pass("lower", LOWERED, lower_function),
@@ -102,6 +108,7 @@ PASSES: Final = (
     # Before liveness, because it removes edges.
     Pass("remove-short-skips", MACHINE, lambda unit: remove_short_skips(unit.machine), 1),
     Pass("liveness", MACHINE, lambda unit: find_live_values(unit.machine)),
+    Pass("schedule", MACHINE, schedule, 2),
     # Before spilling, because its copies add to the pressure.
     Pass("coalesce", MACHINE, _coalesce),
     Pass("spill", MACHINE, spill_registers),

@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 
 from wavesmith.gcn.machine_text import print_machine_function
 from wavesmith.gcn.unit import Unit
+from wavesmith.gcn.verifier import verify_machine_function, verify_procedure
 from wavesmith.ir.lowered import print_procedure
 from wavesmith.ir.printer import print_function
 from wavesmith.ir.verifier import verify
@@ -38,6 +39,8 @@ def _verify_code(unit: Unit) -> None:
 
 
 IR: Final = Stage(lambda unit: print_function(unit.function), lambda unit: verify(unit.function))
-LOWERED: Final = Stage(lambda unit: print_procedure(unit.procedure), lambda unit: None)
-MACHINE: Final = Stage(lambda unit: print_machine_function(unit.machine), lambda unit: None)
+LOWERED: Final = Stage(lambda unit: print_procedure(unit.procedure), lambda unit: verify_procedure(unit.procedure))
+MACHINE: Final = Stage(
+    lambda unit: print_machine_function(unit.machine), lambda unit: verify_machine_function(unit.machine)
+)
 CODE: Final = Stage(_print_code, _verify_code)

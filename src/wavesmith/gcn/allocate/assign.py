@@ -317,6 +317,8 @@ class _Allocator:
         sources = [operand[0].code for operand in instr.sources]
         for dying in (*instr.kills, *self.clones):
             self.vacate(dying)
+        if self.clones:
+            instr.sources[-1] = tuple(self.clones.values())
         for operand, base in zip(instr.results, bases, strict=False):
             if base != NULL and operand[0].file < FIXED:
                 self.settle(operand, base)
