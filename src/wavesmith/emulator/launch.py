@@ -22,7 +22,7 @@ from wavesmith.emulator.scheduler import Scheduler
 from wavesmith.errors import Error
 
 # A cohort is big enough to hide NumPy's cost per call, and small enough that the busy registers stay in the cache.
-_COHORT_LANES: Final = 1 << 15
+_COHORT_LANES: Final = 1 << 16
 _COHORT_LDS_BYTES: Final = 4 << 20
 _COHORT_SCRATCH_BYTES: Final = 32 << 20
 _RESIDENT_COHORTS: Final = 8

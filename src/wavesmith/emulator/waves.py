@@ -83,8 +83,8 @@ class Registers(dict[int, Array]):
         return known[2]
 
     def write_pair(self, code: int, value: Array) -> None:
-        halves = np.ascontiguousarray(value).view(np.uint32)
-        self[code], self[code + 1], _ = self._pairs[code] = halves[:, 0::2], halves[:, 1::2], value
+        low, high = value.astype(np.uint32), np.ascontiguousarray(value).view(np.uint32)[:, 1::2]
+        self[code], self[code + 1], _ = self._pairs[code] = low, high, value
 
     def save(self) -> None:
         for code, value in self.items():

@@ -106,7 +106,11 @@ for _name, _compute, _limit in (
 
 
 def _mad_u64(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
-    return add_with_carry(_wide(a) * _wide(b), c)
+    total = np.empty(np.broadcast(a, b, c).shape, np.uint64)  # In place, to stay in the cache.
+    total[...] = a
+    total *= _wide(b)
+    total += c
+    return total, total < c
 
 
 def _mad_i64(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
