@@ -37,6 +37,9 @@ SPLITS_LANES: Final = 1 << 27  # It ends its block's work for the lanes; its las
 IS_ORDERED: Final = 1 << 28  # Nothing is scheduled across it.
 ORDERS_MEMORY: Final = 1 << 29  # No access is scheduled across it.
 
+# What the spiller adds. They take the position of the instruction before them.
+SPILL_OPS: Final = frozenset(("spill", "reload", "release"))
+
 # Values of `Block.branch`. With two linear successors, the first is taken if SCC is set or if a lane is active.
 JUMP: Final = "jump"
 ON_SCC: Final = "scc"

@@ -1,8 +1,33 @@
-"""Machine IR as text."""
+"""Machine IR as text: %v1 is a virtual VGPR, $s2 a variable, #126 an operand code, and @ gives an allocated one."""
 
 from __future__ import annotations
 
-from wavesmith.gcn.machine import CONSTANT, FIXED, UNDEFINED, Block, Instr, MachineFunction, Operand, Value
+import re
+from typing import Final
+
+from wavesmith.gcn.machine import (
+    AGPR,
+    CONSTANT,
+    END,
+    FIXED,
+    HAS_TUPLES,
+    JUMP,
+    ON_EXEC,
+    ON_SCC,
+    SGPR,
+    UNDEFINED,
+    VGPR,
+    Block,
+    Instr,
+    Loop,
+    MachineFunction,
+    Operand,
+    Phi,
+    Value,
+    immediate,
+)  # fmt: skip
+from wavesmith.isa.table import OpcodeTable
+from wavesmith.location import Location
 
 
 class _Printer:
@@ -29,6 +54,8 @@ class _Printer:
         words = [instr.op, self.operands(instr.sources, instr.codes[len(instr.results) :])]
         words += [f"{name}:{number}" for name, number in instr.modifiers.items()]
         words += [f"literal:{instr.literal:#x}"] if instr.literal else []
+        flags = instr.flags & ~HAS_TUPLES & ~(0 if instr.opcode is None else instr.opcode.flags)
+        words += [f"flags:{flags:#x}"] if flags else []
         words += [str(instr.codes)] if instr.op == "shuffle" else []
         return f"  {results}{' = ' if results else ''}{' '.join(filter(None, words))}  ; line {instr.location.line}"
 
@@ -49,3 +76,68 @@ def print_machine_function(function: MachineFunction) -> str:
     return "\n".join(
         [f"function {function.name}", *(line for block in function.blocks for line in printer.block(block)), ""]
     )
+
+
+_OPERAND: Final = re.compile(r"\[[^]]*]|[^,\s]+")
+_FILES: Final = {"s": SGPR, "v": VGPR, "a": AGPR}
+
+
+class _Parser:
+    def __init__(self, opcodes: OpcodeTable) -> None:
+        self.opcodes = opcodes
+        self.values: dict[str, Value] = {}
+        self.blocks: dict[str, Block] = {}
+
+    def value(self, text: str) -> Value:
+        if text[0] == "#":
+            return immediate(int(text[1:]))[0]
+        if text[0] not in "%$":
+            return UNDEFINED if text == "undef" else Value(CONSTANT, bits=int(text, 16))
+        value = self.values.setdefault(text, Value(_FILES[text[1]]))
+        value.is_variable = value.is_used = text[0] == "$"
+        return value
+
+    def operands(self, text: str) -> list[Operand]:
+        return [tuple(map(self.value, operand.strip("[]").split())) for operand in _OPERAND.findall(text)]
+
+    def line(self, block: Block, text: str, location: Location) -> None:
+        results, _, text = text.rpartition(" = ")
+        op, _, text = text.partition(" ")
+        if op in (JUMP, ON_SCC, ON_EXEC, END):
+            wave, _, lanes = text.partition("lanes")
+            block.branch = op
+            block.linear_successors = [self.blocks[name] for name in wave.split()]
+            block.logical_successors = [self.blocks[name] for name in lanes.split()]
+        elif op == "phi":
+            block.phis.append(Phi(self.value(results)))
+            block.phis[-1].sources = {self.blocks[b]: self.value(x) for x, b in map(str.split, text.split(","))}
+        else:
+            fields = {name: int(number, 0) for name, number in re.findall(r"(\w+):(\S+)", text)}
+            opcode, flags, literal = self.opcodes.get(op), fields.pop("flags", 0), fields.pop("literal", 0)
+            outputs, inputs = self.operands(results), self.operands(re.sub(r"\w+:\S+", "", text))
+            flags |= (0 if opcode is None else opcode.flags) | (HAS_TUPLES if any(len(x) > 1 for x in outputs) else 0)
+            block.body.append(Instr(op, opcode, outputs, inputs, location, flags, fields, literal))
+
+
+def parse_machine_function(text: str, opcodes: OpcodeTable) -> MachineFunction:
+    """Read what is printed before allocation, to test a pass alone. Details and fixed registers are not in the text."""
+    lines = [line.partition(";")[0].strip() for line in text.split("\n")]
+    header, *rows = [(Location("<machine IR>", number), line) for number, line in enumerate(lines, 1) if line]
+    parser = _Parser(opcodes)
+    for location, line in rows:
+        if line.endswith(":"):
+            parser.blocks[line[:-1]] = Block(len(parser.blocks), location)
+    function = MachineFunction(header[1].removeprefix("function "), list(parser.blocks.values()))
+    block = function.blocks[0]
+    for location, line in rows:
+        if line.endswith(":"):
+            block = parser.blocks[line[:-1]]
+        else:
+            parser.line(block, line, location)
+    function.link_blocks()
+    for header_block in function.blocks:
+        for latch in (source for source in header_block.linear_predecessors if source.index >= header_block.index):
+            loop = Loop(header_block, latch, header_block.loop)
+            for block in function.blocks[header_block.index : latch.index + 1]:
+                block.loop = loop
+    return function

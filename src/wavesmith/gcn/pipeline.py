@@ -124,9 +124,6 @@ PASSES: Final = (
 
 
 def compile_module(module: Module, target: Target, version: int, options: Options) -> ObjectFile:
-    for function in module.functions:
-        if "optnone" in function.attributes and options.opt_level:  # clang -O0 forbids inlining only to go with this.
-            function.attributes = {name: value for name, value in function.attributes.items() if name != "noinline"}
     inline_calls(module, respect_noinline=True)
     program = Program(module, target, version, options)
     units = [Unit(program, function) for function in program.functions]

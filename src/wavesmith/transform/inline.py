@@ -6,6 +6,7 @@ in functions that survive, so the work is proportional to the output however dee
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Final
 
 from wavesmith.ir import types
@@ -28,6 +29,7 @@ from wavesmith.location import Location
 from wavesmith.transform.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
 
 # In instructions. A few lines of calls can ask for exponentially many, so calls past these sizes stay calls.
+_LARGE_FUNCTION: Final = 500  # In instructions.
 MAX_FUNCTION_SIZE: Final = 250_000
 MAX_MODULE_GROWTH: Final = 1_000_000
 
@@ -77,6 +79,13 @@ def _mentions(value: Value) -> list[Value]:
     return [operand for operand in operands if operand.op in _SYMBOLIC_OPS]
 
 
+def _is_better_called(call: Call, callee: Function, sites: int, size: int) -> bool:
+    """An optimiser that left several calls of a large function knew better. clang -O0 marks everything noinline."""
+    if "optnone" in callee.attributes or "alwaysinline" in callee.attributes:
+        return False
+    return "noinline" in callee.attributes or "noinline" in call.attributes or (sites > 1 and size > _LARGE_FUNCTION)
+
+
 class _Inliner:
     def __init__(self, module: Module, respect_noinline: bool) -> None:
         self.module = module
@@ -93,11 +102,14 @@ class _Inliner:
             remove_unreachable_blocks(function)  # There a call may be its own argument.
             self.calls[function] = _direct_calls(function)
         callees = {function: list(dict.fromkeys(calls.values())) for function, calls in self.calls.items()}
+        sites = Counter(callee for calls in self.calls.values() for callee in calls.values())
         for component in _strong_components(callees):
             for function in component:
                 size = sum(len(block.phis) + len(block.body) + 1 for block in function.blocks)
                 for call, callee in self.calls[function].items():
-                    is_refused = respect_noinline and ("noinline" in callee.attributes or "noinline" in call.attributes)
+                    is_refused = respect_noinline and _is_better_called(
+                        call, callee, sites[callee], self.sizes.get(callee, 0)
+                    )
                     if not is_refused and callee in self.sizes and size + self.sizes[callee] <= MAX_FUNCTION_SIZE:
                         self.chosen[call] = callee
                         size += self.sizes[callee]

@@ -21,6 +21,7 @@ from wavesmith.gcn.machine import (
     AGPR,
     FILE_NAMES,
     SGPR,
+    SPILL_OPS,
     VGPR,
     Block,
     Instr,
@@ -127,7 +128,7 @@ class _Spiller:
         peak = count = len(self.own([*block.live_in, *(phi.result for phi in block.phis)]))
         position = block.start
         for instr in block.body:
-            if instr.op in ("spill", "reload", "release"):
+            if instr.op in SPILL_OPS:
                 continue
             position += 1
             for value in instr.reads:
@@ -184,7 +185,7 @@ class _Spiller:
         body = []
         position = block.start
         for instr in block.body:
-            if instr.op not in ("spill", "reload", "release"):
+            if instr.op not in SPILL_OPS:
                 position += 1
                 reads, writes = self.own(instr.reads), self.own(instr.writes)
                 if reads or writes or instr.constraints is not None:

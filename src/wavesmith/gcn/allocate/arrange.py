@@ -1,0 +1,162 @@
+"""Move values until an instruction's tuples, tied operands and fixed registers are in place.
+
+Every value is one dword, so any that is in the way can go to any free register. The neighbours of a tuple move first.
+If the operands themselves leave no gap, they are packed from the bottom of the file.
+"""
+
+from __future__ import annotations
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.abi.convention import register_mask
+from wavesmith.gcn.allocate.chunks import tuple_alignment
+from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile, lowest, members, window_starts
+from wavesmith.gcn.machine import EARLY_CLOBBER, FIXED, TIED, Instr, Operand, Value
+from wavesmith.isa.operands import NULL
+
+
+def is_in_place(registers: RegisterFile, operand: Operand) -> bool:
+    base, occupants = operand[0].code, registers.occupants
+    for code, value in enumerate(operand, base):
+        if occupants.get(code) is not value:
+            return False
+    return base % tuple_alignment(registers.processor, operand[0].file, len(operand)) == 0
+
+
+class Arrangement:
+    def __init__(self, registers: RegisterFile, instr: Instr) -> None:
+        self.registers = registers
+        self.instr = instr
+        self.spoken_for = instr.spoken_for()
+        self.sources = list(instr.sources)
+        self.origins: dict[Value, int] = {}  # Where the values that move were.
+        self.clones: dict[Value, Value] = {}  # The copies of a tied source that outlives the instruction.
+        self.results: list[int] = []
+        self._homeless: list[Value] = []
+        self._locked = 0  # Holds a source that is in place.
+        if instr.flags & TIED and not all(value in instr.kills for value in instr.sources[-1]):
+            self._clone_tied_source()
+        self._dying = () if instr.flags & EARLY_CLOBBER else (*instr.kills, *self.clones)
+
+    def run(self) -> Instr | None:
+        """Gives the copy, if any, that must come before the instruction."""
+        if not self._attempt(False) and not self._attempt(True):
+            raise CompileError(
+                f"too few registers are allowed for the operands of {self.instr.op}", self.instr.location
+            )
+        moves = [(value.code, code) for value, code in self.origins.items() if value.code != code]
+        moves += [(clone.code, self.origins.get(value, value.code)) for clone, value in self.clones.items()]
+        if not moves:
+            return None
+        shuffle = Instr("shuffle", None, [], [], self.instr.location)
+        shuffle.codes = [target for target, _ in moves] + [source for _, source in moves]
+        return shuffle
+
+    def _clone_tied_source(self) -> None:
+        for value, result in zip(self.sources[-1], self.instr.results[0], strict=True):
+            clone = Value(value.file)
+            clone.chunk, clone.offset, self.clones[clone] = result.chunk, result.offset, value
+        self.sources[-1] = tuple(self.clones)
+
+    def _attempt(self, packs: bool) -> bool:
+        self._locked, self.results = 0, []
+        written = self._place_results(packs) if self._place_sources(packs) else None
+        if written is not None:
+            self._clear(written)
+        return self._rehouse(written or 0) and written is not None
+
+    def _place_sources(self, packs: bool) -> bool:
+        instr, registers = self.instr, self.registers
+        required = [-1] * len(self.sources) if instr.constraints is None else instr.constraints.sources
+        # A call reads its target before it destroys anything; any other operand must keep clear.
+        avoided = 0 if instr.op == "call" else self.spoken_for
+        for index in sorted(range(len(required)), key=lambda at: (required[at] < 0, -len(self.sources[at]))):
+            operand, base = self.sources[index], required[index]
+            is_tied = instr.flags & TIED and index == len(required) - 1
+            if operand[0].file >= FIXED or (len(operand) == 1 and base < 0 and not is_tied):
+                continue
+            if base < 0 and is_in_place(registers, operand):
+                span = register_mask(operand[0].code, len(operand))
+                if self._locked & span == span or not (packs or span & (self._locked | avoided)):
+                    base = operand[0].code
+            if base < 0 and (base := self._cheapest_window(operand, self._locked | avoided, packs)) < 0:
+                return False
+            for code, value in enumerate(operand, base):
+                if registers.occupants.get(code) is not value:
+                    self._lift(registers.occupants.get(code, value))
+                    self._lift(value)
+                    registers.occupy(value, code)
+            self._locked |= register_mask(base, len(operand))
+        return True
+
+    def _reusable(self) -> int:
+        return sum({1 << value.code for value in self._dying if self.registers.holds(value)})
+
+    def _place_results(self, packs: bool) -> int | None:
+        """Gives the registers that they take."""
+        instr, registers, reusable = self.instr, self.registers, self._reusable()
+        written = 0
+        for index, operand in enumerate(instr.results):
+            if operand[0].file >= FIXED or registers.discards(instr, index):
+                self.results.append(operand[0].code if operand[0].file >= FIXED else NULL)
+                continue
+            base = -1 if instr.constraints is None else instr.constraints.results[index]
+            if index == 0 and instr.flags & TIED:
+                base = self.sources[-1][0].code
+            unavailable = written | self.spoken_for
+            if base < 0 and not packs:
+                base = registers.find_result(instr, operand, (~registers.taken | reusable) & ~unavailable)
+            if base < 0 and (base := self._cheapest_window(operand, self._locked & ~reusable | unavailable, packs)) < 0:
+                return None
+            self.results.append(base)
+            written |= register_mask(base, len(operand))
+        return written
+
+    def _clear(self, written: int) -> None:
+        """Lift whatever the instruction would destroy too soon."""
+        reusable = self._reusable()
+        harmless = reusable if self.instr.op == "call" else self._locked | reusable & ~self.spoken_for
+        for code in members(self.registers.taken & (written | self.spoken_for) & ~harmless):
+            self._lift(self.registers.occupants[code])
+
+    def _cheapest_window(self, operand: Operand, unavailable: int, packs: bool) -> int:
+        """Where the tuple can go with the fewest moves, or when packing, as low as it can."""
+        registers, first, size = self.registers, operand[0], len(operand)
+        align = tuple_alignment(registers.processor, first.file, size)
+        starts = window_starts(registers.allowed[first.file] & ~unavailable, size, align)
+        if packs or not starts:
+            return lowest(starts)
+        wish = -1 if first.chunk is None else first.chunk.base + first.offset
+
+        def cost(base: int) -> int:
+            window = register_mask(base, size)
+            total = 0 if registers.preferred[first.file] & window == window else 16 * size
+            for code, value in enumerate(operand, base):
+                occupant = registers.occupants.get(code)
+                if occupant is not value:
+                    total += 4 if occupant is None else 9
+            return total + (registers.promised & window != 0 and base != wish)
+
+        # Only if no window keeps a value where it is, or is free, is it worth looking at them all.
+        likely = [value.code - at for at, value in enumerate(operand)] + [wish]
+        for free in (~registers.taken & ~registers.promised, ~registers.taken):
+            likely.append(lowest(starts & window_starts(free & registers.preferred[first.file], size, align)))
+        return min([base for base in likely if base >= 0 and starts >> base & 1] or members(starts), key=cost)
+
+    def _lift(self, value: Value) -> None:
+        if self.registers.holds(value):
+            if value not in self.clones:
+                self.origins.setdefault(value, value.code)
+            self.registers.vacate(value)
+            self._homeless.append(value)
+
+    def _rehouse(self, written: int) -> bool:
+        """Find registers for the values that were pushed out. Those that outlive the instruction choose first."""
+        registers, is_housed = self.registers, True
+        for value in sorted(dict.fromkeys(self._homeless), key=lambda value: value in self._dying):
+            if not registers.holds(value):
+                forbidden = VCC_PAIR | self.spoken_for | (0 if value in self._dying else written)
+                code = registers.find((value,), ~registers.taken & ~forbidden)
+                is_housed = is_housed and code >= 0
+                registers.occupy(value, code if code >= 0 else registers.find((value,), ~registers.taken))
+        self._homeless = []
+        return is_housed

@@ -1,0 +1,162 @@
+"""Which value is in which register at one point of the program, and which free registers a new value should get."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import Final
+
+from wavesmith.gcn.abi.convention import preserved_registers, register_mask
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.allocate.chunks import Chunk, tuple_alignment
+from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Instr, Operand, Value
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa.operands import REGISTER_END, VCC
+
+VCC_PAIR: Final = 3 << VCC  # Beyond every limit, and given only to the values that gain from it.
+
+_ALIGNED: Final = {align: sum(1 << code for code in range(0, REGISTER_END, align)) for align in (1, 2, 4)}
+_VCC_REACH: Final = 24  # A mask that lives longer would keep VCC from the many short-lived ones.
+_ACCUMULATING: Final = frozenset(("v_fma_f32", "v_fma_f16", "v_fma_f64"))  # Shorter when the addend is overwritten.
+
+
+def lowest(mask: int) -> int:
+    """The first register of a set, or -1."""
+    return (mask & -mask).bit_length() - 1
+
+
+def members(mask: int) -> list[int]:
+    codes = []
+    while mask:
+        codes.append(lowest(mask))
+        mask &= mask - 1
+    return codes
+
+
+def window_starts(mask: int, size: int, align: int) -> int:
+    """The aligned registers from which `size` in a row are in the set."""
+    covered = 1
+    while covered < size:
+        step = min(covered, size - covered)
+        mask &= mask >> step
+        covered += step
+    return mask & _ALIGNED[align]
+
+
+class RegisterFile:
+    """Sets of registers have a bit for each operand code."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.processor = unit.processor
+        self.mask_dwords = unit.target.wave_size // 32
+        self.allowed = [limits.allocatable(unit, file) for file in (SGPR, VGPR, AGPR)]
+        self.preferred = [limits.comfortable(unit, file) for file in (SGPR, VGPR, AGPR)]
+        self.preserved = preserved_registers(unit.processor)
+        if not unit.function.is_kernel:  # It would have to save them first.
+            self.preferred = [mask & ~self.preserved for mask in self.preferred]
+        self.calls: list[int] = []  # Their positions.
+        self.position = 0
+        self.block_end = 0
+        self.occupants: dict[int, Value] = {}
+        self.taken = 0
+        self.assigned: set[int] = set()  # At any time.
+        self.promised = 0  # Kept for a member of a chunk that is still to be defined, at the position in `needed_at`.
+        self.needed_at = [0] * REGISTER_END
+        self._starts: dict[Chunk, list[list[int]]] = {}  # For each register of a placed chunk, its members' starts.
+
+    def holds(self, value: Value) -> bool:
+        return self.occupants.get(value.code) is value
+
+    def occupy(self, value: Value, code: int) -> None:
+        value.code = code
+        self.occupants[code] = value
+        self.taken |= 1 << code
+        self.assigned.add(code)
+
+    def vacate(self, value: Value) -> None:
+        code = value.code
+        if self.occupants.get(code) is value:
+            del self.occupants[code]
+            self.taken ^= 1 << code
+
+    def define(self, operand: Operand, base: int) -> None:
+        """Occupy registers, and have the rest of the operand's chunk follow unless most of it has settled elsewhere."""
+        for code, value in enumerate(operand, base):
+            self.occupy(value, code)
+            chunk = value.chunk
+            if chunk is None:
+                continue
+            if chunk.base == code - value.offset and chunk in self._starts:
+                self._promise(code, self._starts[chunk][value.offset])
+            elif len(chunk.slots) == len(operand) or not self._has_settled(chunk):
+                self._place(chunk, code - value.offset)
+
+    def _has_settled(self, chunk: Chunk) -> bool:
+        if chunk not in self._starts:
+            return False
+        placed = [self.occupants.get(code) for code in range(chunk.base, chunk.base + len(chunk.slots))]
+        return 2 * sum([value is not None and value.chunk is chunk for value in placed]) >= len(placed)
+
+    def _place(self, chunk: Chunk, base: int) -> None:
+        starts = self._starts.pop(chunk, None)
+        if starts is not None:
+            self.promised &= ~register_mask(chunk.base, len(chunk.slots))
+        chunk.base = base if 0 <= base <= REGISTER_END - len(chunk.slots) and base % chunk.align == 0 else -1
+        if chunk.base >= 0:
+            self._starts[chunk] = starts or [sorted([value.start for value in slot]) for slot in chunk.slots]
+            for code, slot_starts in enumerate(self._starts[chunk], base):
+                self._promise(code, slot_starts)
+
+    def _promise(self, code: int, starts: list[int]) -> None:
+        if starts and starts[-1] > self.position:
+            self.promised |= 1 << code
+            self.needed_at[code] = starts[bisect_right(starts, self.position)]
+        elif self.promised >> code & 1 and self.needed_at[code] <= self.position:
+            self.promised ^= 1 << code
+
+    def find(self, operand: Operand, free: int) -> int:
+        """The first of some free registers for a value or tuple, or -1."""
+        first, size = operand[0], len(operand)
+        chunk, span = first.chunk, (1 << size) - 1
+        align = tuple_alignment(self.processor, first.file, size) if size > 1 else 1
+        allowed, preferred = free & self.allowed[first.file], free & self.preferred[first.file]
+        usable = allowed | free & VCC_PAIR if first.file == SGPR else allowed
+        crosses_call = bisect_right(self.calls, self.position) < bisect_right(self.calls, first.end - 1)
+        if crosses_call and allowed & self.preserved:
+            usable = preferred = allowed & self.preserved
+        if chunk is not None:
+            wish = chunk.base + first.offset
+            if chunk.base >= 0 and usable >> wish & span == span and wish % align == 0:
+                return wish
+            if len(chunk.slots) > size and first.offset % align == 0 and not self._has_settled(chunk):
+                for pool in (preferred & ~self.promised, preferred):
+                    if starts := window_starts(pool, len(chunk.slots), chunk.align):
+                        return lowest(starts) + first.offset
+        if first.code >= 0 and usable >> first.code & span == span and first.code % align == 0:
+            return first.code  # A variable or a reloaded value goes back to where it was.
+        for pool in (preferred & ~self.promised, preferred, allowed & ~self.promised, allowed):
+            if starts := pool if size == 1 else window_starts(pool, size, align):
+                is_contested = size == 1 and starts & self.promised == starts
+                return max(members(starts), key=self.needed_at.__getitem__) if is_contested else lowest(starts)
+        return -1
+
+    def find_result(self, instr: Instr, operand: Operand, free: int) -> int:
+        """As `find`, but first for the registers that allow a shorter encoding."""
+        value = operand[0]
+        if self.calls:
+            return self.find(operand, free)
+        if value.file == SGPR:
+            is_mask = instr.op[0] == "v" and len(operand) == self.mask_dwords and instr.op[2:6] != "read"
+            if is_mask and value.end < min(self.position + _VCC_REACH, self.block_end) and free & VCC_PAIR == VCC_PAIR:
+                return VCC
+        elif value.chunk is None and instr.op in _ACCUMULATING and instr.sources[2][0].file == VGPR:
+            code = instr.sources[2][0].code
+            if free >> code & 1 and (not self.promised >> code & 1 or self.needed_at[code] >= value.end):
+                return code
+        if value.chunk is None and value.code < 0 and (pool := free & self.preferred[value.file] & ~self.promised):
+            return (pool & -pool).bit_length() - 1
+        return self.find(operand, free)
+
+    def discards(self, instr: Instr, index: int) -> bool:
+        """A carry that nothing reads goes to the null register, where there is one."""
+        is_carry = index == 1 and instr.opcode is not None and instr.results[1][0].file == SGPR
+        return is_carry and self.processor.has_null_register and all(x in instr.unused for x in instr.results[1])
