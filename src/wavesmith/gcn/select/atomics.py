@@ -1,40 +1,83 @@
-"""Atomic instructions."""
+"""Atomic instructions: which exist, when they can be relied on, and their selection."""
 
 from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn.attributes import KEEPS_RESULTS
 from wavesmith.gcn.machine import Operand
 from wavesmith.gcn.select.memory import SEGMENTS, emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir import types
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import Node
+from wavesmith.ir.values import Access
 
 # Each is followed by the width.
-_ATOMICS: Final = {
+_INTEGER_STEMS: Final = {
     "xchg": "swap_b", "cmpxchg": "cmpswap_b", "add": "add_u", "sub": "sub_u", "and": "and_b", "or": "or_b",
     "xor": "xor_b", "max": "max_i", "min": "min_i", "umax": "max_u", "umin": "min_u", "uinc_wrap": "inc_u",
-    "udec_wrap": "dec_u",
+    "udec_wrap": "dec_u", "usub_cond": "cond_sub_u", "usub_sat": "csub_u", "ordered_add": "ordered_add_b",
 }  # fmt: skip
+_FLOAT_STEMS: Final = {"float": "{}_f32", "double": "{}_f64", "<2 x half>": "pk_{}_f16", "<2 x bfloat>": "pk_{}_bf16"}
+_LDS_NAMES: Final = {"swap": "storexchg", "cmpswap": "cmpstore", "csub": "sub_clamp"}
+_ALWAYS_RETURNING: Final = ("usub_cond", "usub_sat")  # Their other forms can be encoded, but are not defined.
+_OVER_PCIE: Final = ("xchg", "add")  # With compare-and-swap, all that PCI Express can do to the host's memory.
+_UNSAFE: Final = flags.NO_FINE_GRAINED_MEMORY | flags.NO_REMOTE_MEMORY | flags.IGNORE_DENORMAL_MODE
+
+# By architecture. These perform every atomic on fine-grained and remote memory too, unless its scope is the system.
+_SERVES_REMOTE_MEMORY: Final = ("gfx942", "gfx12")
+_FLUSHES_FLOAT_SUMS: Final = ("gfx9", "gfx90a")  # In global memory, whatever the MODE register says.
+
+
+def atomic_mnemonic(unit: Unit, segment: str, operation: str, type_name: str, bits: int, returns: bool) -> str:
+    """The instruction, or "" if there is none. It may return the old value although that is not wanted."""
+    if operation in _INTEGER_STEMS:
+        stem = f"{_INTEGER_STEMS[operation]}{bits}"
+    else:
+        stem = _FLOAT_STEMS.get(type_name, "").format(operation.removeprefix("f"))
+    name, _, kind = stem.rpartition("_")
+    if segment == "ds":
+        name = "cmpst" if name == "cmpswap" and "ds_cmpst_b32" in unit.opcodes else _LDS_NAMES.get(name, name)
+        forms = [f"ds_{name}_{kind}", f"ds_{name}_rtn_{kind}"]
+    else:
+        forms = [f"{segment}_atomic_{stem}", f"{segment}_atomic_{stem}_rtn"]
+    returns = returns or operation in _ALWAYS_RETURNING
+    return next((form for form in forms[returns:] if form in unit.opcodes), "")
+
+
+def is_native_atomic(unit: Unit, atomic: Access, space: int, is_used: bool) -> bool:
+    """Whether one instruction performs an atomicrmw, wherever the memory may be that its metadata allows."""
+    operation, type = atomic.operation, atomic.type
+    if not atomic_mnemonic(unit, SEGMENTS.get(space, ""), operation, type.name, type.bits, is_used):
+        return False
+    if space == types.LOCAL or operation in _OVER_PCIE:
+        return True
+    architecture, promises, is_float = unit.processor.architecture, atomic.flags, type.element.kind == "float"
+    if is_float and unit.function.attributes.get("amdgpu-unsafe-fp-atomics") == "true":
+        promises |= _UNSAFE
+    if operation == "fadd" and type is types.FLOAT and architecture in _FLUSHES_FLOAT_SUMS:
+        if unit.settings.denormals_32 & KEEPS_RESULTS and not promises & flags.IGNORE_DENORMAL_MODE:
+            return False
+    if promises & flags.NO_FINE_GRAINED_MEMORY:
+        return True
+    if architecture in _SERVES_REMOTE_MEMORY:
+        return promises & flags.NO_REMOTE_MEMORY != 0 or atomic.scope not in ("", "one-as")
+    return promises & flags.NO_REMOTE_MEMORY != 0 and not is_float
 
 
 def _atomic(s: Selector, node: Node) -> Operand:
     access = node.access
     assert access is not None
-    stem, data = _ATOMICS.get(access.operation, ""), s.operands(node)[1:]
-    returns = node.use_count > 0
-    if access.space != types.LOCAL:
-        operation = f"{SEGMENTS[access.space]}_atomic_{stem}{node.width}{'_rtn' * returns}"
+    segment, data = SEGMENTS[access.space], s.operands(node)[1:]
+    operation = atomic_mnemonic(s.unit, segment, access.operation, node.format, node.width, node.use_count > 0)
+    if not operation:
+        raise s.error(f"an atomic {access.operation} of {node.format} in address space {access.space}")
+    if segment != "ds":
         data = [sum(data, ())]
-    else:
-        returns = returns or stem == "swap_b"
-        stem = {"swap_b": "storexchg_b", "cmpswap_b": "cmpstore_b"}.get(stem, stem)
-        if stem == "cmpstore_b" and "ds_cmpstore_b32" not in s.unit.opcodes:
-            stem, data = "cmpst_b", data[::-1]
-        operation = f"ds_{stem[:-1]}{'rtn_' * returns}{stem[-1:]}{node.width}"
-    if operation not in s.unit.opcodes:
-        raise s.error(f"atomicrmw {access.operation} on {node.format} in address space {access.space}")
-    return emit_access(s, node, access, operation, node.width // 32 * returns, data)
+    elif operation.startswith("ds_cmpst_"):
+        data.reverse()
+    return emit_access(s, node, access, operation, node.width // 32 if "_rtn" in operation else 0, data)
 
 
 RULES: Final[dict[str, Rule]] = {"atomic": _atomic}

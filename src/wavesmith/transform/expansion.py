@@ -1,0 +1,94 @@
+"""Replacing single instructions with code that may branch and loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from wavesmith.ir import types
+from wavesmith.ir.module import Block, Function
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Argument, Call, Compare, Indexed, Instruction, Phi, Terminator, Value
+from wavesmith.transform.edit import Builder, jump, rename_predecessors, replace_values
+
+
+class Expansion(Builder):
+    """Code goes at the end of the last of `blocks`."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        Builder.__init__(self, blocks[-1].body, blocks[-1].terminator.location)
+        self.blocks = blocks
+
+    @property
+    def block(self) -> Block:
+        return self.blocks[-1]
+
+    def new_block(self, name: str) -> Block:
+        return Block(name, Terminator("unreachable", [], [], self.location))
+
+    def enter(self, block: Block) -> None:
+        self.blocks.append(block)
+        self.body = block.body
+
+    def jump(self, target: Block) -> Block:
+        """End the current block, and give it."""
+        self.block.terminator = jump(target, self.location)
+        return self.block
+
+    def branch(self, condition: Value, if_true: Block, if_false: Block) -> Block:
+        self.block.terminator = Terminator("br", [condition], [if_true, if_false], self.location)
+        return self.block
+
+    def phi(self, incoming: dict[Block, Value]) -> Phi:
+        values = list(incoming.values())
+        self.block.phis.append(Phi(values[0].type, values, list(incoming), self.location))
+        return self.block.phis[-1]
+
+    def compare(self, predicate: str, a: Value, b: Value) -> Value:
+        return self.add(Compare("icmp", types.I1, predicate, [a, b], self.location))
+
+    def select(self, condition: Value, a: Value, b: Value) -> Value:
+        return self.emit("select", a.type, condition, a, b)
+
+    def field(self, pair: Value, index: int) -> Value:
+        return self.add(Indexed("extractvalue", pair.type.fields[index], [pair], [index], self.location))
+
+    def intrinsic(self, family: str, type: Type, *operands: Value) -> Value:
+        arguments = [Argument(operand.type, index, {}) for index, operand in enumerate(operands)]
+        callee = Function(f"llvm.{family}", type, arguments, self.location)
+        callee.intrinsic = family
+        return self.add(Call(type, [*operands, callee], self.location))
+
+    def to_integer(self, value: Value) -> Value:
+        return self.cast(
+            "ptrtoint" if value.type.kind == "pointer" else "bitcast", value, types.integer(value.type.bits)
+        )
+
+    def from_integer(self, value: Value, type: Type) -> Value:
+        return self.cast("inttoptr" if type.kind == "pointer" else "bitcast", value, type)
+
+
+def expand_instructions(
+    function: Function, chosen: set[Instruction], expand: Callable[[Expansion, Instruction], Value]
+) -> None:
+    """`expand` writes the code that takes an instruction's place, and gives its result."""
+    blocks: list[Block] = []
+    last_parts: dict[Block, Block] = {}
+    results: dict[Value, Value] = {}
+    for block in function.blocks:
+        blocks.append(block)
+        if chosen.isdisjoint(block.body):
+            continue
+        body, terminator, block.body = block.body, block.terminator, []
+        code = Expansion(blocks)
+        for instruction in body:
+            code.location = instruction.location
+            if instruction not in chosen:
+                code.add(instruction)
+            elif (result := expand(code, instruction)) is not instruction:
+                results[instruction] = result
+        code.block.terminator = terminator
+        last_parts[block] = code.block
+    rename_predecessors(function.blocks, last_parts)
+    function.blocks = blocks
+    function.link_blocks()
+    replace_values(function, results)
