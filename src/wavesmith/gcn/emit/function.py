@@ -9,12 +9,13 @@ from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.emit.frames import FrameCode
 from wavesmith.gcn.emit.instructions import write_instruction
 from wavesmith.gcn.emit.kernel_entry import final_inputs
+from wavesmith.gcn.emit.labels import split_at_labels
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import Code, CodeBlock
 from wavesmith.gcn.machine import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, VGPR, Block, Instr
 from wavesmith.gcn.unit import Unit
-from wavesmith.isa.operands import AGPR0, EXEC, VCC
+from wavesmith.isa.operands import AGPR0, EXEC, VCC, VGPR0
 from wavesmith.location import Location
 
 # To the first successor, and to the second.
@@ -75,18 +76,18 @@ def emit_function(unit: Unit) -> None:
     start = _Piece(JUMP, unit.function.location)
     start.successors, writer.steps, writer.location = pieces[:1], start.code.steps, start.location
     frame.prologue()
-    blocks = _lay_out(writer, [start, *order])
+    blocks = split_at_labels(_lay_out(writer, [start, *order]))
     unit.code = Code(function.name, unit.target, unit.function.is_kernel, blocks, writer.spare_mask)
 
 
 def _registers_used(unit: Unit) -> int:
     """Those that the allocator gave out, and those that inline assembly destroys."""
     used = unit.machine.assigned
-    if not unit.function.is_kernel:
-        for block in unit.machine.blocks:
-            for instr in block.body:
-                if instr.constraints is not None and instr.op != "call":
-                    used |= instr.constraints.clobbers
+    relevant = -1 << VGPR0 if unit.function.is_kernel else -1  # A kernel saves no SGPR, and its spares may be lost.
+    for block in unit.machine.blocks:
+        for instr in block.body:
+            if instr.constraints is not None and instr.op != "call":
+                used |= instr.constraints.clobbers & relevant
     return used
 
 

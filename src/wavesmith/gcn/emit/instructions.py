@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.gcn.abi.convention import RETURN_ADDRESS
+from wavesmith.gcn.emit.inline_assembly import write_assembly
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import choose_encoding
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
@@ -119,6 +120,7 @@ _PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
     **dict.fromkeys(("start", "return", "release", "nothing"), lambda mover, instr: None),
     **dict.fromkeys(("copy", "shuffle"), _copy),
     **dict.fromkeys(("address", "address_slot"), _address),
+    "assembly": write_assembly,
     "spill": _spill,
     "reload": _reload,
     "fence": _fence,

@@ -6,6 +6,7 @@ from typing import Final
 
 from wavesmith.gcn.lower import calls, intrinsics, maths, pointers
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.inline_assembly import lower_inline_assembly
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function
@@ -18,7 +19,7 @@ def _lower_call(b: GcnLowering, call: Instruction) -> list[Node]:
     assert isinstance(call, Call)
     callee = call.operands[-1]
     if callee.op == "asm":
-        raise b.unsupported("inline assembly")
+        return lower_inline_assembly(b, call)
     if not isinstance(callee, Function) or not callee.intrinsic:
         return calls.lower_call(b, call)
     rule = _INTRINSICS.get(callee.intrinsic)

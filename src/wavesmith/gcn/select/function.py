@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.machine import Operand
-from wavesmith.gcn.select import atomics, boundaries, control, memory, reals, scalar, vector
+from wavesmith.gcn.select import atomics, boundaries, control, inline_assembly, memory, reals, scalar, vector
 from wavesmith.gcn.select.flow import Flow, select_escape
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
@@ -24,6 +24,7 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     **atomics.RULES,
     **boundaries.RULES,
     **control.RULES,
+    **inline_assembly.RULES,
     **memory.RULES,
 }
 _SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK

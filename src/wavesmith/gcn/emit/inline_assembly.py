@@ -1,0 +1,168 @@
+"""Parse inline assembly, now that its registers are known. It then gets waits and hazard cures like any other code."""
+
+from __future__ import annotations
+
+import re
+from io import StringIO
+from typing import Final
+
+from wavesmith.codeobject.assembly.macros import Expander
+from wavesmith.codeobject.assembly.statements import Text, read_lines
+from wavesmith.errors import CompileError
+from wavesmith.gcn.abi.convention import register_mask
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.emit.labels import Label, end_with_branch
+from wavesmith.gcn.emit.moves import Mover
+from wavesmith.gcn.emit.writer import Writer
+from wavesmith.gcn.finish.code import SOFT_WAIT, Step
+from wavesmith.gcn.lower.inline_assembly import ANYWHERE, UNTIED
+from wavesmith.gcn.machine import Instr
+from wavesmith.gcn.select.inline_assembly import SelectedAssembly
+from wavesmith.isa.encoder import instruction_size
+from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.opcode import STORES
+from wavesmith.isa.operands import INLINE_ZERO, SCC
+from wavesmith.isa.parser import evaluate_expression, parse_instruction
+from wavesmith.isa.syntax.registers import format_register
+from wavesmith.isa.waits.counters import make_wait
+
+_ASSIGNMENT: Final = re.compile(r"(?:\.set|\.equ)\s+([\w.$]+)\s*,(.*)|([\w.$]+)\s*=(?!=)(.*)")
+_NUMBERED_LABEL: Final = re.compile(r"(?<=\s)([0-9]+)([bf])$")
+# Well within a branch's reach, because a lengthened one would destroy SCC and two SGPRs.
+_MOST_BYTES_WITH_BRANCHES: Final = 32 << 10
+
+
+def write_assembly(mover: Mover, instr: Instr) -> None:
+    w, selected = mover.w, instr.detail
+    assert isinstance(selected, SelectedAssembly)
+    bindings, count = selected.statement.bindings, selected.statement.output_count
+    allocated = [instr.codes[position] for position in selected.positions]
+    named: list[int] = []
+    for binding, code in zip(bindings, allocated, strict=True):
+        own = code if binding.register == ANYWHERE else binding.register
+        named.append(own if binding.tie == UNTIED else named[binding.tie])
+    text = "".join(
+        piece if isinstance(piece, str) else format_register(named[piece], bindings[piece].dwords, w.unit.processor)
+        for piece in selected.statement.pieces
+    )
+    listing = _Listing(w)
+    try:
+        listing.read(text)
+    except CompileError as error:
+        raise CompileError(f"in inline assembly: {error.message}{listing.context}", instr.location) from None
+
+    operands = [register_mask(code, binding.dwords) for code, binding in zip(named, bindings, strict=True)]
+    for operand in operands[count:]:
+        listing.written |= operand
+    saves = _save_stack_registers(w, listing.written, [listing.read_or_written, *operands])
+    if selected.follows_scalar_load and listing.stores:
+        _wait_for_scalar_loads(w)
+    mover.move_all(saves)
+    for at in range(count, len(bindings)):
+        _move(mover, named[at], allocated[at], bindings[at].dwords)
+    listing.write()
+    for at in range(count):
+        _move(mover, allocated[at], named[at], bindings[at].dwords)
+    mover.move_all({register: spare for spare, register in saves.items()})
+
+
+def _move(mover: Mover, target: int, source: int, dwords: int) -> None:
+    if target == SCC:
+        mover.w.add("s_bitcmp1_b32", source, INLINE_ZERO)
+    elif source == SCC:
+        mover.w.add("s_cselect_b32", target, INLINE_ZERO + 1, INLINE_ZERO)
+    elif target != source:
+        for dword in range(dwords):
+            mover.move(target + dword, source + dword)
+
+
+def _save_stack_registers(w: Writer, written: int, named: list[int]) -> dict[int, int]:
+    """For each one that the text overwrites, a spare SGPR that it leaves alone."""
+    spares = (w.spare_mask, w.spare_mask + 1, w.spare, w.spare + 1)
+    endangered = limits.stack_registers(w.unit) & written
+    registers = [code for code in range(endangered.bit_length()) if endangered >> code & 1 and code not in spares]
+    free = [spare for spare in spares if not any(mask >> spare & 1 for mask in named)]
+    if len(free) < len(registers):
+        raise CompileError("in inline assembly: no SGPR is left in which to keep the stack's registers", w.location)
+    return dict(zip(free, registers, strict=False))
+
+
+def _wait_for_scalar_loads(w: Writer) -> None:
+    for wait in make_wait(w.unit.processor, {"kmcnt" if "s_wait_kmcnt" in w.opcodes else "lgkmcnt": 0}):
+        wait.location = w.location
+        w.steps.append(Step(wait))
+        w.steps[-1].origin = SOFT_WAIT
+
+
+class _Listing:
+    """The instructions and labels of one statement. Its labels, symbols and macros are its own."""
+
+    def __init__(self, w: Writer) -> None:
+        self.w = w
+        self.context = ""  # For a message: the line that is being read.
+        self.symbols: dict[str, int] = {}
+        self.labels: dict[str, Label] = {}
+        self.repeats: dict[str, int] = {}  # How often each numbered label has been defined.
+        self.items: list[Label | Instruction] = []
+        self.written = self.read_or_written = 0
+        self.stores = False
+
+    def read(self, text: str) -> None:
+        lines = read_lines(StringIO(text, newline=None).read(), "")
+        for line in Expander(self.evaluate, self.symbols.__contains__).expand(lines):
+            self.context = f", in '{line.text}'"
+            if line.text.endswith(":"):
+                self.define_label(line.text[:-1].strip(), line)
+            elif match := _ASSIGNMENT.match(line.text):
+                self.symbols[match[1] or match[3]] = self.evaluate(line.after(max(match.start(2), match.start(4))))
+            elif line.text.startswith("."):
+                raise line.error(f"the directive {line.first_word()} is not supported")
+            else:
+                self.add_instruction(line)
+            self.context = ""
+        instructions = [item for item in self.items if isinstance(item, Instruction)]
+        targets = [each.reference.symbol for each in instructions if each.reference is not None]
+        for target in targets:
+            if target not in self.labels:
+                raise lines[0].error(f"the label '{target}' is not defined in this statement")
+        if targets and sum(map(instruction_size, instructions)) > _MOST_BYTES_WITH_BRANCHES:
+            raise lines[0].error(f"a statement with branches may take at most {_MOST_BYTES_WITH_BRANCHES} bytes")
+
+    def evaluate(self, expression: Text) -> int:
+        return evaluate_expression(expression.text, expression.location, self.symbols)
+
+    def numbered(self, number: str, direction: str) -> str:
+        return f".L{number}.{self.repeats.get(number, 0) + (direction == 'f')}"
+
+    def define_label(self, name: str, line: Text) -> None:
+        if name.isdecimal():
+            self.repeats[name] = self.repeats.get(name, 0) + 1
+            name = self.numbered(name, "b")
+        if name in self.labels:
+            raise line.error(f"the label '{name}' is already defined")
+        self.labels[name] = Label(self.w)
+        self.items.append(self.labels[name])
+
+    def add_instruction(self, line: Text) -> None:
+        target = self.w.unit.target
+        text = _NUMBERED_LABEL.sub(lambda match: self.numbered(match[1], match[2]), line.text)
+        instruction = parse_instruction(text, target, line.location, self.symbols)
+        reference = instruction.reference
+        if reference is not None and (reference.kind != "branch" or reference.addend):
+            raise line.error("a symbol is supported only as the label of a branch")
+        instruction.location = self.w.location
+        if isinstance(instruction, DualInstruction):
+            instruction.x.location = instruction.y.location = self.w.location
+        reads, writes = register_masks(instruction, target.wave_size)
+        self.written |= writes
+        self.read_or_written |= reads | writes
+        self.stores |= instruction.opcode.flags & STORES != 0
+        self.items.append(instruction)
+
+    def write(self) -> None:
+        for item in self.items:
+            self.w.steps.append(item if isinstance(item, Label) else Step(item))
+            if isinstance(item, Instruction) and item.reference is not None:
+                end_with_branch(self.w, self.labels[item.reference.symbol])
+                item.reference = None

@@ -1,0 +1,75 @@
+"""Inline assembly as one pseudo-instruction.
+
+The allocator grants the fixed registers that it manages, and one tie. Any other such operand gets ordinary registers,
+and is moved next to the text when that is written out.
+"""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.gcn.abi.convention import register_mask
+from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.lower.inline_assembly import ANYWHERE, UNTIED, Binding, Statement
+from wavesmith.gcn.machine import EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import HAS_EFFECT, Node
+from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.operands import SCC
+
+
+class SelectedAssembly(NamedTuple):
+    statement: Statement
+    positions: list[int]  # Of each binding, among the instruction's results and sources.
+    follows_scalar_load: bool
+
+
+def _is_managed(s: Selector, binding: Binding) -> bool:
+    managed = register_mask(FILE_STARTS[binding.file], max(limits.register_limits(s.unit)[binding.file], 0))
+    return not register_mask(binding.register, binding.dwords) & (~managed | limits.stack_registers(s.unit))
+
+
+def _source(s: Selector, binding: Binding, node: Node) -> Operand:
+    """What the text may overwrite is a copy."""
+    if binding.register == ANYWHERE and binding.tie == UNTIED:
+        return s.registers(s.of(node), binding.file)
+    operand = s.of(node)
+    return s.copy(s.fresh(binding.file, binding.dwords), s.sgprs(operand) if binding.file == SGPR else operand)
+
+
+def _assembly(s: Selector, node: Node) -> Operand:
+    statement = node.detail
+    assert isinstance(statement, Statement)
+    bindings, count = statement.bindings, statement.output_count
+    outputs = [s.fresh(binding.file, binding.dwords) for binding in bindings[:count]]
+    operands = outputs + [_source(s, *pair) for pair in zip(bindings[count:], node.operands, strict=True)]
+
+    flags = WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED | (SIDE_EFFECTS if node.flags & HAS_EFFECT else 0)
+    order = list(range(len(bindings)))
+    tied = [at for at in order if bindings[at].tie != UNTIED and bindings[at].register == ANYWHERE]
+    if tied:
+        widest = max(tied, key=lambda at: bindings[at].dwords)
+        order.sort(key=lambda at: (at == widest) - (at == bindings[widest].tie))
+        flags |= TIED
+    if len(tied) > 1 or any(binding.is_early for binding in bindings):
+        flags |= EARLY_CLOBBER
+
+    clobbers, registers = statement.clobbers, []
+    for binding in (bindings[at] for at in order):
+        is_moved = binding.register != ANYWHERE and not _is_managed(s, binding)
+        clobbers |= register_mask(binding.register, binding.dwords) if is_moved else 0
+        registers.append(ANYWHERE if is_moved else binding.register)
+    ordered = [operands[at] for at in order]
+    instr = s.pseudo("assembly", ordered[:count], ordered[count:], flags)
+    instr.detail = SelectedAssembly(statement, [order.index(at) for at in range(len(order))], bool(s.unordered_loads))
+    if clobbers or count > 1 or flags & EARLY_CLOBBER or any(register != ANYWHERE for register in registers):
+        # With a clobber the spiller counts this instruction's needs exactly, whatever the pressure seems to be.
+        instr.constraints = Constraints(registers[:count], registers[count:], clobbers | 1 << SCC)
+    return sum(outputs, ())
+
+
+def _output(s: Selector, node: Node) -> Operand:
+    return s.values[node.operands[0]][node.value : node.value + s.dwords(node)]
+
+
+RULES: Final[dict[str, Rule]] = {"assembly": _assembly, "assembly_output": _output}
