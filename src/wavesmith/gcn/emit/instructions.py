@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.gcn.abi.convention import RETURN_ADDRESS
+from wavesmith.gcn.emit import cross_lane
 from wavesmith.gcn.emit.inline_assembly import write_assembly
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import choose_encoding
@@ -121,6 +122,9 @@ _PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
     **dict.fromkeys(("copy", "shuffle"), _copy),
     **dict.fromkeys(("address", "address_slot"), _address),
     "assembly": write_assembly,
+    "swap_rows": cross_lane.write_row_swap,
+    "wave_reduce": cross_lane.write_reduction,
+    "whole_wave": lambda mover, instr: cross_lane.write_whole_wave(mover, instr, write_instruction),
     "spill": _spill,
     "reload": _reload,
     "fence": _fence,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.lower import calls, intrinsics, maths, pointers
+from wavesmith.gcn.lower import calls, cross_lane, intrinsics, maths, pointers, wave_state
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.inline_assembly import lower_inline_assembly
 from wavesmith.gcn.unit import Unit
@@ -38,6 +38,8 @@ _RULES: Final[dict[str, GcnRule]] = {
 _INTRINSICS: Final[dict[str, GcnRule]] = {
     **general_intrinsics.RULES,
     **intrinsics.INTRINSICS,
+    **cross_lane.INTRINSICS,
+    **wave_state.INTRINSICS,
     **maths.INTRINSICS,
     **pointers.INTRINSICS,
 }

@@ -5,9 +5,21 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.machine import Operand
-from wavesmith.gcn.select import atomics, boundaries, control, inline_assembly, memory, reals, scalar, vector
+from wavesmith.gcn.select import (
+    atomics,
+    boundaries,
+    control,
+    cross_lane,
+    inline_assembly,
+    memory,
+    reals,
+    scalar,
+    vector,
+    wave_state,
+)
 from wavesmith.gcn.select.flow import Flow, select_escape
 from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.gcn.select.whole_wave import select_whole_wave
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.lowered import Node
 
@@ -21,14 +33,23 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     "extract": _extract,
     "second_result": lambda s, node: s.second_results[node.operands[0]],
     "escape": select_escape,
+    "whole_wave": lambda s, node: select_whole_wave(s, node, _select_node),
     **atomics.RULES,
     **boundaries.RULES,
     **control.RULES,
+    **cross_lane.RULES,
+    **wave_state.RULES,
     **inline_assembly.RULES,
     **memory.RULES,
 }
 _SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK
 _VECTOR_RULES: Final = vector.RULES | reals.RULES | _EITHER_BANK
+
+
+def _select_node(s: Selector, node: Node) -> Operand:
+    if node.vector_reason:
+        return _VECTOR_RULES.get(node.op, reals.select_hardware)(s, node)
+    return _SCALAR_RULES.get(node.op, scalar.select_hardware)(s, node)
 
 
 def select_instructions(unit: Unit) -> None:
@@ -40,10 +61,7 @@ def select_instructions(unit: Unit) -> None:
         flow.enter(block)
         for node in block.body:
             s.location = node.location
-            if node.vector_reason:
-                values[node] = _VECTOR_RULES.get(node.op, reals.select_hardware)(s, node)
-            else:
-                values[node] = _SCALAR_RULES.get(node.op, scalar.select_hardware)(s, node)
+            values[node] = _select_node(s, node)
         if block.successors:
             flow.leave(block)
         else:

@@ -1,0 +1,70 @@
+"""The pseudo-instructions for reductions, for swapping rows and for whole-wave mode."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from wavesmith.gcn.emit.labels import Label, end_with_branch
+from wavesmith.gcn.emit.moves import Mover
+from wavesmith.gcn.lower.cross_lane import IDENTITIES
+from wavesmith.gcn.machine import VGPR, Instr
+from wavesmith.gcn.select import mnemonics
+from wavesmith.gcn.select.whole_wave import NOT_A_REGISTER, WholeWave
+from wavesmith.isa.operands import EXEC, INLINE_ZERO, M0
+from wavesmith.transform.lower.reals import number_bits
+
+
+def write_row_swap(mover: Mover, instr: Instr) -> None:
+    assert isinstance(instr.detail, str)
+    mover.w.add(instr.detail, instr.codes[0], instr.codes[0] + 1)
+
+
+def write_reduction(mover: Mover, instr: Instr) -> None:
+    """A loop over the active lanes, which touches no other lane and keeps its state in M0 and the spare SGPRs."""
+    w, op, (total, source) = mover.w, instr.detail, instr.codes
+    assert isinstance(op, str)
+    dwords, remaining, item = len(instr.results[0]), w.spare_mask, w.spare
+    format = f"f{32 * dwords}"
+    identity = IDENTITIES[op] if op in IDENTITIES else number_bits(format, -0.0 if op == "fadd" else float("nan"))
+    for dword in range(dwords):
+        mover.move(total + dword, ~(identity >> 32 * dword & 0xFFFF_FFFF))
+    w.masks("s_mov", remaining, EXEC)
+    top = Label(w)
+    w.steps.append(top)
+    w.masks("s_ctz_i32", M0, remaining)
+    w.masks("s_bitset0", remaining, M0)
+    for dword in range(dwords):
+        w.add("v_readlane_b32", item + dword, source + dword, M0)
+    if op not in IDENTITIES:
+        w.add(mnemonics.real_mnemonic("v", op, format), total, item, total)
+    elif dwords == 1:
+        w.add(mnemonics.SCALAR_INTEGER[op], total, total, item)
+    else:
+        w.add("s_add_u32", total, total, item)
+        w.add("s_addc_u32", total + 1, total + 1, item + 1)
+    w.add(f"s_cmp_lg_u{w.unit.target.wave_size}", remaining, INLINE_ZERO)
+    w.add("s_cbranch_scc1", 0)
+    end_with_branch(w, top)
+
+
+def write_whole_wave(mover: Mover, instr: Instr, write_instruction: Callable[[Mover, Instr], None]) -> None:
+    """What the inactive lanes have in the pool's VGPRs waits in scratch meanwhile."""
+    w, region, active = mover.w, instr.detail, instr.codes[len(instr.results)]
+    assert isinstance(region, WholeWave)
+    pool = instr.results[0] if region.keeps_inactive_lanes and instr.results[0][0].file == VGPR else ()
+    saves = {instr.codes[0] + at: w.unit.frame.allocate(4, 4) for at in range(len(pool))}
+
+    def transfer_inactive_lanes(direction: str) -> None:
+        if saves:
+            w.masks("s_not", EXEC, active)
+        for register, offset in saves.items():
+            mover.access_frame(direction, register, offset)
+
+    transfer_inactive_lanes("store")
+    w.masks("s_not", EXEC, INLINE_ZERO)
+    for inner, places in zip(region.body, region.places, strict=True):
+        inner.codes = [offset if at == NOT_A_REGISTER else instr.codes[at] + offset for at, offset in places]
+        write_instruction(mover, inner)
+    w.location = instr.location
+    transfer_inactive_lanes("load")
+    w.masks("s_mov", EXEC, active)

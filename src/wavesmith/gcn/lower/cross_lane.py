@@ -1,0 +1,285 @@
+"""The intrinsics through which the lanes of a wave see each other. They move any type, one dword at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.ir.lowered import PER_LANE, PER_WAVE, Node
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Instruction, Value
+from wavesmith.isa.dpp import dpp_control_names
+from wavesmith.transform.lower import conversions, integers, packing
+from wavesmith.transform.lower.builder import MASK32, SIGN32, up_to
+from wavesmith.transform.lower.reals import Reals
+
+# By LLVM's numbers for them.
+_INTEGER_PREDICATES: Final = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
+_REAL_PREDICATES: Final = dict(enumerate("oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une".split(), 1))
+_ALWAYS: Final = 15
+_ALL_ROWS: Final = 15
+
+# The dword that leaves the other operand of a reduction as it is.
+IDENTITIES: Final = {
+    "add": 0, "or": 0, "xor": 0, "and": MASK32, "umin": MASK32, "umax": 0, "smin": SIGN32 - 1, "smax": SIGN32,
+}  # fmt: skip
+
+
+def _dwords(b: GcnLowering, value: Value) -> list[Node]:
+    scalars, dwords, first = b.scalars(value), [], 0
+    for leaf in packing.leaves(value.type):
+        dwords += packing.to_dwords(b, leaf, scalars[first : first + leaf.count])
+        first += leaf.count
+    return dwords
+
+
+def _scalars(b: GcnLowering, type: Type, dwords: list[Node]) -> list[Node]:
+    scalars, first = [], 0
+    for leaf in packing.leaves(type):
+        count = (leaf.bits + 31) // 32
+        scalars += packing.from_dwords(b, leaf, dwords[first : first + count])
+        first += count
+    return scalars
+
+
+def _by_dword(b: GcnLowering, call: Instruction, move: Callable[..., Node], *indices: int) -> list[Node]:
+    """`move` is given one dword of each of the operands at these indices."""
+    columns = [_dwords(b, call.operands[index]) for index in indices]
+    return _scalars(b, call.type, [move(*row) for row in zip(*columns, strict=True)])
+
+
+def _arguments(b: GcnLowering, call: Instruction, first: int) -> list[Node]:
+    return [b.scalar(operand) for operand in call.operands[first:-1]]
+
+
+# Masks
+
+
+def ballot(b: GcnLowering, condition: Node, bits: int) -> Node:
+    lanes = b.unit.target.wave_size
+    mask = b.constant(0, lanes) if condition is b.false else b.pinned("ballot", lanes, [condition], PER_WAVE)
+    return integers.resize(b, mask, lanes, integers.container(bits), False)
+
+
+def _inverse_ballot(b: GcnLowering, call: Instruction) -> list[Node]:
+    mask = call.operands[0]
+    lanes = integers.resize(b, b.scalar(mask), mask.type.bits, b.unit.target.wave_size, False)
+    return [b.pinned("inverse_ballot", 1, [lanes], PER_LANE)]
+
+
+def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
+    type, (x, y, number) = call.operands[0].type, _arguments(b, call, 0)
+    is_real = "fcmp" in name_of(call)
+    if type.kind not in ("int", "pointer") and not (is_real and type in conversions.FORMATS):
+        raise b.unsupported(name_of(call))
+    if is_real and number.value in _REAL_PREDICATES:
+        condition = Reals(b, conversions.FORMATS[type]).compare(_REAL_PREDICATES[number.value], x, y)
+    elif not is_real and number.value in _INTEGER_PREDICATES:
+        predicate = _INTEGER_PREDICATES[number.value]
+        x, y = (integers.extend(b, operand, type.bits, predicate[0] == "s") for operand in (x, y))
+        condition = integers.compare(b, f"icmp.{predicate}", x, y)
+    else:  # Always, never, or no predicate at all, for which LLVM's result is poison.
+        condition = b.constant(number.value == _ALWAYS, 1)
+    return [ballot(b, condition, call.type.bits)]
+
+
+def _count_lower_lanes(b: GcnLowering, half: str, mask: Node, base: Node) -> Node:
+    is_wave32 = b.unit.target.wave_size == 32
+    if half == "hi" and is_wave32:
+        return base
+    largest = base.possible + (32 if half == "lo" and not is_wave32 else 31)
+    if half == "hi" and base.op == "v_mbcnt_lo_u32_b32" and base.operands[1] is b.zero:
+        largest = 63
+    return b.pure(f"v_mbcnt_{half}_u32_b32", 32, [mask, base], up_to(largest), "", 0, PER_LANE)
+
+
+# One lane
+
+
+def _read_lane(b: GcnLowering, call: Instruction) -> list[Node]:
+    """With no lane, it is the first active one."""
+    lane = _arguments(b, call, 1)
+    return _by_dword(b, call, lambda x: x if x.op == "const" else b.pinned("read_lane", 32, [x, *lane], PER_WAVE), 0)
+
+
+def _write_lane(b: GcnLowering, call: Instruction) -> list[Node]:
+    lane = b.scalar(call.operands[1])
+    return _by_dword(b, call, lambda new, old: b.pinned("write_lane", 32, [new, lane, old], PER_LANE), 0, 2)
+
+
+# Permutations
+
+
+def _permute(b: GcnLowering, operation: str, operands: list[Node], modifiers: dict[str, int] | None = None) -> Node:
+    """The operands are the instruction's and then, if some lanes may be left unwritten, what those keep."""
+    node = b.pinned("permute_lanes", 32, operands, PER_LANE, operation)
+    node.detail = modifiers or {}
+    return node
+
+
+def _dpp(source_index: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    control, rows, banks, zeroes = (node.value for node in _arguments(b, call, source_index + 1))
+    if control not in dpp_control_names(b.unit.processor.architecture):
+        raise CompileError(f"the DPP control {control:#x} is not supported on {b.unit.processor.name}", b.location)
+    modifiers = {"dpp_ctrl": control, "row_mask": rows & 15, "bank_mask": banks & 15, "bound_ctrl": zeroes}
+    writes_every_lane = zeroes and rows & banks & _ALL_ROWS == _ALL_ROWS
+
+    def move(old: Node, source: Node) -> Node:
+        return _permute(
+            b, "v_mov_b32", [source] if writes_every_lane or old.op == "undef" else [source, old], modifiers
+        )
+
+    return _by_dword(b, call, move, 0, source_index)
+
+
+def _dpp8(b: GcnLowering, call: Instruction) -> list[Node]:
+    if "VOP1_DPP8" not in b.unit.opcodes["v_mov_b32"].encodings:
+        raise CompileError(f"{name_of(call)} is not supported on {b.unit.processor.name}", b.location)
+    modifiers = {"dpp8": b.scalar(call.operands[1]).value & 0xFF_FFFF}
+    return _by_dword(b, call, lambda x: _permute(b, "v_mov_b32", [x], modifiers), 0)
+
+
+def _permute_rows(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    b.require(operation, name_of(call))
+    *selectors, fetches_inactive, zeroes = _arguments(b, call, 2)
+    options = fetches_inactive.value | zeroes.value << 1
+    modifiers = {"op_sel": options} if options else {}
+    return _by_dword(b, call, lambda old, x: _permute(b, operation, [x, *selectors, old], modifiers), 0, 1)
+
+
+def _swap_halves(b: GcnLowering, call: Instruction) -> list[Node]:
+    operation = b.require("v_permlane64_b32", name_of(call))
+    if b.unit.target.wave_size == 32:  # There the instruction writes nothing.
+        return b.scalars(call.operands[0])
+    return _by_dword(b, call, lambda x: _permute(b, operation, [x]), 0)
+
+
+def _swap_rows(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    b.require(operation, name_of(call))
+    first, second, fetches_inactive, zeroes = _arguments(b, call, 0)
+    if fetches_inactive.value or zeroes.value:
+        raise b.unsupported(f"{name_of(call)} with fi or bound_ctrl")
+    return b.dwords(b.pinned("swap_rows", 64, [first, second], PER_LANE, operation))
+
+
+def _swizzle(b: GcnLowering, call: Instruction) -> list[Node]:
+    x, pattern = _arguments(b, call, 0)
+    return [_permute(b, "ds_swizzle_b32", [x], {"offset": pattern.value & 0xFFFF})]
+
+
+def _permute_by_address(b: GcnLowering, operation: str, address: Node, x: Node) -> Node:
+    if address.op == "add" and address.operands[1].op == "const" and address.operands[1].value <= 0xFFFF:
+        return _permute(b, operation, [address.operands[0], x], {"offset": address.operands[1].value})
+    return _permute(b, operation, [address, x])
+
+
+def _shuffle(b: GcnLowering, call: Instruction) -> list[Node]:
+    lane = b.scalar(call.operands[1])
+    address = b.shift("shl", lane, 2)
+    if b.unit.target.wave_size == 32 or b.unit.processor.architecture != "gfx11":
+        return _by_dword(b, call, partial(_permute_by_address, b, "ds_bpermute_b32", address), 0)
+    # RDNA3's ds_bpermute_b32 stays within each half of a wave64. The lane that hands a value over may be inactive.
+    ones = b.constant(MASK32)
+    own_lane = _count_lower_lanes(b, "hi", ones, _count_lower_lanes(b, "lo", ones, b.zero))
+    is_near = b.compare("icmp.eq", b.mask(b.xor(lane, own_lane), 32), b.zero)
+
+    def fetch(x: Node) -> Node:
+        swapped = _permute(b, "v_permlane64_b32", [_set_inactive(b, x, b.undefined())])
+        far = _permute(b, "ds_bpermute_b32", [_set_inactive(b, address, b.undefined()), swapped])
+        return b.select(is_near, _permute(b, "ds_bpermute_b32", [address, x]), b.pinned("whole_wave", 32, [far]))
+
+    return _by_dword(b, call, fetch, 0)
+
+
+# Reductions
+
+
+def _reduce(b: GcnLowering, op: str, x: Node) -> Node:
+    return b.pinned("wave_reduce", x.width, [x], PER_WAVE, op)
+
+
+def _reduce_integers(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    if call.type.kind != "int" or call.type.bits > 64:
+        raise b.unsupported(name_of(call))
+    x = integers.extend(b, b.scalar(call.operands[0]), call.type.bits, op in ("smin", "smax"))
+    if op in ("add", "sub"):
+        total = _reduce(b, "add", x)
+        result = total if op == "add" else b.negate(total)
+    elif x.width == 32 or op in ("and", "or", "xor"):
+        result = b.pack([_reduce(b, op, dword) for dword in b.dwords(x)])
+    else:  # The high dword decides, and then the low one among the lanes that are level.
+        (low, high), unsigned = b.dwords(x), f"u{op[1:]}"
+        best = _reduce(b, op, high)
+        contender = b.select(b.compare("icmp.eq", high, best), low, b.constant(IDENTITIES[unsigned]))
+        result = b.pack([_reduce(b, unsigned, contender), best])
+    return _scalars(b, call.type, b.dwords(result))
+
+
+def _reduce_reals(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    format = conversions.FORMATS.get(call.type)
+    if format not in ("f32", "f64"):
+        raise b.unsupported(name_of(call))
+    reals, x = Reals(b, format), b.scalar(call.operands[0])
+    if op in ("fmin", "fmax"):  # A signalling NaN would wipe out the lanes before it.
+        return [_reduce(b, op, reals.op("fmax", x, x))]
+    total = _reduce(b, "fadd", x)
+    return [total if op == "fadd" else reals.sub(reals.number(0.0), total)]
+
+
+# Whole-wave mode
+
+
+def _set_inactive(b: GcnLowering, active: Node, inactive: Node) -> Node:
+    return b.pinned("set_inactive", 32, [active, inactive], PER_LANE)
+
+
+def _whole_wave(b: GcnLowering, call: Instruction) -> list[Node]:
+    dwords = _dwords(b, call.operands[0])
+    if not dwords:
+        return []
+    return _scalars(b, call.type, b.dwords(b.pinned("whole_wave", 32 * len(dwords), [b.pack(dwords)])))
+
+
+def _scalar_bits(template: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    """An instruction that only the scalar unit has; `{}` is the width."""
+    operation = b.require(template.format(call.type.bits), name_of(call))
+    if "{}" in template and call.operands[0].type is not call.type:
+        raise b.unsupported(name_of(call))
+    return [b.pinned(operation, call.type.bits, _arguments(b, call, 0), PER_WAVE)]
+
+
+_AMDGCN: Final[dict[str, GcnRule]] = {
+    "ballot": lambda b, call: [ballot(b, b.scalar(call.operands[0]), call.type.bits)],
+    "inverse.ballot": _inverse_ballot,
+    **dict.fromkeys(("icmp", "fcmp"), _compare),
+    "mbcnt.lo": lambda b, call: [_count_lower_lanes(b, "lo", *_arguments(b, call, 0))],
+    "mbcnt.hi": lambda b, call: [_count_lower_lanes(b, "hi", *_arguments(b, call, 0))],
+    **dict.fromkeys(("readlane", "readfirstlane"), _read_lane),
+    "writelane": _write_lane,
+    "mov.dpp": partial(_dpp, 0),
+    "update.dpp": partial(_dpp, 1),
+    "mov.dpp8": _dpp8,
+    **{
+        f"permlane{name}": partial(_permute_rows, f"v_permlane{name.replace('.', '_')}_b32")
+        for name in ("16", "x16", "16.var", "x16.var")
+    },
+    "permlane64": _swap_halves,
+    **{f"permlane{size}.swap": partial(_swap_rows, f"v_permlane{size}_swap_b32") for size in (16, 32)},
+    "ds.swizzle": _swizzle,
+    "ds.permute": lambda b, call: [_permute_by_address(b, "ds_permute_b32", *_arguments(b, call, 0))],
+    "ds.bpermute": lambda b, call: [_permute_by_address(b, "ds_bpermute_b32", *_arguments(b, call, 0))],
+    "wave.shuffle": _shuffle,
+    **{f"wave.reduce.{op}": partial(_reduce_integers, op) for op in ("add", "sub", "and", "or", "xor", "umin", "umax")},
+    **{f"wave.reduce.{op}": partial(_reduce_integers, f"s{op}") for op in ("min", "max")},
+    **{f"wave.reduce.{op}": partial(_reduce_reals, op) for op in ("fadd", "fsub", "fmin", "fmax")},
+    "set.inactive": lambda b, call: _by_dword(b, call, partial(_set_inactive, b), 0, 1),
+    **dict.fromkeys(("wwm", "strict.wwm"), _whole_wave),
+    "s.bitreplicate": partial(_scalar_bits, "s_bitreplicate_b64_b32"),
+    "s.quadmask": partial(_scalar_bits, "s_quadmask_b{}"),
+    "s.wqm": partial(_scalar_bits, "s_wqm_b{}"),
+}
+INTRINSICS: Final = {f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()}

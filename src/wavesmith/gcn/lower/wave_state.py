@@ -1,0 +1,142 @@
+"""The intrinsics for a wave's special registers, rounding mode, cycle counter and split barrier."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.cross_lane import ballot
+from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.ir.lowered import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
+from wavesmith.ir.values import Instruction, MetadataText
+from wavesmith.isa.operands import EXEC, EXEC_HI, TTMP0, inline_constant
+from wavesmith.isa.syntax.registers import Register, parse_register
+from wavesmith.isa.syntax.scanner import Scanner
+from wavesmith.transform.lower.builder import signed
+
+_NAMED_REGISTERS: Final = ("m0", "exec", "exec_lo", "exec_hi", "flat_scratch", "flat_scratch_lo", "flat_scratch_hi")
+
+# Hardware registers, by their numbers in s_getreg_b32.
+_MODE: Final = 1
+_CYCLES: Final = 29
+_CYCLES_HIGH: Final = 30
+
+# MODE's low four bits, two for float and two for the other formats, in the order of llvm.get.rounding's values: first
+# the four where both round alike, and then, from 8 on, the rest.
+_ROUNDING_MODES: Final = (
+    *(mode | mode << 2 for mode in (3, 0, 1, 2)),
+    *(single | other << 2 for single in range(4) for other in range(4) if single != other),
+)
+
+
+def _field(register: int, bits: int = 32) -> int:
+    """The immediate that selects a hardware register's low bits."""
+    return register | (bits - 1) << 11
+
+
+def _get_field(b: GcnLowering, field: int) -> Node:
+    return b.pinned("control", 32, [], HAS_EFFECT | PER_WAVE, "s_getreg_b32", field & 0xFFFF)
+
+
+def _set_field(b: GcnLowering, field: int, value: Node) -> list[Node]:
+    b.pinned("set_hardware_register", 0, [value], HAS_EFFECT, "", field & 0xFFFF)
+    return []
+
+
+def _look_up(b: GcnLowering, nibbles: tuple[int, ...], index: Node) -> Node:
+    table = b.constant(sum(nibble << 4 * at for at, nibble in enumerate(nibbles)), 64)
+    return b.mask(b.extract(b.lshr(table, b.shift("shl", index, 2)), 0), 15)
+
+
+def _get_rounding(b: GcnLowering, call: Instruction) -> list[Node]:
+    rank = _look_up(b, tuple(map(_ROUNDING_MODES.index, range(16))), _get_field(b, _field(_MODE, 4)))
+    return [b.select(b.compare("icmp.ult", rank, b.constant(4)), rank, b.offset(rank, 4))]
+
+
+def _set_rounding(b: GcnLowering, call: Instruction) -> list[Node]:
+    value = b.scalar(call.operands[0])
+    return _set_field(b, _field(_MODE, 4), _look_up(b, _ROUNDING_MODES, b.min_max("umin", value, b.offset(value, -4))))
+
+
+def _count_cycles(b: GcnLowering, call: Instruction) -> list[Node]:
+    if "s_memtime" in b.unit.opcodes:
+        return [b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, "s_memtime")]
+    if b.unit.processor.architecture == "gfx11":
+        return [b.pack([_get_field(b, _field(_CYCLES, 20)), b.zero])]
+    # If the low half wrapped between the reads, the moment at which it did so will do.
+    before, low, high = (_get_field(b, _field(register)) for register in (_CYCLES_HIGH, _CYCLES, _CYCLES_HIGH))
+    return [b.pack([b.select(b.compare("icmp.eq", before, high), low, b.zero), high])]
+
+
+def _named_register(b: GcnLowering, call: Instruction, bits: int) -> Register:
+    name = call.operands[0].text if isinstance(call.operands[0], MetadataText) else ""
+    if name not in _NAMED_REGISTERS or (name.startswith("flat") and b.unit.processor.has_null_register):
+        raise CompileError(f"the register '{name}' is not supported on {b.unit.processor.name}", b.location)
+    register = parse_register(Scanner(name, b.location), b.unit.processor, {})
+    if bits != 32 * register.dwords:
+        raise CompileError(f"the register '{name}' has {32 * register.dwords} bits, not {bits}", b.location)
+    return register
+
+
+def _read_register(b: GcnLowering, call: Instruction) -> list[Node]:
+    code = _named_register(b, call, call.type.bits).code
+    if code in (EXEC, EXEC_HI):
+        return [b.extract(ballot(b, b.true, 64), code - EXEC, call.type.bits)]
+    return [b.pinned("read_register", call.type.bits, [], PER_WAVE, "", code)]
+
+
+def _write_register(b: GcnLowering, call: Instruction) -> list[Node]:
+    value = call.operands[1]
+    code = _named_register(b, call, value.type.bits).code
+    if code in (EXEC, EXEC_HI):  # Values would be copied, shared and spilled for the wrong lanes.
+        raise b.unsupported("writing to exec with llvm.write_register")
+    b.pinned("write_register", 0, [b.scalar(value)], HAS_EFFECT, "", code)
+    return []
+
+
+def _wave_id(b: GcnLowering, call: Instruction) -> list[Node]:
+    if not b.unit.processor.has_architected_sgprs:
+        raise CompileError(f"{name_of(call)} is not supported on {b.unit.processor.name}", b.location)
+    return [b.mask(b.shift("lshr", b.pinned("read_register", 32, [], PER_WAVE, "", TTMP0 + 8), 25), 31)]
+
+
+def _send_message(b: GcnLowering, call: Instruction) -> list[Node]:
+    operation = b.require(f"s_sendmsg_rtn_b{call.type.bits}", name_of(call))
+    message = b.scalar(call.operands[0]).value & 0xFF
+    return [b.pinned("control", call.type.bits, [], HAS_EFFECT | SYNCHRONIZES | PER_WAVE, operation, message)]
+
+
+def _signal_barrier(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    b.require(operation, name_of(call))
+    number = signed(b.scalar(call.operands[0]).value, 32)
+    code = inline_constant(number, "i32")
+    if code is None or not -16 <= number <= 64:
+        raise b.unsupported(f"the barrier {number}")
+    if call.type.bits:
+        return [b.pinned("signal_barrier_first", 1, [], HAS_EFFECT | SYNCHRONIZES | PER_WAVE, operation, code)]
+    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, operation, code)
+    return []
+
+
+def _wait_at_barrier(b: GcnLowering, call: Instruction) -> list[Node]:
+    operation, number = b.require("s_barrier_wait", name_of(call)), b.scalar(call.operands[0]).value
+    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, operation, number & 0xFFFF)
+    return []
+
+
+INTRINSICS: Final[dict[str, GcnRule]] = {
+    **dict.fromkeys(("read_register", "read_volatile_register"), _read_register),
+    "write_register": _write_register,
+    "get.rounding": _get_rounding,
+    "set.rounding": _set_rounding,
+    "readcyclecounter": _count_cycles,
+    "amdgcn.s.getreg": lambda b, call: [_get_field(b, b.scalar(call.operands[0]).value)],
+    "amdgcn.s.setreg": lambda b, call: _set_field(b, b.scalar(call.operands[0]).value, b.scalar(call.operands[1])),
+    "amdgcn.wave.id": _wave_id,
+    "amdgcn.s.sendmsg.rtn": _send_message,
+    "amdgcn.s.barrier.signal": partial(_signal_barrier, "s_barrier_signal"),
+    "amdgcn.s.barrier.signal.isfirst": partial(_signal_barrier, "s_barrier_signal_isfirst"),
+    "amdgcn.s.barrier.wait": _wait_at_barrier,
+}

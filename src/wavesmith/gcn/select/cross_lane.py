@@ -1,0 +1,112 @@
+"""Instructions through which the lanes of a wave see each other."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import CONSTANT, EARLY_CLOBBER, EXEC, IS_ORDERED, SGPR, TIED, VGPR, Operand, fixed
+from wavesmith.gcn.select.control import set_m0
+from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Block, Node
+from wavesmith.isa.opcode import READS_EXEC, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.operands import INLINE_ZERO, M0, inline_constant
+
+
+def is_converged(s: Selector, block: Block) -> bool:
+    """Whether no inactive lane has anything in any VGPR there. In a called function, the caller's lanes may."""
+    return s.unit.function.is_kernel and block.loop is None and block.region_end == len(s.unit.procedure.blocks)
+
+
+def _ballot(s: Selector, node: Node) -> Operand:
+    condition = node.operands[0]
+    if condition.op == "const" and condition.value:
+        return s.masks("s_mov", EXEC)
+    # A comparison clears the bits of the inactive lanes.
+    if condition.vector_reason and condition.block is node.block and condition.op.startswith(("icmp.", "fcmp.")):
+        return s.of(condition)
+    return s.masks("s_and", s.of(condition), EXEC)
+
+
+def _lane_number(s: Selector, node: Node) -> Operand:
+    return fixed(INLINE_ZERO + node.value % s.unit.target.wave_size) if node.op == "const" else s.sgprs(s.of(node))
+
+
+def _read_lane(s: Selector, node: Node) -> Operand:
+    source = node.operands[0]
+    if len(node.operands) == 1 or not source.is_divergent:
+        return s.sgprs(s.of(source))
+    result = s.fresh(SGPR)
+    s.emit("v_readlane_b32", [result], [s.vgprs(s.of(source)), _lane_number(s, node.operands[1])])
+    return result
+
+
+def _write_lane(s: Selector, node: Node) -> Operand:
+    new, _, old = s.operands(node)
+    lane = _lane_number(s, node.operands[1])
+    new = new if new[0].file == CONSTANT else s.sgprs(new)
+    if not is_converged(s, node.block):
+        # v_writelane_b32 ignores exec, and an inactive lane may be keeping another value in the same register.
+        return s.valu("v_cndmask_b32", old, new, s.masks("s_lshl", s.constant(1, s.mask_dwords), lane))
+    bits = constant_bits(new)
+    code = None if bits is None else inline_constant(bits, "i32")
+    result, new, old = s.fresh(VGPR), s.sgprs(new) if code is None else fixed(code), s.vgprs(old)
+    if code is None and lane[0].file == SGPR and s.unit.processor.constant_bus_limit == 1:
+        set_m0(s, lane)  # As a lane's number, M0 takes no place on the constant bus.
+        lane = fixed(M0)
+    s.emit("v_writelane_b32", [result], [new, lane, old])
+    return result
+
+
+def _permute_lanes(s: Selector, node: Node) -> Operand:
+    operation, operands, modifiers = node.format, s.operands(node), node.detail
+    assert isinstance(modifiers, dict)
+    if operation.startswith("v_permlane"):
+        return s.valu(operation, *operands, modifiers=modifiers)
+    result = s.fresh(VGPR)
+    instr = s.emit(operation, [result], [s.vgprs(operand) for operand in operands], modifiers)
+    if operation == "v_mov_b32":
+        instr.detail = "VOP1_DPP8" if "dpp8" in modifiers else "VOP1_DPP"
+        instr.flags |= TIED if len(operands) == 2 else 0
+    return result
+
+
+def _swap_rows(s: Selector, node: Node) -> Operand:
+    """Both operands are results too, so they are tied as one pair."""
+    result = s.fresh(VGPR, 2)
+    s.pseudo("swap_rows", [result], [s.vgprs(sum(s.operands(node), ()))], TIED | READS_EXEC).detail = node.format
+    return result
+
+
+def _wave_reduce(s: Selector, node: Node) -> Operand:
+    op, source = node.format, node.operands[0]
+    if not source.is_divergent and op != "fadd":
+        return _reduce_uniform(s, op, s.sgprs(s.of(source)))
+    result = s.fresh(VGPR if op[0] == "f" else SGPR, s.dwords(node))
+    flags = WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED | (EARLY_CLOBBER if op[0] == "f" else 0)
+    s.pseudo("wave_reduce", [result], [s.vgprs(s.of(source))], flags).detail = op
+    return s.sgprs(result)
+
+
+def _reduce_uniform(s: Selector, op: str, x: Operand) -> Operand:
+    if op not in ("add", "xor"):
+        return x
+    count = s.masks("s_bcnt1_i32", EXEC)
+    if op == "xor":
+        count = s.salu("s_and_b32", count, s.constant(1))
+    low = s.salu("s_mul_i32", x[:1], count)
+    if len(x) == 1:
+        return low
+    return low + s.salu("s_add_i32", s.salu("s_mul_hi_u32", x[:1], count), s.salu("s_mul_i32", x[1:], count))
+
+
+RULES: Final[dict[str, Rule]] = {
+    "ballot": _ballot,
+    "inverse_ballot": lambda s, node: s.sgprs(s.of(node.operands[0])),
+    "read_lane": _read_lane,
+    "write_lane": _write_lane,
+    "permute_lanes": _permute_lanes,
+    "swap_rows": _swap_rows,
+    "wave_reduce": _wave_reduce,
+    "set_inactive": lambda s, node: s.of(node.operands[0]),  # Outside whole-wave mode.
+}

@@ -1,0 +1,52 @@
+"""Reading and writing a wave's special registers. The node's value says which."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import IS_ORDERED, LITERAL, Operand, fixed, immediate
+from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
+
+_CHANGES_STATE: Final = SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
+
+
+def _read_register(s: Selector, node: Node) -> Operand:
+    result = s.salu(f"s_mov_b{node.width}", fixed(node.value))
+    s.block.body[-1].flags |= IS_ORDERED
+    return result
+
+
+def _write_register(s: Selector, node: Node) -> Operand:
+    value = node.operands[0]
+    s.salu(f"s_mov_b{value.width}", s.of(value), result=fixed(node.value))
+    s.block.body[-1].flags |= _CHANGES_STATE
+    return ()
+
+
+def _set_hardware_register(s: Selector, node: Node) -> Operand:
+    field, value = immediate(node.value), s.of(node.operands[0])
+    bits = constant_bits(value)
+    if bits is None:
+        s.emit("s_setreg_b32", [], [field, s.sgprs(value)]).flags |= _CHANGES_STATE
+    else:
+        s.emit("s_setreg_imm32_b32", [], [field, LITERAL], literal=bits).flags |= _CHANGES_STATE
+    return ()
+
+
+def _signal_barrier_first(s: Selector, node: Node) -> Operand:
+    # A wave that is its group's only one has no barrier, and the instruction then leaves SCC as it is.
+    s.salu("s_cmp_eq_u32", s.constant(0), s.constant(0))
+    s.block.body[-1].flags |= _CHANGES_STATE
+    s.emit(node.format, [], [fixed(node.value)]).flags |= _CHANGES_STATE
+    return s.save_scc()
+
+
+RULES: Final[dict[str, Rule]] = {
+    "read_register": _read_register,
+    "write_register": _write_register,
+    "set_hardware_register": _set_hardware_register,
+    "signal_barrier_first": _signal_barrier_first,
+}
