@@ -29,9 +29,9 @@ from wavesmith.location import Location
 from wavesmith.transform.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
 
 # In instructions. A few lines of calls can ask for exponentially many, so calls past these sizes stay calls.
-_LARGE_FUNCTION: Final = 500  # In instructions.
 MAX_FUNCTION_SIZE: Final = 250_000
 MAX_MODULE_GROWTH: Final = 1_000_000
+_LARGE_FUNCTION: Final = 500
 
 _REPLACEABLE_LINKAGES: Final = ("weak", "linkonce")  # The linker may choose another body.
 _LOCAL_LINKAGES: Final = ("internal", "private")

@@ -67,13 +67,13 @@ class Arrangement:
     def _place_sources(self, packs: bool) -> bool:
         instr, registers = self.instr, self.registers
         required = [-1] * len(self.sources) if instr.constraints is None else instr.constraints.sources
-        # A call reads its target before it destroys anything; any other operand must keep clear.
-        avoided = 0 if instr.op == "call" else self.spoken_for
         for index in sorted(range(len(required)), key=lambda at: (required[at] < 0, -len(self.sources[at]))):
             operand, base = self.sources[index], required[index]
             is_tied = instr.flags & TIED and index == len(required) - 1
             if operand[0].file >= FIXED or (len(operand) == 1 and base < 0 and not is_tied):
                 continue
+            # A call reads its target before it destroys anything; any other operand must keep clear.
+            avoided = 0 if instr.op == "call" and all(x in instr.kills for x in operand) else self.spoken_for
             if base < 0 and is_in_place(registers, operand):
                 span = register_mask(operand[0].code, len(operand))
                 if self._locked & span == span or not (packs or span & (self._locked | avoided)):

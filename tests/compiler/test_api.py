@@ -1,0 +1,116 @@
+"""`wavesmith.compile`: its inputs, its options and its errors."""
+
+import gc
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wavesmith
+from wavesmith.compiler import PASS_NAMES
+
+MATMUL = Path(__file__).parents[2] / "examples" / "matmul.ll"
+SCALE = """\
+define amdgpu_kernel void @scale(ptr addrspace(1) %p, float %by, i32 %add) {
+  %x = load float, ptr addrspace(1) %p
+  %y = fmul float %x, %by
+  %n = sitofp i32 %add to float
+  %z = fadd float %y, %n
+  store float %z, ptr addrspace(1) %p
+  ret void
+}
+"""
+
+
+def kernel(*lines, prelude="", attributes=""):
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"define amdgpu_kernel void @k(ptr addrspace(1) %p) {attributes} {{\n{body}  ret void\n}}\n{prelude}\n"
+
+
+def test_text_bytes_and_paths_give_the_same_code(tmp_path):
+    saved = tmp_path / "caf\u00e9.ll"
+    saved.write_bytes(b"\xef\xbb\xbf" + f"; \u00e9\n{SCALE}".replace("  ", "\t").replace("\n", "\r\n").encode())
+    images = {bytes(wavesmith.compile(source, mcpu="gfx942")) for source in (SCALE, SCALE.encode(), saved)}
+    assert len(images) == 1
+
+
+def test_python_numbers_take_the_arguments_types():
+    code = wavesmith.load(bytes(wavesmith.compile(SCALE, mcpu="gfx1100")))
+    data = np.array([1.5], np.float32)
+    wavesmith.emulate(code, "scale", [data, 2, 4.0], global_size=(1,), local_size=(1,))
+    assert data[0] == 7
+
+
+def test_the_processor_and_wave_size_default_to_the_attributes():
+    source = kernel(attributes='"target-cpu"="gfx1101" "target-features"="+wavefrontsize64"')
+    target = wavesmith.compile(source).target
+    assert (target.processor.name, target.wave_size) == ("gfx1101", 64)
+    assert wavesmith.compile(source, mcpu="gfx942:xnack-").target.xnack is False
+
+
+def test_threads_and_other_processes_get_the_same_bytes():
+    with ThreadPoolExecutor(4) as pool:
+        images = set(pool.map(lambda _: bytes(wavesmith.compile(MATMUL, mcpu="gfx1100")), range(8)))
+    assert gc.isenabled()
+    script = (
+        "import pathlib, sys, wavesmith\n"
+        "sys.stdout.buffer.write(bytes(wavesmith.compile(pathlib.Path(sys.argv[1]), mcpu='gfx1100')))\n"
+        "assert 'numpy' not in sys.modules"
+    )
+    assert images == {subprocess.run([sys.executable, "-c", script, MATMUL], capture_output=True, check=True).stdout}
+
+
+def test_a_fault_names_the_source_line_even_after_pickling():
+    code = pickle.loads(pickle.dumps(wavesmith.compile(SCALE, mcpu="gfx942")))
+    with pytest.raises(wavesmith.KernelFault, match="<input>:2"):
+        wavesmith.emulate(code, "scale", [np.zeros(0, np.float32), 1.0, 1], global_size=(1,), local_size=(1,))
+
+
+def test_every_pass_can_print(capsys):
+    wavesmith.compile(MATMUL, mcpu="gfx1100", verify=True, print_after=PASS_NAMES)
+    printed = capsys.readouterr().err
+    assert all(f"; after {name}\n" in printed for name in PASS_NAMES)
+
+
+LARGE_LDS = "@t = addrspace(3) global [20000 x i32] undef"
+SINE = "%y = call double @llvm.sin.f64(double 1.0)"
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (SCALE[:150], {}, r"<input>:\d+:\d+: error: "),
+        (kernel("store i32 %missing, ptr addrspace(1) %p"), {}, r":2:\d+: error: .*missing"),
+        (kernel("%x = add i32 1, 2", "store i64 %x, ptr addrspace(1) %p"), {}, r":3:\d+: error: .*i32"),
+        (kernel("call void @llvm.amdgcn.nonsense()"), {}, r":2:\d+: error: .*nonsense"),
+        (kernel(SINE), {}, r":2:3: error: llvm.sin.f64.*not supported"),
+        (kernel("%t = call i64 @llvm.amdgcn.s.memtime()"), {}, r":2:3: error: .*not supported on gfx1100"),
+        (kernel("store i32 1, ptr addrspace(3) @t", prelude=LARGE_LDS), {}, r":1:\d+: error: 80000 bytes of LDS"),
+        (kernel("%a = alloca [99999 x i64], addrspace(5)", "store ptr addrspace(5) %a, ptr addrspace(1) %p"), {}, "private"),
+        (kernel(attributes='"amdgpu-flat-work-group-size"="1,x"'), {}, r":1:\d+: error: .*1,x"),
+        (kernel(attributes='"target-cpu"="gfx7"'), {"mcpu": None}, r":1:\d+: error: unknown processor 'gfx7'"),
+        (kernel(), {"mcpu": None}, "no processor is named"),
+        (kernel(), {"mcpu": "gfx942", "wave_size": 32}, "wave size of 32 is not supported on gfx942"),
+        (kernel("store <4 x i32> zeroinitializer, ptr addrspace(1) %p"), {"max_vgprs": 3}, "too few VGPRs"),
+        (SCALE, {"max_sgprs": 1}, "too few"),
+    ],
+)  # fmt: skip
+def test_bad_input_is_located(source, options, message):
+    with pytest.raises(wavesmith.CompileError, match=message) as caught:
+        wavesmith.compile(source, **{"mcpu": "gfx1100"} | options)
+    assert caught.value.source_line == source.split("\n")[caught.value.location.line - 1]
+
+
+@pytest.mark.parametrize("options", [{"mcpu": "gfx9999"}, {"opt_level": 7}, {"max_vgprs": 0}, {"print_after": ["x"]}])
+def test_bad_options_are_errors(options):
+    with pytest.raises(wavesmith.Error):
+        wavesmith.compile(SCALE, **{"mcpu": "gfx1100"} | options)
+
+
+def test_a_missing_file_is_an_error(tmp_path):
+    with pytest.raises(wavesmith.Error, match="cannot read"):
+        wavesmith.compile(tmp_path / "absent.ll", mcpu="gfx1100")
