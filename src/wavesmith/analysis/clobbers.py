@@ -30,9 +30,9 @@ def mark_unclobbered_loads(procedure: Procedure) -> None:
                 first_writes.setdefault(None, seen_from)
             if access is None or access.space in (types.LOCAL, types.PRIVATE) or node.op == "fence":
                 continue
-            if node.op != "load":
+            if node.op != "load" and node.flags & HAS_EFFECT:
                 first_writes.setdefault(access.origin, seen_from)
-            elif not node.is_divergent and not node.flags & HAS_EFFECT:
+            elif node.op == "load" and not node.is_divergent and not node.flags & HAS_EFFECT:
                 loads.append((node, access.origin, position))
     for load, origin, position in loads:
         # After a barrier or fence, another wave's write shows, wherever it stands in the program.

@@ -11,6 +11,7 @@ from wavesmith.analysis.clobbers import mark_unclobbered_loads
 from wavesmith.analysis.uniformity import analyse_uniformity
 from wavesmith.codeobject.objectfile import ObjectFile
 from wavesmith.errors import Error
+from wavesmith.gcn.accumulators import place_accumulators
 from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.chunks import form_chunks
 from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
@@ -19,6 +20,7 @@ from wavesmith.gcn.assemble_object import assemble_object
 from wavesmith.gcn.banks import choose_banks, is_scalar_load
 from wavesmith.gcn.clean_up import remove_dead_instructions, remove_short_skips
 from wavesmith.gcn.combine import combine
+from wavesmith.gcn.divergent_operands import find_divergent_operands
 from wavesmith.gcn.emit.function import emit_function
 from wavesmith.gcn.emit.usage import count_registers
 from wavesmith.gcn.finish.encode import encode_code
@@ -31,7 +33,7 @@ from wavesmith.gcn.schedule import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
 from wavesmith.gcn.stages import CODE, IR, LOWERED, MACHINE, Stage
-from wavesmith.gcn.unit import Program, Unit
+from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.ir.module import Function, Module
 from wavesmith.isa.processors import Target
 from wavesmith.options import Options
@@ -48,6 +50,7 @@ from wavesmith.transform.remove_dead_nodes import remove_dead_nodes
 from wavesmith.transform.shape_control_flow import shape_control_flow
 from wavesmith.transform.simplify_cfg import simplify_cfg
 from wavesmith.transform.structurize import structurize
+from wavesmith.transform.waterfall import add_waterfall_loops
 
 
 class Pass(NamedTuple):
@@ -61,6 +64,15 @@ def _branch_only(function: Function) -> None:
     make_reducible(function)
     lower_switches(function)  # After, because a new loop header ends in a switch.
     shape_control_flow(function)
+
+
+def _waterfall(unit: Unit) -> None:
+    """Such operands are rare, so the loops are added to the IR and the function is lowered again."""
+    if operands := find_divergent_operands(unit):
+        add_waterfall_loops(unit.function, operands)
+        unit.frame = Frame()
+        names = [step.name for step in PASSES]
+        _run_passes(PASSES[names.index("shape-control-flow") : names.index("waterfall")], unit)
 
 
 def _merge_accesses(unit: Unit) -> None:
@@ -97,11 +109,13 @@ PASSES: Final = (
     # It lists each node's users, which the analyses follow.
     Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
+    Pass("waterfall", LOWERED, _waterfall),
     Pass("clobbers", LOWERED, lambda unit: mark_unclobbered_loads(unit.procedure), 1),
     # After both, because scalar loads merge further than vector ones.
     Pass("merge-accesses", LOWERED, _merge_accesses, 1),
     Pass("banks", LOWERED, choose_banks),
     Pass("combine", LOWERED, combine, 1),
+    Pass("accumulators", LOWERED, place_accumulators),
     Pass("structurize", LOWERED, _structurize),
     Pass("select", MACHINE, select_instructions),
     Pass("remove-dead-instructions", MACHINE, lambda unit: remove_dead_instructions(unit.machine)),
@@ -128,10 +142,14 @@ def compile_module(module: Module, target: Target, version: int, options: Option
     program = Program(module, target, version, options)
     units = [Unit(program, function) for function in program.functions]
     for unit in units:
-        for step in PASSES:
-            if step.level <= options.opt_level:
-                _run(step, unit)
+        _run_passes(PASSES, unit)
     return assemble_object(program, units)
+
+
+def _run_passes(passes: tuple[Pass, ...], unit: Unit) -> None:
+    for step in passes:
+        if step.level <= unit.options.opt_level:
+            _run(step, unit)
 
 
 def _run(step: Pass, unit: Unit) -> None:

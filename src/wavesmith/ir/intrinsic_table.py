@@ -172,6 +172,8 @@ permlane{16,32}.swap: i32, i32(i32, i32, #i1, #i1)
 ds.append ds.consume: i32(P, #i1)
 ds.read.{tr4.b64,tr6.b96,tr8.b64,tr16.b64}: T(p3)
 global.load.tr.{b64,b128}: T(p1)
+asyncmark: ()
+wait.asyncmark: (#i16)
 global.load.lds: (p1, p3, #i32, #i32, #i32)
 load.to.lds: (P, p3, #i32, #i32, #i32)
 {flat,global}.atomic.{fmin,fmax}.num: F(P, F)
@@ -262,6 +264,14 @@ SPARSE_MFMA: Final = (
     ("f32.32x32x32.{fp8,bf8}.{fp8,bf8}", "v2i32, v4i32", "v16f32"),
     ("i32.16x16x64.i8", "v2i32, v4i32", "v4i32"),
     ("i32.32x32x32.i8", "v2i32, v4i32", "v16i32"),
+    ("f32.16x16x64.f16", "v8f16, v16f16", "v4f32"),
+    ("f32.32x32x32.f16", "v8f16, v16f16", "v16f32"),
+    ("f32.16x16x64.bf16", "v8bf16, v16bf16", "v4f32"),
+    ("f32.32x32x32.bf16", "v8bf16, v16bf16", "v16f32"),
+    ("f32.16x16x128.{fp8,bf8}.{fp8,bf8}", "v4i32, v8i32", "v4f32"),
+    ("f32.32x32x64.{fp8,bf8}.{fp8,bf8}", "v4i32, v8i32", "v16f32"),
+    ("i32.16x16x128.i8", "v4i32, v8i32", "v4i32"),
+    ("i32.32x32x64.i8", "v4i32, v8i32", "v16i32"),
 )
 
 # Each dimension of an image, with its number of coordinates.

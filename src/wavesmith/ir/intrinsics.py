@@ -83,7 +83,7 @@ def _sections() -> Iterator[tuple[str, str, str]]:
     yield "amdgcn.", table.AMDGCN, ""
     for kind, address in table.BUFFER_KINDS.items():
         descriptor, offsets = address.split(", ", 1)
-        to_lds = f"buffer.load.lds: ({descriptor}, p3, #i32, {offsets}, #i32, #i32)"
+        to_lds = f"buffer.load{{,.async}}.lds: ({descriptor}, p3, #i32, {offsets}, #i32, #i32)"
         yield f"amdgcn.{kind}.", table.BUFFER.replace("@", address) + to_lds, ""
     for names, factor, total in table.MFMA:
         yield "amdgcn.mfma.", f"{names}: {total}({factor}, {factor}, {total}, #i32, #i32, #i32)", ""

@@ -26,7 +26,7 @@ _APERTURE_TESTS: Final = {types.LOCAL: "amdgcn.is.shared", types.PRIVATE: "amdgc
 
 
 def expand_atomics(function: Function, is_native: Callable[[Access, int, bool], bool]) -> None:
-    """`is_native` also takes whether the result is used. A size or alignment that nothing serves is left to lowering."""
+    """`is_native` also takes whether the result is used. A bad size or alignment is left for lowering to refuse."""
     atomics = [each for block in function.blocks for each in block.body if each.op in _ATOMICS]
     if not atomics:
         return

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.lower import calls, cross_lane, intrinsics, maths, pointers, wave_state
+from wavesmith.gcn.lower import (
+    buffers,
+    calls,
+    cross_lane,
+    intrinsics,
+    maths,
+    matrix,
+    narrow,
+    pointers,
+    transfers,
+    wave_state,
+)
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.inline_assembly import lower_inline_assembly
 from wavesmith.gcn.unit import Unit
@@ -37,11 +48,15 @@ _RULES: Final[dict[str, GcnRule]] = {
 }
 _INTRINSICS: Final[dict[str, GcnRule]] = {
     **general_intrinsics.RULES,
+    **buffers.INTRINSICS,
     **intrinsics.INTRINSICS,
     **cross_lane.INTRINSICS,
     **wave_state.INTRINSICS,
     **maths.INTRINSICS,
+    **matrix.INTRINSICS,
+    **narrow.INTRINSICS,
     **pointers.INTRINSICS,
+    **transfers.INTRINSICS,
 }
 
 

@@ -56,9 +56,9 @@ def is_native_atomic(unit: Unit, atomic: Access, space: int, is_used: bool) -> b
     architecture, promises, is_float = unit.processor.architecture, atomic.flags, type.element.kind == "float"
     if is_float and unit.function.attributes.get("amdgpu-unsafe-fp-atomics") == "true":
         promises |= _UNSAFE
-    if operation == "fadd" and type is types.FLOAT and architecture in _FLUSHES_FLOAT_SUMS:
-        if unit.settings.denormals_32 & KEEPS_RESULTS and not promises & flags.IGNORE_DENORMAL_MODE:
-            return False
+    needs_denormals = unit.settings.denormals_32 & KEEPS_RESULTS and not promises & flags.IGNORE_DENORMAL_MODE
+    if operation == "fadd" and type is types.FLOAT and needs_denormals and architecture in _FLUSHES_FLOAT_SUMS:
+        return False
     if promises & flags.NO_FINE_GRAINED_MEMORY:
         return True
     if architecture in _SERVES_REMOTE_MEMORY:

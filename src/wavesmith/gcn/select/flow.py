@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from wavesmith.gcn.accumulators import IN_AGPRS
 from wavesmith.gcn.machine import (
+    AGPR,
     CONSTANT,
     EXEC,
     IS_ORDERED,
@@ -77,7 +79,7 @@ class Flow:
         """Behind a gate the wave's edges are not the lanes', so a phi in SGPRs becomes a variable."""
         s = self.s
         for node in source.phis:
-            file = VGPR if node.vector_reason and node.width > 1 else SGPR
+            file = AGPR if node.vector_reason == IN_AGPRS else VGPR if node.vector_reason and node.width > 1 else SGPR
             if file == SGPR and self.routes[source.index].gate:
                 s.values[node] = s.variable(s.dwords(node))
                 continue
@@ -212,7 +214,7 @@ def select_escape(s: Selector, node: Node) -> Operand:
     if not any(loop.is_divergent for loop in loops):
         return s.of(value)
     if node.width > 1:
-        return sum((part if part[0].file == CONSTANT else s.vgprs(part) for part in zip(s.of(value))), ())
+        return sum((part if part[0].file in (CONSTANT, AGPR) else s.vgprs(part) for part in zip(s.of(value))), ())
     variable = s.variable(s.mask_dwords)
     s.blocks[loops[-1].preheader.index].body.append(make_copy([(part, UNDEFINED) for part in variable], s.location))
     s.merge_lanes(variable, value)

@@ -8,9 +8,11 @@ from wavesmith.gcn.machine import Operand
 from wavesmith.gcn.select import (
     atomics,
     boundaries,
+    buffers,
     control,
     cross_lane,
     inline_assembly,
+    matrix,
     memory,
     reals,
     scalar,
@@ -36,10 +38,12 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     "whole_wave": lambda s, node: select_whole_wave(s, node, _select_node),
     **atomics.RULES,
     **boundaries.RULES,
+    **buffers.RULES,
     **control.RULES,
     **cross_lane.RULES,
     **wave_state.RULES,
     **inline_assembly.RULES,
+    **matrix.RULES,
     **memory.RULES,
 }
 _SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK

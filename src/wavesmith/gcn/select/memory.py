@@ -14,7 +14,7 @@ from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
-from wavesmith.isa.opcode import SIDE_EFFECTS
+from wavesmith.isa.opcode import SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO
 from wavesmith.transform.lower.packing import half_source
 from wavesmith.transform.merge_accesses import pair_unit
@@ -94,7 +94,7 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
             access.space, access.ordering, access.scope, access.failure_ordering,
             is_volatile=is_volatile, is_nontemporal=is_nontemporal,
         )  # fmt: skip
-    follows = node.op != "load" and any(may_alias(load, access, False) for load in s.unordered_loads.values())
+    follows = instr.flags & STORES != 0 and any(may_alias(load, access, False) for load in s.unordered_loads.values())
     instr.detail = Touch(access, node.operands[0], node.flags & flags.INVARIANT != 0, sync, follows)
     if node.flags & HAS_EFFECT:
         instr.flags |= SIDE_EFFECTS

@@ -1,0 +1,244 @@
+"""The intrinsics that reach memory through a buffer descriptor.
+
+A node's first operands are the descriptor, the scalar offset, the lane's offset and the index. Its format is the
+hardware's operation. Its `access` tells only what it may alias, so the constant offset is in the `BufferMode`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Final, NamedTuple
+
+from wavesmith.analysis.aliasing import find_origin
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.ir import flags, types
+from wavesmith.ir.intrinsic_table import BUFFER_KINDS
+from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, MemoryAccess, Node
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Instruction, Value
+from wavesmith.transform.edit import intrinsic_of
+from wavesmith.transform.lower import packing
+from wavesmith.transform.lower.builder import MASK32
+from wavesmith.transform.lower.memory import split_constant
+
+OPS: Final = frozenset(("buffer_load", "buffer_store", "buffer_atomic", "buffer_to_lds", "s_buffer_load"))
+LARGEST_LDS_LOAD_OFFSET: Final = 4095
+
+_ATOMICS: Final = {
+    "swap": "xchg", "cmpswap": "cmpxchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap",
+    "cond.sub.u32": "usub_cond", "sub.clamp.u32": "usub_sat",
+    **{name: name for name in ("add", "sub", "umin", "umax", "and", "or", "xor", "fadd", "fmin", "fmax")},
+}  # fmt: skip
+_VOLATILE_BIT: Final = 1 << 31  # In a cache policy.
+_WIDEST_ACCESS: Final = 16
+
+
+class BufferMode(NamedTuple):
+    offset: int
+    has_index: bool
+    policy: int  # The cache bits, numbered as the intrinsics number them.
+    data_format: int | None = None  # Of a typed access.
+
+
+class _Layout(NamedTuple):
+    """Where an intrinsic has the parts of its address. The scalar offset follows the lane's."""
+
+    descriptor: int
+    offset: int
+    has_index: bool
+
+
+def policy_flags(policy: int) -> int:
+    return flags.VOLATILE | HAS_EFFECT if policy & _VOLATILE_BIT else 0
+
+
+def lds_load_operation(b: GcnLowering, call: Instruction, segment: str) -> str:
+    size = b.scalar(call.operands[2]).value
+    return b.require(f"{segment}_load_lds_{_size_name(size)}", f"{name_of(call)} of {size} bytes")
+
+
+def scalar_operands(intrinsic: str) -> list[int]:
+    """The positions of the operands that must be uniform."""
+    layout = _LAYOUTS.get(intrinsic)
+    if layout is None:
+        return [0] if intrinsic == "amdgcn.s.buffer.load" else []
+    return [layout.descriptor, layout.offset + 1]
+
+
+def _size_name(size: int) -> str:
+    return f"{'u' if size < 4 else 'b'}{8 * size}"
+
+
+def _split_offset(b: GcnLowering, offset: Value) -> tuple[Node, int]:
+    """The range check may see the sum of the two parts before it wraps, so it must not wrap."""
+    node = b.scalar(offset)
+    rest, constant = split_constant(b, node)
+    if constant >= 0 and rest.possible + constant <= MASK32:
+        return rest, constant
+    never_wraps = offset.op in ("add", "or") and offset.flags & (flags.NUW | flags.DISJOINT)
+    if never_wraps and offset.operands[1].op == "const":
+        return b.scalar(offset.operands[0]), b.scalar(offset.operands[1]).value
+    return node, 0
+
+
+def _descriptor(b: GcnLowering, call: Instruction, position: int) -> Node:
+    """A node of its own, so that its dwords are gathered once, and outside loops."""
+    return b.pure("s_descriptor", 128, [whole(b, call, position)])
+
+
+class _Buffer:
+    """The address and the cache policy of one call."""
+
+    def __init__(self, b: GcnLowering, call: Instruction) -> None:
+        layout, operands = _LAYOUTS[intrinsic_of(call)], call.operands
+        self.b = b
+        self.descriptor = _descriptor(b, call, layout.descriptor)
+        self.scalar_offset = b.scalar(operands[layout.offset + 1])
+        self.offset, constant = _split_offset(b, operands[layout.offset])
+        self.index = b.scalar(operands[layout.offset - 1]) if layout.has_index else b.undefined()
+        self.mode = BufferMode(constant, layout.has_index, b.scalar(operands[-2]).value)
+        if ".tbuffer." in name_of(call):
+            self.mode = self.mode._replace(data_format=b.scalar(operands[-3]).value)
+        pointer = operands[layout.descriptor]
+        if isinstance(pointer, Instruction) and intrinsic_of(pointer) == "amdgcn.make.buffer.rsrc":
+            pointer = pointer.operands[0]
+        self.origin = find_origin(pointer, b.origins) if pointer.type.kind == "pointer" else None
+
+    def node(self, op: str, operation: str, dwords: int, data: list[Node], node_flags: int, position: int = 0) -> Node:
+        b, constant = self.b, self.mode.offset + position
+        # Every processor's offset field holds 12 bits. A round amount goes to the register, for neighbours to share.
+        address = [self.descriptor, self.scalar_offset, b.offset(self.offset, constant & -4096), self.index]
+        node = b.pinned(op, 32 * dwords, address + data, node_flags | policy_flags(self.mode.policy), operation)
+        node.detail = self.mode._replace(offset=constant % 4096)
+        node.access = MemoryAccess(types.BUFFER_RESOURCE, _WIDEST_ACCESS, 1, 0, self.origin)
+        return node
+
+
+def _pieces(b: GcnLowering, call: Instruction, type: Type) -> Iterator[tuple[int, int]]:
+    """The position and the size of each access that moves a value."""
+    if not type.bits or type.bits % 32 not in (0, 8, 16):
+        raise b.unsupported(f"{name_of(call)} of {type}")
+    position = 0
+    while left := type.store_size - position:
+        size = min(left & -4, _WIDEST_ACCESS) or left
+        yield position, size
+        position += size
+
+
+def _load(node_flags: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    buffer, dwords = _Buffer(b, call), []
+    for position, size in _pieces(b, call, call.type):
+        node = buffer.node("buffer_load", f"buffer_load_{_size_name(size)}", (size + 3) // 4, [], node_flags, position)
+        node.possible = (1 << 8 * size) - 1
+        dwords += b.dwords(node)
+    return packing.from_dwords(b, call.type, dwords)
+
+
+def _store(b: GcnLowering, call: Instruction) -> list[Node]:
+    buffer, value = _Buffer(b, call), call.operands[0]
+    pieces = list(_pieces(b, call, value.type))
+    dwords = packing.to_dwords(b, value.type, b.scalars(value))
+    for position, size in pieces:
+        data = b.pack(dwords[position // 4 : (position + size + 3) // 4])
+        buffer.node("buffer_store", f"buffer_store_b{8 * size}", 0, [data], HAS_EFFECT, position)
+    return []
+
+
+def _converting_operation(b: GcnLowering, call: Instruction, verb: str, type: Type) -> str:
+    if type.kind in ("struct", "array") or type.element.bits not in (16, 32) or type.count > 4:
+        raise b.unsupported(f"{name_of(call)} of {type}")
+    unit = "tbuffer" if ".tbuffer." in name_of(call) else "buffer"
+    return f"{unit}_{verb}{'_d16' * (type.element.bits == 16)}_format_{'xyzw'[: type.count]}"
+
+
+def _converting_load(b: GcnLowering, call: Instruction) -> list[Node]:
+    operation = _converting_operation(b, call, "load", call.type)
+    node = _Buffer(b, call).node("buffer_load", operation, (call.type.bits + 31) // 32, [], 0)
+    return packing.from_dwords(b, call.type, b.dwords(node))
+
+
+def _converting_store(b: GcnLowering, call: Instruction) -> list[Node]:
+    operation = _converting_operation(b, call, "store", call.operands[0].type)
+    _Buffer(b, call).node("buffer_store", operation, 0, [whole(b, call, 0)], HAS_EFFECT)
+    return []
+
+
+def _atomic(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    """The format is the type, because the instruction depends on whether the result is used."""
+    if call.type.bits not in (32, 64):
+        raise b.unsupported(f"{name_of(call)} of {call.type}")
+    data = [whole(b, call, position) for position in range(_LAYOUTS[intrinsic_of(call)].descriptor)]
+    node = _Buffer(b, call).node("buffer_atomic", call.type.name, call.type.bits // 32, data, HAS_EFFECT | PER_LANE)
+    assert node.access is not None
+    node.access.operation = operation
+    return packing.from_dwords(b, call.type, b.dwords(node))
+
+
+def _load_to_lds(b: GcnLowering, call: Instruction) -> list[Node]:
+    """The instruction's offset moves both addresses, so it takes only what the call says of both."""
+    buffer, shared = _Buffer(b, call), b.scalar(call.operands[-3]).value
+    excess = shared if shared > LARGEST_LDS_LOAD_OFFSET else 0
+    buffer.offset = b.offset(buffer.offset, buffer.mode.offset + excess)
+    buffer.mode = buffer.mode._replace(offset=shared - excess)
+    target = b.offset(b.scalar(call.operands[1]), excess)
+    buffer.node("buffer_to_lds", lds_load_operation(b, call, "buffer"), 0, [target], HAS_EFFECT).access = None
+    return []
+
+
+def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
+    """Nothing writes the memory that it reads."""
+    offset, constant = _split_offset(b, call.operands[1])
+    dwords = []
+    for position, size in _pieces(b, call, call.type):
+        start, operation = constant + position, f"buffer_load_{_size_name(size)}"
+        address = [_descriptor(b, call, 0), b.zero, b.offset(offset, start & -4096), b.undefined()]
+        op = "s_buffer_load" if size >= 4 or f"s_{operation}" in b.unit.opcodes else "buffer_load"
+        node = b.pinned(op, max(32, 8 * size), address, flags.INVARIANT, operation)
+        node.detail, node.possible = (
+            BufferMode(start % 4096, False, b.scalar(call.operands[2]).value),
+            (1 << 8 * size) - 1,
+        )
+        dwords += b.dwords(node)
+    return packing.from_dwords(b, call.type, dwords)
+
+
+def _make_descriptor(b: GcnLowering, call: Instruction) -> list[Node]:
+    base, stride, records, settings = map(b.scalar, call.operands[:-1])
+    if call.type is not types.pointer(types.BUFFER_RESOURCE) or call.operands[0].type.bits != 64:
+        raise b.unsupported(f"{name_of(call)} from {call.operands[0].type} to {call.type}")
+    low, high = b.dwords(base)
+    return [b.pack([low, packing.join_halves(b, high, stride), b.extract(records, 0), settings])]
+
+
+# By name: the rule, and the number of operands before the descriptor.
+_OPERATIONS: Final[dict[str, tuple[GcnRule, int]]] = {
+    "buffer.load": (partial(_load, 0), 0),
+    "atomic.buffer.load": (partial(_load, HAS_EFFECT), 0),
+    "buffer.store": (_store, 1),
+    **dict.fromkeys(("buffer.load.format", "tbuffer.load"), (_converting_load, 0)),
+    **dict.fromkeys(("buffer.store.format", "tbuffer.store"), (_converting_store, 1)),
+    **dict.fromkeys(("buffer.load.lds", "buffer.load.async.lds"), (_load_to_lds, 0)),
+    **{
+        f"buffer.atomic.{name}": (partial(_atomic, operation), 2 if name == "cmpswap" else 1)
+        for name, operation in _ATOMICS.items()
+    },
+}
+
+
+def _layout(kind: str, name: str, descriptor: int) -> _Layout:
+    has_index = kind.startswith("struct")
+    return _Layout(descriptor, descriptor + (3 if name.endswith(".lds") else 1) + has_index, has_index)
+
+
+_LAYOUTS: Final = {
+    f"amdgcn.{kind}.{name}": _layout(kind, name, descriptor)
+    for kind in BUFFER_KINDS
+    for name, (_, descriptor) in _OPERATIONS.items()
+}
+INTRINSICS: Final[dict[str, GcnRule]] = {
+    **{f"amdgcn.{kind}.{name}": rule for kind in BUFFER_KINDS for name, (rule, _) in _OPERATIONS.items()},
+    "amdgcn.s.buffer.load": _scalar_load,
+    "amdgcn.make.buffer.rsrc": _make_descriptor,
+}

@@ -1,0 +1,83 @@
+"""The memory intrinsics that take plain pointers: loads straight to LDS, transposing loads and special atomics."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Final
+
+from wavesmith.analysis.aliasing import find_origin
+from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, BufferMode, lds_load_operation, policy_flags
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.ir import types
+from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, SYNCHRONIZES, Node
+from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower import packing
+from wavesmith.transform.lower.builder import signed
+from wavesmith.transform.lower.memory import Place
+
+_TRANSPOSING_LOADS: Final = {
+    "ds.read.tr4.b64": "ds_load_b64_tr_b4", "ds.read.tr6.b96": "ds_load_b96_tr_b6",
+    "ds.read.tr8.b64": "ds_load_b64_tr_b8", "ds.read.tr16.b64": "ds_load_b64_tr_b16",
+    "global.load.tr.b64": "global_load_tr_b64", "global.load.tr.b128": "global_load_tr_b128",
+}  # fmt: skip
+
+
+def _access(b: GcnLowering, call: Instruction, op: str, format: str, data: list[Node], flags: int) -> Node:
+    """A node that reaches memory through the call's first operand, and has its result."""
+    pointer, type = call.operands[0], call.type
+    if pointer.type.kind != "pointer" or not type.bits or type.bits % 32:
+        raise b.unsupported(f"{name_of(call)} of {type}")
+    place = Place(b, b.scalar(pointer), pointer.type.address_space, 1, 0, find_origin(pointer, b.origins))
+    node = b.pinned(op, type.bits, [place.base, *data], flags | PER_LANE, format)
+    node.access = place.access(0, type.store_size)
+    return node
+
+
+def _transposing_load(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    node = _access(b, call, "transposing_load", b.require(operation, name_of(call)), [], 0)
+    return packing.from_dwords(b, call.type, b.dwords(node))
+
+
+def _atomic(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    if call.operands[0].type.address_space not in (types.FLAT, types.GLOBAL):
+        raise b.unsupported(f"{name_of(call)} on {call.operands[0].type}")
+    node = _access(b, call, "atomic", call.type.name, [whole(b, call, 1)], HAS_EFFECT)
+    assert node.access is not None
+    node.access.operation = operation
+    return packing.from_dwords(b, call.type, b.dwords(node))
+
+
+def _load_to_lds(b: GcnLowering, call: Instruction) -> list[Node]:
+    """The call's offset moves both addresses, as the instruction's does."""
+    if call.operands[0].type is not types.pointer(types.GLOBAL):
+        raise b.unsupported(f"{name_of(call)} from {call.operands[0].type}")
+    source, target, _, offset, policy = map(b.scalar, call.operands[:-1])
+    shared = signed(offset.value, 32)
+    excess = 0 if 0 <= shared <= LARGEST_LDS_LOAD_OFFSET else shared
+    addresses = [b.offset(source, excess), b.offset(target, excess)]
+    flags = HAS_EFFECT | policy_flags(policy.value)
+    node = b.pinned("global_to_lds", 0, addresses, flags, lds_load_operation(b, call, "global"))
+    node.detail = BufferMode(shared - excess, False, policy.value)
+    return []
+
+
+def _wait_for_marked_loads(b: GcnLowering, call: Instruction) -> list[Node]:
+    """It waits for the later loads to LDS too."""
+    b.pinned("wait_for_lds_loads", 0, [], HAS_EFFECT | SYNCHRONIZES)
+    return []
+
+
+_AMDGCN: Final[dict[str, GcnRule]] = {
+    **{name: partial(_transposing_load, operation) for name, operation in _TRANSPOSING_LOADS.items()},
+    **{
+        f"{space}.atomic.{name}.num": partial(_atomic, name)
+        for space in ("flat", "global")
+        for name in ("fmin", "fmax")
+    },
+    "global.atomic.ordered.add.b64": partial(_atomic, "ordered_add"),
+    **dict.fromkeys(("global.load.lds", "load.to.lds"), _load_to_lds),
+    "asyncmark": lambda b, call: [],
+    "wait.asyncmark": _wait_for_marked_loads,
+}
+INTRINSICS: Final = {f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()}

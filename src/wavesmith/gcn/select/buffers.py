@@ -1,0 +1,170 @@
+"""Buffer instructions, loads straight to LDS and transposing loads."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.lower.buffers import BufferMode
+from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, TIED, UNDEFINED, VGPR, Instr, Operand, fixed
+from wavesmith.gcn.select.atomics import atomic_mnemonic
+from wavesmith.gcn.select.control import set_m0
+from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.memory import address_operands, describe_access, emit_access
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir import types
+from wavesmith.ir.lowered import MemoryAccess, Node
+from wavesmith.isa.opcode import ACCEPTS_INLINE, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
+from wavesmith.isa.operands import NULL, inline_constant
+
+# Where an intrinsic's cache policy has each modifier: the lowest bit, and a mask.
+_POLICY_FIELDS: Final = {
+    "glc": (0, 1), "slc": (1, 1), "dlc": (2, 1), "scc": (4, 1), "sc0": (0, 1), "nt": (1, 1), "sc1": (4, 1),
+    "th": (0, 7), "scope": (3, 3),
+}  # fmt: skip
+_RETURN_BIT: Final = 1  # Of an atomic's policy. The opcode decides it.
+_DATA_FORMATS: Final = 128
+
+
+def _mode_of(node: Node) -> BufferMode:
+    assert isinstance(node.detail, BufferMode)
+    return node.detail
+
+
+def _modifiers(s: Selector, operation: str, offset: int, policy: int) -> dict[str, int]:
+    """The bits of the policy that mean nothing to the instruction are dropped."""
+    known = next(iter(s.unit.opcodes[operation].forms.values())).modifiers
+    fields = {name: policy >> shift & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
+    return {"offset": offset} | {name: bits for name, bits in fields.items() if bits}
+
+
+def _descriptor(s: Selector, node: Node) -> Operand:
+    """Registers of its own, so that descriptors with the same flags need not take turns at one."""
+    dwords = s.of(node.operands[0])
+    if node.vector_reason:
+        return s.sgprs(dwords)
+    return s.copy(s.fresh(SGPR, 4), dwords) if node.operands[0].op in ("pack", "const") else dwords
+
+
+def _scalar_offset(s: Selector, operation: str, offset: Operand) -> Operand:
+    bits = constant_bits(offset)
+    if bits is not None and bits <= 64 and s.shape(operation).sources[-1].accepts & ACCEPTS_INLINE:
+        code = inline_constant(bits, "i32")
+        assert code is not None
+        return fixed(code)
+    return fixed(NULL) if bits == 0 else s.sgprs(offset)
+
+
+def _address(s: Selector, node: Node, operation: str) -> tuple[list[Operand], dict[str, int]]:
+    """The vaddr, srsrc and soffset operands, and the modifiers."""
+    assert not node.operands[0].is_divergent and not node.operands[1].is_divergent, "a waterfall loop is missing"
+    descriptor, scalar_offset, offset, index = s.operands(node)[:4]
+    mode = _mode_of(node)
+    modifiers = _modifiers(s, operation, mode.offset, mode.policy & ~(_RETURN_BIT * (node.op == "buffer_atomic")))
+    vaddr: Operand = ()
+    if mode.has_index:
+        vaddr, modifiers["idxen"] = index, 1
+    if constant_bits(offset) != 0:
+        vaddr, modifiers["offen"] = vaddr + offset, 1
+    if mode.data_format is not None:
+        if mode.data_format >= _DATA_FORMATS:
+            raise s.error(f"the buffer format {mode.data_format}")
+        modifiers["format"] = mode.data_format
+    return [s.vgprs(vaddr) or OFF, s.sgprs(descriptor), _scalar_offset(s, operation, scalar_offset)], modifiers
+
+
+def _describe(s: Selector, instr: Instr, node: Node) -> None:
+    """A node with no access of its own may reach any memory."""
+    describe_access(s, instr, node, node.access or MemoryAccess(types.FLAT, 1, 1))
+
+
+def _emit(s: Selector, node: Node, operation: str, dwords: int, data: Operand) -> Operand:
+    sources, modifiers = _address(s, node, operation)
+    result = s.fresh(VGPR, dwords)
+    if s.shape(operation).flags & TIED:  # An atomic's result replaces its data, and a half joins what was there.
+        sources.append(s.vgprs(data or (UNDEFINED,) * dwords))
+    elif data:
+        sources.insert(0, s.vgprs(data))
+    _describe(s, s.emit(operation, [result] if result else [], sources, modifiers), node)
+    return result
+
+
+def _load(s: Selector, node: Node) -> Operand:
+    return _emit(s, node, node.format, node.width // 32, ())
+
+
+def _store(s: Selector, node: Node) -> Operand:
+    return _emit(s, node, node.format, 0, s.of(node.operands[4]))
+
+
+def _atomic(s: Selector, node: Node) -> Operand:
+    assert node.access is not None
+    name, returns = node.access.operation, node.use_count > 0
+    operation = atomic_mnemonic(s.unit, "buffer", name, node.format, node.width, returns)
+    if not operation:
+        raise s.error(f"a {'returning ' * returns}buffer atomic {name} of {node.format}")
+    data = sum(s.operands(node)[4:], ())
+    return _emit(s, node, operation, len(data) if "_rtn" in operation else 0, data)[: node.width // 32]
+
+
+def _scalar_load(s: Selector, node: Node) -> Operand:
+    if node.vector_reason:
+        return _load(s, node)
+    descriptor, _, offset, _ = s.operands(node)
+    soffset, mode = OFF if constant_bits(offset) == 0 else s.sgprs(offset), _mode_of(node)
+    whole = f"s_{node.format}"
+    result: Operand = ()
+    for operation in (whole,) if whole in s.unit.opcodes else ("s_buffer_load_b64", "s_buffer_load_b32"):
+        loaded = s.fresh(*s.shape(operation).results[0])
+        modifiers = _modifiers(s, operation, mode.offset + 4 * len(result), mode.policy)
+        instr = s.emit(operation, [loaded], [s.sgprs(descriptor), soffset], modifiers)
+        _describe(s, instr, node)
+        if s.unit.target.may_replay:
+            instr.flags |= EARLY_CLOBBER
+        result += loaded
+    return result
+
+
+def _emit_to_lds(s: Selector, node: Node, sources: list[Operand], modifiers: dict[str, int]) -> Operand:
+    """The first lane's pointer says where the wave's data goes."""
+    set_m0(s, s.of(node.operands[-1]))
+    _describe(s, s.emit(node.format, [], sources, modifiers), node)
+    return ()
+
+
+def _global_to_lds(s: Selector, node: Node) -> Operand:
+    vaddr, saddr, _ = address_operands(s, node, MemoryAccess(types.GLOBAL, 1, 1))
+    assert saddr is not None
+    mode = _mode_of(node)
+    return _emit_to_lds(s, node, [vaddr, saddr], _modifiers(s, node.format, mode.offset, mode.policy))
+
+
+def _wait_for_lds_loads(s: Selector, node: Node) -> Operand:
+    """A fence within the work-group's LDS waits for them."""
+    access = MemoryAccess(types.LOCAL, 0, 1)
+    access.ordering, access.scope = "release", "workgroup"
+    s.pseudo("fence", [], [], SIDE_EFFECTS | ORDERS_MEMORY).detail = access
+    return ()
+
+
+def _transposing_load(s: Selector, node: Node) -> Operand:
+    assert node.access is not None
+    dwords = s.shape(node.format).results[0][1]
+    if node.width != 32 * dwords:
+        raise s.error(f"{node.format} of {node.width} bits in a wave of {s.unit.target.wave_size}")
+    result = emit_access(s, node, node.access, node.format, dwords, [])
+    assert s.last is not None
+    s.last.flags |= UNSAFE_WITH_EMPTY_EXEC
+    return result
+
+
+RULES: Final[dict[str, Rule]] = {
+    "s_descriptor": _descriptor,
+    "buffer_load": _load,
+    "buffer_store": _store,
+    "buffer_atomic": _atomic,
+    "s_buffer_load": _scalar_load,
+    "buffer_to_lds": lambda s, node: _emit_to_lds(s, node, *_address(s, node, node.format)),
+    "global_to_lds": _global_to_lds,
+    "wait_for_lds_loads": _wait_for_lds_loads,
+    "transposing_load": _transposing_load,
+}

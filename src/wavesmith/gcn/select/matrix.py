@@ -1,0 +1,68 @@
+"""Matrix instructions, dot products and conversions of narrow floats."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.accumulators import IN_AGPRS
+from wavesmith.gcn.machine import AGPR, CONSTANT, EARLY_CLOBBER, TIED, VGPR, Operand, fixed
+from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.opcode import ACCEPTS_INLINE, UNSAFE_WITH_EMPTY_EXEC
+from wavesmith.isa.operands import INLINE_ZERO
+
+
+def _modifiers(node: Node) -> dict[str, int]:
+    assert isinstance(node.detail, dict)
+    return node.detail
+
+
+def _matrix(s: Selector, node: Node) -> Operand:
+    """The result either replaces the accumulator or overlaps no source."""
+    operation, shape, accumulator = node.format, s.shape(node.format), node.operands[-1]
+    file = AGPR if node.vector_reason == IN_AGPRS else VGPR
+    *factors, total = s.operands(node)
+    factors = list(map(s.vgprs, factors))
+    # On RDNA3 a 16-bit result fills one half of each register, and the other half must come through.
+    must_tie = shape.flags & TIED or shape.sources[-1].type[0] == "v"
+    if not must_tie and constant_bits(total) == 0 and shape.sources[-1].accepts & ACCEPTS_INLINE:
+        total, overlap = fixed(INLINE_ZERO), EARLY_CLOBBER
+    elif not must_tie and (accumulator.use_count > 1 or accumulator.block.loop is not node.block.loop):
+        total, overlap = s.registers(total, file), EARLY_CLOBBER
+    else:
+        total, overlap = _destructible(s, total, file, factors), TIED
+    result = s.fresh(file, node.width // 32)
+    # MFMA ignores exec, so with no lanes it would overwrite the registers of those on another path.
+    s.emit(operation, [result], [*factors, total], _modifiers(node)).flags |= overlap | UNSAFE_WITH_EMPTY_EXEC
+    return result
+
+
+def _destructible(s: Selector, total: Operand, file: int, factors: list[Operand]) -> Operand:
+    """The accumulator in registers that no factor shares."""
+    if any(value.file == CONSTANT for value in total):
+        return s.copy(s.fresh(file, len(total)), total)
+    total = s.registers(total, file)
+    is_shared = any(not set(total).isdisjoint(factor) for factor in factors)
+    return s.copy(s.fresh(file, len(total)), total) if is_shared else total
+
+
+def _narrow(s: Selector, node: Node) -> Operand:
+    operation, modifiers = node.format.split()[0], _modifiers(node)
+    if "src0_sel" in modifiers:
+        result = s.fresh(VGPR, node.width // 32)
+        s.emit(operation, [result], [s.vgprs(s.of(node.operands[0]))], modifiers).detail = "VOP1_SDWA"
+        return result
+    sources = s.operands(node)
+    for index, wanted in enumerate(s.shape(operation).sources):
+        # Processors disagree on what an inline constant puts in the parts of a packed source.
+        if sources[index][0].file == CONSTANT and wanted.type != "f32" and index < 2:
+            sources[index] = s.sgprs(sources[index])
+    return s.valu(operation, *sources, modifiers=modifiers)
+
+
+RULES: Final[dict[str, Rule]] = {
+    "matrix": _matrix,
+    "narrow": _narrow,
+    "from_agprs": lambda s, node: s.vgprs(s.of(node.operands[0])),
+}

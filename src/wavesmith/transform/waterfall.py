@@ -1,0 +1,44 @@
+"""Waterfall loops, for instructions that need one value for the whole wave where the lanes have several.
+
+Each round serves the first lane that is left, and all that agree with it.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from wavesmith.ir import types
+from wavesmith.ir.copying import copy_instruction
+from wavesmith.ir.module import Function
+from wavesmith.ir.values import Instruction, Undefined, Value
+from wavesmith.transform.expansion import Expansion, expand_instructions
+
+
+def add_waterfall_loops(function: Function, positions: dict[Instruction, list[int]]) -> None:
+    """Make the operands at these positions uniform."""
+    expand_instructions(function, set(positions), lambda code, each: _wrap(code, each, positions[each]))
+
+
+def _wrap(code: Expansion, instruction: Instruction, positions: list[int]) -> Value:
+    header, serve, latch, end = (code.new_block(f"waterfall.{part}") for part in ("pick", "serve", "latch", "end"))
+    code.jump(header)
+    code.enter(header)
+    served, agreements = copy_instruction(instruction, list(instruction.operands), instruction.location), []
+    for position in positions:
+        operand = instruction.operands[position]
+        bits = code.to_integer(operand)
+        first = code.intrinsic("amdgcn.readfirstlane", bits.type, bits)
+        agreements.append(code.compare("eq", bits, first))
+        served.operands[position] = code.from_integer(first, operand.type)
+    is_served = reduce(lambda a, b: code.emit("and", types.I1, a, b), agreements)
+    code.branch(is_served, serve, latch)
+
+    # The instruction stays inside the loop: after it, the lanes of all rounds are together again.
+    code.enter(serve)
+    code.add(served)
+    code.jump(latch)
+    code.enter(latch)
+    result = served if served.type is types.VOID else code.phi({header: Undefined(served.type), serve: served})
+    code.branch(is_served, end, header)
+    code.enter(end)
+    return result
