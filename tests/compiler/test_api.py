@@ -77,6 +77,7 @@ def test_every_pass_can_print(capsys):
 
 
 LARGE_LDS = "@t = addrspace(3) global [20000 x i32] undef"
+LARGE_ALLOCA = "%a = alloca [99999 x i64], addrspace(5)"
 SINE = "%y = call double @llvm.sin.f64(double 1.0)"
 
 
@@ -90,7 +91,7 @@ SINE = "%y = call double @llvm.sin.f64(double 1.0)"
         (kernel(SINE), {}, r":2:3: error: llvm.sin.f64.*not supported"),
         (kernel("%t = call i64 @llvm.amdgcn.s.memtime()"), {}, r":2:3: error: .*not supported on gfx1100"),
         (kernel("store i32 1, ptr addrspace(3) @t", prelude=LARGE_LDS), {}, r":1:\d+: error: 80000 bytes of LDS"),
-        (kernel("%a = alloca [99999 x i64], addrspace(5)", "store ptr addrspace(5) %a, ptr addrspace(1) %p"), {}, "private"),
+        (kernel(LARGE_ALLOCA, "store ptr addrspace(5) %a, ptr addrspace(1) %p"), {}, "bytes of private memory"),
         (kernel(attributes='"amdgpu-flat-work-group-size"="1,x"'), {}, r":1:\d+: error: .*1,x"),
         (kernel(attributes='"target-cpu"="gfx7"'), {"mcpu": None}, r":1:\d+: error: unknown processor 'gfx7'"),
         (kernel(), {"mcpu": None}, "no processor is named"),

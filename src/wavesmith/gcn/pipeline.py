@@ -27,6 +27,7 @@ from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.hazards import resolve_hazards
 from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
+from wavesmith.gcn.finish.pair import pair_instructions
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.gcn.lower.function import lower_function
 from wavesmith.gcn.schedule import schedule
@@ -40,6 +41,7 @@ from wavesmith.options import Options
 from wavesmith.transform.close_loops import close_loops
 from wavesmith.transform.expand_atomics import expand_atomics
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.transform.expand_remainders import expand_remainders
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 from wavesmith.transform.inline import inline_calls
 from wavesmith.transform.lower_switches import lower_switches
@@ -102,6 +104,7 @@ PASSES: Final = (
     Pass("infer-address-spaces", IR, lambda unit: infer_address_spaces(unit.function), 1),
     # After inference, because each address space has its own instructions.
     Pass("expand-atomics", IR, lambda unit: expand_atomics(unit.function, partial(is_native_atomic, unit))),
+    Pass("expand-remainders", IR, lambda unit: expand_remainders(unit.function)),
     # After every pass that adds blocks.
     Pass("shape-control-flow", IR, lambda unit: _branch_only(unit.function)),
     Pass("lower", LOWERED, lower_function),
@@ -128,6 +131,8 @@ PASSES: Final = (
     Pass("spill", MACHINE, spill_registers),
     Pass("allocate", MACHINE, assign_registers),
     Pass("emit", CODE, emit_function),
+    # Before the waits and hazards, which depend on the order.
+    Pass("pair", CODE, lambda unit: pair_instructions(unit.code), 2),
     Pass("memory-model", CODE, lambda unit: apply_memory_model(unit.code)),
     Pass("waits", CODE, lambda unit: insert_waits(unit.code)),
     # After the waits, which count as wait states.

@@ -13,7 +13,9 @@ The operations:
 - mul, mul24, umul_wide, smul_wide, umin and its kin, uadd_sat and its kin, sbfe, funnel, ctpop, bitreverse
 - clz and ctz, which give -1 for 0; add_carry and sub_borrow, whose second_result is the carry
 - in the `format` f16, f32, f64 or v2f16: fadd, fmul, fma, fneg, fabs, fmin, fmax, fcmp.olt and its kin, and so on
+- in the `format` v2u16 or v2i16: pair.add, pair.smin and the others in `wavesmith.transform.lower.pairs`
 - to_f32, to_i32 and the other conversions, from `format`
+- read_indexed and write_indexed, on the dword of a wide value that their first operand chooses
 - load, store, atomic and fence, with an `access`
 - whatever a back end adds, such as the hardware's own mnemonics
 """

@@ -17,6 +17,11 @@ VCC_PAIR: Final = 3 << VCC  # Beyond every limit, and given only to the values t
 _ALIGNED: Final = {align: sum(1 << code for code in range(0, REGISTER_END, align)) for align in (1, 2, 4)}
 _VCC_REACH: Final = 24  # A mask that lives longer would keep VCC from the many short-lived ones.
 _ACCUMULATING: Final = frozenset(("v_fma_f32", "v_fma_f16", "v_fma_f64"))  # Shorter when the addend is overwritten.
+_PAIRABLE: Final = frozenset((
+    "v_add_f32", "v_sub_f32", "v_subrev_f32", "v_mul_f32", "v_min_f32", "v_max_f32", "v_fmaak_f32", "v_fmamk_f32",
+    "v_cndmask_b32", "v_and_b32", "v_add_nc_u32", "v_lshlrev_b32", "copy",
+))  # fmt: skip
+_NEARBY: Final = 0xFF  # Times the lowest free register: those that are hardly any higher.
 
 
 def lowest(mask: int) -> int:
@@ -53,6 +58,8 @@ class RegisterFile:
         self.preserved = preserved_registers(unit.processor)
         if not unit.function.is_kernel:  # It would have to save them first.
             self.preferred = [mask & ~self.preserved for mask in self.preferred]
+        self.pairable = _PAIRABLE if unit.target.wave_size == 32 else frozenset()
+        self.parity = _ALIGNED[2]
         self.calls: list[int] = []  # Their positions.
         self.position = 0
         self.block_end = 0
@@ -153,6 +160,9 @@ class RegisterFile:
             if free >> code & 1 and (not self.promised >> code & 1 or self.needed_at[code] >= value.end):
                 return code
         if value.chunk is None and value.code < 0 and (pool := free & self.preferred[value.file] & ~self.promised):
+            if instr.op in self.pairable:  # Neighbours can issue together only if one result is even and one odd.
+                pool = pool & self.parity & (pool & -pool) * _NEARBY or pool
+                self.parity = ~_ALIGNED[2] if pool & -pool & _ALIGNED[2] else _ALIGNED[2]
             return (pool & -pool).bit_length() - 1
         return self.find(operand, free)
 

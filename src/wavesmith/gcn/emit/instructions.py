@@ -16,9 +16,11 @@ from wavesmith.gcn.machine import CONSTANT, TIED, UNDEFINED, Instr
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.ir.lowered import MemoryAccess
 from wavesmith.isa.instruction import Instruction, Reference
-from wavesmith.isa.operands import INLINE_ZERO, LITERAL, VGPR0
+from wavesmith.isa.operands import INLINE_ZERO, LITERAL, M0, VGPR0
 from wavesmith.isa.waits.counters import make_wait
 
+_INDEXES_SOURCE: Final = 1
+_INDEXES_RESULT: Final = 8
 _ACCUMULATING: Final = {"v_fma_f32": "v_fmac_f32", "v_fma_f16": "v_fmac_f16", "v_fma_f64": "v_fmac_f64"}
 
 
@@ -100,6 +102,17 @@ def _address(mover: Mover, instr: Instr) -> None:
     w.add("s_addc_u32", low + 1, low + 1, LITERAL).reference = Reference(instr.detail, f"{kind}@hi", distance + 8)
 
 
+def _move_indexed(mover: Mover, instr: Instr) -> None:
+    w, (result, index, source, *_), is_read = mover.w, instr.codes, instr.op == "read_indexed"
+    if "v_movrels_b32" in w.opcodes:
+        w.add("s_mov_b32", M0, index)
+        w.add("v_movrels_b32" if is_read else "v_movreld_b32", result, source)
+    else:
+        w.add("s_set_gpr_idx_on", index, _INDEXES_SOURCE if is_read else _INDEXES_RESULT)
+        w.add("v_mov_b32", result, source)
+        w.add("s_set_gpr_idx_off")
+
+
 def _fence(mover: Mover, instr: Instr) -> None:
     access = instr.detail
     assert isinstance(access, MemoryAccess)
@@ -125,6 +138,7 @@ _PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
     "swap_rows": cross_lane.write_row_swap,
     "wave_reduce": cross_lane.write_reduction,
     "whole_wave": lambda mover, instr: cross_lane.write_whole_wave(mover, instr, write_instruction),
+    **dict.fromkeys(("read_indexed", "write_indexed"), _move_indexed),
     "spill": _spill,
     "reload": _reload,
     "fence": _fence,

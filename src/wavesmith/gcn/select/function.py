@@ -11,6 +11,7 @@ from wavesmith.gcn.select import (
     buffers,
     control,
     cross_lane,
+    indexing,
     inline_assembly,
     matrix,
     memory,
@@ -44,6 +45,7 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     **wave_state.RULES,
     **inline_assembly.RULES,
     **matrix.RULES,
+    **indexing.RULES,
     **memory.RULES,
 }
 _SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK

@@ -11,8 +11,10 @@ from wavesmith.ir.types import BFLOAT, FLOAT, Type
 from wavesmith.ir.values import Compare, Indexed, Instruction
 from wavesmith.transform.lower import conversions, division, integers, packing
 from wavesmith.transform.lower.lowering import Lowering, Rule, operand_rows
+from wavesmith.transform.lower.pairs import with_pairs
 from wavesmith.transform.lower.reals import Reals
 
+PAIRED: Final = ("f16", "f32")  # The formats whose sums and products may be computed in pairs.
 _ARITHMETIC: Final = {"add": integers.add, "sub": integers.subtract, "mul": integers.multiply}
 _ON_BOOLEANS: Final = {"add": "xor", "sub": "xor", "mul": "and"}
 
@@ -101,8 +103,8 @@ def _lower_select(b: Lowering, instruction: Instruction) -> list[Node]:
         return [b.select(*row) for row in operand_rows(b, instruction)]
     chooser = b.scalar(condition)
     if type.kind == "vector" and type.element.bits == 16:
-        pairs = zip(*(packing.to_dwords(b, type, b.scalars(value)) for value in (first, second)), strict=True)
-        return packing.from_dwords(b, type, [b.select(chooser, x, y) for x, y in pairs])
+        dwords = zip(*(packing.to_dwords(b, type, b.scalars(value)) for value in (first, second)), strict=True)
+        return packing.from_dwords(b, type, [b.select(chooser, x, y) for x, y in dwords])
     return [b.select(chooser, x, y) for x, y in zip(b.scalars(first), b.scalars(second), strict=True)]
 
 
@@ -134,11 +136,16 @@ def _lower_real_cast(b: Lowering, instruction: Instruction) -> list[Node]:
 
 
 def _lower_freeze(b: Lowering, instruction: Instruction) -> list[Node]:
-    return [b.constant(0, x.width) if x.op == "undef" else x for x in b.scalars(instruction.operands[0])]
+    def frozen(x: Node) -> Node:
+        if x.op == "pack":
+            return b.pack([frozen(dword) for dword in x.operands])
+        return b.constant(0, x.width) if x.op == "undef" else x
+
+    return [frozen(x) for x in b.scalars(instruction.operands[0])]
 
 
-def real_rule(operation: Callable[..., Node], *, packs: bool = False) -> Rule:
-    """A rule from `operation(reals, *operands)`. bfloat is computed as float; `packs` allows work on pairs."""
+def real_rule(operation: Callable[..., Node], *, packs: tuple[str, ...] = ()) -> Rule:
+    """A rule from `operation(reals, *operands)`. bfloat is computed as float. `packs` has the formats to pair up."""
 
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
         type, rows = instruction.type.element, operand_rows(b, instruction)
@@ -151,7 +158,7 @@ def real_rule(operation: Callable[..., Node], *, packs: bool = False) -> Rule:
             )
             return [conversions.convert_real(b, operation(reals, *row), FLOAT, BFLOAT) for row in widened]
         results: list[Node] = []
-        if packs and len(rows) > 1 and f"v2{reals.format}" in b.packed_formats:
+        if reals.format in packs and len(rows) > 1 and f"v2{reals.format}" in b.packed_formats:
             pairs = Reals(b, f"v2{reals.format}", instruction.flags)
             for low, high in zip(rows[::2], rows[1::2], strict=False):
                 both = operation(pairs, *(_pair(pairs, x, y) for x, y in zip(low, high, strict=True)))
@@ -181,6 +188,11 @@ def _is_element(b: Lowering, index: Node, position: int) -> Node:
     return b.compare("icmp.eq", index, b.constant(position))
 
 
+def _is_indexable(elements: list[Node]) -> bool:
+    """Whether to leave a run-time index to the back end, which may have a quicker way than selects."""
+    return elements[0].width == 32 and 8 <= len(elements) <= 32
+
+
 def _element_index(b: Lowering, instruction: Instruction) -> Node:
     index = instruction.operands[-1]
     return integers.resize(b, b.scalar(index), index.type.bits, 32, False)
@@ -190,6 +202,8 @@ def _lower_extract_element(b: Lowering, instruction: Instruction) -> list[Node]:
     elements, index = b.scalars(instruction.operands[0]), _element_index(b, instruction)
     if index.op == "const":
         return [elements[index.value] if index.value < len(elements) else b.undefined(elements[0].width)]
+    if _is_indexable(elements):
+        return [b.pure("read_indexed", 32, [index, b.pack(elements)])]
     bit = 1
     while len(elements) > 1:
         is_odd = b.compare("icmp.ne", b.mask(index, bit), b.zero)
@@ -201,6 +215,8 @@ def _lower_extract_element(b: Lowering, instruction: Instruction) -> list[Node]:
 def _lower_insert_element(b: Lowering, instruction: Instruction) -> list[Node]:
     elements, new = list(b.scalars(instruction.operands[0])), b.scalar(instruction.operands[1])
     index = _element_index(b, instruction)
+    if index.op != "const" and _is_indexable(elements):
+        return b.dwords(b.pure("write_indexed", 32 * len(elements), [index, b.pack(elements), new]))
     if index.op != "const":
         return [b.select(_is_element(b, index, position), new, old) for position, old in enumerate(elements)]
     if index.value < len(elements):
@@ -241,9 +257,9 @@ RULES: Final[dict[str, Rule]] = {
     "select": _lower_select,
     "bitcast": _lower_bit_cast,
     "freeze": _lower_freeze,
-    "fadd": real_rule(Reals.add, packs=True),
-    "fsub": real_rule(Reals.sub, packs=True),
-    "fmul": real_rule(Reals.mul, packs=True),
+    "fadd": real_rule(Reals.add, packs=PAIRED),
+    "fsub": real_rule(Reals.sub, packs=PAIRED),
+    "fmul": real_rule(Reals.mul, packs=PAIRED),
     "fneg": sign_rule(Reals.neg),
     "extractelement": _lower_extract_element,
     "insertelement": _lower_insert_element,
@@ -251,3 +267,4 @@ RULES: Final[dict[str, Rule]] = {
     "extractvalue": _lower_member,
     "insertvalue": _lower_member,
 }
+RULES.update(with_pairs(RULES))

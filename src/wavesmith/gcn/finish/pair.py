@@ -1,0 +1,114 @@
+"""Pair independent vector instructions that RDNA3 and later can issue together in wave32 (VOPD).
+
+The two halves share the register file's read ports, so their operands must lie in different banks. The rules are in
+the RDNA3 manual, "Dual Issue VALU".
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.finish.code import GIVEN, Code, Step
+from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.opcode import BRANCHES, SIDE_EFFECTS, STORES
+from wavesmith.isa.operands import INLINE_ZERO, LITERAL, VGPR0
+from wavesmith.isa.table import OpcodeTable, opcode_table
+from wavesmith.isa.traits import INDEXED
+
+_WINDOW: Final = 12  # How far ahead a partner is looked for.
+_COMMUTED: Final = {
+    **{name: name for name in ("v_add_f32", "v_mul_f32", "v_min_f32", "v_max_f32", "v_fmac_f32", "v_fmaak_f32")},
+    "v_and_b32": "v_and_b32", "v_add_nc_u32": "v_add_nc_u32", "v_sub_f32": "v_subrev_f32", "v_subrev_f32": "v_sub_f32",
+}  # fmt: skip
+
+
+class _Half:
+    """`ports` has a bit for the bank that each port reads or writes; `swapped_ports` is with the sources exchanged."""
+
+    __slots__ = ("can_lead", "ports", "scalars", "swapped_ports")
+
+    def __init__(self, instruction: Instruction) -> None:
+        operation, (result, first, *rest) = instruction.opcode.operation, instruction.operands
+        second = rest[0] if rest else 0
+        self.can_lead = "VOPDX" in instruction.opcode.encodings
+        self.ports = self.swapped_ports = 1 << result % 2
+        if operation == "v_fmamk_f32" or operation == "v_fmac_f32":
+            self.ports = self.swapped_ports = self.ports | 4 << (result if operation == "v_fmac_f32" else rest[1]) % 2
+        self.ports |= (16 << first % 4 if first >= VGPR0 else 0) | (256 << second % 4 if second >= VGPR0 else 0)
+        if first >= VGPR0 and operation in _COMMUTED:
+            self.swapped_ports |= 16 << second % 4 | 256 << first % 4
+        else:
+            self.swapped_ports = self.ports
+        # The mask of v_cndmask takes its own place on the constant bus, even beside the same register as a source.
+        self.scalars = {(code, at == 2) for at, code in enumerate((first, *rest)) if not INLINE_ZERO <= code != LITERAL}
+
+
+def pair_instructions(code: Code) -> None:
+    table = opcode_table(code.target.processor)
+    if code.target.wave_size != 32 or "VOPDX" not in table["v_mov_b32"].encodings or code.describe() & INDEXED:
+        return
+    for block in code.blocks:
+        steps: list[Step | None] = list(block.steps)
+        halves = [_Half(step.instruction) if _is_candidate(step) else None for step in block.steps]
+        for at, half in enumerate(halves):
+            if half is not None:
+                _find_partner(code, table, steps, halves, at)
+        block.steps = [step for step in steps if step is not None]
+
+
+def _is_candidate(step: Step) -> bool:
+    instruction = step.instruction
+    is_short = instruction.encoding in ("VOP1", "VOP2") and not instruction.modifiers and instruction.reference is None
+    return is_short and "VOPDY" in instruction.opcode.encodings and "dot" not in instruction.opcode.operation
+
+
+def _find_partner(
+    code: Code, table: OpcodeTable, steps: list[Step | None], halves: list[_Half | None], at: int
+) -> None:
+    first, half = steps[at], halves[at]
+    assert first is not None and half is not None
+    reads = writes = 0  # Of the instructions between the two.
+    can_sink = True
+    for later in range(at + 1, min(at + _WINDOW, len(steps))):
+        second, other = steps[later], halves[later]
+        if second is None:
+            continue
+        touched = second.reads | second.writes
+        if other is not None and not touched & first.writes:
+            can_rise = not (touched & writes or second.writes & reads)
+            if (can_rise or can_sink) and (pair := _join(code, table, first, half, second, other)):
+                steps[at], steps[later] = (pair, None) if can_rise else (None, pair)
+                halves[later] = None
+                return
+        if second.instruction.opcode.flags & (BRANCHES | SIDE_EFFECTS | STORES) in (
+            SIDE_EFFECTS,
+            BRANCHES | SIDE_EFFECTS,
+        ):
+            return
+        can_sink = can_sink and not (touched & first.writes or second.writes & first.reads)
+        reads, writes = reads | second.reads, writes | second.writes
+
+
+def _join(code: Code, table: OpcodeTable, first: Step, half: _Half, second: Step, other: _Half) -> Step | None:
+    x, y = first.instruction, second.instruction
+    if not (half.can_lead or other.can_lead) or len(half.scalars | other.scalars) > 2:
+        return None
+    if x.literal != y.literal and LITERAL in x.operands and LITERAL in y.operands:
+        return None
+    if half.ports & other.ports:
+        if not half.ports & other.swapped_ports:
+            y = _commute(table, y)
+        elif not half.swapped_ports & other.ports:
+            x = _commute(table, x)
+        else:
+            return None
+    return code.step_for(first, DualInstruction(x, y) if half.can_lead else DualInstruction(y, x), GIVEN)
+
+
+def _commute(table: OpcodeTable, instruction: Instruction) -> Instruction:
+    result, first, second, *rest = instruction.operands
+    opcode = table[_COMMUTED[instruction.opcode.operation]]
+    operands = [result, second, first, *rest]
+    return Instruction(
+        opcode, instruction.encoding, operands, literal=instruction.literal, location=instruction.location
+    )
