@@ -47,6 +47,8 @@ def spill_registers(unit: Unit) -> None:
                 named |= 0 if instr.op == "call" else instr.spoken_for()
                 clobbered |= instr.constraints.clobbers
     saved_sgprs = _sgprs_to_save(unit, named | clobbered)
+    if function.pressure[AGPR] and "v_accvgpr_mov_b32" not in unit.opcodes:  # Then only a VGPR can fill an AGPR.
+        (function.spill_vgpr,) = _set_aside(unit, 1, named)
     for file in (SGPR, AGPR, VGPR):
         if file == VGPR:
             lanes = function.slot_counts[SGPR] + saved_sgprs
