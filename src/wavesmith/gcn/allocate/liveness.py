@@ -99,8 +99,10 @@ def measure_lifetimes(function: MachineFunction) -> None:
                         value.end = position
             instr.kills = kills
             if instr.flags & (EARLY_CLOBBER | HAS_TUPLES) and instr.writes and needs_room_for_both(instr):
-                file = instr.writes[0].file
-                most[file] = max(most[file], counts[file] + len(instr.results[0]))
+                needed = counts.copy()
+                for value in instr.writes:
+                    needed[value.file] += 1
+                most = list(map(max, most, needed))
         most = list(map(max, most, counts))
         block.phis = [phi for phi in block.phis if phi.result in live]
         for phi in block.phis:
