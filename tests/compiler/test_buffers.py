@@ -241,11 +241,11 @@ LDS = "@lds = addrspace(3) global [2048 x i32] undef, align 16"
 
 def load_to_lds(mcpu, form, size, offset):
     """Each wave fills its own part, and after a barrier each work-item reads what one of the other wave brought."""
-    stride, target = max(size, 4), "ptr addrspace(3) %part"
+    stride, target = max(size, 4), f"ptr addrspace(3) %part, i32 {size}"
     calls = {
-        "global": f"global.load.lds(ptr addrspace(1) %from, {target}, i32 {size}, i32 {offset}, i32 0)",
-        "any": f"load.to.lds.p1(ptr addrspace(1) %from, {target}, i32 {size}, i32 {offset}, i32 2)",
-        "buffer": f"raw.ptr.buffer.load.lds({DESCRIPTOR} %d, {target}, i32 {size}, i32 %start, i32 0, i32 {offset}, i32 0)",
+        "global": f"global.load.lds(ptr addrspace(1) %from, {target}, i32 {offset}, i32 0)",
+        "any": f"load.to.lds.p1(ptr addrspace(1) %from, {target}, i32 {offset}, i32 2)",
+        "buffer": f"raw.ptr.buffer.load.lds({DESCRIPTOR} %d, {target}, i32 %start, i32 0, i32 {offset}, i32 0)",
     }
     return f"""{describe(mcpu, "d", "source", 8192)}
   %bytes = mul i32 %id, {size}
@@ -260,7 +260,7 @@ def load_to_lds(mcpu, form, size, offset):
   %other = sub i32 127, %id
   %theirs = getelementptr [{stride} x i8], ptr addrspace(3) @lds, i32 %other, i32 {offset}
   %x = load i{8 * size}, ptr addrspace(3) %theirs
-""" + store("x", f"[{size} x i8]", "out").replace(f"store [{size} x i8]", f"store i{8 * size}")
+{store("x", f"i{8 * size}", "out")}"""
 
 
 @pytest.mark.parametrize("form", ["global", "any", "buffer"])

@@ -7,9 +7,9 @@ import re
 from itertools import product
 
 import pytest
-from llvm_tools import llc
 
 import wavesmith
+from llvm_tools import llc
 from wavesmith.gcn.lower import matrix, narrow
 from wavesmith.ir.intrinsics import concrete_type, signatures, split_signature
 

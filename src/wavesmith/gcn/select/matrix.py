@@ -40,11 +40,8 @@ def _matrix(s: Selector, node: Node) -> Operand:
 
 def _destructible(s: Selector, total: Operand, file: int, factors: list[Operand]) -> Operand:
     """The accumulator in registers that no factor shares."""
-    if any(value.file == CONSTANT for value in total):
-        return s.copy(s.fresh(file, len(total)), total)
-    total = s.registers(total, file)
-    is_shared = any(not set(total).isdisjoint(factor) for factor in factors)
-    return s.copy(s.fresh(file, len(total)), total) if is_shared else total
+    shared = {value for factor in factors for value in factor}
+    return tuple(x if x.file == file and x not in shared else s.copy(s.fresh(file), (x,))[0] for x in total)
 
 
 def _narrow(s: Selector, node: Node) -> Operand:
