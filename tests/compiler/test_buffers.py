@@ -306,3 +306,22 @@ def test_buffers_and_pointers_see_each_others_stores(mcpu):
 """
     run(mcpu, body, {"cells": cells}, LANES)
     np.testing.assert_array_equal(cells, expected)
+
+
+def copy_with_policies(load_policy, store_policy):
+    body = f"""{describe("gfx1201", "d", "cells", 64)}
+  %x = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32({DESCRIPTOR} %d, i32 0, i32 0, i32 {load_policy})
+  call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 1, {DESCRIPTOR} %d, i32 4, i32 0, i32 0)
+  call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 %x, {DESCRIPTOR} %d, i32 8, i32 0, i32 {store_policy})
+"""
+    return build("gfx1201", body, ["cells"]).assembly
+
+
+def test_rdna4_finishes_earlier_stores_before_one_of_system_scope():
+    assert "storecnt" in copy_with_policies(0, 24).partition("SCOPE_SYS")[0]
+    assert "storecnt" not in copy_with_policies(0, 16).partition("SCOPE_DEV")[0]
+
+
+def test_a_reserved_cache_policy_is_an_error():
+    with pytest.raises(wavesmith.CompileError, match="cache policy 7 is not supported"):
+        copy_with_policies(7, 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn.finish.cache_rules import SYSTEM
 from wavesmith.gcn.lower.buffers import BufferMode
 from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, TIED, UNDEFINED, VGPR, Instr, Operand, fixed
 from wavesmith.gcn.select.atomics import atomic_mnemonic
@@ -11,7 +12,7 @@ from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.memory import address_operands, describe_access, emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir import types
+from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import MemoryAccess, Node
 from wavesmith.isa.opcode import ACCEPTS_INLINE, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import NULL, inline_constant
@@ -22,6 +23,7 @@ _POLICY_FIELDS: Final = {
     "th": (0, 7), "scope": (3, 3),
 }  # fmt: skip
 _RETURN_BIT: Final = 1  # Of an atomic's policy. The opcode decides it.
+_RESERVED_LOAD_HINT: Final = 7
 _DATA_FORMATS: Final = 128
 
 
@@ -34,6 +36,8 @@ def _modifiers(s: Selector, operation: str, offset: int, policy: int) -> dict[st
     """The bits of the policy that mean nothing to the instruction are dropped."""
     known = next(iter(s.unit.opcodes[operation].forms.values())).modifiers
     fields = {name: policy >> shift & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
+    if fields.get("th") == _RESERVED_LOAD_HINT and "_load_" in operation:
+        raise s.error(f"a load with the cache policy {policy}")
     return {"offset": offset} | {name: bits for name, bits in fields.items() if bits}
 
 
@@ -93,6 +97,8 @@ def _load(s: Selector, node: Node) -> Operand:
 
 
 def _store(s: Selector, node: Node) -> Operand:
+    if _modifiers(s, node.format, 0, _mode_of(node).policy).get("scope") == SYSTEM:
+        node.flags |= flags.VOLATILE  # RDNA4 needs the same waits before any store of that scope.
     return _emit(s, node, node.format, 0, s.of(node.operands[4]))
 
 
