@@ -65,7 +65,7 @@ def digest_words(algorithm: str, password: bytes) -> Array:
     """hashcat leaves out the last addition of the starting state."""
     order, start = ("<u4", MD5_START) if algorithm == "md5" else (">u4", SHA256_START)
     words = np.frombuffer(hashlib.new(algorithm, password).digest(), order) - np.array(start, np.uint32)
-    return words[[0, 3, 2, 1] if algorithm == "md5" else [3, 7, 2, 6]]
+    return np.asarray(words[[0, 3, 2, 1] if algorithm == "md5" else [3, 7, 2, 6]])
 
 
 def crack(algorithm: str, kernel: str, device: Device) -> None:

@@ -122,7 +122,7 @@ def test_one_lane(place):
     expected = {
         "i64 %read": w.wide[:, 5:6], "i32 %second": w.first(w.y), "i8 %narrow": w.x[:, 5:6], "i1 %bit": w.first(w.x),
         "i32 %same": UNIFORM, "i64 %long": np.where(w.lane == 21, w.wide[:, 5:6], w.wide), "i32 %x": w.x,
-        "i32 %w2": np.select([w.lane == 9, w.lane == 5, w.lane == 31], [UNIFORM, 1234, 7], w.x),
+        "i32 %w2": np.select([w.lane == 9, w.lane == 5, w.lane == 31], np.array([UNIFORM, 1234, 7], np.uint32), w.x),
     }  # fmt: skip
     run(place, w, body, expected)
 
@@ -160,6 +160,29 @@ def test_permutations(place):
         "i32 %defined": w.gather(w.x, w.y % place.lanes), "i32 %y": w.y,
     }  # fmt: skip
     run(place, w, body, expected)
+
+
+@everywhere()
+def test_arithmetic_fetches_from_other_lanes_itself(place):
+    w = make_waves(place)
+    body = """
+    %left = call i32 @.update.dpp.i32(i32 0, i32 %x, i32 273, i32 15, i32 15, i1 false)
+    %forward = sub i32 %left, %y
+    %backward = sub i32 %y, %left
+    %beside = call i32 @.update.dpp.i32(i32 poison, i32 %y, i32 177, i32 15, i32 15, i1 true)
+    %least = call i32 @llvm.umin.i32(i32 %x, i32 %beside)
+    %shifted = lshr i32 %beside, 3
+    %some = call i32 @.update.dpp.i32(i32 0, i32 %x, i32 177, i32 1, i32 15, i1 true)
+    %sum = add i32 %some, %y
+    """
+    left, beside = w.gather(w.x, np.where(w.lane % 16 > 0, w.lane - 1, -1)), w.gather(w.y, w.lane ^ 1)
+    expected = {
+        "i32 %forward": left - w.y, "i32 %backward": w.y - left, "i32 %least": np.minimum(w.x, beside),
+        "i32 %shifted": beside >> 3, "i32 %sum": w.gather(w.x, np.where(w.lane < 16, w.lane ^ 1, -1)) + w.y,
+    }  # fmt: skip
+    assembly = run(place, w, body, expected).assembly
+    assert assembly.count("v_mov_b32_dpp") == 2
+    assert "v_min_u32_dpp" in assembly
 
 
 @everywhere(is_rdna)

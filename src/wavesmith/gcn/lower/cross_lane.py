@@ -19,9 +19,10 @@ from wavesmith.transform.lower.reals import Reals
 
 # By LLVM's numbers for them.
 _INTEGER_PREDICATES: Final = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
-_REAL_PREDICATES: Final = dict(enumerate("oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une".split(), 1))
+_REAL_PREDICATES: Final = dict(
+    enumerate(("oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"), 1)
+)
 _ALWAYS: Final = 15
-_ALL_ROWS: Final = 15
 
 # The dword that leaves the other operand of a reduction as it is.
 IDENTITIES: Final = {
@@ -126,12 +127,11 @@ def _dpp(source_index: int, b: GcnLowering, call: Instruction) -> list[Node]:
     if control not in dpp_control_names(b.unit.processor.architecture):
         raise CompileError(f"the DPP control {control:#x} is not supported on {b.unit.processor.name}", b.location)
     modifiers = {"dpp_ctrl": control, "row_mask": rows & 15, "bank_mask": banks & 15, "bound_ctrl": zeroes}
-    writes_every_lane = zeroes and rows & banks & _ALL_ROWS == _ALL_ROWS
 
     def move(old: Node, source: Node) -> Node:
-        return _permute(
-            b, "v_mov_b32", [source] if writes_every_lane or old.op == "undef" else [source, old], modifiers
-        )
+        if rows & banks & 15 == 15 and (zeroes or old is b.zero or old.op == "undef"):
+            return _permute(b, "v_mov_b32", [source], modifiers | {"bound_ctrl": 1})  # It writes every lane.
+        return _permute(b, "v_mov_b32", [source] if old.op == "undef" else [source, old], modifiers)
 
     return _by_dword(b, call, move, 0, source_index)
 

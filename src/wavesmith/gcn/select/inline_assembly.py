@@ -11,11 +11,10 @@ from typing import Final, NamedTuple
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.lower.inline_assembly import ANYWHERE, UNTIED, Binding, Statement
-from wavesmith.gcn.machine import EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
+from wavesmith.gcn.machine import AGPR, EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
-from wavesmith.isa.operands import SCC
 
 
 class SelectedAssembly(NamedTuple):
@@ -62,14 +61,15 @@ def _assembly(s: Selector, node: Node) -> Operand:
     ordered = [operands[at] for at in order]
     instr = s.pseudo("assembly", ordered[:count], ordered[count:], flags)
     instr.detail = SelectedAssembly(statement, [order.index(at) for at in range(len(order))], bool(s.unordered_loads))
-    if clobbers or count > 1 or flags & EARLY_CLOBBER or any(register != ANYWHERE for register in registers):
-        # With a clobber the spiller counts this instruction's needs exactly, whatever the pressure seems to be.
-        instr.constraints = Constraints(registers[:count], registers[count:], clobbers | 1 << SCC)
+    if clobbers or any(register != ANYWHERE for register in registers):
+        instr.constraints = Constraints(registers[:count], registers[count:], clobbers)
     return sum(outputs, ())
 
 
 def _output(s: Selector, node: Node) -> Operand:
-    return s.values[node.operands[0]][node.value : node.value + s.dwords(node)]
+    output = s.values[node.operands[0]][node.value : node.value + s.dwords(node)]
+    is_for_others = any(user.op != "assembly" for user in node.users)
+    return s.vgprs(output) if output[0].file == AGPR and is_for_others else output
 
 
 RULES: Final[dict[str, Rule]] = {"assembly": _assembly, "assembly_output": _output}

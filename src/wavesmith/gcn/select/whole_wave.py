@@ -19,7 +19,6 @@ from wavesmith.gcn.machine import (
     UNDEFINED,
     VGPR,
     Block,
-    Constraints,
     Instr,
     Operand,
     Value,
@@ -29,7 +28,6 @@ from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa.opcode import LOADS, MATRIX, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
-from wavesmith.isa.operands import SCC
 
 NOT_A_REGISTER: Final = -1
 
@@ -191,5 +189,4 @@ class _Pools:
         flags = EARLY_CLOBBER | WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
         instr = s.pseudo("whole_wave", list(pools.values()), list(sources), flags)
         instr.detail = WholeWave(self.body, places, keeps_inactive_lanes)
-        instr.constraints = Constraints([-1] * len(pools), [-1] * len(sources), 1 << SCC)
         return tuple([pools[x.file][self.offsets[x]] if x in self.offsets else x for x in self.result])

@@ -1,0 +1,44 @@
+"""Let an instruction fetch its operand from another lane itself, in place of a move with DPP."""
+
+from __future__ import annotations
+
+from wavesmith.gcn.machine import IS_ORDERED, TIED, VGPR, Instr, Value
+from wavesmith.gcn.select.mnemonics import commuted
+from wavesmith.gcn.unit import Unit
+
+
+def fold_dpp(unit: Unit) -> None:
+    """The move stays behind, and is dead once all its users have changed."""
+    for block in unit.machine.blocks:
+        moves: dict[Value, Instr] = {}
+        for instr in block.body:
+            if instr.detail == "VOP1_DPP":
+                if _writes_every_lane(instr.modifiers):
+                    moves[instr.writes[0]] = instr
+            elif moves and instr.flags & IS_ORDERED:  # It may change exec.
+                moves = {}
+            elif moves and len(instr.sources) == 2 and _is_plain(instr):
+                _fold(unit, instr, moves)
+
+
+def _writes_every_lane(modifiers: dict[str, int]) -> bool:
+    return modifiers["bound_ctrl"] == 1 and modifiers["row_mask"] == modifiers["bank_mask"] == 15
+
+
+def _is_plain(instr: Instr) -> bool:
+    """Whether it works on whole VGPRs alone."""
+    if instr.opcode is None or instr.modifiers or instr.flags & TIED or instr.detail is not None:
+        return False
+    in_vgprs = all(len(operand) == 1 and operand[0].file == VGPR for operand in instr.results + instr.sources)
+    return in_vgprs and not any(operand.is_half for operand in instr.opcode.operands)
+
+
+def _fold(unit: Unit, instr: Instr, moves: dict[Value, Instr]) -> None:
+    first, second = instr.sources
+    for operation, moved, other in ((instr.op, first, second), (commuted(instr.op), second, first)):
+        if moved[0] in moves and operation in unit.opcodes and "VOP2_DPP" in unit.opcodes[operation].encodings:
+            move = moves[moved[0]]
+            instr.op, instr.opcode, instr.detail = operation, unit.opcodes[operation], "VOP2_DPP"
+            instr.modifiers, instr.sources[1] = move.modifiers, other
+            instr.replace_source(0, move.sources[0])
+            return
