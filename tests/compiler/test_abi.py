@@ -198,3 +198,18 @@ def test_sgprs_spill_to_lanes(mcpu):
     out, kernel = run(mcpu, rotating_loop(80, "%seed"), "", "i32 %seed, ", [7], max_sgprs=24)
     assert (out == rotated(80, np.uint32(7))).all()
     assert kernel.metadata[".sgpr_spill_count"] > 0
+
+
+def test_a_callee_sees_what_its_caller_stored_at_a_uniform_address(mcpu):
+    """The scalar cache would not."""
+    source = """
+@cell = addrspace(1) global i32 0
+define i32 @peek(ptr addrspace(1) inreg noalias readonly %p) noinline {
+  %a = load i32, ptr addrspace(1) @cell
+  %b = load i32, ptr addrspace(1) %p
+  %sum = add i32 %a, %b
+  ret i32 %sum
+}"""
+    body = "store i32 21, ptr addrspace(1) @cell\n%result = call i32 @peek(ptr addrspace(1) inreg @cell)"
+    assert (run(mcpu, body, source)[0] == 42).all()
+    assert wavesmith.compile(source, mcpu=mcpu).assembly.count("global_load_") == 2

@@ -53,9 +53,9 @@ def ops(unit, block=0):
 
 def allocate(unit, coalesces=True):
     find_live_values(unit.machine)
-    measure_lifetimes(unit.machine)
     if coalesces:
         form_chunks(unit.machine, unit.processor)
+    else:
         measure_lifetimes(unit.machine)
     assign_registers(unit)
     verify_machine_function(unit.machine)

@@ -140,6 +140,10 @@ class _Combiner:
     def add(self, node: Node) -> None:
         if node.width == 32:
             self.by_table(node)
+            for product, addend in (node.operands, reversed(node.operands)) if node.op == "add" else ():
+                if product.op == "mul" and _is_absorbable(product, node) and addend.op != "const":
+                    _become(node, "multiply_add", [*product.operands, addend])
+                    return
         elif node.demanded != 1 and splits_into_base_and_offset(node) is None:
             x, y = node.operands
             _ = self.wide_term(node, y, x) or self.wide_term(node, x, y)
@@ -167,7 +171,7 @@ class _Combiner:
     def field(self, node: Node) -> None:
         shifted, mask = node.operands
         if shifted.op == "lshr" and mask.op == "const" and mask.value & (mask.value + 1) == 0:
-            if _is_absorbable(shifted, node):
+            if shifted.vector_reason and shifted.block.loop is node.block.loop:
                 self.fuse(node, "v_bfe_u32", [*shifted.operands, _constant(node, mask.value.bit_length())])
             return
         for complement, other in (node.operands, reversed(node.operands)):
@@ -231,6 +235,8 @@ class _Combiner:
     def clamp(self, node: Node) -> None:
         """min(max(x, 0), 1) or med3(x, 0, 1)."""
         inner = node.operands[0]
+        if node.format[0] == "v":
+            return
         if not self.clamps_nan_to_zero or not _is_constant(node.operands[-1], number_bits(node.format, 1.0)):
             return
         if node.op == "fmin":

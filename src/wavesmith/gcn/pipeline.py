@@ -14,7 +14,7 @@ from wavesmith.errors import Error
 from wavesmith.gcn.accumulators import place_accumulators
 from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.chunks import form_chunks
-from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
+from wavesmith.gcn.allocate.liveness import find_live_values
 from wavesmith.gcn.allocate.spill import spill_registers
 from wavesmith.gcn.assemble_object import assemble_object
 from wavesmith.gcn.banks import choose_banks, is_scalar_load
@@ -29,6 +29,7 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.pair import pair_instructions
 from wavesmith.gcn.finish.waits import insert_waits
+from wavesmith.gcn.fold_dpp import fold_dpp
 from wavesmith.gcn.lower.function import lower_function
 from wavesmith.gcn.schedule import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
@@ -77,18 +78,17 @@ def _waterfall(unit: Unit) -> None:
         _run_passes(PASSES[names.index("shape-control-flow") : names.index("waterfall")], unit)
 
 
+def _mark_unclobbered_loads(unit: Unit) -> None:
+    if unit.function.is_kernel:  # A caller may have written anything.
+        mark_unclobbered_loads(unit.procedure)
+
+
 def _merge_accesses(unit: Unit) -> None:
     merge_accesses(unit.procedure, is_scalar_load, unit.processor.has_architected_scratch)
 
 
 def _structurize(unit: Unit) -> None:
     unit.routes = structurize(unit.procedure)
-
-
-def _coalesce(unit: Unit) -> None:
-    measure_lifetimes(unit.machine)
-    if form_chunks(unit.machine, unit.processor):
-        measure_lifetimes(unit.machine)
 
 
 def _encode(unit: Unit) -> None:
@@ -113,7 +113,7 @@ PASSES: Final = (
     Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
     Pass("waterfall", LOWERED, _waterfall),
-    Pass("clobbers", LOWERED, lambda unit: mark_unclobbered_loads(unit.procedure), 1),
+    Pass("clobbers", LOWERED, _mark_unclobbered_loads, 1),
     # After both, because scalar loads merge further than vector ones.
     Pass("merge-accesses", LOWERED, _merge_accesses, 1),
     Pass("banks", LOWERED, choose_banks),
@@ -121,13 +121,14 @@ PASSES: Final = (
     Pass("accumulators", LOWERED, place_accumulators),
     Pass("structurize", LOWERED, _structurize),
     Pass("select", MACHINE, select_instructions),
+    Pass("fold-dpp", MACHINE, fold_dpp, 1),
     Pass("remove-dead-instructions", MACHINE, lambda unit: remove_dead_instructions(unit.machine)),
     # Before liveness, because it removes edges.
     Pass("remove-short-skips", MACHINE, lambda unit: remove_short_skips(unit.machine), 1),
     Pass("liveness", MACHINE, lambda unit: find_live_values(unit.machine)),
     Pass("schedule", MACHINE, schedule, 2),
     # Before spilling, because its copies add to the pressure.
-    Pass("coalesce", MACHINE, _coalesce),
+    Pass("coalesce", MACHINE, lambda unit: form_chunks(unit.machine, unit.processor)),
     Pass("spill", MACHINE, spill_registers),
     Pass("allocate", MACHINE, assign_registers),
     Pass("emit", CODE, emit_function),
@@ -148,6 +149,7 @@ def compile_module(module: Module, target: Target, version: int, options: Option
     units = [Unit(program, function) for function in program.functions]
     for unit in units:
         _run_passes(PASSES, unit)
+        unit.release()
     return assemble_object(program, units)
 
 

@@ -1,6 +1,6 @@
-"""Reorder each block: first for fewer registers, where they limit occupancy, then to issue loads early.
+"""Reorder each block: for fewer registers where they limit occupancy, to issue loads early, and to avoid stalls.
 
-Both steps keep the program's order and only pick instructions out of it, as Mesa's ACO does with loads. That takes
+The steps keep the program's order and only pick instructions out of it, as Mesa's ACO does with loads. That takes
 near-linear time, and the pressure never rises past what the planned occupancy allows.
 """
 
@@ -14,7 +14,7 @@ from wavesmith.gcn.machine import IS_ORDERED, ON_SCC, ORDERS_MEMORY, SGPR, VGPR,
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
-from wavesmith.isa.opcode import LOADS, READS_M0, READS_SCC, SIDE_EFFECTS, STORES, WRITES_SCC
+from wavesmith.isa.opcode import LOADS, READS_M0, READS_SCC, SIDE_EFFECTS, STORES, TRANSCENDENTAL, WRITES_SCC
 
 # By unit, about how many instructions a wave can issue while a load is under way.
 _LATENCIES: Final = {"lds": 24, "smem": 32}
@@ -22,6 +22,7 @@ _MEMORY_LATENCY: Final = 160
 _LONGEST_ADDRESS: Final = 16  # In instructions that move with a load.
 _SLACK: Final = 6  # Registers left over, so that tuples find gaps without moving their neighbours.
 _STAYS: Final = SIDE_EFFECTS | IS_ORDERED | ORDERS_MEMORY | READS_M0 | STORES
+_LOOKAHEAD: Final = 12
 _MOST_STORES_PASSED: Final = 16
 
 
@@ -33,14 +34,20 @@ def schedule(unit: Unit) -> None:
     profiles = []
     for block in function.blocks:
         profile = _profile(block)
-        if max(profile[VGPR]) > free_vgprs or max(profile[SGPR]) > ceilings[SGPR]:
-            profile = _sink_to_uses(block, profile)
+        for reorder in (_sink_to_uses, _raise_to_sources, _sink_to_uses):
+            if max(profile[VGPR]) <= free_vgprs - _SLACK and max(profile[SGPR]) <= ceilings[SGPR]:
+                break
+            profile, is_better = _try_order(block, reorder(block), profile)
+            if reorder is _raise_to_sources and not is_better:
+                break
         profiles.append(profile)
     function.pressure = [max(max(profile[file]) for profile in profiles) for file in range(3)]
     budgets = [limits.comfortable(unit, file).bit_count() - _SLACK for file in (SGPR, VGPR)]
     for block, profile in zip(function.blocks, profiles, strict=True):
         if any(instr.flags & LOADS for instr in block.body):
             _Hoister(block, profile, budgets).run()
+        if len(block.body) > 2 and max(profile[VGPR]) <= budgets[VGPR] + _SLACK // 2:
+            _interleave(block)
 
 
 def _profile(block: Block) -> list[list[int]]:
@@ -97,7 +104,44 @@ def _first_conflict(load: Instr, body: list[Instr], stores: list[int], default: 
     return default
 
 
-def _sink_to_uses(block: Block, profile: list[list[int]]) -> list[list[int]]:
+def _try_order(block: Block, positions: list[int], profile: list[list[int]]) -> tuple[list[list[int]], bool]:
+    """Keep the new order if it lowers the peak."""
+    body = block.body
+    block.body = [body[at] for at in sorted(range(len(body)), key=positions.__getitem__)]
+    changed = profile if block.body == body else _profile(block)
+    if (max(changed[VGPR]), max(changed[SGPR])) < (max(profile[VGPR]), max(profile[SGPR])):
+        return changed, True
+    block.body = body
+    return profile, False
+
+
+def _raise_to_sources(block: Block) -> list[int]:
+    """Move vector arithmetic up to where its sources are ready, if as many of them die there as it has results."""
+    body = block.body
+    last_uses = {value: at for at, instr in enumerate(body) for value in instr.reads}
+    last_uses.update(dict.fromkeys(block.live_out, len(body)))
+    positions = list(range(len(body)))
+    ready: dict[Value, int] = {}
+    latest_uses: dict[Value, int] = {}
+    limit = -1
+    for at, instr in enumerate(body):
+        if instr.op[0] == "v" and instr.writes and _is_movable(instr):
+            target = max(limit, *[ready.get(value, -1) for value in instr.reads], -1)
+            dying = {
+                x for x in instr.reads if x.file == VGPR and last_uses[x] == at and latest_uses.get(x, -1) <= target
+            }
+            if len(dying) >= len(instr.results[0]):
+                positions[at] = target
+        if instr.flags & IS_ORDERED:
+            limit = at
+        for value in instr.reads:
+            latest_uses[value] = max(latest_uses.get(value, -1), positions[at])
+        for value in instr.writes:
+            ready[value] = positions[at]
+    return positions
+
+
+def _sink_to_uses(block: Block) -> list[int]:
     """Move an instruction to its first use if that keeps no more sources alive than it has results."""
     body, scc = block.body, _scc_liveness(block)
     limit = end = len(body)
@@ -125,12 +169,50 @@ def _sink_to_uses(block: Block, profile: list[list[int]]) -> list[list[int]]:
         for value in instr.reads:
             first_uses[value] = min(first_uses.get(value, end), positions[at])
             last_uses[value] = max(last_uses.get(value, 0), positions[at])
-    block.body = [body[at] for at in sorted(range(end), key=positions.__getitem__)]
-    sunk = _profile(block)
-    if (max(sunk[VGPR]), max(sunk[SGPR])) < (max(profile[VGPR]), max(profile[SGPR])):
-        return sunk
+    return positions
+
+
+def _interleave(block: Block) -> None:
+    """Where a vector instruction would wait for the one before, put an independent one from just ahead between them.
+
+    That saves wait states on CDNA, and on RDNA stalls, and it gives dual issue something to pair.
+    """
+    pending = block.body[::-1]
+    unwritten = {value for instr in pending for value in instr.writes}
+    ready: dict[Value, int] = {}  # The slot from which a value can be read at no cost.
+    loaded: set[Value] = set()  # And not read since, so that a reader may have to wait for memory.
+    body: list[Instr] = []
+    while pending:
+        instr, slot, chosen = pending[-1], len(body), -1
+        for value in instr.reads if not instr.flags & IS_ORDERED else ():
+            if ready.get(value, 0) > slot:
+                chosen = _independent(pending, slot, ready, unwritten, loaded)
+                break
+        instr = pending.pop(chosen)
+        body.append(instr)
+        unwritten.difference_update(instr.writes)
+        loaded.difference_update(instr.reads)
+        if instr.flags & LOADS:
+            loaded.update(instr.writes)
+        elif instr.op[0] == "v":
+            for value in instr.writes:
+                ready[value] = slot + (3 if value.file == SGPR or instr.flags & TRANSCENDENTAL else 2)
     block.body = body
-    return profile
+
+
+def _independent(
+    pending: list[Instr], slot: int, ready: dict[Value, int], unwritten: set[Value], loaded: set[Value]
+) -> int:
+    """The index, from the end, of an instruction that can issue now; -1, the next in order, if there is none."""
+    for index in range(-2, -min(len(pending), _LOOKAHEAD) - 1, -1):
+        instr = pending[index]
+        if instr.flags & IS_ORDERED:
+            break
+        if instr.op[0] == "v" and unwritten.isdisjoint(instr.reads) and loaded.isdisjoint(instr.reads):
+            is_ready = all([ready.get(value, 0) <= slot for value in instr.reads])
+            if is_ready and _is_movable(instr) and len(instr.writes) <= 2:
+                return index
+    return -1
 
 
 class _Hoister:
@@ -169,7 +251,7 @@ class _Hoister:
                 added[value.file] += at == load or self.last_uses.get(value, 0) not in moving
         for file in (SGPR, VGPR):
             pressure, most = self.profile[file], self.budgets[file] - added[file]
-            if added[file] and max(pressure[target : load + 1]) > most:
+            if added[file] and target < load and max(pressure[target : load + 1]) > most:
                 target = next(at + 1 for at in range(load, target - 1, -1) if pressure[at] > most)
         while target < load and self.scc[target]:
             target += 1

@@ -169,7 +169,8 @@ def _scalar_run(group: list[_Member]) -> tuple[int, int]:
         used += max(0, start + access.size - max(start, end))
         end = max(end, start + access.size)
         size = 1 << (end - 1).bit_length()
-        if size > _WIDEST_SCALAR_LOAD or start % 4:
+        # A pair of SGPRs must start at an even one.
+        if size > _WIDEST_SCALAR_LOAD or start % min(access.size, 8):
             break
         is_readable = size == end or size <= first.align or size <= known_end <= 4 * _WIDEST_SCALAR_LOAD
         if is_readable and 2 * used >= size:

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
 from wavesmith.gcn.machine import (
     FIXED,
     HAS_TUPLES,
     SGPR,
+    SPLITS_LANES,
     TIED,
     Block,
     Instr,
@@ -22,6 +24,7 @@ from wavesmith.gcn.machine import (
 )  # fmt: skip
 from wavesmith.isa.processors import Processor
 
+_COPY_REACH: Final = 48  # In instructions. Beyond it a new copy costs less than the registers that keep the old.
 _RECENT_MEMBERS: Final = 6  # How many of a register's values a newcomer is checked against.
 
 
@@ -71,8 +74,8 @@ def _merge(large: Chunk, small: Chunk, shift: int, is_checked: bool) -> bool:
         return False
     if is_checked and any(_overlap(large.slots[shift + at], slot) for at, slot in enumerate(small.slots)):
         return False
-    if small.base >= 0 and len(small.slots) == len(large.slots):
-        large.base = small.base
+    if small.base >= shift and (len(small.slots) == len(large.slots) or len(large.slots) <= 2):
+        large.base = small.base - shift
     for at, slot in enumerate(small.slots):
         for value in slot:
             _join(large, shift + at, value)
@@ -84,8 +87,9 @@ def _merge_values(first: Value, second: Value, is_checked: bool) -> bool:
     return _merge(_chunk_of(first), _chunk_of(second), first.offset - second.offset, is_checked)
 
 
-def form_chunks(function: MachineFunction, processor: Processor) -> bool:
-    """Gives whether it added copies, for values that tuples want in two different places."""
+def form_chunks(function: MachineFunction, processor: Processor) -> None:
+    """It adds copies of the values that tuples want in two different places, and leaves lifetimes measured."""
+    measure_lifetimes(function)
     coalescer = _Coalescer(processor)
     for block in function.blocks:
         coalescer.visit(block)
@@ -95,7 +99,12 @@ def form_chunks(function: MachineFunction, processor: Processor) -> bool:
             _merge_phis(block, predecessor)
     for result, source in coalescer.moves:
         _merge_values(result, source, False)
-    return coalescer.has_added_copies
+    if coalescer.early_copies:
+        for block in function.blocks:
+            block.body = [new for instr in block.body for new in (instr, *coalescer.early_copies.get(instr, ()))]
+        find_live_values(function)
+    if coalescer.early_copies or coalescer.has_added_copies:
+        measure_lifetimes(function)
 
 
 def _merge_phis(block: Block, predecessor: Block) -> None:
@@ -113,9 +122,14 @@ class _Coalescer:
         self.processor = processor
         self.moves: list[tuple[Value, Value]] = []
         self.has_added_copies = False
+        self.definitions: dict[Value, tuple[Instr, int]] = {}  # Of the values whose places their definitions fix.
+        self.recent: dict[Operand, tuple[Operand, int]] = {}  # In this block, with the position of the last use.
+        self.realigned: dict[Operand, Operand] = {}
+        self.early_copies: dict[Instr, list[Instr]] = {}  # By the definition that they follow.
 
     def visit(self, block: Block) -> None:
-        body = []
+        body: list[Instr] = []
+        self.recent = {}
         for position, instr in enumerate(block.body, block.start + 1):
             if instr.flags & (HAS_TUPLES | TIED) or instr.constraints is not None:
                 copies = self.gather_sources(instr, position) if instr.flags & HAS_TUPLES else []
@@ -123,6 +137,7 @@ class _Coalescer:
                     body.append(make_copy(copies, instr.location))
                     self.has_added_copies = True
                 self.gather_results(instr)
+                self.definitions.update(dict.fromkeys(instr.writes, (instr, position)))
             elif instr.op == "copy":
                 for (result,), (source,) in zip(instr.results, instr.sources, strict=True):
                     if source.file == result.file and source in instr.kills:
@@ -135,18 +150,31 @@ class _Coalescer:
 
     def gather_sources(self, instr: Instr, position: int) -> list[tuple[Value, Value]]:
         copies: list[tuple[Value, Value]] = []
-        seen: set[Value] = set()
+        seen: set[Value] = set()  # The allocator cannot put one value into two tuples at once.
         placed: dict[Operand, Operand] = {}
         for index, operand in enumerate(instr.sources):
             if len(operand) == 1 or operand[0].file >= FIXED:
                 continue
             if operand not in placed:
-                is_whole = self.is_laid_out(operand) and seen.isdisjoint(operand)
-                placed[operand] = operand if is_whole else self.lay_out(operand, position, seen, copies)
-                seen.update(placed[operand])
+                found = operand if self.is_laid_out(operand) else self.reuse(operand, position)
+                if not found or not seen.isdisjoint(found):
+                    found = self.lay_out(operand, position, seen, copies)
+                    self.recent[operand] = found, position
+                placed[operand] = found
+                seen.update(found)
             if placed[operand] != operand:
                 instr.replace_source(index, placed[operand])
         return copies
+
+    def reuse(self, operand: Operand, position: int) -> Operand:
+        """Copies of the tuple that are in place already, if there are any."""
+        found, last_use = self.recent.get(operand, ((), 0))
+        if not found or position - last_use > _COPY_REACH or any(value.is_variable for value in operand):
+            return self.realign(operand)
+        self.recent[operand] = found, position
+        for value in found:
+            value.end = max(value.end, position)
+        return found
 
     def is_laid_out(self, operand: Operand) -> bool:
         first = operand[0]
@@ -156,6 +184,29 @@ class _Coalescer:
         return all(
             value.chunk is chunk and value.offset == offset for offset, value in enumerate(operand, first.offset)
         )
+
+    def realign(self, operand: Operand) -> Operand:
+        """If one instruction leaves all the values in the wrong places, copy them once, right after it, for every use."""
+        if operand not in self.realigned:
+            definition = self.definitions.get(operand[0])
+            if definition is None or any(self.definitions.get(x) is not definition or x.is_variable for x in operand):
+                return ()
+            instr, position = definition
+            chunk = self.new_chunk(operand)
+            registers = [_chunk_of(value).base + value.offset for value in operand]
+            is_fixed = instr.constraints is not None and registers == list(
+                range(registers[0], registers[0] + len(operand))
+            )
+            if instr.flags & SPLITS_LANES or (is_fixed and registers[0] % chunk.align == 0):
+                return ()
+            copies = self.realigned[operand] = tuple([Value(value.file) for value in operand])
+            for at, (copy, value) in enumerate(zip(copies, operand, strict=True)):
+                copy.start, copy.end = position, value.end
+                _join(chunk, at, copy)
+            self.early_copies.setdefault(instr, []).append(
+                make_copy(list(zip(copies, operand, strict=True)), instr.location)
+            )
+        return self.realigned[operand]
 
     def lay_out(self, operand: Operand, position: int, seen: set[Value], copies: list[tuple[Value, Value]]) -> Operand:
         """Give the tuple a chunk, with a copy in place of each value that cannot be part of it."""

@@ -12,7 +12,7 @@ from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
 from wavesmith.isa.operands import VGPR0
 
 # Two pairs that hold nothing between instructions: one for long branches and for exec, and one for copies and spills.
-# A kernel's lie just above the SGPRs that it uses.
+# A kernel's are the first that it leaves unused.
 SPARE_SGPRS: Final = 4
 CALLEE_SPARE_SGPRS: Final = 44
 
@@ -29,6 +29,7 @@ def register_limits(unit: Unit) -> list[int]:
     total = occupancy.vgpr_budget(unit.target, waves)
     vgprs = min(total, ADDRESSABLE_VGPRS, ADDRESSABLE_VGPRS if options.max_vgprs is None else options.max_vgprs)
     if processor.has_unified_vgprs:
+        vgprs = min(vgprs, total // 2) if unit.assembly_uses_agprs else vgprs
         agprs = min(total - (vgprs + 3) // 4 * 4, ADDRESSABLE_VGPRS)
     else:
         agprs = total if processor.has_agprs else 0

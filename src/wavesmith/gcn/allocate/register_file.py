@@ -56,8 +56,7 @@ class RegisterFile:
         self.allowed = [limits.allocatable(unit, file) for file in (SGPR, VGPR, AGPR)]
         self.preferred = [limits.comfortable(unit, file) for file in (SGPR, VGPR, AGPR)]
         self.preserved = preserved_registers(unit.processor)
-        if not unit.function.is_kernel:  # It would have to save them first.
-            self.preferred = [mask & ~self.preserved for mask in self.preferred]
+        self.unsaved = 0 if unit.function.is_kernel else self.preserved  # Those that it would have to save first.
         self.pairable = _PAIRABLE if unit.target.wave_size == 32 else frozenset()
         self.parity = _ALIGNED[2]
         self.calls: list[int] = []  # Their positions.
@@ -130,17 +129,18 @@ class RegisterFile:
         crosses_call = bisect_right(self.calls, self.position) < bisect_right(self.calls, first.end - 1)
         if crosses_call and allowed & self.preserved:
             usable = preferred = allowed & self.preserved
+        pools = (preferred & ~self.promised & ~self.unsaved, preferred & ~self.promised, preferred)
         if chunk is not None:
             wish = chunk.base + first.offset
             if chunk.base >= 0 and usable >> wish & span == span and wish % align == 0:
                 return wish
             if len(chunk.slots) > size and first.offset % align == 0 and not self._has_settled(chunk):
-                for pool in (preferred & ~self.promised, preferred):
+                for pool in pools:
                     if starts := window_starts(pool, len(chunk.slots), chunk.align):
                         return lowest(starts) + first.offset
         if first.code >= 0 and usable >> first.code & span == span and first.code % align == 0:
             return first.code  # A variable or a reloaded value goes back to where it was.
-        for pool in (preferred & ~self.promised, preferred, allowed & ~self.promised, allowed):
+        for pool in (*pools, allowed & ~self.promised, allowed):
             if starts := pool if size == 1 else window_starts(pool, size, align):
                 is_contested = size == 1 and starts & self.promised == starts
                 return max(members(starts), key=self.needed_at.__getitem__) if is_contested else lowest(starts)
@@ -159,7 +159,11 @@ class RegisterFile:
             code = instr.sources[2][0].code
             if free >> code & 1 and (not self.promised >> code & 1 or self.needed_at[code] >= value.end):
                 return code
-        if value.chunk is None and value.code < 0 and (pool := free & self.preferred[value.file] & ~self.promised):
+        if (
+            value.chunk is None
+            and value.code < 0
+            and (pool := free & self.preferred[value.file] & ~(self.promised | self.unsaved))
+        ):
             if instr.op in self.pairable:  # Neighbours can issue together only if one result is even and one odd.
                 pool = pool & self.parity & (pool & -pool) * _NEARBY or pool
                 self.parity = ~_ALIGNED[2] if pool & -pool & _ALIGNED[2] else _ALIGNED[2]

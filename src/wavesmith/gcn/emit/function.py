@@ -6,6 +6,7 @@ from typing import Final
 
 from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.allocate.register_file import lowest, window_starts
 from wavesmith.gcn.emit.frames import FrameCode
 from wavesmith.gcn.emit.instructions import write_instruction
 from wavesmith.gcn.emit.kernel_entry import final_inputs
@@ -37,9 +38,7 @@ class _Piece:
 def emit_function(unit: Unit) -> None:
     function = unit.machine
     used = _registers_used(unit)
-    sgprs = (used | limits.stack_registers(unit)) & register_mask(0, VCC)
-    first_system = max((code for code in final_inputs(unit).values() if code < VCC), default=0)
-    writer = Writer(unit, max(sgprs.bit_length() - 1, first_system))
+    writer = Writer(unit, _spare_sgprs(unit))
     mover = Mover(writer, _spare_agprs(unit, used))
     if function.spill_vgpr >= 0 and any(function.slot_counts[VGPR:]):
         used |= 1 << function.spill_vgpr
@@ -89,6 +88,19 @@ def _registers_used(unit: Unit) -> int:
             if instr.constraints is not None and instr.op != "call":
                 used |= instr.constraints.clobbers & relevant
     return used
+
+
+def _spare_sgprs(unit: Unit) -> int:
+    if unit.function.is_kernel:
+        last_input = max((code for code in final_inputs(unit).values() if code < VCC), default=0)
+        candidates = register_mask(0, unit.processor.sgprs) & ~register_mask(0, last_input + 1)
+        candidates &= ~limits.stack_registers(unit)
+    else:
+        candidates = register_mask(limits.CALLEE_SPARE_SGPRS, limits.SPARE_SGPRS)
+    starts = window_starts(candidates & ~unit.machine.assigned, limits.SPARE_SGPRS, 2)
+    if not starts:
+        raise unit.error(f"inline assembly leaves no {limits.SPARE_SGPRS} spare SGPRs")
+    return lowest(starts)
 
 
 def _spare_agprs(unit: Unit, used: int) -> range:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.finish.code import Step
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction
@@ -47,13 +46,12 @@ def choose_encoding(opcode: Opcode, codes: list[int], modifiers: dict[str, int])
 
 
 class Writer:
-    def __init__(self, unit: Unit, highest_sgpr: int) -> None:
+    def __init__(self, unit: Unit, spares: int) -> None:
         self.unit = unit
         self.opcodes = unit.opcodes
         self.steps: list[Step] = []
         self.location = unit.function.location
         self.mask_suffix = f"_b{unit.target.wave_size}"
-        spares = (highest_sgpr + 2) & -2 if unit.function.is_kernel else limits.CALLEE_SPARE_SGPRS
         self.spare_mask = spares  # A pair, as is the next.
         self.spare = spares + 2
 

@@ -85,6 +85,10 @@ def _fma_with_literal(s: Selector, x: Operand, y: Operand, z: Operand) -> Operan
     return result
 
 
+def _strip_negation(node: Node) -> tuple[Node, int]:
+    return (node.operands[0], 1) if node.op == "fneg" and node.format == "f32" else (node, 0)
+
+
 def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, int]:
     """An operand, and which of its halves the low and the high result read.
 
@@ -93,9 +97,14 @@ def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, 
     half_bits = 32 if format == "v2f32" else 16
     if node.op == "const" and node.value >> half_bits == node.value & (1 << half_bits) - 1:
         return s.constant(node.value >> half_bits), 0, 0
-    if node.op == "pack" and format == "v2f32" and node.operands[0] is node.operands[1]:
-        return s.of(node.operands[0]), 0, 0
-    if node.op == "pack16" and format == "v2f16":
+    if node.op == "pack" and format == "v2f32":
+        low, high = (_strip_negation(half)[0] for half in node.operands)
+        if low is high:
+            return s.of(low), 0, 0
+        if low.op == high.op == "extract" and low.operands == high.operands and low.value == high.value + 1:
+            return s.of(high) + s.of(low), 1, 0
+        return s.of(low) + s.of(high), 0, 1
+    if node.op == "pack16":
         (low, low_half), (high, high_half) = map(half_source, node.operands)
         if low is high:
             return s.of(low), low_half, high_half
@@ -103,20 +112,31 @@ def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, 
 
 
 def _packed(s: Selector, node: Node) -> Operand:
+    operation = mnemonics.PAIRS.get(node.op) or mnemonics.real_mnemonic("v", node.op, node.format)
     sources = []
-    negated = low_halves = high_halves = 0
-    for index, operand in enumerate(node.operands):
+    low_negated = high_negated = low_halves = high_halves = 0
+    for index, operand in enumerate(node.operands[::-1] if "rev_" in operation else node.operands):
         if operand.op == "fneg" and operand.format == node.format:
-            operand, negated = operand.operands[0], negated | 1 << index
+            operand, low_negated, high_negated = (
+                operand.operands[0],
+                low_negated | 1 << index,
+                high_negated | 1 << index,
+            )
+        if operand.op == "pack" and node.format == "v2f32":
+            low_negated ^= _strip_negation(operand.operands[0])[1] << index
+            high_negated ^= _strip_negation(operand.operands[1])[1] << index
         source, low, high = _packed_source(s, operand, node.format)
-        if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, "v2f16"):
+        type = s.shape(operation).sources[index].type
+        if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, type):
             source = s.sgprs(source)  # Processors disagree on the high half of an inline constant.
         sources.append(source)
         low_halves, high_halves = low_halves | low << index, high_halves | high << index
     modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}
-    if negated:
-        modifiers |= {"neg_lo": negated, "neg_hi": negated}
-    return s.valu(mnemonics.real_mnemonic("v", node.op, node.format), *sources, modifiers=modifiers)
+    if low_negated or high_negated:
+        modifiers |= {"neg_lo": low_negated, "neg_hi": high_negated}
+    if node.op.endswith(".sat"):
+        modifiers["clamp"] = 1
+    return s.valu(operation, *sources, modifiers=modifiers)
 
 
 def _real(s: Selector, node: Node) -> Operand:
@@ -135,4 +155,8 @@ def _select(s: Selector, node: Node) -> Operand:
     return s.valu("v_cndmask_b32", s.of(x), s.of(y), s.of(condition), modifiers=modifiers)
 
 
-RULES: Final[dict[str, Rule]] = {**dict.fromkeys(mnemonics.REAL_OPS, _real), "select": _select}
+RULES: Final[dict[str, Rule]] = {
+    **dict.fromkeys(mnemonics.REAL_OPS, _real),
+    **dict.fromkeys(mnemonics.PAIRS, _packed),
+    "select": _select,
+}

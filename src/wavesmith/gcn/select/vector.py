@@ -70,6 +70,12 @@ def _multiply_wide(s: Selector, node: Node) -> Operand:
     return s.valu("v_mul_lo_u32", x, y) + s.valu(f"v_mul_hi_{sign}32", x, y)
 
 
+def _multiply_add(s: Selector, node: Node) -> Operand:
+    """The 64-bit form takes no longer than a 32-bit multiplication, and the high halves do not matter."""
+    x, y, addend = s.operands(node)
+    return s.valu("v_mad_u64_u32", x, y, (*addend, UNDEFINED))[:1]
+
+
 def _compare(s: Selector, node: Node) -> Operand:
     return s.valu(mnemonics.compare_mnemonic("v", node.op, node.operands[0].width), *s.operands(node))
 
@@ -97,6 +103,7 @@ RULES: Final[dict[str, Rule]] = {
         mnemonics.SATURATING, lambda s, node: s.valu(mnemonics.SATURATING[node.op], *s.operands(node), modifiers=_CLAMP)
     ),
     "ctpop": lambda s, node: s.valu("v_bcnt_u32_b32", s.of(node.operands[0]), s.constant(0)),
+    "multiply_add": _multiply_add,
     "pack16": _join_halves,
     "prefer_scalar": lambda s, node: s.of(node.operands[0]),
 }

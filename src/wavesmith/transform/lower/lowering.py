@@ -15,6 +15,7 @@ from wavesmith.transform.lower import packing
 from wavesmith.transform.lower.builder import Builder
 from wavesmith.transform.lower.integers import container
 from wavesmith.transform.lower.regions import lay_out_regions
+from wavesmith.transform.lower.strength import StrengthReducer
 
 MAX_SCALARS: Final = 1 << 16  # In one value that is held in registers.
 
@@ -29,6 +30,7 @@ class Lowering(Builder, ABC):
         self.procedure, self._sources = lay_out_regions(function)
         Builder.__init__(self, self.procedure.blocks[0], function.location)
         self.values: dict[Value, list[Node]] = {}
+        self.series = StrengthReducer()
         self.origins: dict[Value, Value | None] = {}  # A cache for `wavesmith.analysis.aliasing`.
         self._incoming: dict[Block, list[list[Node]]] = {}  # For each predecessor so far, the registers of all phis.
 

@@ -133,7 +133,7 @@ def _find_place(b: Lowering, access: Access) -> Place:
     if space not in _SUPPORTED_SPACES:
         raise b.unsupported(f"{access.op} in address space {space}")
     origin, kept = find_origin(pointer, b.origins), access.flags & _KEPT_FLAGS
-    if access.op == "load" and (space in _CONSTANT_SPACES or is_never_written(origin)):
+    if access.op == "load" and (space in _CONSTANT_SPACES or (b.function.is_kernel and is_never_written(origin))):
         kept |= flags.INVARIANT
     if kept & flags.VOLATILE or access.ordering:
         kept = kept & ~flags.INVARIANT | HAS_EFFECT
