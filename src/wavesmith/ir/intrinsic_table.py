@@ -40,6 +40,8 @@ vector.reduce.{add,mul,and,or,xor,smin,smax,umin,umax}: I[](I)
 vector.reduce.{fmin,fmax,fminimum,fmaximum}: F[](F)
 vector.reduce.{fadd,fmul}: F[](F[], F)
 vector.reverse: V(V)
+vector.extract: W(V, #i64)
+vector.insert: V(V, W, #i64)
 
 memcpy memcpy.inline memmove: (P, Q, I, #i1)
 memset memset.inline: (P, i8, I, #i1)

@@ -27,7 +27,7 @@ _VARIABLE_KINDS: Final = {
     **dict.fromkeys("PQ", "pointer"),
 }
 # These are overloaded, but never on vectors.
-_SCALAR_ONLY: Final = ("mem", "lifetime.", "invariant.", "stack", "prefetch")
+_SCALAR_ONLY: Final = ("mem", "lifetime.", "invariant.", "stack", "prefetch", "convert.")
 
 
 @lru_cache(maxsize=4096)

@@ -25,7 +25,7 @@ class GcnLowering(Lowering, ABC):
         Lowering.__init__(self, unit.function)
         self.unit = unit
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
-        self.packed_formats = tuple(f"v2{format}" for format in ("f16", "f32") if f"v_pk_fma_{format}" in unit.opcodes)
+        self.packed_formats = tuple(f"v2{each}" for each in ("i16", "f16", "f32") if f"v_pk_add_{each}" in unit.opcodes)
         self.interleaves_private_dwords = not unit.processor.has_architected_scratch
         self._inputs: dict[tuple[str, int], Node] = {}
 

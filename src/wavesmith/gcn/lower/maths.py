@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable
 from functools import partial
 from typing import Final
 
@@ -16,11 +15,15 @@ from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower import integers
+from wavesmith.transform.lower.builder import signed
 from wavesmith.transform.lower.instructions import real_rule
+from wavesmith.transform.lower.intrinsics import both_rule
 from wavesmith.transform.lower.lowering import operand_rows
 from wavesmith.transform.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
 
 _SMALLEST_NORMAL: Final = 2.0**-126
+_NEGATIVE_NUMBER: Final = 0b11000  # The classes of negative normal and denormal numbers.
 _LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
 _LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
 
@@ -212,12 +215,24 @@ def _logarithm(name: str, r: Reals, x: Node) -> Node:
     return single.sub(result, b.select(is_tiny, single.number(32 * factor), b.zero))
 
 
-def _power(r: Reals, x: Node, y: Node) -> Node:
+def _positive_power(r: Reals, x: Node, y: Node) -> Node:
     """The legacy multiplication makes x^0 and 1^y equal 1 whatever the other operand is."""
-    single = Reals(r.b, "f32")
+    return _exp2(r, r.op("v_mul_dx9_zero_f32", y, _logarithm("log2", r, x)))
+
+
+def _power(r: Reals, x: Node, y: Node) -> Node:
+    """llc-22 gives NaN for every negative base. This follows C's pow."""
+    b, single = r.b, Reals(r.b, "f32")
     if r.format == "f16":
         return _narrow(r, _power(single, _widen(r, x), _widen(r, y)))
-    return _exp2(single, single.op("v_mul_dx9_zero_f32", y, _logarithm("log2", single, x)))
+    magnitude = _positive_power(single, single.abs(x), y)
+    if not x.possible & single.sign_bit:
+        return magnitude
+    half = single.mul(y, single.number(0.5))
+    is_whole = single.compare("oeq", single.op("ftrunc", y), y)
+    is_odd = b.and_(is_whole, single.compare("one", single.op("ftrunc", half), half))
+    is_complex = b.and_(single.is_class(x, _NEGATIVE_NUMBER), b.not_(is_whole))
+    return b.select(is_complex, single.number(math.nan), single.copy_sign(magnitude, b.select(is_odd, x, b.zero)))
 
 
 def _trigonometric(op: str, r: Reals, x: Node) -> Node:
@@ -226,11 +241,12 @@ def _trigonometric(op: str, r: Reals, x: Node) -> Node:
 
 
 def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
-    exponent = operand_rows(b, call)[0][1]
-    if exponent.op != "const":
-        return _single_rule(_signed_power)(b, call)
     bits = call.operands[1].type.element.bits
-    count = exponent.value - (exponent.value >> bits - 1 << bits)
+    exponents = {integers.resize(b, row[1], bits, 32, True) for row in operand_rows(b, call)}
+    exponent = exponents.pop()
+    if exponents or exponent.op != "const":
+        return _single_rule(real_rule(partial(_signed_power, bits)))(b, call)
+    count = signed(exponent.value, 32)
 
     def multiply_out(r: Reals, x: Node, _: Node) -> Node:
         result, left = None, abs(count)
@@ -244,19 +260,20 @@ def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
     return real_rule(multiply_out)(b, call)
 
 
-def _signed_power(r: Reals, x: Node, exponent: Node) -> Node:
-    b, real = r.b, Reals(r.b, "f32").from_integer(exponent, "i32")
-    magnitude = _power(r, r.abs(x), _narrow(r, real) if r.format == "f16" else real)
-    odd = b.shift("shl", exponent, r.sign_bit.bit_length() - 1)
-    return r.copy_sign(magnitude, b.and_(x, odd))
+def _signed_power(bits: int, r: Reals, x: Node, exponent: Node) -> Node:
+    b, single = r.b, Reals(r.b, "f32")
+    if r.format == "f16":
+        return _narrow(r, _signed_power(bits, single, _widen(r, x), exponent))
+    exponent = integers.resize(b, exponent, bits, 32, True)
+    magnitude = _positive_power(single, single.abs(x), single.from_integer(exponent, "i32"))
+    return single.copy_sign(magnitude, b.and_(x, b.shift("shl", exponent, 31)))
 
 
-def _single_rule(operation: Callable[..., Node]) -> GcnRule:
+def _single_rule(rule: GcnRule) -> GcnRule:
     """For what the hardware can approximate only up to f32."""
-    rule = real_rule(operation)
 
     def lower(b: GcnLowering, call: Instruction) -> list[Node]:
-        if call.type.element.bits == 64:
+        if call.operands[0].type.element.bits == 64:
             raise b.unsupported(f"{call.operands[-1].name}, which needs a maths library for double,")
         return rule(b, call)
 
@@ -266,11 +283,12 @@ def _single_rule(operation: Callable[..., Node]) -> GcnRule:
 RULES: Final[dict[str, GcnRule]] = {"fdiv": real_rule(_divide)}
 INTRINSICS: Final[dict[str, GcnRule]] = {
     "sqrt": real_rule(_square_root),
-    "exp2": _single_rule(_exp2),
-    "pow": _single_rule(_power),
+    "exp2": _single_rule(real_rule(_exp2)),
+    "pow": _single_rule(real_rule(_power)),
     "powi": _integer_power,
-    **{name: _single_rule(partial(_exponential, name)) for name in _LOG2_OF},
-    **{name: _single_rule(partial(_logarithm, name)) for name in ("log2", *_LOG_OF_2)},
-    **{name: _single_rule(partial(_trigonometric, name)) for name in ("sin", "cos")},
+    **{name: _single_rule(real_rule(partial(_exponential, name))) for name in _LOG2_OF},
+    **{name: _single_rule(real_rule(partial(_logarithm, name))) for name in ("log2", *_LOG_OF_2)},
+    **{name: _single_rule(real_rule(partial(_trigonometric, name))) for name in ("sin", "cos")},
+    "sincos": _single_rule(both_rule(partial(_trigonometric, "sin"), partial(_trigonometric, "cos"))),
     "amdgcn.fdiv.fast": real_rule(divide_without_denormals),
 }

@@ -31,6 +31,13 @@ VECTOR_SHIFTS: Final = {
 SATURATING: Final = {
     "uadd_sat": "v_add_nc_u32", "usub_sat": "v_sub_nc_u32", "sadd_sat": "v_add_nc_i32", "ssub_sat": "v_sub_nc_i32",
 }  # fmt: skip
+PAIRS: Final = {
+    "pair.add": "v_pk_add_u16", "pair.sub": "v_pk_sub_u16", "pair.mul": "v_pk_mul_lo_u16",
+    "pair.umin": "v_pk_min_u16", "pair.umax": "v_pk_max_u16", "pair.smin": "v_pk_min_i16", "pair.smax": "v_pk_max_i16",
+    "pair.uadd.sat": "v_pk_add_u16", "pair.usub.sat": "v_pk_sub_u16",
+    "pair.sadd.sat": "v_pk_add_i16", "pair.ssub.sat": "v_pk_sub_i16",
+    "pair.shl": "v_pk_lshlrev_b16", "pair.lshr": "v_pk_lshrrev_b16", "pair.ashr": "v_pk_ashrrev_i16",
+}  # fmt: skip
 
 _REAL_STEMS: Final = {
     "fadd": "add", "fmul": "mul", "fma": "fma", "fmin": "min", "fmax": "max", "floor": "floor", "ceil": "ceil",

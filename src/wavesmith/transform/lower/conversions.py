@@ -30,6 +30,20 @@ def convert_real(b: Builder, x: Node, source: Type, target: Type) -> Node:
     )
 
 
+def narrow_real(b: Builder, x: Node, source: Type, target: Type, direction: str) -> Node:
+    """Round tonearest, towardzero, upward or downward, by stepping from the nearest number to its neighbour."""
+    nearest = convert_real(b, x, source, target)
+    if direction == "tonearest":
+        return nearest
+    reals = Reals(b, FORMATS[source])
+    wanted, got = reals.abs(x), reals.abs(convert_real(b, nearest, target, source))
+    inward = b.select(reals.compare("ogt", got, wanted), b.offset(nearest, -1), nearest)
+    if direction == "towardzero":
+        return inward
+    outward = b.select(reals.compare("olt", got, wanted), b.offset(nearest, 1), nearest)
+    return b.select(reals.compare("ogt" if direction == "upward" else "olt", x, reals.number(0.0)), outward, inward)
+
+
 def _round_to_odd(b: Builder, x: Node) -> Node:
     """A float that rounds to a narrower format as the double would (Boldo and Melquiond, 2008)."""
     double = Reals(b, "f64")

@@ -8,6 +8,7 @@ from typing import Final
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.types import BFLOAT, FLOAT, Type
+from wavesmith.ir.types import I32
 from wavesmith.ir.values import Compare, Indexed, Instruction
 from wavesmith.transform.lower import conversions, division, integers, packing
 from wavesmith.transform.lower.lowering import Lowering, Rule, operand_rows
@@ -23,6 +24,9 @@ def _lower_arithmetic(b: Lowering, instruction: Instruction) -> list[Node]:
     bits, op = instruction.type.element.bits, instruction.op
     if bits == 1:
         return [b.bitwise(_ON_BOOLEANS[op], x, y) for x, y in operand_rows(b, instruction)]
+    if instruction.type is I32 and op != "sub":
+        operands = instruction.operands
+        return [b.series.add(b, *map(b.scalar, operands)) if op == "add" else b.series.mul(b, operands, b.scalar)]
     operation = _ARITHMETIC[op]
     results = []
     for x, y in operand_rows(b, instruction):

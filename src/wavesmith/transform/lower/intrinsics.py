@@ -9,11 +9,12 @@ from typing import Final
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
-from wavesmith.ir.values import Instruction
+from wavesmith.ir.values import Instruction, MetadataText
 from wavesmith.transform.lower import conversions, division, integers, packing
 from wavesmith.transform.lower.builder import Builder
-from wavesmith.transform.lower.instructions import compare_integers, real_rule, sign_rule
+from wavesmith.transform.lower.instructions import PAIRED, compare_integers, real_rule, sign_rule
 from wavesmith.transform.lower.lowering import Lowering, Rule, operand_rows
+from wavesmith.transform.lower.pairs import with_pairs
 from wavesmith.transform.lower.reals import Reals
 
 # Their results are never signalling NaNs, and are flushed if the mode says so.
@@ -138,7 +139,9 @@ def _is_canonical(x: Node, format: str) -> bool:
     while x.op in ("fneg", "fabs") and x.format == format:
         x = x.operands[0]
     if x.op == "const":  # Normal or zero, in any format.
-        return x.value == 0 or (format[0] == "f" and 0 < x.value >> int(format[1:]) - 6 & 31 < 31)
+        bits = int(format[-2:])
+        elements = (x.value >> start & (1 << bits) - 1 for start in range(0, 2 * bits if "v" in format else 1, bits))
+        return all(element == 0 or 0 < element >> bits - 6 & 31 < 31 for element in elements)
     return x.op in _CANONICAL and format in (x.op[-3:], "" if x.op.startswith("to_") else x.format)
 
 
@@ -206,6 +209,50 @@ def _split_exponent(b: Lowering, call: Instruction) -> list[Node]:
     widened = [_widened(b, x, type) for x in b.scalars(call.operands[0])]
     fractions = [b.shift("lshr", reals.op("frexp_mant", x), 16 if type is BFLOAT else 0) for reals, x in widened]
     return fractions + [integers.resize(b, reals.exponent(x), 32, width, True) for reals, x in widened]
+
+
+def _fraction(reals: Reals, x: Node) -> Node:
+    """That of an infinity is zero."""
+    whole = reals.op("ftrunc", x)
+    return reals.copy_sign(reals.b.select(reals.compare("oeq", whole, x), reals.number(0.0), reals.sub(x, whole)), x)
+
+
+def both_rule(first: Callable[[Reals, Node], Node], second: Callable[[Reals, Node], Node]) -> Rule:
+    """For an intrinsic that gives two functions of one operand."""
+
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        single = Instruction("call", call.operands[0].type, call.operands, call.location, call.flags)
+        return real_rule(first)(b, single) + real_rule(second)(b, single)
+
+    return lower
+
+
+def _truncate_with_rounding(b: Lowering, call: Instruction) -> list[Node]:
+    value, mode = call.operands[:2]
+    source, target = value.type.element, call.type.element
+    direction = mode.text.removeprefix("round.") if isinstance(mode, MetadataText) else ""
+    if direction not in ("tonearest", "towardzero", "upward", "downward") or target.bits >= source.bits:
+        raise b.unsupported(f"rounding {source} to {target} in the mode {direction!r}")
+    return [conversions.narrow_real(b, x, source, target, direction) for x in b.scalars(value)]
+
+
+def _subvector(b: Lowering, call: Instruction) -> list[Node]:
+    """vector.extract and vector.insert."""
+    whole, *inserted, index, _ = call.operands
+    part, elements, start = (inserted or [call])[0].type, b.scalars(whole), b.scalar(index).value
+    if part.element is not whole.type.element or start + part.count > len(elements):
+        raise b.unsupported(f"a {part} from element {start} of a {whole.type}")
+    if inserted:
+        return elements[:start] + b.scalars(inserted[0]) + elements[start + part.count :]
+    return elements[start : start + part.count]
+
+
+def _to_half_bits(b: Lowering, call: Instruction) -> list[Node]:
+    return [conversions.convert_real(b, b.scalar(call.operands[0]), call.operands[0].type.element, HALF)]
+
+
+def _from_half_bits(b: Lowering, call: Instruction) -> list[Node]:
+    return [conversions.convert_real(b, b.scalar(call.operands[0]), HALF, call.type.element)]
 
 
 def _classify(b: Lowering, call: Instruction) -> list[Node]:
@@ -290,22 +337,30 @@ RULES: Final[dict[str, Rule]] = {
     "scmp": _three_way_rule("s"),
     "fabs": sign_rule(Reals.abs),
     "copysign": sign_rule(Reals.copy_sign),
-    **dict.fromkeys(("fma", "fmuladd"), real_rule(Reals.fma, packs=True)),
-    **dict.fromkeys(("minnum", "minimumnum"), real_rule(partial(min_max_number, "fmin"))),
-    **dict.fromkeys(("maxnum", "maximumnum"), real_rule(partial(min_max_number, "fmax"))),
+    **dict.fromkeys(("fma", "fmuladd"), real_rule(Reals.fma, packs=PAIRED)),
+    **dict.fromkeys(("minnum", "minimumnum"), real_rule(partial(min_max_number, "fmin"), packs=("f16",))),
+    **dict.fromkeys(("maxnum", "maximumnum"), real_rule(partial(min_max_number, "fmax"), packs=("f16",))),
     "minimum": real_rule(partial(_min_max_propagating, "fmin")),
     "maximum": real_rule(partial(_min_max_propagating, "fmax")),
-    "canonicalize": real_rule(canonicalize),
+    "canonicalize": real_rule(canonicalize, packs=("f16",)),
     **{name: real_rule(partial(_unary, op)) for name, op in _ROUNDINGS.items()},
     "round": real_rule(round_half_away),
     **dict.fromkeys(("lround", "llround"), _rounded_integer_rule(round_half_away)),
     **dict.fromkeys(("lrint", "llrint"), _rounded_integer_rule(partial(_unary, "rint"))),
     "ldexp": _scale,
     "frexp": _split_exponent,
+    "modf": both_rule(_fraction, partial(_unary, "ftrunc")),
+    "fptrunc.round": _truncate_with_rounding,
+    "convert.to.fp16": _to_half_bits,
+    "convert.from.fp16": _from_half_bits,
+    "vector.reverse": lambda b, call: b.scalars(call.operands[0])[::-1],
+    "vector.extract": _subvector,
+    "vector.insert": _subvector,
     "is.fpclass": _classify,
     "fptoui.sat": _saturating_conversion_rule(False),
     "fptosi.sat": _saturating_conversion_rule(True),
 }
+RULES.update(with_pairs(RULES))
 RULES.update(
     {
         f"vector.reduce.{op}": _reduction_rule(op, _instruction)

@@ -1,0 +1,42 @@
+"""Operations on vectors of 16-bit integers, two elements at a time where that saves taking dwords apart."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.ir.lowered import Node
+from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower import packing
+from wavesmith.transform.lower.lowering import Lowering, Rule, operand_rows
+
+# Each becomes the operation `pair.NAME` in this format. Bitwise operations need none of their own.
+FORMATS: Final = {
+    **dict.fromkeys(("add", "sub", "mul", "umin", "umax", "uadd.sat", "usub.sat", "shl", "lshr"), "v2u16"),
+    **dict.fromkeys(("smin", "smax", "sadd.sat", "ssub.sat", "ashr"), "v2i16"),
+    **dict.fromkeys(("and", "or", "xor"), ""),
+}
+
+
+def with_pairs(rules: dict[str, Rule]) -> dict[str, Rule]:
+    return {name: _pair_rule(name, rule) if name in FORMATS else rule for name, rule in rules.items()}
+
+
+def _pair_rule(name: str, by_element: Rule) -> Rule:
+    def lower(b: Lowering, instruction: Instruction) -> list[Node]:
+        results, type = by_element(b, instruction), instruction.type
+        if type.kind != "vector" or type.element.bits != 16 or "v2i16" not in b.packed_formats:
+            return results
+        rows = operand_rows(b, instruction)
+        for at in range(0, len(rows) - 1, 2):
+            x, y = (packing.join_halves(b, low, high) for low, high in zip(rows[at], rows[at + 1], strict=True))
+            if any(_is_whole(low, high) for low, high in zip(rows[at], rows[at + 1], strict=True)):
+                both = b.pure(f"pair.{name}", 32, [x, y], -1, FORMATS[name]) if FORMATS[name] else b.bitwise(name, x, y)
+                results[at : at + 2] = both, b.shift("lshr", both, 16)  # What they replace is left unused.
+        return results
+
+    return lower
+
+
+def _is_whole(low: Node, high: Node) -> bool:
+    source, half = packing.half_source(low)
+    return half == 0 and packing.half_source(high) == (source, 1)
