@@ -24,14 +24,15 @@ def close_loops(procedure: Procedure) -> None:
             escapes[value, loop] = escape
         return escapes[value, loop]
 
-    for block in procedure.blocks[min(loop.latch.index for loop in procedure.loops) + 1 :]:
-        for phi in block.phis:
+    first_latch = min(loop.latch.index for loop in procedure.loops)
+    for block in procedure.blocks:
+        for phi in block.phis:  # Those of an outer header read at its latch, which comes after the inner loop.
             for at, (operand, source) in enumerate(zip(phi.operands, block.predecessors, strict=True)):
                 loop = operand.block.loop
                 if loop is not None and loop.latch.index < source.index:
                     phi.operands[at] = close(operand, loop, source)
         index = block.index
-        for node in (*block.body, block.terminator):
+        for node in (*block.body, block.terminator) if index > first_latch else ():
             for operand in node.operands:
                 loop = operand.block.loop
                 if loop is not None and loop.latch.index < index:
