@@ -209,7 +209,7 @@ def _independent(
         if instr.flags & IS_ORDERED:
             break
         if instr.op[0] == "v" and unwritten.isdisjoint(instr.reads) and loaded.isdisjoint(instr.reads):
-            is_ready = all([ready.get(value, 0) <= slot for value in instr.reads])
+            is_ready = all(ready.get(value, 0) <= slot for value in instr.reads)
             if is_ready and _is_movable(instr) and len(instr.writes) <= 2:
                 return index
     return -1
