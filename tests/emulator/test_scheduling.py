@@ -131,3 +131,12 @@ def test_a_loop_that_changes_only_memory_is_not_endless():
     counter = np.zeros(1, np.int32)
     launch(build(PROLOGUE + body), counter, size=1)
     assert counter[0] == 51
+
+
+def test_a_lone_wave_keeps_a_copy_of_a_register_that_then_changes():
+    body = """v_mov_b32 v2, v0 ; v_mov_b32 v3, 0 ; s_barrier
+        v_mov_b32 v4, v2 ; v_mov_b32 v2, 7 ; s_barrier
+        global_store_dword v1, v4, s[4:5]"""
+    data = np.zeros(32, np.uint32)
+    launch(build(PROLOGUE + body), data, seed=1)
+    assert data.tolist() == list(range(32))

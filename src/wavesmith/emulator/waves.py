@@ -43,7 +43,7 @@ class RegisterFile:
             return np.ones((1, 1), np.bool_) if code == SCC else np.array([[_JUNK + 0x10101 * code]], np.uint32)
         if rows is None:
             self._unshared.discard(code)
-        elif len(value) > 1:
+        elif len(value) > 1 or code in self._unshared:  # A lone wave's row would otherwise change under its reader.
             value = value.take(rows, axis=0)
         return value[:1] if code < VGPR0 and len(value) > 1 and _is_uniform(value) else value
 
