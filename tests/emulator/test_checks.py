@@ -138,3 +138,12 @@ def test_a_lock_orders_plain_accesses():
     count = np.zeros(1, np.int32)
     launch(build(PROLOGUE + PLACES + body, group_segment_fixed_size=8), count, size=128)
     assert count[0] == 4
+
+
+def test_reading_any_sgpr_on_the_scalar_unit_settles_the_vector_units_writes():
+    """The compiler counts on this for a register that only a path which is not taken exposes."""
+    body = """v_mov_b32 v2, s20 ; v_cmp_lt_u32 s20, 15, v0 ; s_mov_b32 s31, s30 ; v_cndmask_b32 v2, 0, 1, s20
+        global_store_b32 v1, v2, s[4:5]"""
+    data = np.zeros(32, np.uint32)
+    launch(build(PROLOGUE + body, RDNA4), data)
+    assert data.tolist() == [0] * 16 + [1] * 16

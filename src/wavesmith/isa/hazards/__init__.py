@@ -37,5 +37,5 @@ def watches_for(target: Target, is_kernel: bool, present: int = -1, is_strict: b
     if processor.architecture == "gfx11" and target.wave_size == 64:
         watches += [ForwardingWatch(), LaneMaskWatch(is_kernel, is_strict)]
     if processor.architecture == "gfx12":
-        watches.append(ScalarReadWatch(is_kernel))
+        watches.append(ScalarReadWatch(is_kernel, is_strict))
     return watches

@@ -74,14 +74,15 @@ class _ScalarWriteWatch(Watch):
 class ScalarReadWatch(_ScalarWriteWatch):
     """RDNA4, section 5.7 of its manual: any vector read of an SGPR exposes its aligned pair, for good."""
 
-    __slots__ = ()
+    __slots__ = ("_is_strict",)
 
-    def __init__(self, is_kernel: bool) -> None:
+    def __init__(self, is_kernel: bool, is_strict: bool) -> None:
         super().__init__("new value of an SGPR that VALU has read")
+        self._is_strict = is_strict
         self._exposed = 0 if is_kernel else _WATCHED
 
     def copy(self) -> ScalarReadWatch:
-        twin = ScalarReadWatch(True)
+        twin = ScalarReadWatch(True, self._is_strict)
         twin._exposed, twin._unsettled = self._exposed, self._unsettled
         return twin
 
@@ -101,9 +102,10 @@ class ScalarReadWatch(_ScalarWriteWatch):
                 self._keep_only(traits.instruction.operands[0])
             elif kinds & (SCALAR_MEMORY | BUFFER):
                 self._unsettled = {}
-            elif kinds & _SCALAR_UNIT and reads & self._exposed:
-                # The scalar unit waits for the vector unit's writes by itself.
-                reads &= self._exposed
+            elif kinds & _SCALAR_UNIT:
+                # The scalar unit waits for the vector unit's writes by itself. llc-22 counts on that only for a
+                # register that some path exposes, which need not be the path that a wave takes.
+                reads &= self._exposed if self._is_strict else _WATCHED
                 self._keep_only(~((VA_VCC if reads & VCC_PAIR else 0) | (VA_SDST if reads & SGPRS else 0)))
         if traits.writes & self._exposed and kinds & (VALU | SALU):
             if traits.writes & VCC_PAIR and self._unsettled:
