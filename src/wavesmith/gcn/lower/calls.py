@@ -100,8 +100,10 @@ def _implicit_operands(b: GcnLowering, call: Call) -> dict[int, Node]:
     callee = call.operands[-1]
     unused = call.attributes | (callee.attributes if isinstance(callee, Function) else {}) | b.function.attributes
     operands = {}
+    # A callee finds the group's ids in TTMP registers, but only if the kernel has asked for them.
+    passes_group_ids = b.function.is_kernel or not b.unit.processor.has_architected_sgprs
     for name, (register, _, absence) in IMPLICIT_INPUTS.items():
-        if absence not in unused and not (name.startswith("workgroup") and b.unit.processor.has_architected_sgprs):
+        if absence not in unused and (passes_group_ids or not name.startswith("workgroup")):
             operands[register] = b.implicit_input(name)
     wanted = [dimension for dimension, axis in enumerate("xyz") if f"amdgpu-no-workitem-id-{axis}" not in unused]
     if wanted:
