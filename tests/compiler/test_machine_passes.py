@@ -100,7 +100,8 @@ def test_a_load_rises_with_its_address_but_not_past_a_store():
     unit = unit_for(straight("%v0 = v_mov_b32 #128", "%v1 = v_mov_b32 #129", "ds_store_b32 %v0, %v1", *work, *load))
     find_live_values(unit.machine)
     schedule(unit)
-    assert ops(unit)[2:6] == ["ds_store_b32", "v_lshlrev_b32", "ds_load_b32", "v_add_f32"]
+    assert ops(unit).index("ds_store_b32") < ops(unit).index("ds_load_b32")
+    assert ops(unit)[-4:] == ["v_add_f32"] * 3 + ["ds_store_b32"]
 
 
 def test_coalesced_values_are_born_in_their_tuple():

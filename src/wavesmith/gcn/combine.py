@@ -232,6 +232,23 @@ class _Combiner:
                 _become(node, "fma", [x, y, addend])
                 return
 
+    def extreme(self, node: Node) -> None:
+        if node.op == "fmin":
+            self.clamp(node)
+        x, y = node.operands[:2]
+        for inner, other in (
+            ((x, y), (y, x)) if node.op in ("fmin", "fmax") and node.format in ("f16", "f32") and x is not y else ()
+        ):
+            is_same_kind = (
+                inner.op == node.op and inner.format == node.format and inner.operands[0] is not inner.operands[1]
+            )
+            if (
+                is_same_kind
+                and _is_absorbable(inner, node)
+                and self.fuse(node, f"v_{node.op[1:]}3_{node.format}", [*inner.operands, other])
+            ):
+                return
+
     def clamp(self, node: Node) -> None:
         """min(max(x, 0), 1) or med3(x, 0, 1)."""
         inner = node.operands[0]
@@ -310,7 +327,8 @@ _VECTOR_RULES: Final[dict[str, _Rule]] = {
     **dict.fromkeys(("shl", "umax", "smax"), _Combiner.by_table),
     **dict.fromkeys(("umin", "smin"), _Combiner.median),
     "fadd": _Combiner.contract,
-    **dict.fromkeys(("fmin", "v_med3_f32", "v_med3_f16"), _Combiner.clamp),
+    **dict.fromkeys(("fmin", "fmax"), _Combiner.extreme),
+    **dict.fromkeys(("v_med3_f32", "v_med3_f16"), _Combiner.clamp),
     "sbfe": _Combiner.signed_load,
     "to_f32": _Combiner.convert_byte,
 }

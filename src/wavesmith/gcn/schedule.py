@@ -210,7 +210,7 @@ def _independent(
             break
         if instr.op[0] == "v" and unwritten.isdisjoint(instr.reads) and loaded.isdisjoint(instr.reads):
             is_ready = all(ready.get(value, 0) <= slot for value in instr.reads)
-            if is_ready and _is_movable(instr) and len(instr.writes) <= 2:
+            if is_ready and _is_movable(instr) and len(instr.writes) <= 2 and instr.constraints is None:
                 return index
     return -1
 

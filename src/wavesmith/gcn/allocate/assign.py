@@ -15,9 +15,10 @@ from wavesmith.isa.operands import NULL
 
 def assign_registers(unit: Unit) -> None:
     registers = RegisterFile(unit)
-    for block in unit.machine.blocks if unit.frame.has_calls else ():
-        numbered = enumerate((instr for instr in block.body if instr.op not in SPILL_OPS), block.start + 1)
-        registers.calls += [position for position, instr in numbered if instr.op == "call"]
+    for block in unit.machine.blocks:
+        for position, instr in enumerate([x for x in block.body if x.op not in SPILL_OPS], block.start + 1):
+            if instr.constraints is not None and instr.spoken_for() & VCC_PAIR:
+                (registers.calls if instr.op == "call" else registers.vcc_claims).append(position)
     for block in unit.machine.blocks:
         _enter(registers, block)
         body = []

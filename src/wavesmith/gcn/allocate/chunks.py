@@ -186,7 +186,7 @@ class _Coalescer:
         )
 
     def realign(self, operand: Operand) -> Operand:
-        """If one instruction leaves all the values in the wrong places, copy them once, right after it, for every use."""
+        """If one instruction leaves all the values in the wrong places, copy them once, just after it."""
         if operand not in self.realigned:
             definition = self.definitions.get(operand[0])
             if definition is None or any(self.definitions.get(x) is not definition or x.is_variable for x in operand):

@@ -60,6 +60,7 @@ class RegisterFile:
         self.pairable = _PAIRABLE if unit.target.wave_size == 32 else frozenset()
         self.parity = _ALIGNED[2]
         self.calls: list[int] = []  # Their positions.
+        self.vcc_claims: list[int] = []  # Likewise of the instructions that must have VCC.
         self.position = 0
         self.block_end = 0
         self.occupants: dict[int, Value] = {}
@@ -119,15 +120,19 @@ class RegisterFile:
         elif self.promised >> code & 1 and self.needed_at[code] <= self.position:
             self.promised ^= 1 << code
 
+    def _crosses(self, positions: list[int], value: Value) -> bool:
+        return bool(positions) and bisect_right(positions, self.position) < bisect_right(positions, value.end - 1)
+
     def find(self, operand: Operand, free: int) -> int:
         """The first of some free registers for a value or tuple, or -1."""
         first, size = operand[0], len(operand)
         chunk, span = first.chunk, (1 << size) - 1
         align = tuple_alignment(self.processor, first.file, size) if size > 1 else 1
         allowed, preferred = free & self.allowed[first.file], free & self.preferred[first.file]
-        usable = allowed | free & VCC_PAIR if first.file == SGPR else allowed
-        crosses_call = bisect_right(self.calls, self.position) < bisect_right(self.calls, first.end - 1)
-        if crosses_call and allowed & self.preserved:
+        usable = (
+            allowed | free & VCC_PAIR if first.file == SGPR and not self._crosses(self.vcc_claims, first) else allowed
+        )
+        if self.calls and self._crosses(self.calls, first) and allowed & self.preserved:
             usable = preferred = allowed & self.preserved
         pools = (preferred & ~self.promised & ~self.unsaved, preferred & ~self.promised, preferred)
         if chunk is not None:
@@ -153,7 +158,8 @@ class RegisterFile:
             return self.find(operand, free)
         if value.file == SGPR:
             is_mask = instr.op[0] == "v" and len(operand) == self.mask_dwords and instr.op[2:6] != "read"
-            if is_mask and value.end < min(self.position + _VCC_REACH, self.block_end) and free & VCC_PAIR == VCC_PAIR:
+            is_brief = value.end < min(self.position + _VCC_REACH, self.block_end)
+            if is_mask and is_brief and free & VCC_PAIR == VCC_PAIR and not self._crosses(self.vcc_claims, value):
                 return VCC
         elif value.chunk is None and instr.op in _ACCUMULATING and instr.sources[2][0].file == VGPR:
             code = instr.sources[2][0].code
