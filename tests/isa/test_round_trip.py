@@ -87,6 +87,12 @@ def test_damaged_text_is_an_instruction_or_a_located_error(family):
     assert refused > 1000
 
 
+def test_the_write_back_that_llc_emits_for_gfx90a_is_decoded():
+    target = target_of("gfx90a")
+    instruction, size = Decoder(target).decode(bytes.fromhex("00c0a0e000000000"), 0)
+    assert (format_instruction(instruction, target), size) == ("buffer_wbl2", 8)
+
+
 def test_a_cut_off_literal_is_an_error():
     code = Encoder(RDNA3).encode(parse_instruction("s_mov_b32 s0, 0x1234", RDNA3, HERE))
     with pytest.raises(Error, match="ends in the middle"):

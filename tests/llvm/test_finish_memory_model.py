@@ -20,8 +20,6 @@ from wavesmith.location import Location
 SCOPES = ["singlethread", "wavefront", "workgroup", "cluster", "agent", ""]
 SCOPES += [f"{scope}-one-as".lstrip("-") for scope in SCOPES[1:]]
 CACHE_BITS = {"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "th", "scope"}
-# On gfx90a llc-22 sets two bits in buffer_wbl2 that its assembly neither shows nor accepts.
-WRITE_BACK_WITHOUT_BITS = (bytes.fromhex("00c0a0e000000000"), bytes.fromhex("0000a0e000000000"))
 HERE = Location("test", 1)
 
 CASES_IN_A_FUNCTION = 16
@@ -169,7 +167,7 @@ def test_sequences_equal_llvms(mcpu, cu_mode, loads_to_lds):
     command += ["-mattr=+cumode"] * cu_mode
     result = subprocess.run(command, input=source.encode(), capture_output=True)
     assert result.returncode == 0, result.stderr.decode()
-    file = read_object(result.stdout.replace(*WRITE_BACK_WITHOUT_BITS) if mcpu == "gfx90a" else result.stdout)
+    file = read_object(result.stdout)
     file.target = file.target._replace(cu_mode=cu_mode)
     found = []
     for function, group in zip(read_functions(file), groups, strict=True):

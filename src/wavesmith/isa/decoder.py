@@ -14,6 +14,8 @@ from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table
 
 _PREFIX_MASK: Final = 0xFF800000  # Enough to leave only a few layouts to try.
+# Bits that have no syntax. On gfx90a llc-22 sets these two, which on later processors say "system scope".
+_UNSPOKEN_MODIFIERS: Final = {"buffer_wbl2": ("glc", "scc")}
 
 
 class _Reader:
@@ -30,8 +32,9 @@ class _Reader:
             free |= slot.mask
         for modifier in layout.modifiers.values():
             free &= ~modifier.mask
-        if "op_sel_hi" in layout.modifiers:
-            free |= layout.modifiers["op_sel_hi"].mask
+        for name in ("op_sel_hi", *_UNSPOKEN_MODIFIERS.get(opcode.operation, ())):
+            if name in layout.modifiers:
+                free |= layout.modifiers[name].mask
         for _, slot in form.slots:
             free |= slot.mask
         for modifier in (layout.opcode, *form.modifiers.values(), *(field for _, field in form.immediates)):
