@@ -82,7 +82,7 @@ class Cohort:
         x, y, z = self.group_ids
         registers: dict[int, Any] = dict(enumerate(dispatch.user_sgprs))
         numbers = self.wave_numbers[:, None]
-        wave_id = numbers << 20 if dispatch.processor.has_wgp_mode else 0
+        wave_id = numbers << 20 if dispatch.processor.has_wave_id_in_group_info else 0
         system = [
             (descriptor.system_sgpr_workgroup_id_x, x),
             (descriptor.system_sgpr_workgroup_id_y, y),

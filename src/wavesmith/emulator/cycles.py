@@ -11,14 +11,13 @@ _QUARTER_RATE = ("v_mul_lo_u32", "v_mul_hi_u32", "v_mul_hi_i32", "v_mad_u64_u32"
 
 def issue_cycles(instruction: Instruction, target: Target) -> int:
     opcode = instruction.opcode
-    is_rdna = target.processor.has_wgp_mode
     if opcode.unit in ("salu", "control", "smem"):
         return 0 if opcode.operation in ("s_delay_alu", "s_clause") else 1
-    passes = target.wave_size // (32 if is_rdna else 16)  # The SIMD's width.
+    passes = target.wave_size // target.processor.simd_lanes
     if opcode.unit != "valu":
         return passes * max([1, *(operand.dwords for operand in opcode.operands if "vd" in operand.name)])
     if opcode.flags & MATRIX:
         return 32
-    if is_rdna and opcode.operation.endswith("_f64"):
+    if target.processor.has_slow_doubles and opcode.operation.endswith("_f64"):
         return 16 * passes
     return 4 * passes if opcode.flags & TRANSCENDENTAL or opcode.operation in _QUARTER_RATE else passes

@@ -296,8 +296,7 @@ def _dual_violation(pair: DualInstruction, target: Target) -> Violation | None:
         return Violation(violation.message)
     if not (x.operands[0] ^ y.operands[0]) & 1:
         return Violation("one result must be an even VGPR and the other an odd one")
-    # RDNA4 reads the source of a second move through the third port.
-    if not (target.processor.architecture == "gfx12" and x.opcode.operation == y.opcode.operation == "v_mov_b32"):
+    if not (target.processor.has_dual_move_port and x.opcode.operation == y.opcode.operation == "v_mov_b32"):
         for port, _ in sorted(_banks(x).items() & _banks(y).items()):
             return Violation(f"the two {port} operands must be in different VGPR banks")
     if len({half.literal & 0xFFFFFFFF for half in (x, y) if LITERAL in half.operands}) > 1:

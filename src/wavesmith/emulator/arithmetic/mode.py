@@ -25,7 +25,7 @@ class Mode:
         self.ieee = processor.has_ieee_mode and bool(bits & IEEE)
         self.clamps_nan = not processor.has_ieee_mode or bool(bits & DX10_CLAMP)
         self.saturates_halves = bool(bits & FP16_OVERFLOW)
-        self.has_ocp_fp8 = processor.family != "gfx942"  # CDNA3's 8-bit floats predate the standard.
+        self.has_ocp_fp8 = processor.has_ocp_fp8
 
     def rounding(self, value: Array) -> int:
         return self.roundings[value.itemsize]

@@ -81,7 +81,7 @@ def _check_flat_scratch(batch: Batch) -> None:
 
 
 def _scratch(site: Site) -> Addressing:
-    kind = "i32" if site.processor.has_signed_flat_offset else "u32"
+    kind = "i32" if site.processor.has_signed_scratch_addresses else "u32"
     base, index = _offset_operand(site, "saddr", kind), _offset_operand(site, "vaddr", kind)
     offset = site.modifier("offset")
 
@@ -130,11 +130,11 @@ class _Descriptor:
         self.stride = layout & 0x3FFF
         self.adds_lane = flags >> 23 & 1
         self.index_stride = 8 << (flags >> 21 & 3)
-        self._is_rdna = site.processor.has_wgp_mode
+        self._has_modes = has_modes = site.processor.has_buffer_range_modes
         self._has_index = site.modifier("idxen")
         self._range_mode = flags >> 28 & 3
-        self.element_size = (0, 4, 8, 16)[layout >> 14] if self._is_rdna else 4 * (layout >> 15)  # 0 if not swizzled.
-        self._is_bound = self.adds_lane or flags & (0x3F000 if self._is_rdna else 0x78000)  # A format other than 0.
+        self.element_size = (0, 4, 8, 16)[layout >> 14] if has_modes else 4 * (layout >> 15)  # 0 if not swizzled.
+        self._is_bound = self.adds_lane or flags & (0x3F000 if has_modes else 0x78000)  # A format other than 0.
 
     def holds(self, index: Array, offset: Array, scalar_offset: Array, size: int) -> Array:
         """The hardware's range check, from the "Range Checking" section of each manual."""
@@ -142,7 +142,7 @@ class _Descriptor:
         result: Array
         if not self._is_bound:
             result = np.zeros((1, 1), np.bool_)
-        elif not self._is_rdna:
+        elif not self._has_modes:
             is_structured = self._has_index and self.stride
             result = in_records if is_structured else (offset < self.records) | bool(self.adds_lane)
         elif self._range_mode == 3 and not (self.element_size and self.stride):

@@ -132,8 +132,7 @@ def _swizzle(site: Site) -> Action:
 
 def _permute_through_lds(site: Site) -> Action:
     address, data, code = read_named(site, "vaddr"), read_named(site, "vdata"), site.code("vdst")
-    # RDNA3 runs a wave64 as two halves that cannot see each other.
-    reach = 32 if site.processor.architecture == "gfx11" else site.wave_size
+    reach = 32 if site.processor.has_split_wave64 else site.wave_size
     offset, halves = site.modifier("offset"), _lane_numbers(site) & -reach
 
     def other_lanes(batch: Batch) -> Array:

@@ -124,7 +124,7 @@ def _wmma(site: Site, depth: int, a_kind: str, b_kind: str, result_kind: str) ->
     """RDNA3 repeats A and B in every 16 lanes and gives each result a dword; RDNA4 spreads and packs them."""
     groups, first = site.wave_size // 16, site.code("vdst")
     group, item = np.ogrid[:groups, : 16 // groups]
-    is_repeated = site.processor.architecture == "gfx11"
+    is_repeated = site.processor.has_repeated_wmma_inputs
     rows = item * groups + group if is_repeated else item + 8 * (group % 2) + 4 * (group // 2)
     half = site.modifier("op_sel") >> 2 & 1 if is_repeated and result_kind.endswith("16") else None
     low_signs, high_signs = site.modifier("neg_lo"), site.modifier("neg_hi")

@@ -94,7 +94,7 @@ def _address(mover: Mover, instr: Instr) -> None:
     kind = "rel32" if instr.op == "address" else "gotpcrel32"
     w.add("s_getpc_b64", low)
     distance = 4
-    if "s_add_nc_u64" in w.opcodes:  # There the top of the address comes zero-extended from 48 bits.
+    if w.unit.processor.has_unextended_pc:
         w.add("s_sext_i32_i16", low + 1, low + 1)
         distance += 4
     assert isinstance(instr.detail, str)

@@ -16,7 +16,6 @@ _CONDITIONS: Final = (("scc0", "scc1"), ("vccz", "vccnz"), ("execz", "execnz"))
 _OPPOSITES: Final = {
     f"s_cbranch_{pair[side]}": f"s_cbranch_{pair[1 - side]}" for pair in _CONDITIONS for side in (0, 1)
 }
-_UNEXTENDED_PC: Final = ("gfx12",)  # Where s_getpc_b64 leaves the top 16 bits of the address zero.
 
 
 def refuse(step: Step, message: str) -> NoReturn:
@@ -64,7 +63,7 @@ def _jump(code: Code, branch: Step, is_forward: bool) -> list[Step]:
     code.uses_spare_sgprs = True
     low, high = code.spare_sgprs, code.spare_sgprs + 1
     steps = [code.new_step(branch, "s_getpc_b64", low)]
-    if code.target.processor.architecture in _UNEXTENDED_PC:
+    if code.target.processor.has_unextended_pc:
         steps.append(code.new_step(branch, "s_sext_i32_i16", high, high))
     steps += [
         code.new_step(branch, "s_add_u32", low, low, LITERAL),

@@ -180,7 +180,7 @@ def _permute_by_address(b: GcnLowering, operation: str, address: Node, x: Node) 
 def _shuffle(b: GcnLowering, call: Instruction) -> list[Node]:
     lane = b.scalar(call.operands[1])
     address = b.shift("shl", lane, 2)
-    if b.unit.target.wave_size == 32 or b.unit.processor.architecture != "gfx11":
+    if b.unit.target.wave_size == 32 or not b.unit.processor.has_split_wave64:
         return _by_dword(b, call, partial(_permute_by_address, b, "ds_bpermute_b32", address), 0)
     # RDNA3's ds_bpermute_b32 stays within each half of a wave64. The lane that hands a value over may be inactive.
     ones = b.constant(MASK32)

@@ -63,7 +63,7 @@ def _set_rounding(b: GcnLowering, call: Instruction) -> list[Node]:
 def _count_cycles(b: GcnLowering, call: Instruction) -> list[Node]:
     if "s_memtime" in b.unit.opcodes:
         return [b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, "s_memtime")]
-    if b.unit.processor.architecture == "gfx11":
+    if not b.unit.processor.has_wide_cycle_counter:
         return [b.pack([_get_field(b, _field(_CYCLES, 20)), b.zero])]
     # If the low half wrapped between the reads, the moment at which it did so will do.
     before, low, high = (_get_field(b, _field(register)) for register in (_CYCLES_HIGH, _CYCLES, _CYCLES_HIGH))
