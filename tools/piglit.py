@@ -5,7 +5,7 @@ usage: piglit.py DIR --mcpu gfx1100 [--compiler llvm]    (DIR comes from corpus.
 
 `--compiler llvm` tests the emulator against LLVM's code; the default tests wavesmith's code.
 Cases that pass images are skipped, since this script cannot build image arguments, and so are
-three that assume an older calling convention. piglit_cases.py names the cases that have mistakes of their own.
+those whose results are undefined. piglit_cases.py names them, and the other cases that have mistakes of their own.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def run_case(code: wavesmith.CodeObject, case: piglit_cases.Case) -> str | None:
         local_size=case.local_size,
         global_offset=case.global_offset,
     )
-    problems = (expected.mismatch(arguments[index][1]) for index, expected in case.outputs.items())
+    problems = (wanted.mismatch(arguments[index][1], case.undefined_elements) for index, wanted in case.outputs.items())
     return next(filter(None, problems), None)
 
 
@@ -67,17 +67,18 @@ def main() -> int:
     parser.add_argument("--max-vgprs", type=int)
     parser.add_argument("--max-sgprs", type=int)
     parser.add_argument("--only", default="", help="run the files whose name contains this")
+    parser.add_argument("--exclude", help="leave out the files whose name contains this")
     parser.add_argument("--only-llvm-compiles", action="store_true", help="skip the files that llc rejects")
     parser.add_argument("--min-pass", type=float, default=100.0, help="percentage needed for exit status 0")
     args = parser.parse_args()
     counts: Counter[str] = Counter()
     for name, entry in json.loads((args.corpus / "manifest.json").read_text()).items():
-        if args.only not in name or entry["error"]:
+        if args.only not in name or (args.exclude and args.exclude in name) or entry["error"]:
             continue
         code: Callable[[], wavesmith.CodeObject] = cache(partial(build, args.corpus / f"{name}.ll", args))
         left_out = args.only_llvm_compiles and not llvm_compiles(args.corpus / f"{name}.ll", args.mcpu)
         for case in piglit_cases.read_cases(Path(entry["origin"])):
-            if left_out or case.uses_images or case.is_outdated:
+            if left_out or case.uses_images or case.is_undefined:
                 counts["skipped"] += 1
                 continue
             try:
