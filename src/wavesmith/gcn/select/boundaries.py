@@ -122,8 +122,7 @@ def _outgoing(s: Selector, nodes: list[Node], registers: list[int]) -> list[Oper
         operand, file = s.of(node), _file_of(register)
         if file == SGPR and any(value.file == VGPR for value in operand):
             operand = s.sgprs(operand)
-        # A call's target too: were it to outlive the call, it would be moved out of harm's way a dword at a time.
-        sources.append(s.copy(s.fresh(file, len(operand)), operand))
+        sources.append(s.copy(s.fresh(file, len(operand)), operand) if register >= 0 else s.sgprs(operand))
     return sources
 
 
