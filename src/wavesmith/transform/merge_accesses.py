@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.analysis.aliasing import may_alias
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Block, MemoryAccess, Node, Procedure
 
-_WIDEST_VECTOR_ACCESS: Final = 16
+_VECTOR_SIZES: Final = (2, 4, 8, 12, 16)
 _WIDEST_SCALAR_LOAD: Final = 64
 _PAIR_REACH: Final = 255  # Of each offset in a paired LDS access, in elements or in strides of 64 elements.
 _MOST_OPEN_GROUPS: Final = 32
 _LARGEST_GROUP: Final = 64
 _FURTHEST_MOVE: Final = 96  # In nodes. A vector access that moves keeps its data in registers for that much longer.
+_LOW_BYTES: Final = 0x0C0C_0400  # A perm's selector for the low byte of each of its operands.
 
-_Member = tuple[Node, MemoryAccess, int]  # With its position in the block.
+
+class _Member(NamedTuple):
+    node: Node
+    access: MemoryAccess
+    position: int  # In the block.
 
 
 def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool], merges_private: bool) -> None:
@@ -34,9 +39,9 @@ class _BlockMerger:
     """A merged load stands where the first of its parts did, and a merged store where the last did."""
 
     def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool], merges_private: bool) -> None:
-        self.merges_private = merges_private
         self.block = block
         self.is_scalar_load = is_scalar_load
+        self.merges_private = merges_private
         self.groups: dict[tuple[Node, str, int, int, bool], list[_Member]] = {}
         self.replacements: dict[Node, list[Node]] = {}
 
@@ -58,109 +63,163 @@ class _BlockMerger:
         groups, base = self.groups, node.operands[0]
         for key, group in list(groups.items()):
             if key[1] == "store":
-                conflicts = any(may_alias(member, access, key[0] is base) for _, member, _ in group)
+                conflicts = any(may_alias(member.access, access, key[0] is base) for member in group)
             else:  # Any load that joins later would move above this access.
-                conflicts = node.op != "load" and not key[3] & flags.INVARIANT and may_alias(group[0][1], access, False)
+                may_change = node.op != "load" and not key[3] & flags.INVARIANT
+                conflicts = may_change and may_alias(group[0].access, access, False)
             if conflicts:
                 self.close(groups.pop(key))
         if node.op not in ("load", "store") or node.flags & flags.VOLATILE or access.ordering:
             return
-        if access.size % 4 or access.align < 4 or (access.space == types.PRIVATE and not self.merges_private):
+        if access.space == types.PRIVATE and not self.merges_private:
             return
         is_scalar = self.is_scalar_load(node)
         key = (base, node.op, access.space, node.flags, is_scalar)
         if key in groups:
             _, first, start = groups[key][0]
             is_far = not is_scalar and position - start > _FURTHEST_MOVE
-            if (
-                is_far
-                or len(groups[key]) == _LARGEST_GROUP
-                or (first.origin is not access.origin and node.op == "load")
-            ):
+            is_other_object = first.origin is not access.origin and node.op == "load"
+            if is_far or is_other_object or len(groups[key]) == _LARGEST_GROUP:
                 self.close(groups.pop(key))
         elif len(groups) == _MOST_OPEN_GROUPS:
             self.close(groups.pop(next(iter(groups))))
-        groups.setdefault(key, []).append((node, access, position))
+        groups.setdefault(key, []).append(_Member(node, access, position))
 
     def close(self, group: list[_Member]) -> None:
         if len(group) == 1:
             return
-        group.sort(key=lambda member: (member[1].offset, -member[1].size))
-        is_scalar = self.is_scalar_load(group[0][0])
+        group.sort(key=lambda member: (member.access.offset, -member.access.size))
+        is_scalar = self.is_scalar_load(group[0].node)
         unmerged: list[_Member] = []
         while group:
             count, size = _scalar_run(group) if is_scalar else _vector_run(group)
             run, group = group[:count], group[count:]
             if count > 1:
-                start = run[0][1].offset
-                self.merge(run, [(access.offset - start) // 4 for _, access, _ in run], size)
-            else:
+                self.merge(run, [member.access.offset - run[0].access.offset for member in run], size)
+            elif run[0].access.space == types.LOCAL:
                 unmerged += run
         for size in (4, 8):
-            self.pair([member for member in unmerged if member[1].space == types.LOCAL and member[1].size == size])
+            self.pair([member for member in unmerged if member.access.size == size <= member.access.align])
 
     def pair(self, members: list[_Member]) -> None:
         while len(members) > 1:
-            first, second = members[0][1], members[1][1]
-            if min(first.align, second.align) >= first.size and pair_unit(first.size, first.offset, second.offset):
-                self.merge(members[:2], [0, first.size // 4], first.size, second.offset)
+            first, second = members[0].access, members[1].access
+            if pair_unit(first.size, first.offset, second.offset):
+                self.merge(members[:2], [0, first.size], first.size, second.offset)
                 members = members[1:]
             members = members[1:]
 
-    def merge(self, run: list[_Member], dwords: list[int], size: int, second_offset: int | None = None) -> None:
-        """`dwords` says where in the merged data each part begins."""
-        first = run[0][1]
-        origin = first.origin if all(access.origin is first.origin for _, access, _ in run) else None
+    def merge(self, run: list[_Member], starts: list[int], size: int, second_offset: int | None = None) -> None:
+        """`starts` says at which byte of the merged data each part begins."""
+        first = run[0].access
+        origin = first.origin if all(member.access.origin is first.origin for member in run) else None
         access = MemoryAccess(first.space, size, first.align, first.offset, origin)
         access.second_offset = second_offset
-        parts = [node for node, _, _ in run]
-        width = 8 * size * (1 if second_offset is None else 2)
-        if parts[0].op == "load":
-            self.merge_loads(parts, dwords, min(run, key=lambda member: member[2])[0], access, width)
+        if run[0].node.op == "load":
+            _NodeMaker(min(run, key=lambda member: member.position).node).load(run, starts, access, self.replacements)
         else:
-            self.merge_stores(parts, max(run, key=lambda member: member[2])[0], access, width)
+            _NodeMaker(max(run, key=lambda member: member.position).node).store(run, access, self.replacements)
 
-    def merge_loads(self, parts: list[Node], dwords: list[int], first: Node, access: MemoryAccess, width: int) -> None:
-        merged = Node("load", width, first.operands, self.block, first.location, (1 << width) - 1, flags=first.flags)
-        merged.access, merged.is_divergent = access, first.is_divergent
-        merged.users, merged.use_count = parts, len(parts)
-        first.operands[0].users.append(merged)
-        for part, dword in zip(parts, dwords, strict=True):
+
+class _NodeMaker:
+    """Makes the nodes that stand in for one access, with what the analyses would have said about them."""
+
+    def __init__(self, anchor: Node) -> None:
+        self.anchor = anchor
+        self.made: list[Node] = []
+
+    def constant(self, value: int) -> Node:
+        return Node("const", 32, [], self.anchor.block, self.anchor.location, value, "", value)
+
+    def add(self, op: str, width: int, operands: list[Node]) -> Node:
+        node = Node(op, width, [], self.anchor.block, self.anchor.location, (1 << width) - 1)
+        node.is_divergent = any(operand.is_divergent for operand in operands)
+        self.made.append(_become(node, op, operands))
+        return node
+
+    def load(
+        self, run: list[_Member], starts: list[int], access: MemoryAccess, replacements: dict[Node, list[Node]]
+    ) -> None:
+        size = access.size * (1 if access.second_offset is None else 2)
+        merged = self.add("load", max(8 * size, 32), list(self.anchor.operands))
+        merged.access, merged.flags, merged.is_divergent = access, self.anchor.flags, self.anchor.is_divergent
+        dwords: dict[int, Node] = {}
+        for (part, piece, _), start in zip(run, starts, strict=True):
+            dword, byte = divmod(start, 4)
             merged.demanded |= (part.demanded or 1) << dword
-            part.op, part.operands, part.value, part.access, part.flags = "extract", [merged], dword, None, 0
-        self.replacements[first] = [merged, first]
+            part.access, part.flags = None, 0
+            if piece.size >= 4:
+                _become(part, "extract", [merged]).value = dword
+                continue
+            if dword not in dwords:
+                dwords[dword] = self.add("extract", 32, [merged])
+                dwords[dword].value = dword
+            shift = [dwords[dword], self.constant(8 * byte)]
+            if byte + piece.size == 4:
+                _become(part, "lshr", shift)
+            else:
+                source = self.add("lshr", 32, shift) if byte else dwords[dword]
+                _become(part, "and", [source, self.constant((1 << 8 * piece.size) - 1)])
+        replacements[self.anchor] = [*self.made, self.anchor]
 
-    def merge_stores(self, parts: list[Node], last: Node, access: MemoryAccess, width: int) -> None:
-        pieces = [part.operands[1] for part in parts]
-        data = Node("pack", width, pieces, self.block, last.location, (1 << width) - 1)
-        data.is_divergent, data.users, data.use_count = any(piece.is_divergent for piece in pieces), [last], 1
-        for part, piece in zip(parts, pieces, strict=True):
-            piece.users.append(data)
-            self.replacements[part] = []
-        last.operands, last.access = [last.operands[0], data], access
-        self.replacements[last] = [data, last]
+    def store(self, run: list[_Member], access: MemoryAccess, replacements: dict[Node, list[Node]]) -> None:
+        pieces: list[tuple[Node, int]] = []
+        for part, piece, _ in run:
+            replacements[part] = []
+            pieces.append((part.operands[1], piece.size))
+            while len(pieces) > 1 and pieces[-1][1] == pieces[-2][1] < 4:
+                (high, size), (low, _) = pieces.pop(), pieces.pop()
+                pieces.append((self.join(low, high, size), 2 * size))
+        data = [node for node, _ in pieces]
+        whole = data[0] if len(data) == 1 else self.add("pack", sum(node.width for node in data), data)
+        for part, _, _ in run:
+            part.operands[1].use_count -= part is not self.anchor
+        _become(self.anchor, "store", [self.anchor.operands[0], whole]).access = access
+        replacements[self.anchor] = [*self.made, self.anchor]
+
+    def join(self, low: Node, high: Node, size: int) -> Node:
+        if low.op == high.op == "const":
+            mask = (1 << 8 * size) - 1
+            return self.constant((high.value & mask) << 8 * size | low.value & mask)
+        if size == 2:
+            return self.add("pack16", 32, [low, high])
+        return self.add("perm", 32, [high, low, self.constant(_LOW_BYTES)])
+
+
+def _become(node: Node, op: str, operands: list[Node]) -> Node:
+    for operand in node.operands:
+        operand.use_count -= 1
+    for operand in operands:
+        operand.use_count += 1
+        operand.users.append(node)
+    node.op, node.operands = op, operands
+    return node
 
 
 def _vector_run(group: list[_Member]) -> tuple[int, int]:
-    """How many of the first members make one access with no gap, and its size."""
-    first = group[0][1]
-    limit = min(first.align, _WIDEST_VECTOR_ACCESS) if first.space == types.LOCAL else _WIDEST_VECTOR_ACCESS
-    count, size = 1, first.size
-    for _, access, _ in group[1:]:
-        end = max(size, access.offset - first.offset + access.size)
-        if access.offset > first.offset + size or end > max(limit, first.size) or (access.offset - first.offset) % 4:
+    """How many of the first members make one access with no gap, and its size. Only global memory is fast unaligned."""
+    first = group[0].access
+    limit = {types.LOCAL: first.align, types.GLOBAL: 16, types.CONSTANT: 16}.get(first.space, 16 * (first.align >= 4))
+    best, size = (1, first.size), first.size
+    for count, (_, access, _) in enumerate(group[1:], 2):
+        start = access.offset - first.offset
+        if start > size or start % min(access.size, 4):
             break
-        count, size = count + 1, end
-    return count, size
+        size = max(size, start + access.size)
+        if size > max(limit, first.size):
+            break
+        if size in _VECTOR_SIZES:
+            best = count, size
+    return best
 
 
 def _scalar_run(group: list[_Member]) -> tuple[int, int]:
-    """The longest run that fills more than half of a load whose size is a power of two.
+    """The longest run that fills half of a load whose size is a power of two.
 
     The load may take in gaps, but reads past its last part only where a later member or its alignment shows that the
     memory is there.
     """
-    first = group[0][1]
+    first = group[0].access
     known_end = max(access.offset + access.size for _, access, _ in group) - first.offset
     best = 1, first.size
     end = used = first.size
@@ -170,7 +229,7 @@ def _scalar_run(group: list[_Member]) -> tuple[int, int]:
         end = max(end, start + access.size)
         size = 1 << (end - 1).bit_length()
         # A pair of SGPRs must start at an even one.
-        if size > _WIDEST_SCALAR_LOAD or start % min(access.size, 8):
+        if size > _WIDEST_SCALAR_LOAD or start % (8 if access.size >= 8 else 4):
             break
         is_readable = size == end or size <= first.align or size <= known_end <= 4 * _WIDEST_SCALAR_LOAD
         if is_readable and 2 * used >= size:

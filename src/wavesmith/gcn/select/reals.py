@@ -42,9 +42,9 @@ def select_hardware(s: Selector, node: Node, operation: str = "") -> Operand:
         if takes_signs and operand.op in ("fneg", "fabs"):
             operand, is_negated, is_absolute = _strip_signs(operand, wanted.type)
             negated, absolute = negated | is_negated << index, absolute | is_absolute << index
-        if wanted.is_half and operand.op == "lshr" and operand.vector_reason:
+        if wanted.type == "f16" and operand.op in ("lshr", "and") and operand.vector_reason:
             source, half = half_source(operand)
-            if s.of(source)[0].file == VGPR:
+            if not half or (wanted.is_half and s.of(source)[0].file == VGPR):
                 operand, halves = source, halves | half << index
         sources.append(s.values.get(operand) or s.of(operand))
     if negated in (1, 2) and not absolute and not halves and operation in _SUBTRACTIONS:
@@ -139,7 +139,32 @@ def _packed(s: Selector, node: Node) -> Operand:
     return s.valu(operation, *sources, modifiers=modifiers)
 
 
+def _is_widened_half(node: Node) -> bool:
+    return node.op == "to_f32" and node.format == "f16" and bool(node.vector_reason)
+
+
+def _mixed_fma(s: Selector, node: Node) -> Operand:
+    """v_fma_mix widens the sources that op_sel_hi marks."""
+    sources, modifiers = [], dict.fromkeys(("op_sel", "op_sel_hi", "neg", "abs"), 0)
+    for index, operand in enumerate(node.operands):
+        operand, is_negated, is_absolute = _strip_signs(operand, "f32")
+        is_widened, half = _is_widened_half(operand), 0
+        if is_widened:
+            operand, half = half_source(operand.operands[0])
+        for name, bit in zip(modifiers, (half, is_widened, is_negated, is_absolute), strict=True):
+            modifiers[name] |= bit << index
+        source = s.of(operand)
+        sources.append(s.sgprs(source) if constant_bits(source) else source)  # Its width would be in doubt.
+    return s.valu("v_fma_mix_f32", *sources, modifiers=modifiers | {"clamp": int(node.flags & CLAMPED != 0)})
+
+
 def _real(s: Selector, node: Node) -> Operand:
+    if (
+        node.op == "fma"
+        and node.format == "f32"
+        and any(_is_widened_half(x) and x.use_count == 1 for x in node.operands)
+    ):
+        return _mixed_fma(s, node)
     if node.format[0] == "v":
         return _packed(s, node)
     return select_hardware(s, node, mnemonics.real_mnemonic("v", node.op, node.format))
