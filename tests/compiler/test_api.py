@@ -115,3 +115,16 @@ def test_bad_options_are_errors(options):
 def test_a_missing_file_is_an_error(tmp_path):
     with pytest.raises(wavesmith.Error, match="cannot read"):
         wavesmith.compile(tmp_path / "absent.ll", mcpu="gfx1100")
+
+
+def test_a_lane_selector_that_was_computed_in_a_vgpr_is_read_back():
+    source = kernel(
+        "%x = load volatile i32, ptr addrspace(1) %p",
+        "%y = call i32 @llvm.amdgcn.permlane16.i32(i32 %x, i32 %x, i32 %x, i32 %x, i1 false, i1 false)",
+        "store i32 %y, ptr addrspace(1) %p",
+    )
+    data = np.array([0x3210_3210], np.uint32)
+    code = wavesmith.compile(source, mcpu="gfx1100", verify=True)
+    wavesmith.emulate(code, "k", [data], global_size=(32,), local_size=(32,))
+    assert data[0] == 0x3210_3210
+    assert "v_readfirstlane_b32" in code.assembly

@@ -40,9 +40,7 @@ class Arrangement:
     def run(self) -> Instr | None:
         """Gives the copy, if any, that must come before the instruction."""
         if not self._attempt(False) and not self._attempt(True):
-            raise CompileError(
-                f"too few registers are allowed for the operands of {self.instr.op}", self.instr.location
-            )
+            raise self._no_room()
         moves = [(value.code, code) for value, code in self.origins.items() if value.code != code]
         moves += [(clone.code, self.origins.get(value, value.code)) for clone, value in self.clones.items()]
         if not moves:
@@ -50,6 +48,9 @@ class Arrangement:
         shuffle = Instr("shuffle", None, [], [], self.instr.location)
         shuffle.codes = [target for target, _ in moves] + [source for _, source in moves]
         return shuffle
+
+    def _no_room(self) -> CompileError:
+        return CompileError(f"too few registers are allowed for the operands of {self.instr.op}", self.instr.location)
 
     def _clone_tied_source(self) -> None:
         for value, result in zip(self.sources[-1], self.instr.results[0], strict=True):
@@ -157,6 +158,8 @@ class Arrangement:
                 forbidden = VCC_PAIR | self.spoken_for | (0 if value in self._dying else written)
                 code = registers.find((value,), ~registers.taken & ~forbidden)
                 is_housed = is_housed and code >= 0
-                registers.occupy(value, code if code >= 0 else registers.find((value,), ~registers.taken))
+                if code < 0 and (code := registers.find((value,), ~registers.taken)) < 0:
+                    raise self._no_room()
+                registers.occupy(value, code)
         self._homeless = []
         return is_housed

@@ -37,7 +37,7 @@ _COPY_REACH: Final = 48  # In instructions. Beyond it a new copy costs less than
 class Shape:
     """What the emitter needs of an opcode, worked out once for each family and wave size."""
 
-    __slots__ = ("bus_limit", "commuted", "flags", "has_short_literal", "opcode", "results", "sources")
+    __slots__ = ("bus_limit", "commuted", "flags", "has_short_literal", "needs_sgprs", "opcode", "results", "sources")
 
     def __init__(self, unit: Unit, operation: str) -> None:
         self.opcode = opcode = unit.opcodes[operation]
@@ -49,6 +49,7 @@ class Shape:
             if operand.is_result
         ]  # fmt: skip
         self.sources = [operand for operand in opcode.operands if not operand.is_result]
+        self.needs_sgprs = any(not operand.accepts & ACCEPTS_VGPR for operand in self.sources)
         self.flags = opcode.flags | (TIED if opcode.flags & opcodes.READS_RESULT else 0)
         if any(dwords > 1 for _, dwords in self.results):
             self.flags |= HAS_TUPLES
@@ -209,7 +210,8 @@ class Emitter:
         shape = self.shape(operation)
         sources, literal = list(operands), 0
         for operand in operands:
-            if operand[0].file != VGPR or (len(operand) > 1 and any(value.file != VGPR for value in operand)):
+            is_vector = operand[0].file == VGPR and (len(operand) == 1 or all(x.file == VGPR for x in operand))
+            if not is_vector or shape.needs_sgprs:
                 # Only the first source of a short encoding can be other than a VGPR.
                 if shape.commuted and operands[0][0].file == VGPR and operands[1][0].file != VGPR:
                     operation, sources[0], sources[1] = shape.commuted, sources[1], sources[0]
