@@ -3,9 +3,11 @@
 import pytest
 
 from wavesmith.gcn.allocate.assign import assign_registers
+from wavesmith.gcn.allocate.checker import check_allocation
 from wavesmith.gcn.allocate.chunks import form_chunks
 from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
 from wavesmith.gcn.clean_up import remove_dead_instructions, remove_short_skips
+from wavesmith.gcn.emit.function import emit_function
 from wavesmith.gcn.machine_text import parse_machine_function, print_machine_function
 from wavesmith.gcn.schedule import schedule
 from wavesmith.gcn.unit import Program, Unit
@@ -37,7 +39,9 @@ block4:
 
 def unit_for(text, **options):
     module = parse("define amdgpu_kernel void @k() {\n ret void\n}", "k.ll")
-    unit = Unit(Program(module, Target(PROCESSORS["gfx1100"], 32), 5, Options(**options)), module.functions[0])
+    unit = Unit(
+        Program(module, Target(PROCESSORS["gfx1100"], 32), 5, Options(verify=True, **options)), module.functions[0]
+    )
     unit.machine = parse_machine_function(text, unit.opcodes)
     verify_machine_function(unit.machine)
     return unit
@@ -59,6 +63,8 @@ def allocate(unit, coalesces=True):
         measure_lifetimes(unit.machine)
     assign_registers(unit)
     verify_machine_function(unit.machine)
+    emit_function(unit)
+    check_allocation(unit)
 
 
 def test_text_round_trips():
@@ -124,5 +130,5 @@ def test_the_verifier_sees_a_register_that_was_overwritten():
     allocate(unit)
     first, second, _ = unit.machine.blocks[0].body
     second.codes[0] = first.codes[0]
-    with pytest.raises(AssertionError, match="holds something else"):
-        verify_machine_function(unit.machine)
+    with pytest.raises(AssertionError, match="may hold something else"):
+        check_allocation(unit)

@@ -34,7 +34,7 @@ from wavesmith.gcn.lower.function import lower_function
 from wavesmith.gcn.schedule import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
-from wavesmith.gcn.stages import CODE, IR, LOWERED, MACHINE, Stage
+from wavesmith.gcn.stages import CODE, EMITTED, IR, LOWERED, MACHINE, Stage
 from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.ir.module import Function, Module
 from wavesmith.isa.processors import Target
@@ -131,7 +131,7 @@ PASSES: Final = (
     Pass("coalesce", MACHINE, lambda unit: form_chunks(unit.machine, unit.processor)),
     Pass("spill", MACHINE, spill_registers),
     Pass("allocate", MACHINE, assign_registers),
-    Pass("emit", CODE, emit_function),
+    Pass("emit", EMITTED, emit_function),
     # Before the waits and hazards, which depend on the order.
     Pass("pair", CODE, lambda unit: pair_instructions(unit.code), 2),
     Pass("memory-model", CODE, lambda unit: apply_memory_model(unit.code)),

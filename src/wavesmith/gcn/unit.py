@@ -6,6 +6,7 @@ from wavesmith.analysis.references import References
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.lds import lay_out_lds
 from wavesmith.gcn.attributes import FunctionSettings
+from wavesmith.gcn.emit.transcript import Transcript
 from wavesmith.gcn.finish.code import Code
 from wavesmith.gcn.finish.encode import EncodedCode
 from wavesmith.gcn.machine import MachineFunction
@@ -84,6 +85,7 @@ class Unit:
         self.lds = program.lds[function]
         self.frame = Frame()
         self.usage = Usage()
+        self.transcript = Transcript() if self.options.verify else None
         self.inputs: dict[str, int] = {}  # Of a kernel: the registers that the dispatch sets up, by name.
         self.preloaded_dwords = 0  # Of a kernel's arguments.
         self.reads_hidden_arguments = False

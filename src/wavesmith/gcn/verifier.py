@@ -8,23 +8,19 @@ from wavesmith.gcn.machine import (
     AGPR,
     CONSTANT,
     END,
-    FILE_STARTS,
     FIXED,
     JUMP,
     ON_SCC,
     SGPR,
     VGPR,
-    Block,
     Instr,
     MachineFunction,
     Value,
 )  # fmt: skip
 from wavesmith.ir.lowered import Node, Procedure
 from wavesmith.isa.opcode import ACCEPTS_AGPR, ACCEPTS_SGPR, ACCEPTS_VGPR, READS_SCC, WRITES_SCC
-from wavesmith.isa.operands import NULL
 
 _ACCEPTED: Final = {SGPR: ACCEPTS_SGPR, VGPR: ACCEPTS_VGPR, AGPR: ACCEPTS_AGPR}
-_FILE_SIZE: Final = 256
 
 
 def _require(condition: bool, problem: str) -> None:
@@ -71,8 +67,6 @@ def verify_machine_function(function: MachineFunction) -> None:
             defined.update(instr.writes)
             has_scc = has_scc or instr.flags & WRITES_SCC != 0
         _require(has_scc or block.branch != ON_SCC, f"block{block.index} branches on SCC, which nothing has set")
-        if function.assigned:
-            _verify_registers(block)
 
 
 def _verify_files(instr: Instr, where: str) -> None:
@@ -83,28 +77,3 @@ def _verify_files(instr: Instr, where: str) -> None:
         _require(
             file == FIXED or wanted.accepts & _ACCEPTED.get(file, 0) != 0, f"{where} cannot take its {wanted.name}"
         )
-
-
-def _verify_registers(block: Block) -> None:
-    """Follow what each register holds through the block, and check that every read finds its value."""
-    held = {code: value for value, code in block.entry_codes.items()}
-    _require(len(held) == len(block.entry_codes), f"two values share a register on entry to block{block.index}")
-    for instr in block.body:
-        where = f"{instr.op} at {instr.location}"
-        if instr.op == "shuffle":
-            count = len(instr.codes) // 2
-            held |= {
-                target: held[source] for target, source in zip(instr.codes[:count], instr.codes[count:], strict=True)
-            }
-            continue
-        for operand, base in zip(instr.sources, instr.codes[len(instr.results) :], strict=True):
-            for code, value in enumerate(operand, base) if operand[0].file < FIXED else ():
-                _require(held.get(code) is value, f"{where} reads register {code}, which holds something else")
-        clobbers = 0 if instr.constraints is None else instr.constraints.clobbers
-        held = {code: value for code, value in held.items() if not clobbers >> code & 1} if clobbers else held
-        for operand, base in zip(instr.results, instr.codes, strict=False):
-            for code, value in enumerate(operand, base) if operand[0].file < FIXED and base != NULL else ():
-                _require(0 <= code - FILE_STARTS[value.file] < _FILE_SIZE, f"{where} writes outside its file")
-                held[code] = value
-    for value, code in block.exit_codes.items():
-        _require(held.get(code) is value, f"register {code} has lost its value at the end of block{block.index}")

@@ -46,6 +46,7 @@ def emit_function(unit: Unit) -> None:
 
     pieces = [_Piece(block.branch, block.location) for block in function.blocks]
     order = []
+    transcript = unit.transcript
     for block, piece in zip(function.blocks, pieces, strict=True):
         writer.steps = piece.code.steps
         is_split = False
@@ -53,7 +54,11 @@ def emit_function(unit: Unit) -> None:
             if instr.flags & SPLITS_LANES:
                 _copy_for_lanes(mover, block, instr)
                 is_split = True
+                if transcript is not None:
+                    transcript.note(block, writer.steps)
             write_instruction(mover, instr)
+            if transcript is not None:
+                transcript.note(instr, writer.steps)
         writer.location = block.location
         order.append(piece)
         first_edge = len(order)
@@ -70,6 +75,8 @@ def emit_function(unit: Unit) -> None:
                 # The edge that can fall through to its block goes last.
                 order.insert(len(order) if successor.index == block.index + 1 else first_edge, edge)
             mover.move_all(moves)
+            if transcript is not None:
+                transcript.note((block, at), writer.steps)
             piece.successors.append(target)
 
     start = _Piece(JUMP, unit.function.location)
@@ -122,6 +129,9 @@ def _edge_moves(mover: Mover, source: Block, target: Block, is_linear: bool) -> 
             place = exits[value] if value in exits else mover.home(value)
             if place is not None:
                 moves[target.entry_codes[value]] = place
+    for value in target.stored_on_entry:
+        if (value.file == SGPR) == is_linear and value in exits and (slot := mover.home(value)) is not None:
+            moves[slot] = exits[value]
     for phi in target.phis:
         if (phi.result.file == SGPR) == is_linear and phi.sources[source] is not UNDEFINED:
             value = phi.sources[source]

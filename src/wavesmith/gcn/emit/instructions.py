@@ -7,7 +7,6 @@ from typing import Final
 
 from wavesmith.gcn.abi.convention import RETURN_ADDRESS
 from wavesmith.gcn.emit import cross_lane
-from wavesmith.gcn.emit.inline_assembly import write_assembly
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import choose_encoding
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
@@ -37,7 +36,7 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
         if codes[0] == codes[3] and codes[2] >= VGPR0 and not modifiers and _ACCUMULATING[instr.op] in w.opcodes:
             opcode, codes = w.opcodes[_ACCUMULATING[instr.op]], codes[:3]
     elif "op_sel_hi" in modifiers and len(instr.results[0]) == 2:
-        modifiers = _choose_halves(instr)
+        codes, modifiers = _choose_halves(instr)
     encoding = instr.detail if isinstance(instr.detail, str) else choose_encoding(opcode, codes, modifiers)
     step = Step(Instruction(opcode, encoding, codes, modifiers, instr.literal, instr.location))
     if isinstance(instr.detail, Touch):
@@ -55,14 +54,14 @@ def _wait_for_scalar_loads(mover: Mover, instr: Instr) -> None:
         mover.w.steps[-1].origin = SOFT_WAIT
 
 
-def _choose_halves(instr: Instr) -> dict[str, int]:
+def _choose_halves(instr: Instr) -> tuple[list[int], dict[str, int]]:
     """A packed instruction reads a lone float as one half of the aligned pair around it."""
-    odd = 0
+    codes, odd = instr.codes.copy(), 0
     for index, operand in enumerate(instr.sources):
-        code = instr.codes[1 + index]
+        code = codes[1 + index]
         if len(operand) == 1 and (code >= VGPR0 or code < INLINE_ZERO) and code % 2:
-            instr.codes[1 + index], odd = code - 1, odd | 1 << index
-    return instr.modifiers | {name: instr.modifiers[name] | odd for name in ("op_sel", "op_sel_hi")}
+            codes[1 + index], odd = code - 1, odd | 1 << index
+    return codes, instr.modifiers | {name: instr.modifiers[name] | odd for name in ("op_sel", "op_sel_hi")}
 
 
 def _copy(mover: Mover, instr: Instr) -> None:
@@ -86,6 +85,12 @@ def _reload(mover: Mover, instr: Instr) -> None:
     home = mover.home(instr.results[0][0])
     assert home is not None
     mover.move(instr.codes[0], home)
+
+
+def _assembly(mover: Mover, instr: Instr) -> None:
+    from wavesmith.gcn.emit.inline_assembly import write_assembly  # The assembler is slow to import and seldom needed.
+
+    write_assembly(mover, instr)
 
 
 def _address(mover: Mover, instr: Instr) -> None:
@@ -134,7 +139,7 @@ _PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
     **dict.fromkeys(("start", "return", "release", "nothing"), lambda mover, instr: None),
     **dict.fromkeys(("copy", "shuffle"), _copy),
     **dict.fromkeys(("address", "address_slot"), _address),
-    "assembly": write_assembly,
+    "assembly": _assembly,
     "swap_rows": cross_lane.write_row_swap,
     "wave_reduce": cross_lane.write_reduction,
     "whole_wave": lambda mover, instr: cross_lane.write_whole_wave(mover, instr, write_instruction),

@@ -1,0 +1,130 @@
+"""What a run of copies, spills and reloads does, worked out from its hardware instructions alone."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
+from wavesmith.gcn.unit import Unit
+from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF, SCC, VGPR0, constant_bits
+
+_DWORD: Final = 0xFFFF_FFFF
+_PLAIN_MOVES: Final = {
+    "s_mov_b32": 1, "s_mov_b64": 2, "v_mov_b32": 1, "v_mov_b64": 2, "v_accvgpr_read_b32": 1, "v_accvgpr_write_b32": 1,
+    "v_accvgpr_mov_b32": 1,
+}  # fmt: skip
+
+
+class Place(NamedTuple):
+    kind: str  # "register", "lane", "lds" or "frame"; or what is only read: "constant", "frame address", "junk".
+    number: int
+
+    @property
+    def is_per_lane(self) -> bool:
+        return self.number >= VGPR0 if self.kind == "register" else self.kind in ("lds", "frame")
+
+
+JUNK: Final = Place("junk", 0)
+
+
+def register(code: int) -> Place:
+    return Place("register", code)
+
+
+class TracedMoves:
+    """`origins` says where the content of each place that is written was at the start.
+
+    Before a divergent branch, `condition` is the register of its mask, and the lanes that are followed are those whose
+    bit is `lane_bit`.
+    """
+
+    def __init__(self, unit: Unit, moves: list[Instruction], condition: int = OFF, lane_bit: bool = True) -> None:
+        self.origins: dict[Place, Place] = {}
+        self._unit = unit
+        self._condition = condition
+        self._lane_bit = lane_bit
+        self._is_active = True
+        for move in moves:
+            self._follow(move)
+        for code in (EXEC, EXEC + 1, SCC):
+            assert self._read(register(code)) == register(code), "copies leave exec or SCC changed"
+
+    def _read(self, place: Place) -> Place:
+        return self.origins.get(place, place)
+
+    def _write(self, place: Place, origin: Place) -> None:
+        if self._is_active or not place.is_per_lane:
+            self.origins[place] = origin
+
+    def _source(self, move: Instruction, index: int, dwords: int = 1) -> list[Place]:
+        code = move.operands[index]
+        if code < INLINE_ZERO or code >= VGPR0:
+            return [self._read(register(code + at)) for at in range(dwords)]
+        bits = move.literal if code == LITERAL else constant_bits(code, f"i{32 * dwords}")
+        return [Place("constant", bits >> 32 * at & _DWORD) for at in range(dwords)]
+
+    def _follow(self, move: Instruction) -> None:
+        operation, operands = move.opcode.operation, move.operands
+        first = register(operands[0])
+        if operation in _PLAIN_MOVES:
+            for code, origin in enumerate(self._source(move, 1, _PLAIN_MOVES[operation]), operands[0]):
+                self._write(register(code), origin)
+            self._is_active = self._is_active or self._read(register(EXEC)) == register(EXEC)
+        elif operation == "s_movk_i32":
+            self._write(first, Place("constant", ((operands[1] & 0xFFFF) ^ 0x8000) - 0x8000 & _DWORD))
+        elif operation == "v_swap_b32":
+            second = register(operands[1])
+            for place, origin in ((first, self._read(second)), (second, self._read(first))):
+                self._write(place, origin)
+        elif operation == "v_writelane_b32":
+            self._write(self._lane(operands[0], operands[2]), *self._source(move, 1))
+        elif operation == "v_readlane_b32":
+            self._write(first, self._read(self._lane(operands[1], operands[2])))
+        elif operation.endswith("_load_b32"):
+            self._write(first, self._read(self._slot(move)))
+        elif operation.endswith("_store_b32"):
+            self._write(self._slot(move), *self._source(move, 0 if operation.startswith("buffer") else 1))
+        elif operation.startswith(("s_and_saveexec", "s_and_not0_saveexec")):
+            self._mask(move, "not0" not in operation)
+        else:
+            self._follow_far_address(move)
+
+    def _lane(self, vgpr: int, lane_code: int) -> Place:
+        lane, lanes = lane_code - INLINE_ZERO, self._unit.target.wave_size
+        assert vgpr in self._unit.machine.lane_vgprs and 0 <= lane < lanes, "an SGPR's slot is not in a lane set aside"
+        return Place("lane", (vgpr - VGPR0) * lanes + lane)
+
+    def _slot(self, move: Instruction) -> Place:
+        offset, base = move.modifiers["offset"], move.operands[-1]
+        if move.opcode.operation.startswith("ds_"):
+            assert offset % (4 * self._unit.settings.largest_group) == 0, "work-items share a slot in LDS"
+            return Place("lds", offset)
+        if base not in (OFF, INLINE_ZERO, STACK_POINTER, FRAME_POINTER) or register(base) in self.origins:
+            start = self._read(register(base))
+            assert start.kind in ("constant", "frame address"), "a slot's address is unknown"
+            offset += start.number // self._unit.stack_scale
+        assert offset % 4 == 0 and offset + 4 <= self._unit.frame.size, "a slot is outside the frame"
+        return Place("frame", offset)
+
+    def _mask(self, move: Instruction, wanted_bit: bool) -> None:
+        dwords = self._unit.target.wave_size // 32
+        for at, origin in enumerate(self._source(move, 1, dwords)):
+            assert origin == register(self._condition + at), "copies are masked by something other than the condition"
+            self._write(register(move.operands[0] + at), self._read(register(EXEC + at)))
+            self._write(register(EXEC + at), JUNK)
+        self._is_active = self._is_active and self._lane_bit == wanted_bit
+
+    def _follow_far_address(self, move: Instruction) -> None:
+        """SCC waits in the low bit of the sum."""
+        operation, target = move.opcode.operation, register(move.operands[0])
+        if operation == "s_addc_u32":
+            self._write(target, Place("frame address and SCC", self._source(move, 2)[0].number))
+            self._write(register(SCC), JUNK)
+            return
+        held = self._read(target)
+        assert held.kind == "frame address and SCC", f"{operation} is not a copy"
+        if operation == "s_bitcmp1_b32":
+            self._write(register(SCC), register(SCC))
+        elif operation == "s_bitset0_b32":
+            self._write(target, Place("frame address", held.number))

@@ -1,0 +1,21 @@
+"""Which hardware instructions were written for what. It is kept only for the checker of allocation."""
+
+from __future__ import annotations
+
+from wavesmith.gcn.finish.code import Step
+from wavesmith.gcn.machine import Block, Instr
+from wavesmith.isa.instruction import Instruction
+
+# An instruction; a block, for the copies before its lanes part; or a block and the number of a linear edge from it.
+Purpose = Instr | Block | tuple[Block, int]
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.written: dict[Purpose, list[Instruction]] = {}
+        self._counts: dict[int, int] = {}  # By the identity of a list of steps: how many are accounted for.
+
+    def note(self, purpose: Purpose, steps: list[Step]) -> None:
+        """The steps that have been added to the list since it was last noted."""
+        self.written[purpose] = [step.instruction for step in steps[self._counts.get(id(steps), 0) :]]
+        self._counts[id(steps)] = len(steps)
