@@ -10,7 +10,7 @@ COUNT = 70  # The last wave is partly empty.
 IDS = np.arange(COUNT, dtype=np.uint32)
 
 
-def run(mcpu, body, prelude="", parameters="", arguments=(), size=(COUNT,), **options):
+def launch(mcpu, body, prelude="", parameters="", arguments=(), size=(COUNT,), **options):
     """Each work-item has %id and computes %result."""
     source = f"""
 {prelude}
@@ -28,6 +28,11 @@ entry:
     code = wavesmith.load(bytes(wavesmith.compile(source, mcpu=mcpu, verify=True, **options)))
     out = np.zeros(COUNT, np.uint32)
     wavesmith.emulate(code, "k", [*arguments, out], global_size=size, local_size=size)
+    return out, code
+
+
+def run(*arguments, **options):
+    out, code = launch(*arguments, **options)
     return out, code.kernels["k"]
 
 
@@ -213,3 +218,25 @@ define i32 @peek(ptr addrspace(1) inreg noalias readonly %p) noinline {
     body = "store i32 21, ptr addrspace(1) @cell\n%result = call i32 @peek(ptr addrspace(1) inreg @cell)"
     assert (run(mcpu, body, source)[0] == 42).all()
     assert wavesmith.compile(source, mcpu=mcpu).assembly.count("global_load_") == 2
+
+
+def test_a_loop_stays_free_of_the_spills_that_follow_it(mcpu):
+    lines = ["br label %loop", "loop:", "%n = phi i32 [0, %entry], [%next, %loop]"]
+    lines += [f"%a{i} = phi i32 [%id, %entry], [%b{i}, %loop]" for i in range(6)]
+    lines += [f"%b{i} = mul i32 %a{i}, {2 * i + 3}" for i in range(6)]
+    lines += [
+        "%next = add i32 %n, 1",
+        "%more = icmp ult i32 %next, 3",
+        "br i1 %more, label %loop, label %done",
+        "done:",
+    ]
+    lines += [f"%x{i} = load volatile i32, ptr addrspace(1) %in" for i in range(20)]
+    terms = [f"%x{i}" for i in range(20)] + [f"%b{i}" for i in range(6)]
+    lines += [f"store volatile i32 {term}, ptr addrspace(1) %sink" for term in terms]
+    lines += ["%result = add i32 %b0, %b5"]
+    parameters, arguments = "ptr addrspace(1) %in, ptr addrspace(1) %sink, ", [np.ones(1, "u4"), np.ones(1, "u4")]
+    out, code = launch(mcpu, "\n".join(lines), "", parameters, arguments, max_vgprs=16, lds_spills=True)
+    assert (out == IDS * (3**3 + 13**3)).all()
+    before, _, after = code.assembly.partition("s_cbranch")
+    assert "\tds_" not in before.rpartition("\n.LBB")[2]
+    assert "\tds_" in after

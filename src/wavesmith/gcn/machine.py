@@ -177,12 +177,13 @@ class Phi:
 
 
 class Loop:
-    __slots__ = ("header", "latch", "parent")
+    __slots__ = ("depth", "header", "latch", "parent")
 
     def __init__(self, header: Block, latch: Block, parent: Loop | None) -> None:
         self.header = header
         self.latch = latch
         self.parent = parent
+        self.depth: int = 1 if parent is None else parent.depth + 1
 
 
 class Block:
@@ -195,7 +196,7 @@ class Block:
     __slots__ = (
         "body", "branch", "end", "entry_codes", "exit_codes", "index", "keeps_skip", "linear_predecessors",
         "linear_successors", "live_in", "live_out", "location", "logical_predecessors", "logical_successors", "loop",
-        "phis", "start",
+        "phis", "start", "stored_on_entry",
     )  # fmt: skip
 
     def __init__(self, index: int, location: Location) -> None:
@@ -212,10 +213,15 @@ class Block:
         self.keeps_skip = False  # It must not run with no lanes, although its instructions could.
         self.live_in: dict[Value, None] = {}  # Without the phis' results.
         self.live_out: dict[Value, None] = {}  # With the sources of the successors' phis.
+        self.stored_on_entry: list[Value] = []  # Its edges spill those of these that are still in registers.
         self.start = 0  # Positions, counted through the function.
         self.end = 0
         self.entry_codes: dict[Value, int] = {}  # After allocation: where values are, unless they are spilled.
         self.exit_codes: dict[Value, int] = {}
+
+    @property
+    def depth(self) -> int:
+        return 0 if self.loop is None else self.loop.depth
 
     def predecessors(self, file: int) -> list[Block]:
         return self.linear_predecessors if file == SGPR else self.logical_predecessors

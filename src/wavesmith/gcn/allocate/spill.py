@@ -2,8 +2,9 @@
 Programs", 2009).
 
 The value that is needed furthest ahead gives up its register. Unlike the paper, distances are measured along the block
-order, a spilled value is stored once where it is defined, and a constant is made again instead. Nothing is put on
-edges: the copies that follow allocation load what a block expects to find in registers.
+order, and a constant is made again instead of being stored. Any other value is stored once where it is defined, unless
+that is in a deeper loop than wherever it gives up its register. Nothing is put on edges: the copies that follow
+allocation load and store what a block expects.
 """
 
 from __future__ import annotations
@@ -104,7 +105,8 @@ class _Spiller:
         self.uses: dict[Value, list[int]] = {}
         self.peaks: list[int] = []  # Each block's pressure.
         self.exits: dict[Block, dict[Value, int]] = {}
-        self.spilled: dict[Value, None] = {}
+        self.spilled: dict[Value, int] = {}  # With the deepest loop in which each gives up its register.
+        self.dropped: dict[Block, list[Value]] = {}  # Live on entry, but not in registers.
 
     def run(self) -> None:
         for block in self.function.blocks:
@@ -173,14 +175,19 @@ class _Spiller:
         else:
             candidates = held + phis
         chosen = {value: ranks[value] for value in sorted(candidates, key=ranks.__getitem__)[:room]}
-        for value in live:
-            if value not in chosen:
-                self.spilled[value] = None
-                del block.live_in[value]
+        self.dropped[block] = [value for value in live if value not in chosen]
+        for value in self.dropped[block]:
+            del block.live_in[value]
+            if any(value in self.exits[source] for source in sources):
+                self.note_spill(value, block.depth - (block.loop is not None and block.loop.header is block))
         for phi in block.phis:
             if phi.result.file == self.file and phi.result not in chosen:
-                phi.is_spilled, self.spilled[phi.result] = True, None
+                phi.is_spilled = True
+                self.note_spill(phi.result, block.depth)
         return chosen
+
+    def note_spill(self, value: Value, depth: int) -> None:
+        self.spilled[value] = max(self.spilled.get(value, 0), depth)
 
     def visit(self, block: Block) -> None:
         held = self.enter(block)  # With each one's rank.
@@ -191,7 +198,7 @@ class _Spiller:
                 position += 1
                 reads, writes = self.own(instr.reads), self.own(instr.writes)
                 if reads or writes or instr.constraints is not None:
-                    body += self.make_room(instr, reads, writes, held)
+                    body += self.make_room(block, instr, reads, writes, held)
                     for value in reads:
                         held[value] = self.next_use(value, position, block.loop)
                     for value in instr.kills:
@@ -203,7 +210,9 @@ class _Spiller:
         block.body = body
         self.exits[block] = held
 
-    def make_room(self, instr: Instr, reads: list[Value], writes: list[Value], held: dict[Value, int]) -> list[Instr]:
+    def make_room(
+        self, block: Block, instr: Instr, reads: list[Value], writes: list[Value], held: dict[Value, int]
+    ) -> list[Instr]:
         missing = [value for value in dict.fromkeys(reads) if value not in held]
         before = len(held) + len(missing)
         freed = 0 if needs_room_for_both(instr) else len(self.own(instr.kills))
@@ -223,7 +232,7 @@ class _Spiller:
                 raise CompileError(message, instr.location)
             for value in evicted:
                 del held[value]
-                self.spilled[value] = None
+                self.note_spill(value, block.depth)
             added.append(Instr("release", None, [], [], instr.location))
             added[0].kills = evicted
         return added + [Instr("reload", None, [(value,)], [], instr.location) for value in missing]
@@ -247,14 +256,21 @@ class _Spiller:
             heappush(busy, (end, value.slot))
         self.function.slot_counts[self.file] = count
 
-    def add_stores(self, block: Block) -> None:
-        def stores(values: list[Value], location: Location) -> list[Instr]:
-            return [Instr("spill", None, [], [(value,)], location) for value in self.own(values) if value.slot >= 0]
+    def is_stored_late(self, value: Value) -> bool:
+        return value.slot >= 0 and self.spilled[value] < self.function.blocks[value.home].depth
 
+    def add_stores(self, block: Block) -> None:
+        def stores(values: list[Value], is_late: bool, location: Location) -> list[Instr]:
+            chosen = [value for value in self.own(values) if value.slot >= 0 and self.is_stored_late(value) == is_late]
+            return [Instr("spill", None, [], [(value,)], location) for value in chosen]
+
+        block.stored_on_entry += filter(self.is_stored_late, self.dropped[block])
         first = block.body[0].location if block.body else block.location
-        body = stores([phi.result for phi in block.phis if not phi.is_spilled], first)
+        body = stores([phi.result for phi in block.phis if not phi.is_spilled], False, first)
         for instr in block.body:
+            if instr.op == "release":
+                body += stores(instr.kills, True, instr.location)
             body.append(instr)
             if instr.writes and instr.op != "reload":
-                body += stores([value for value in instr.writes if value not in instr.unused], instr.location)
+                body += stores([value for value in instr.writes if value not in instr.unused], False, instr.location)
         block.body = body
