@@ -78,6 +78,7 @@ def test_every_pass_can_print(capsys):
 
 LARGE_LDS = "@t = addrspace(3) global [20000 x i32] undef"
 LARGE_ALLOCA = "%a = alloca [99999 x i64], addrspace(5)"
+CONSTRUCTOR = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @k, ptr null}]"
 SINE = "%y = call double @llvm.sin.f64(double 1.0)"
 
 
@@ -94,6 +95,7 @@ SINE = "%y = call double @llvm.sin.f64(double 1.0)"
         (kernel(LARGE_ALLOCA, "store ptr addrspace(5) %a, ptr addrspace(1) %p"), {}, "bytes of private memory"),
         (kernel(attributes='"amdgpu-flat-work-group-size"="1,x"'), {}, r":1:\d+: error: .*1,x"),
         (kernel(attributes='"target-cpu"="gfx7"'), {"mcpu": None}, r":1:\d+: error: unknown processor 'gfx7'"),
+        (kernel(prelude=CONSTRUCTOR), {}, r":4:\d+: error: global constructors"),
         (kernel(), {"mcpu": None}, "no processor is named"),
         (kernel(), {"mcpu": "gfx942", "wave_size": 32}, "wave size of 32 is not supported on gfx942"),
         (kernel("store <4 x i32> zeroinitializer, ptr addrspace(1) %p"), {"max_vgprs": 3}, "too few VGPRs"),

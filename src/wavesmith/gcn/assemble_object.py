@@ -13,7 +13,7 @@ from wavesmith.codeobject.objectfile import (
     ObjectFile,
     Relocation,
     SymbolKind,
-)  # fmt: skip
+)
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernels import KernelSummary
 from wavesmith.gcn.abi.variables import define_variable, is_in_memory, symbol_for
@@ -46,6 +46,8 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
             kernels.append(summary.metadata())
     file.pad_text()
     for variable in program.module.variables:
+        if variable.name in ("llvm.global_ctors", "llvm.global_dtors") and variable.value_type.size:
+            raise CompileError("global constructors and destructors are not supported", variable.location)
         if is_in_memory(variable):
             define_variable(file, variable)
     _declare_undefined(file, [*program.module.functions, *program.module.variables], units)

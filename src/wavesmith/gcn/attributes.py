@@ -36,15 +36,17 @@ def _denormal_mode(text: str) -> int:
 
 class FunctionSettings:
     __slots__ = (
-        "denormals_16_64", "denormals_32", "dx10_clamp", "ieee_mode", "max_group_size", "max_ids", "min_waves",
-        "required_group_size",
+        "denormals_16_64", "denormals_32", "dx10_clamp", "ieee_mode", "max_group_size", "max_ids", "may_flush_32",
+        "min_waves", "required_group_size",
     )  # fmt: skip
 
     def __init__(self, function: Function) -> None:
         attributes = function.attributes
         general = str(attributes.get("denormal-fp-math", "ieee"))
         self.denormals_16_64 = _denormal_mode(general)
-        self.denormals_32 = _denormal_mode(str(attributes.get("denormal-fp-math-f32", general)))
+        single = str(attributes.get("denormal-fp-math-f32", general))
+        self.denormals_32 = _denormal_mode(single)
+        self.may_flush_32 = self.denormals_32 != KEEPS_DENORMALS or ("dynamic" in single and not function.is_kernel)
         self.ieee_mode = attributes.get("amdgpu-ieee") != "false"
         self.dx10_clamp = attributes.get("amdgpu-dx10-clamp") != "false"
         self.min_waves = (numbers(function, "amdgpu-waves-per-eu") or [1])[0]

@@ -25,7 +25,7 @@ from wavesmith.gcn.machine import (
     Phi,
     Value,
     immediate,
-)  # fmt: skip
+)
 from wavesmith.isa.table import OpcodeTable
 from wavesmith.location import Location
 

@@ -230,7 +230,8 @@ class _Hoister:
         self.last_uses.update(dict.fromkeys(block.live_out, len(block.body)))
 
     def run(self) -> None:
-        body, stores, limit = self.body, [], 0
+        body, limit = self.body, 0
+        stores: list[int] = []
         for at, instr in enumerate(body):
             if instr.flags & LOADS and instr.opcode is not None and instr.writes and _is_movable(instr):
                 earliest = max(limit, at - _LATENCIES.get(instr.opcode.unit, _MEMORY_LATENCY))

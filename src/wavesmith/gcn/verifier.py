@@ -16,7 +16,7 @@ from wavesmith.gcn.machine import (
     Instr,
     MachineFunction,
     Value,
-)  # fmt: skip
+)
 from wavesmith.ir.lowered import Node, Procedure
 from wavesmith.isa.opcode import ACCEPTS_AGPR, ACCEPTS_SGPR, ACCEPTS_VGPR, READS_SCC, WRITES_SCC
 

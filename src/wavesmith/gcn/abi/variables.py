@@ -12,7 +12,7 @@ from wavesmith.codeobject.objectfile import (
     Symbol,
     SymbolKind,
     Visibility,
-)  # fmt: skip
+)
 from wavesmith.errors import CompileError
 from wavesmith.ir import types
 from wavesmith.ir.module import Global, GlobalVariable

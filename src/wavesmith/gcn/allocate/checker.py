@@ -28,7 +28,7 @@ from wavesmith.gcn.machine import (
     MachineFunction,
     Operand,
     Value,
-)  # fmt: skip
+)
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.operands import NULL

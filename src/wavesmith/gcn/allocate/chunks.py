@@ -21,7 +21,7 @@ from wavesmith.gcn.machine import (
     Operand,
     Value,
     make_copy,
-)  # fmt: skip
+)
 from wavesmith.isa.processors import Processor
 
 _COPY_REACH: Final = 48  # In instructions. Beyond it a new copy costs less than the registers that keep the old.

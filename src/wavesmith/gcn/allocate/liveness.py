@@ -12,7 +12,7 @@ from wavesmith.gcn.machine import (
     Instr,
     MachineFunction,
     Value,
-)  # fmt: skip
+)
 
 
 def find_live_values(function: MachineFunction) -> None:

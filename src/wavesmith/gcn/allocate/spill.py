@@ -29,7 +29,7 @@ from wavesmith.gcn.machine import (
     Loop,
     MachineFunction,
     Value,
-)  # fmt: skip
+)
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import VGPR0
 from wavesmith.location import Location

@@ -8,7 +8,7 @@ from wavesmith.gcn.abi.convention import (
     STACK_ALIGNMENT,
     STACK_POINTER,
     preserved_registers,
-)  # fmt: skip
+)
 from wavesmith.gcn.emit.kernel_entry import write_kernel_entry
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.machine import SGPR

@@ -11,7 +11,7 @@ from wavesmith.gcn.abi.kernel_inputs import (
     WORKITEM_IDS,
     input_dwords,
     place_kernel_inputs,
-)  # fmt: skip
+)
 from wavesmith.gcn.allocate.lds_spills import slot_stride
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer

@@ -52,8 +52,6 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
     scalars = memory.load(b, b.constant_place(address, 1), argument.type)
     if argument.type.kind == "pointer" and scalars[0].op == "load":
         scalars[0].possible &= -max(stated_alignment(argument), 1)
-        if argument.type.address_space == types.LOCAL:
-            scalars[0].possible &= (1 << 18) - 1
     return scalars
 
 

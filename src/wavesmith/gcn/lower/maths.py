@@ -10,7 +10,6 @@ import struct
 from functools import partial
 from typing import Final
 
-from wavesmith.gcn.attributes import KEEPS_DENORMALS
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import Node
@@ -71,7 +70,7 @@ def _divide(r: Reals, x: Node, y: Node) -> Node:
     if r.flags & flags.WITHIN_2_5_ULP:
         return _divide_fractions(_exactly(r), x, y, False) if _keeps_denormals(r) else divide_without_denormals(r, x, y)
     assert isinstance(r.b, GcnLowering)
-    if r.b.unit.settings.denormals_32 == KEEPS_DENORMALS:
+    if not r.b.unit.settings.may_flush_32:
         return _divide_scaled(_exactly(r), x, y)
     return _divide_fractions(_exactly(r), x, y, True)
 

@@ -21,7 +21,7 @@ from wavesmith.gcn.machine import (
     Value,
     fixed,
     make_copy,
-)  # fmt: skip
+)
 from wavesmith.gcn.select.mnemonics import commuted
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import opcode as opcodes

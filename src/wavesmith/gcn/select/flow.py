@@ -21,7 +21,7 @@ from wavesmith.gcn.machine import (
     Operand,
     Phi,
     make_copy,
-)  # fmt: skip
+)
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import lowered

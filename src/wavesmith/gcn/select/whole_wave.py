@@ -23,7 +23,7 @@ from wavesmith.gcn.machine import (
     Operand,
     Value,
     make_copy,
-)  # fmt: skip
+)
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir.lowered import HAS_EFFECT, Node
