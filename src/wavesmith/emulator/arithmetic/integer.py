@@ -26,6 +26,7 @@ from wavesmith.emulator.arithmetic.bits import (
 from wavesmith.emulator.arithmetic.table import DTYPES, Function, define
 
 _INTEGERS = "u16 i16 u32 i32"
+_DWORD_BITS = np.array(32, np.uint32)
 
 
 def _define_saturating(operations: str, signature: str, compute: Function, each: str = "#") -> None:
@@ -160,6 +161,8 @@ define("v_prng_b32", "u32 -> u32", lambda a: (a << 1) ^ (a >> 31) * 197)
 
 
 def _shift_count(value: Array, count: Array) -> Array:
+    if count.size == 1:  # With no dimensions, it costs NumPy a third as much as one that must be broadcast.
+        return np.array(count.item() & (width_of(value) - 1), value.dtype)
     return (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
 
 
@@ -178,7 +181,8 @@ def bit_mask(count: Array, offset: Array, dtype: Any = np.uint32) -> Array:
 
 
 def _align(high: Array, low: Array, count: Array) -> Array:
-    result: Array = low >> count | high << (32 - count)
+    count = _shift_count(low, count)
+    result: Array = low >> count | high << (_DWORD_BITS - count)
     return result
 
 
@@ -202,8 +206,8 @@ define("v_lshl_add_u32", "u32 u32 u32 -> u32", lambda a, b, c: shift_left(a, b) 
 define("v_lshl_add_u64", "u64 u32 u64 -> u64", lambda a, b, c: shift_left(a, choose(b & 7 > 4, 0, b & 7)) + c)
 define("v_lshl_or_b32", "u32 u32 u32 -> u32", lambda a, b, c: shift_left(a, b) | c)
 define("v_add_lshl_u32", "u32 u32 u32 -> u32", lambda a, b, c: shift_left(a + b, c))
-define("v_alignbit_b32", "u32 u32 u32 -> u32", lambda a, b, c: _align(a, b, c & 31))
-define("v_alignbyte_b32", "u32 u32 u32 -> u32", lambda a, b, c: _align(a, b, 8 * (c & 3)))
+define("v_alignbit_b32", "u32 u32 u32 -> u32", _align)
+define("v_alignbyte_b32", "u32 u32 u32 -> u32", lambda a, b, c: _align(a, b, 8 * c))
 define("v_perm_b32", "u32 u32 u32 -> u32", _permute_bytes)
 define("v_bfe_u32", "u32 u32 u32 -> u32", lambda a, b, c: shift_right(a, b) & low_bits(c & 31))
 define("v_bfe_i32", "i32 u32 u32 -> i32", lambda a, b, c: extract_field(a, b, c & 31))

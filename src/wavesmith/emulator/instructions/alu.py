@@ -203,7 +203,9 @@ def _value_writer(site: Site, word: str, denormals: Denormals) -> Writer:
     kind, _, count = word.partition("[")
     finish, size = _finisher(site, kind, denormals), DTYPES[kind].itemsize
     if not count:
-        write = write_result(site, 0, size)
+        write, unsigned = write_result(site, 0, size), UNSIGNED[size]
+        if kind[0] != "f":  # The commonest case, with one call fewer.
+            return lambda batch, value: write(batch, value.astype(unsigned, copy=False))
         return lambda batch, value: write(batch, finish(batch.mode, value))
     if size == 2:
         write = write_result(site, 0, size * int(count[:-1]))
