@@ -9,6 +9,7 @@ import pytest
 
 import wavesmith
 from compiler.lane_kernels import build, load, run, store
+from matrix_places import in_blocks, repeated, spread, square, tall
 
 F16, F32, F64, I8, I32, BF16 = np.float16, np.float32, np.float64, np.int8, np.int32, ml_dtypes.bfloat16
 FP8, BF8, OLD_FP8, OLD_BF8 = (getattr(ml_dtypes, f"float8_{n}") for n in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz"))
@@ -51,26 +52,6 @@ class Product(NamedTuple):
         expected = self.spread(self.total, expect(a @ b.swapaxes(2, 3), c))
         np.testing.assert_array_equal(totals.astype(F64), expected.astype(F64))
         return code
-
-
-def tall(lane, item):
-    return item // 16, 8 * (item % 16 // 4) + 4 * (lane // 32) + item % 4, lane % 32
-
-
-def square(lane, item):
-    return item // 4, 4 * (lane // 16) + item % 4, lane % 16
-
-
-def spread(size, items):
-    return lambda lane, item: (0, lane % size, items * (lane // size) + item)
-
-
-def in_blocks(size):
-    return lambda lane, item: (lane // size, lane % size, item)
-
-
-def repeated(lane, item):
-    return 0, lane % 16, item
 
 
 def interleaved(groups):
@@ -321,3 +302,18 @@ def test_eight_bit_floats_are_merged_into_a_dword(mcpu, name, dtype):
         expected = old.copy()
         expected[:, start : start + len(values)] = np.stack(values, axis=1).view(np.uint8)
         np.testing.assert_array_equal(evaluate(mcpu, "i32", call, np.uint8, **inputs)[:256].reshape(64, 4), expected)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("fp8", FP8), ("bf8", BF8)])
+def test_scaled_conversions(name, dtype):
+    random = np.random.default_rng(0)
+    small, old = random.standard_normal((64, 4)).astype(dtype), random.integers(0, 256, (64, 4), np.uint8)
+    scales = 2.0 ** random.integers(-3, 4, (64, 1))
+    wide = (small.astype(F64) * scales).astype(F16)
+    inputs = {"x": ("i32", small), "s": ("float", (1.5 * scales).astype(F32)), "old": ("<2 x i16>", old)}
+    inputs["pair"] = "<2 x half>", wide[:, :2].copy()
+    call = f"cvt.scalef32.pk.f16.{name}(i32 %x, float %s, i1 1)"
+    np.testing.assert_array_equal(evaluate("gfx950", "<2 x half>", call, F16, **inputs)[:128], wide[:, 2:].ravel())
+    call = f"cvt.scalef32.pk.{name}.f16(<2 x i16> %old, <2 x half> %pair, float %s, i1 1)"
+    expected = np.hstack([old[:, :2], small[:, :2].view(np.uint8)])
+    np.testing.assert_array_equal(evaluate("gfx950", "<2 x i16>", call, np.uint8, **inputs)[:256], expected.ravel())

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from emulator.harness import CDNA2, CDNA3, RDNA3, RDNA4, execute
+from matrix_places import in_blocks, repeated, spread, square, tall
 
 F16, F32, F64, I8, I32, BF16 = np.float16, np.float32, np.float64, np.int8, np.int32, ml_dtypes.bfloat16
 
@@ -24,26 +25,6 @@ def multiply(instruction, mcpu, lanes, shape, types, factor_place, result_place,
     outputs = [f"v{18 + index}" for index in range(len(dwords))]
     found = execute(f"{instruction} {', '.join([operands[2], *operands])} {modifiers}", inputs, outputs, mcpu, lanes)
     return np.stack(list(found.values()), axis=1).view(types[1]).astype(float), a, b.swapaxes(1, 2), c, results
-
-
-def tall(lane, item):
-    return item // 16, 8 * (item % 16 // 4) + 4 * (lane // 32) + item % 4, lane % 32
-
-
-def square(lane, item):
-    return item // 4, 4 * (lane // 16) + item % 4, lane % 16
-
-
-def spread(size, items):
-    return lambda lane, item: (0, lane % size, items * (lane // size) + item)
-
-
-def in_blocks(size):
-    return lambda lane, item: (lane // size, lane % size, item)
-
-
-def repeated(lane, item):
-    return 0, lane % 16, item
 
 
 @pytest.mark.parametrize(
@@ -131,6 +112,36 @@ def test_blocks_can_be_broadcast():
     case = ("v_mfma_f32_32x32x1_2b_f32", CDNA3, 64, (2, 32, 1, 1), (F32, F32), in_blocks(32), tall)
     found, a, b, c, results = multiply(*case, "cbsz:1 abid:1 blgp:1")
     np.testing.assert_array_equal(found, (a[1] @ b[0] + c)[results])
+
+
+@pytest.mark.parametrize(
+    ("instruction", "size", "types", "place", "modifiers", "first_bit"),
+    [
+        ("v_smfmac_f32_16x16x32_f16 v[18:21]", 16, (F16, F32), square, "abid:3", 24),
+        ("v_smfmac_f32_32x32x16_bf16 v[18:33]", 32, (BF16, F32), tall, "cbsz:1 abid:2", 0),
+        ("v_smfmac_i32_16x16x64_i8 v[18:21]", 16, (I8, I32), square, "abid:3", 16),
+        ("v_smfmac_f32_32x32x32_bf8_bf8 v[18:33]", 32, (ml_dtypes.float8_e5m2fnuz, F32), tall, "", 0),
+    ],
+)
+def test_sparse_product(instruction, size, types, place, modifiers, first_bit):
+    random, items = np.random.default_rng(0), 16 // np.dtype(types[0]).itemsize
+    a, b = random.integers(1, 5, (2, 1, size, items * 64 // size))
+    c = random.integers(-9, 10, (1, size, size))
+    a *= random.permuted(np.tile([0, 0, 1, 1], (a.size // 4, 1)), axis=1).reshape(a.shape)
+    factors, results = spread(size, items)(*np.mgrid[:64, :items]), place(*np.mgrid[:64, : c.size // 64])
+    dense = a[factors]
+    places = np.nonzero(dense)[1].reshape(64, -1) % 4
+    inputs = {"v1": (places << first_bit + 2 * np.arange(items // 2)).sum(axis=1)}
+    for first, matrix, dtype in (
+        (2, dense[dense != 0], types[0]),
+        (10, b[factors], types[0]),
+        (18, c[results], types[1]),
+    ):
+        dwords = matrix.reshape(64, -1).astype(dtype).view(np.uint32).T
+        inputs |= {f"v{first + index}": dword for index, dword in enumerate(dwords)}
+    outputs = [f"v{18 + index}" for index in range(len(dwords))]
+    found = execute(f"{instruction}, v[2:3], v[10:13], v1 {modifiers}", inputs, outputs, CDNA3)
+    np.testing.assert_array_equal(np.stack(list(found.values()), 1).view(types[1]), (a @ b.swapaxes(1, 2) + c)[results])
 
 
 def test_rdna3_writes_halves_where_op_sel_says():

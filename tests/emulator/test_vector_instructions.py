@@ -111,6 +111,14 @@ BY_PROCESSOR = {
         v_bitop3_b32 v1, v2, v3, v4 bitop3:0xca | v2=0xf0 v3=0xcc v4=0xaa | v1=0xca
         v_cvt_pk_bf16_f32 v1, v2, v3 | v2=0x3f808000 v3=0x3f818000 | v1=0x3f823f80
         v_cvt_pk_fp8_f32 v1, 1.0, v2 ; v_cvt_pk_f32_fp8 v[4:5], v1 | v1=0 v2=448.0f | v1=0x7e38 v4=1.0f v5=448.0f
+        v_cvt_scalef32_f32_fp8 v1, v2, v3 op_sel:[0,1,0] | v2=0x3c0000 v3=-7.0f | v1=6.0f
+        v_cvt_scalef32_f16_bf8 v1, v2, 0.5 op_sel:[1,0,1] | v1=7 v2=0xc000 | v1=0xbc000007
+        v_cvt_scalef32_pk_f32_fp8 v[4:5], v2, 2.0 op_sel:[1,0,0] | v2=0x7e380000 | v4=2.0f v5=896.0f
+        v_cvt_scalef32_pk_bf16_fp4 v1, v2, 4.0 op_sel:[1,1,0] | v2=0xf1000000 | v1=0xc1c04000
+        v_cvt_scalef32_pk_fp8_f32 v1, 4.0, v2, 4.0 op_sel:[0,0,0,1] | v1=7 v2=1792.0f | v1=0x7e380007
+        v_cvt_scalef32_pk_bf8_bf16 v1, v2, 0.5 | v1=-1 v2=0xbf803f00 | v1=0xffffc03c
+        v_cvt_scalef32_pk_fp4_f32 v1, v2, v3, 2.0 op_sel:[0,0,1,0] | v1=-1 v2=5.0f v3=-7.0f | v1=0xffffe4ff
+        v_cvt_scalef32_pk_fp4_f16 v1, v2, 1.0 op_sel:[0,0,0,1] | v1=0 v2=0x34007000 | v1=0x070000
         v_maximum3_f32 v1, 1.0, v2, 2.0 ; v_ashr_pk_i8_i32 v3, v4, 8, 1 | v2=0x7fc00000 v3=0 v4=-999 | v1=0x7fc00000 v3=0x480
     """,
     RDNA3: """

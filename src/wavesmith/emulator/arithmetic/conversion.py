@@ -33,13 +33,13 @@ def _pair(convert: Function) -> Function:
     return lambda low, high: [convert(low), convert(high)]
 
 
-def _insert_byte(byte: Array, position: Array | int, old: Array) -> Array:
+def insert_byte(byte: Array, position: Array | int, old: Array) -> Array:
     shift = np.asarray(8 * (position & 3), np.uint32)
     return blend(0xFF << shift, bits_of(byte).astype(np.uint32) << shift, old)
 
 
 def _pack_byte(value: Array, position: Array, old: Array) -> Array:
-    return _insert_byte(_to_integer(np.uint8, np.rint(value)), position, old)
+    return insert_byte(_to_integer(np.uint8, np.rint(value)), position, old)
 
 
 for _to, _sources in (("f16", "u16 i16 f32"), ("f32", "u32 i32 f16 f64"), ("f64", "u32 i32 f32")):
@@ -103,13 +103,13 @@ def eight_bit_type(name: str, mode: Mode) -> Any:
     return ml_dtypes.float8_e5m2 if mode.has_ocp_fp8 else ml_dtypes.float8_e5m2fnuz
 
 
-def _from_eight_bits(name: str, mode: Mode, bits: Array, byte: int) -> Array:
+def from_eight_bits(name: str, mode: Mode, bits: Array, byte: int) -> Array:
     result: Array = (bits >> 8 * byte).astype(np.uint8).view(eight_bit_type(name, mode)).astype(np.float32)
     return result
 
 
 def _pair_from_eight_bits(name: str, mode: Mode, bits: Array) -> list[Array]:
-    return [_from_eight_bits(name, mode, bits, byte) for byte in (0, 1)]
+    return [from_eight_bits(name, mode, bits, byte) for byte in (0, 1)]
 
 
 def _to_eight_bits(name: str, mode: Mode, value: Array) -> Array:
@@ -117,7 +117,7 @@ def _to_eight_bits(name: str, mode: Mode, value: Array) -> Array:
     return (np.clip(value, -largest, largest) if mode.saturates_halves else value).astype(dtype).view(np.uint8)
 
 
-def _pair_to_eight_bits(name: str, mode: Mode, low: Array, high: Array) -> Array:
+def pair_to_eight_bits(name: str, mode: Mode, low: Array, high: Array) -> Array:
     return join(_to_eight_bits(name, mode, low), _to_eight_bits(name, mode, high))
 
 
@@ -127,13 +127,13 @@ def _round_stochastically(
     """Add noise to the bits that will be dropped, and truncate."""
     dropped = 20 if name == "fp8" else 21
     noisy = (bits_of(value) + (noise >> (32 - dropped)) >> dropped << dropped).view(np.float32)
-    return _insert_byte(_to_eight_bits(name, mode, choose(np.isfinite(value), noisy, value)), byte | op_sel >> 2, old)
+    return insert_byte(_to_eight_bits(name, mode, choose(np.isfinite(value), noisy, value)), byte | op_sel >> 2, old)
 
 
 for _name in ("fp8", "bf8"):
-    define("v_cvt_f32_#", "mode u32 .byte_sel -> f32", partial(_from_eight_bits, _name), _name)
+    define("v_cvt_f32_#", "mode u32 .byte_sel -> f32", partial(from_eight_bits, _name), _name)
     define("v_cvt_pk_f32_#", "mode u16 -> f32[2]", partial(_pair_from_eight_bits, _name), _name)
-    define("v_cvt_pk_#_f32", "mode f32 f32 -> u16", partial(_pair_to_eight_bits, _name), _name)
+    define("v_cvt_pk_#_f32", "mode f32 f32 -> u16", partial(pair_to_eight_bits, _name), _name)
     define("v_cvt_sr_#_f32", "mode f32 u32 dst .op_sel .byte_sel -> u32", partial(_round_stochastically, _name), _name)
 
 
@@ -152,7 +152,7 @@ def _bfloat_dot_of_bfloats(a: list[Array], b: list[Array], total: Array) -> Arra
 
 
 def _dot_of_eight_bits(first: str, second: str, mode: Mode, a: Array, b: Array, total: Array) -> Array:
-    x, y = ([_from_eight_bits(name, mode, bits, byte) for byte in range(4)] for name, bits in ((first, a), (second, b)))
+    x, y = ([from_eight_bits(name, mode, bits, byte) for byte in range(4)] for name, bits in ((first, a), (second, b)))
     return _dot(x, y, total)
 
 

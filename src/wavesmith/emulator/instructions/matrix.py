@@ -1,4 +1,4 @@
-"""Dense matrix multiplication: CDNA's MFMA and RDNA's WMMA.
+"""Matrix multiplication: CDNA's MFMA, dense and sparse, and RDNA's WMMA.
 
 An operand is an array of waves x lanes x items. A lane holds items of one row of A and of one column of B, for the
 same values of k in both; which values those are does not change the sum.
@@ -22,7 +22,7 @@ from wavesmith.emulator.waves import Batch
 from wavesmith.isa.operands import VGPR0
 
 _NAME: Final = re.compile(
-    r"v_(mfma|wmma)_(?P<result>[a-z]+\d+)_(?P<m>\d+)x\d+x(?P<k>\d+)(_\d+b)?"
+    r"v_(mfma|smfmac|wmma)_(?P<result>[a-z]+\d+)_(?P<m>\d+)x\d+x(?P<k>\d+)(_\d+b)?"
     r"_?(?P<a>x?f32|f64|b?f16|iu?8|iu4|[fb][pf]8)(_(?P<b>[fb][pf]8))?(_1k)?"
 )
 
@@ -32,7 +32,7 @@ def bind_matrix(site: Site) -> Action:
     if name is None:
         raise Unsupported
     kinds = (name["a"], name["b"] or name["a"], name["result"])
-    return _mfma(site, int(name["m"]), *kinds) if "mfma" in site.operation else _wmma(site, int(name["k"]), *kinds)
+    return _wmma(site, int(name["k"]), *kinds) if "wmma" in site.operation else _mfma(site, int(name["m"]), *kinds)
 
 
 def _dwords(site: Site, batch: Batch, name: str, kind: str) -> Array:
@@ -77,9 +77,21 @@ def _registers_of(bits: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(np.ascontiguousarray(bits).view(np.uint32), 2, 0))
 
 
+def _expand_sparse(site: Site, batch: Batch, packed: Array) -> Array:
+    """Each item has a two-bit index, which gives its place among four values of k. The other places are zero."""
+    count = packed.shape[2]
+    first_index = 0 if site.modifier("cbsz") & 3 else count * site.modifier("abid") % 16
+    places = _dwords(site, batch, "src2", "u32") >> 2 * (first_index + np.arange(count)) & 3
+    spread = np.where(places[..., None] == np.arange(4), packed[..., None], 0)
+    result: Array = (spread[:, :, 0::2] + spread[:, :, 1::2]).reshape(*batch.shape, -1)
+    return result
+
+
 def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> Action:
-    """The layouts are from section 7.1.4 of the CDNA3 manual. The exec mask is ignored."""
-    is_double = result_kind == "f64"
+    """The layouts are from sections 7.1.4 and 7.4 of the CDNA3 manual. The exec mask is ignored."""
+    is_double, is_sparse = result_kind == "f64", "smfmac" in site.operation
+    if is_sparse and site.dwords("src0") > 2:  # CDNA4's manual does not say which values of k a lane of A holds.
+        raise Unsupported
     blocks = 64 * site.dwords("vdst") // (2 if is_double else 1) // size**2
     height = 1 if is_double else 4
     blocks_per_item = -(-64 * height // size**2)
@@ -104,9 +116,10 @@ def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> 
         return split.transpose(0, 2, 3, 1, 4).reshape(len(operand), blocks, size, -1)
 
     def run(batch: Batch) -> None:
-        a = by_block(a_sign * _items(site, batch, "src0", a_kind)[:, a_lanes])
+        a = _items(site, batch, "src0", a_kind)
+        a = by_block(_expand_sparse(site, batch, a) if is_sparse else a_sign * a[:, a_lanes])
         b = by_block(b_sign * _items(site, batch, "src1", b_kind)[:, b_lanes]).swapaxes(2, 3)
-        totals = c_sign * _items(site, batch, "src2", result_kind)
+        totals = c_sign * _items(site, batch, "vdst" if is_sparse else "src2", result_kind)
         c = totals[:, lanes, items]
         if a_kind == result_kind:  # A chain of fused multiply-adds.
             a, b, c = (part.astype(DTYPES[result_kind]) for part in (a, b, c))
