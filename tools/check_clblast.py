@@ -4,9 +4,9 @@
 usage: check_clblast.py FOLDER --mcpu gfx1100 [PROGRAM ...]    (FOLDER is made by corpus.py; PROGRAM is e.g. gemm_32)
 """
 
-import argparse
 import sys
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wavesmith
+from command_line import make_parser, run_checks
 
 Array = NDArray[Any]
 
@@ -181,25 +182,20 @@ CHECKS: dict[str, Callable[[Program], None]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def check_program(folder: Path, mcpu: str, name: str) -> str:
+    program = Program(folder / f"{name}.ll", mcpu)
+    CHECKS[name.rpartition("_")[0]](program)
+    return f"equals NumPy; {program.instructions} instructions, {program.cycles} cycles"
+
+
+def main() -> int:
+    parser = make_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("programs", nargs="*")
-    parser.add_argument("--mcpu", required=True)
     args = parser.parse_intermixed_args()
-    paths = [args.folder / f"{name}.ll" for name in args.programs] or sorted(args.folder.glob("*.ll"))
-    failures = 0
-    for path in paths:
-        try:
-            program = Program(path, args.mcpu)
-            CHECKS[path.stem.rpartition("_")[0]](program)
-            print(f"{path.stem}: equals NumPy; {program.instructions} instructions, {program.cycles} cycles")
-        except (wavesmith.Error, AssertionError) as error:
-            failures += 1
-            print(f"{path.stem}: FAILED: {error}")
-    print(f"{len(paths) - failures} of {len(paths)} programs pass on {args.mcpu}")
-    sys.exit(failures > 0 or not paths)
+    names = args.programs or sorted(path.stem for path in args.folder.glob("*.ll"))
+    return run_checks(names, partial(check_program, args.folder, args.mcpu))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -5,13 +5,13 @@ Usage: python tools/check_encodings.py --mcpu gfx1100 FILE.ll ...
 
 from __future__ import annotations
 
-import argparse
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
 import llvm_tools
+from command_line import make_parser
 from wavesmith.errors import Error
 from wavesmith.isa.decoder import Decoder
 from wavesmith.isa.encoder import Encoder
@@ -52,8 +52,7 @@ def failures(codes: list[bytes], mcpu: str) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mcpu", required=True)
+    parser = make_parser(__doc__)
     parser.add_argument("sources", nargs="+", type=Path)
     arguments = parser.parse_args()
     counts: Counter[bytes] = Counter()

@@ -9,7 +9,6 @@ IR first. Every wait and cure that llc still inserts may be drawn: the checker h
 
 from __future__ import annotations
 
-import argparse
 import random
 import re
 import subprocess
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import llvm_tools
+from command_line import make_parser
 from wavesmith.checker.findings import check_function
 from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object
@@ -78,9 +78,8 @@ def neighbours(mutant: Mutant, reach: int = 4) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = make_parser(__doc__)
     parser.add_argument("sources", type=Path, nargs="+")
-    parser.add_argument("--mcpu", required=True)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--min-caught", type=float, default=0.95)

@@ -10,7 +10,6 @@ Files that wavesmith refuses with an error are counted, and are no failure.
 
 from __future__ import annotations
 
-import argparse
 import subprocess
 import sys
 from collections import Counter
@@ -19,6 +18,7 @@ from pathlib import Path
 
 import llvm_tools
 import wavesmith
+from command_line import is_chosen, make_parser
 
 LAYOUT_KEYS = (".offset", ".size", ".value_kind", ".address_space", ".pointee_align")
 Layout = list[tuple[str | None, ...]]
@@ -63,13 +63,11 @@ def find_problems(code: wavesmith.CodeObject, source: Path) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = make_parser(__doc__, chooses_files=True)
     parser.add_argument("corpus", type=Path, nargs="+")
-    parser.add_argument("--mcpu", required=True)
-    parser.add_argument("--only", default="", help="check the files whose name contains this")
     args = parser.parse_args()
     counts: Counter[str] = Counter()
-    for source in sorted(path for folder in args.corpus for path in folder.glob("*.ll") if args.only in path.name):
+    for source in sorted(path for folder in args.corpus for path in folder.glob("*.ll") if is_chosen(path.name, args)):
         try:
             code = wavesmith.compile(source, mcpu=args.mcpu)
         except wavesmith.Error:

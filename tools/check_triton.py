@@ -4,10 +4,10 @@
 usage: check_triton.py FOLDER --mcpu gfx942 [KERNEL ...]    (FOLDER is made by triton_corpus.py, for that processor)
 """
 
-import argparse
 import json
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wavesmith
+from command_line import make_parser, run_checks
 
 Array = NDArray[Any]
 
@@ -98,24 +99,19 @@ CHECKS: dict[str, Callable[[Kernel], None]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def check_kernel(folder: Path, mcpu: str, name: str) -> str:
+    kernel = Kernel(folder, name, mcpu)
+    CHECKS[name](kernel)
+    return f"equals NumPy; {kernel.summary}"
+
+
+def main() -> int:
+    parser = make_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("kernels", nargs="*")
-    parser.add_argument("--mcpu", required=True)
     args = parser.parse_intermixed_args()
-    names, failures = args.kernels or list(CHECKS), 0
-    for name in names:
-        try:
-            kernel = Kernel(args.folder, name, args.mcpu)
-            CHECKS[name](kernel)
-            print(f"{name}: equals NumPy; {kernel.summary}")
-        except (wavesmith.Error, AssertionError) as error:
-            failures += 1
-            print(f"{name}: FAILED: {error}")
-    print(f"{len(names) - failures} of {len(names)} kernels pass on {args.mcpu}")
-    sys.exit(failures > 0)
+    return run_checks(args.kernels or list(CHECKS), partial(check_kernel, args.folder, args.mcpu))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -8,7 +8,6 @@ Each job also has an answer from hashlib or NumPy, so two runs that agree on doi
 
 from __future__ import annotations
 
-import argparse
 import hashlib
 import sys
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 
 import llvm_tools
 import wavesmith
+from command_line import make_parser, run_checks
 
 Array = NDArray[Any]
 
@@ -29,7 +29,7 @@ MD5_START = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476)
 SHA256_START = (0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A, 0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19)
 
 
-class WrongAnswer(Exception):
+class WrongAnswer(AssertionError):
     pass
 
 
@@ -136,36 +136,30 @@ JOBS: dict[str, tuple[str, Callable[[Device], None]]] = {
 }
 
 
-def compare(source: Path, mcpu: str, job: Callable[[Device], None]) -> tuple[bool, str]:
+def compare(corpus: Path, mcpu: str, name: str) -> str:
+    folder, job = JOBS[name]
+    source = corpus / folder / mcpu / f"{name}.ll"
     theirs = Device(wavesmith.load(llvm_tools.link(llvm_tools.llc(source, mcpu))))
     ours = Device(wavesmith.load(bytes(wavesmith.compile(source, mcpu=mcpu, verify=True))))
     for compiler, device in (("llc-22", theirs), ("wavesmith", ours)):
         try:
             job(device)
         except (WrongAnswer, wavesmith.Error) as error:
-            return False, f"with {compiler}'s code: {error}"
-    differing = sum(a != b for a, b in zip(theirs.snapshots, ours.snapshots, strict=True))
-    if differing:
-        return False, f"{differing} of {len(ours.snapshots)} buffers differ"
+            raise WrongAnswer(f"with {compiler}'s code: {error}") from error
+    if differing := sum(a != b for a, b in zip(theirs.snapshots, ours.snapshots, strict=True)):
+        raise WrongAnswer(f"{differing} of {len(ours.snapshots)} buffers differ")
     costs = f"{ours.instructions / theirs.instructions:.2f} of the instructions, {ours.cycles / theirs.cycles:.2f}"
-    return True, f"{len(ours.snapshots)} buffers are the same; {costs} of the modelled cycles"
+    return f"{len(ours.snapshots)} buffers are the same; {costs} of the modelled cycles"
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = make_parser(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("jobs", nargs="*", metavar="job", help=f"of {', '.join(JOBS)}; all by default")
-    parser.add_argument("--mcpu", required=True)
     args = parser.parse_intermixed_args()
     if unknown := set(args.jobs) - JOBS.keys():
         parser.error(f"there is no job '{min(unknown)}'")
-    failures = 0
-    for name in args.jobs or JOBS:
-        folder, job = JOBS[name]
-        is_same, outcome = compare(args.corpus / folder / args.mcpu / f"{name}.ll", args.mcpu, job)
-        failures += not is_same
-        print(f"{name}: {outcome}", flush=True)
-    return int(failures > 0)
+    return run_checks(args.jobs or list(JOBS), partial(compare, args.corpus, args.mcpu))
 
 
 if __name__ == "__main__":

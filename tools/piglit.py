@@ -22,6 +22,7 @@ from pathlib import Path
 import llvm_tools
 import piglit_cases
 import wavesmith
+from command_line import is_chosen, make_parser
 
 
 def run_case(code: wavesmith.CodeObject, case: piglit_cases.Case) -> str | None:
@@ -60,20 +61,17 @@ def llvm_compiles(source: Path, mcpu: str) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = make_parser(__doc__, chooses_files=True)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--mcpu", required=True)
     parser.add_argument("--compiler", choices=("wavesmith", "llvm"), default="wavesmith")
     parser.add_argument("--max-vgprs", type=int)
     parser.add_argument("--max-sgprs", type=int)
-    parser.add_argument("--only", default="", help="run the files whose name contains this")
-    parser.add_argument("--exclude", help="leave out the files whose name contains this")
     parser.add_argument("--only-llvm-compiles", action="store_true", help="skip the files that llc rejects")
     parser.add_argument("--min-pass", type=float, default=100.0, help="percentage needed for exit status 0")
     args = parser.parse_args()
     counts: Counter[str] = Counter()
     for name, entry in json.loads((args.corpus / "manifest.json").read_text()).items():
-        if args.only not in name or (args.exclude and args.exclude in name) or entry["error"]:
+        if not is_chosen(name, args) or entry["error"]:
             continue
         code: Callable[[], wavesmith.CodeObject] = cache(partial(build, args.corpus / f"{name}.ll", args))
         left_out = args.only_llvm_compiles and not llvm_compiles(args.corpus / f"{name}.ll", args.mcpu)

@@ -10,7 +10,6 @@ padding and scheduling hints are not counted.
 
 from __future__ import annotations
 
-import argparse
 import os
 import resource
 import sys
@@ -24,6 +23,7 @@ from typing import TypeVar
 
 import llvm_tools
 import wavesmith
+from command_line import is_chosen, make_parser
 from wavesmith.isa.occupancy import occupancy
 from wavesmith.isa.processors import Target, find_processor
 
@@ -86,10 +86,8 @@ def report(label: str, pairs: list[tuple[Build, Build]], files: int, mcpu: str) 
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = make_parser(__doc__, chooses_files=True)
     parser.add_argument("corpus", type=Path, nargs="+")
-    parser.add_argument("--mcpu", required=True)
-    parser.add_argument("--exclude", help="leave out the files whose name contains this")
     parser.add_argument("--max-time", type=float, default=float("inf"))
     parser.add_argument("--max-instructions", type=float, default=float("inf"))
     args = parser.parse_args()
@@ -103,7 +101,7 @@ def main() -> int:
     everything: list[tuple[Build, Build]] = []
     files = 0
     for folder in args.corpus:
-        sources = [path for path in sorted(folder.glob("*.ll")) if not (args.exclude and args.exclude in path.name)]
+        sources = [path for path in sorted(folder.glob("*.ll")) if is_chosen(path.name, args)]
         pairs = []
         for source in sources:
             try:
