@@ -94,6 +94,18 @@ def test_a_fault_names_its_source_line():
     assert f"lookup.s:{line}" in cli(f"run lookup.s {LOOKUP_LAUNCH} --arg zeros:i32:4", status=1).stderr
 
 
+def test_check_reads_assembly_from_standard_input():
+    text = cli("compile saxpy.ll --mcpu gfx942 --emit asm").stdout
+    assert cli("check -", stdin=text).stdout.startswith("<stdin>: 0 findings")
+    assert "missing-wait" in cli("check -", status=1, stdin=text.replace("s_waitcnt", "; s_waitcnt")).stdout
+
+
+def test_an_input_of_the_wrong_kind_is_named():
+    cli("as lookup.s")
+    assert cli("as lookup.hsaco -o out", status=1).stderr.startswith("lookup.hsaco: error: this is a code object")
+    assert cli("dis -", status=1, stdin="text").stderr.startswith("<stdin>: error: not a code object")
+
+
 def test_targets_lists_every_processor():
     assert [line.split()[0] for line in cli("targets").stdout.splitlines()[1:]] == list(PROCESSORS)
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import click
 
 from wavesmith.cli import files
+from wavesmith.cli.messages import blaming
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
+from wavesmith.errors import Error
 
 
 @click.command("as")
@@ -19,5 +21,9 @@ def command(source: str, mcpu: str | None, output: str | None, emit: str, wave_s
     """Assemble text in LLVM's syntax."""
     output = output or files.default_output(source, emit)
     files.check_output(source, output, emit)
-    file = assemble(files.read_input(source), files.display_name(source), mcpu, wave_size)
-    files.write_output(output, files.render(CodeObject(file), emit))
+    name, text = files.display_name(source), files.read_input(source)
+    with blaming(name):
+        if text.startswith(files.ELF_MAGIC):
+            raise Error("this is a code object, not assembly; `wavesmith dis` turns it into text")
+        result = files.render(CodeObject(assemble(text, name, mcpu, wave_size)), emit)
+    files.write_output(output, result)

@@ -6,6 +6,7 @@ import click
 
 import wavesmith
 from wavesmith.cli import files
+from wavesmith.cli.messages import blaming
 
 
 @click.command("dis")
@@ -14,5 +15,6 @@ from wavesmith.cli import files
 def command(source: str, output: str) -> None:
     """Disassemble a code object to text that assembles again."""
     files.check_output(source, output, "asm")
-    code = wavesmith.load(files.read_input(source) if source == files.STREAM else source)
-    files.write_output(output, files.render(code, "asm"))
+    with blaming(files.display_name(source)):
+        text = files.render(wavesmith.load(files.read_input(source)), "asm")
+    files.write_output(output, text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 STREAM: Final = "-"
 SUFFIXES: Final = {"hsaco": ".hsaco", "obj": ".o", "asm": ".s"}
+ELF_MAGIC: Final = b"\x7fELF"
+_ASSEMBLY_DIRECTIVE: Final = rb"(?m)^[ \t]*\.(amdhsa_kernel|amdgcn_target)\s"
 _DESCRIPTOR_PATHS: Final = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
@@ -24,6 +27,12 @@ def display_name(source: str) -> str:
 
 def read_input(source: str) -> bytes:
     return sys.stdin.buffer.read() if source == STREAM else Path(source).read_bytes()
+
+
+def is_assembly(source: str, data: bytes) -> bool:
+    if data.startswith(ELF_MAGIC):
+        return False
+    return source.endswith((".s", ".S", ".asm")) or bool(re.search(_ASSEMBLY_DIRECTIVE, data))
 
 
 def render(code: CodeObject, emit: str) -> bytes:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Final
 from unicodedata import combining, east_asian_width
 
@@ -29,6 +31,16 @@ def describe(error: Exception, source: str | None = None) -> str:
         return "".join(traceback.format_exception(error))
     summary = "".join(traceback.format_exception_only(error))
     return f"{prefix}: internal error: {summary}This is a bug in wavesmith; set PYTHONDEVMODE=1 to see where."
+
+
+@contextmanager
+def blaming(source: str) -> Iterator[None]:
+    """End the command at an Error, with a message that names `source`."""
+    try:
+        yield
+    except Error as error:
+        print(describe(error, source), file=sys.stderr)
+        sys.exit(1)
 
 
 def _point_at(line: str, column: int) -> str:

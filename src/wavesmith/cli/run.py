@@ -92,12 +92,12 @@ def _parse_values(texts: tuple[str, ...]) -> list[Any]:
 def _read_code(source: str, mcpu: str | None) -> wavesmith.CodeObject:
     data = files.read_input(source)
     is_file = source != files.STREAM and os.path.isfile(source)  # Then it can be read again, by name, for messages.
-    if data.startswith(b"\x7fELF"):
+    if data.startswith(files.ELF_MAGIC):
         code = wavesmith.load(source if is_file else data)
         if mcpu is not None and mcpu.partition(":")[0] != code.target.processor.name:
             raise wavesmith.Error(f"{files.display_name(source)} is for {code.target.processor.name}, not {mcpu}")
         return code
-    if source.endswith((".s", ".S", ".asm")) or re.search(rb"(?m)^\s*\.amdhsa_kernel\s", data):
+    if files.is_assembly(source, data):
         from wavesmith.codeobject.assembly.assembler import assemble
 
         return wavesmith.CodeObject(assemble(data, files.display_name(source), mcpu))

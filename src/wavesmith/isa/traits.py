@@ -200,9 +200,3 @@ def _modifier_kinds(instruction: Instruction, kinds: int) -> int:
         selector = _BYTE_OP_SEL if kinds & _WRITES_ONE_BYTE else _RESULT_OP_SEL
         is_partial = bool(modifiers.get("op_sel", 0) & selector or modifiers.get("byte_sel"))
     return PARTIAL_RESULT if is_partial else 0
-
-
-def traits_of(instruction: Instruction, wave_size: int) -> Traits:
-    traits = Traits(instruction)
-    traits.describe(wave_size)
-    return traits
