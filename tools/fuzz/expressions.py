@@ -1,0 +1,302 @@
+"""Random expressions that have one right answer.
+
+Which NaN an operation gives is not specified, so a float's bits are looked at only through `bits_of`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from random import Random
+
+from .program import Expression
+from .values import DOUBLE, FLOAT, HALF, I1, I8, I32, I64, Type, literal, number_bits, random_literal, random_type
+
+_INTEGER_PREDICATES = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
+_FLOAT_PREDICATES = ("oeq", "one", "olt", "ole", "ogt", "oge", "ord", "ueq", "une", "ult", "ule", "ugt", "uge", "uno")
+_ROUNDINGS = ("floor", "ceil", "trunc", "rint", "round", "roundeven")
+
+
+def call(result: Type, name: str, *operands: Expression, overloads: tuple[Type, ...] = ()) -> Expression:
+    arguments = ", ".join(f"{operand.type} ${index}" for index, operand in enumerate(operands))
+    suffix = ".".join(type.suffix for type in overloads or (result,))
+    return Expression(result, f"call {result} @llvm.{name}.{suffix}({arguments});", list(operands))
+
+
+def binary(op: str, left: Expression, right: Expression) -> Expression:
+    return Expression(left.type, f"{op} {left.type} $0, $1;", [left, right])
+
+
+def cast(op: str, value: Expression, type: Type) -> Expression:
+    return value if value.type == type else Expression(type, f"{op} {value.type} $0 to {type};", [value])
+
+
+def resize(value: Expression, type: Type, extension: str = "zext") -> Expression:
+    return cast("trunc" if type.bits < value.type.bits else extension, value, type)
+
+
+def tidy_nan(type: Type) -> str:
+    """Code that makes $tidy from $0."""
+    if type.kind != "f":
+        return f"$tidy = bitcast {type} $0 to {type};"
+    return (
+        f"$nan = fcmp uno {type} $0, $0;"
+        f"$tidy = select {type.integers(1)} $nan, {type} {literal(type, 0x1234)}, {type} $0;"
+    )
+
+
+def bits_of(value: Expression) -> Expression:
+    whole = Type("i", value.type.total_bits)
+    return Expression(whole, f"{tidy_nan(value.type)} bitcast {value.type} $tidy to {whole};", [value])
+
+
+def from_bits(bits: Expression, type: Type) -> Expression:
+    return cast("bitcast", resize(bits, Type("i", type.total_bits)), type)
+
+
+def field_of(value: Expression, index: int) -> Expression:
+    return Expression(value.type.fields[index], f"extractvalue {value.type} $0, {index};", [value])
+
+
+def struct_of(type: Type, fields: list[Expression]) -> Expression:
+    names = ["poison", *(f"$s{index}" for index in range(len(fields)))]
+    steps = [f"insertvalue {type} {names[at]}, {field} ${at}, {at};" for at, field in enumerate(type.fields)]
+    return Expression(type, "".join(f"$s{at} = {step}" for at, step in enumerate(steps[:-1])) + steps[-1], fields)
+
+
+class Expressions:
+    """`leaf` gives an expression of any type. Each program uses only some of the kinds, so that those meet often."""
+
+    def __init__(self, rng: Random, palette: list[Type]) -> None:
+        self.rng = rng
+        self.palette = [type for type in palette if not type.fields]
+        self.leaf: Callable[[Type], Expression] = self.constant
+        self.depth = 0
+        integer_kinds = (
+            self.arithmetic, self.arithmetic, self.shift, self.shift, self.division, self.integer_intrinsic,
+            self.bit_intrinsic, self.overflow, self.resized, self.from_float, self.reinterpreted, self.three_way,
+            self.selection, self.min_max, self.series,
+        )  # fmt: skip
+        float_kinds = (
+            self.float_arithmetic, self.float_arithmetic, self.float_sign, self.float_min_max, self.rounding,
+            self.float_exact, self.from_integer, self.float_resized, self.reinterpreted, self.selection,
+        )  # fmt: skip
+        self.kinds = {
+            "i": [self.arithmetic, *rng.sample(integer_kinds, rng.randint(1, 8))],
+            "f": [self.float_arithmetic, *rng.sample(float_kinds, rng.randint(1, 6))],
+        }
+
+    def make(self, type: Type, depth: int) -> Expression:
+        if depth <= 0:
+            return self.leaf(type)
+        outer, self.depth = self.depth, depth
+        chance = self.rng.random()
+        if type.fields:
+            kind = self.selection if chance < 0.3 else self.struct
+        elif type.bits == 1 and chance < 0.6:
+            kind = self.comparison
+        elif type.length and chance > 0.7:
+            kind = self.rng.choice((self.shuffle, self.insertion))
+        elif chance > 0.7 and any(other.length and other.times(0) == type for other in self.palette):
+            kind = self.rng.choice((self.extraction, self.extraction, self.reduction))
+        else:
+            kind = self.rng.choice(self.kinds[type.kind])
+        expression = kind(type)
+        self.depth = outer
+        return expression
+
+    def operand(self, type: Type) -> Expression:
+        return self.make(type, self.depth - self.rng.choice((1, 1, 2)))
+
+    def second(self, type: Type) -> Expression:
+        return self.constant(type) if self.rng.random() < 0.4 else self.operand(type)
+
+    def constant(self, type: Type) -> Expression:
+        return Expression(type, random_literal(self.rng, type))
+
+    def other(self, kind: str, length: int) -> Type:
+        usual = (I8, I32, I64) if kind == "i" else (HALF, FLOAT, DOUBLE)
+        known = [type for type in self.palette if type.kind == kind]
+        return self.rng.choice([*known, *known, self.rng.choice(usual)]).times(length)
+
+    # Any type
+
+    def selection(self, type: Type) -> Expression:
+        condition = self.operand(self.rng.choice((I1, I1.times(type.length))))
+        code = f"select {condition.type} $0, {type} $1, {type} $2;"
+        return Expression(type, code, [condition, self.second(type), self.second(type)])
+
+    def struct(self, type: Type) -> Expression:
+        return struct_of(type, [self.operand(field) for field in type.fields])
+
+    def reinterpreted(self, type: Type) -> Expression:
+        source = self.rng.choice([*self.palette, random_type(self.rng)])
+        return from_bits(bits_of(self.operand(source)), type)
+
+    def comparison(self, type: Type) -> Expression:
+        source = self.rng.choice(self.palette).times(type.length)
+        if source.kind == "f" and self.rng.random() < 0.15:
+            classes = self.rng.getrandbits(8) << 2 | self.rng.choice((0, 3))
+            code = f"call {type} @llvm.is.fpclass.{source.suffix}({source} $0, i32 {classes});"
+            return Expression(type, code, [self.operand(source)])
+        predicate = self.rng.choice(_INTEGER_PREDICATES if source.kind == "i" else _FLOAT_PREDICATES)
+        operands = self.rng.sample([self.operand(source), self.second(source)], 2)
+        return Expression(type, f"{source.kind}cmp {predicate} {source} $0, $1;", operands)
+
+    # Integers
+
+    def arithmetic(self, type: Type) -> Expression:
+        op = self.rng.choice(("add", "add", "sub", "mul", "and", "or", "xor"))
+        return binary(op, *self.rng.sample([self.operand(type), self.second(type)], 2))
+
+    def series(self, type: Type) -> Expression:
+        """Index arithmetic as an unrolled loop leaves it."""
+        code, total = "", "$2"
+        for name in "abc":
+            code += f"${name}i = add {type} $0, {literal(type, self.rng.randint(-3, 3))};"
+            code += f"${name}p = mul {type} ${name}i, $1; ${name}s = add {type} ${name}p, $2;"
+            code += f"${name} = xor {type} {total}, ${name}s;"
+            total = f"${name}"
+        return Expression(type, f"{code} sub {type} $c, $ap;", [self.operand(type) for _ in range(3)])
+
+    def shift(self, type: Type) -> Expression:
+        op = self.rng.choice(("shl", "lshr", "ashr") * 4 + ("ushl.sat", "sshl.sat"))
+        amount, operands = literal(type, self.rng.randrange(type.bits)), [self.operand(type)]
+        code = ""
+        if self.rng.random() < 0.4:
+            code = f"$a = and {type} $1, {literal(type, (1 << type.bits.bit_length() - 1) - 1)};"
+            amount, operands = "$a", [self.second(type), *operands]
+        if op.endswith("sat"):
+            return Expression(
+                type, f"{code} call {type} @llvm.{op}.{type.suffix}({type} $0, {type} {amount});", operands
+            )
+        return Expression(type, f"{code} {op} {type} $0, {amount};", operands)
+
+    def division(self, type: Type) -> Expression:
+        if type.bits < 3 or type.total_bits > 128:
+            return self.arithmetic(type)
+        op, test = self.rng.choice(("udiv", "urem", "sdiv", "srem")), type.integers(1)
+        code = (
+            f"$a = add {type} $1, {literal(type, op[0] == 's')};"
+            f"$b = icmp ule {type} $a, {literal(type, op[0] == 's')};"
+            f"$c = select {test} $b, {type} {literal(type, 3)}, {type} $1; {op} {type} $0, $c;"
+        )
+        return Expression(type, code, [self.operand(type), self.second(type)])
+
+    def min_max(self, type: Type) -> Expression:
+        return call(type, self.rng.choice(("smin", "smax", "umin", "umax")), self.operand(type), self.second(type))
+
+    def integer_intrinsic(self, type: Type) -> Expression:
+        name = self.rng.choice(("uadd.sat", "usub.sat", "sadd.sat", "ssub.sat", "fshl", "fshr"))
+        return call(type, name, self.operand(type), *(self.second(type) for _ in range(1 + (name[0] == "f"))))
+
+    def bit_intrinsic(self, type: Type) -> Expression:
+        name = self.rng.choice(("abs", "ctlz", "cttz", "ctpop", "bitreverse", "ctpop" if type.bits % 16 else "bswap"))
+        flag = ", i1 false" if name in ("abs", "ctlz", "cttz") else ""
+        return Expression(type, f"call {type} @llvm.{name}.{type.suffix}({type} $0{flag});", [self.operand(type)])
+
+    def overflow(self, type: Type) -> Expression:
+        source = self.other("i", type.length) if type.bits == 1 else type
+        pair = Type("struct", fields=(source, source.integers(1)))
+        name = f"{self.rng.choice('su')}{self.rng.choice(('add', 'sub', 'mul'))}.with.overflow"
+        both = call(pair, name, self.operand(source), self.second(source), overloads=(source,))
+        return resize(field_of(both, self.rng.randrange(2)), type)
+
+    def three_way(self, type: Type) -> Expression:
+        if type.bits == 1:
+            return self.comparison(type)
+        source, name = self.other("i", type.length), self.rng.choice(("ucmp", "scmp"))
+        return call(type, name, self.operand(source), self.second(source), overloads=(type, source))
+
+    def resized(self, type: Type) -> Expression:
+        return resize(self.operand(self.other("i", type.length)), type, self.rng.choice(("zext", "sext")))
+
+    def from_float(self, type: Type) -> Expression:
+        source, sign = self.other("f", type.length), self.rng.choice("su")
+        value = self.operand(source)
+        if type.bits == 1 or self.rng.random() < 0.5:
+            return call(type, f"fpto{sign}i.sat", value, overloads=(type, source))
+        code = (
+            f"$a = {sign}itofp {type} {literal(type, (1 << type.bits - (sign == 's')) - 1)} to {source};"
+            f"$b = call {source} @llvm.fabs.{source.suffix}({source} $0); $c = fcmp olt {source} $b, $a;"
+            f"$e = select {type.integers(1)} $c, {source} {'$0' if sign == 's' else '$b'}, {source} zeroinitializer;"
+        )
+        return Expression(type, f"{code} fpto{sign}i {source} $e to {type};", [value])
+
+    # Floats
+
+    def float_arithmetic(self, type: Type) -> Expression:
+        op = self.rng.choice(("fadd", "fsub", "fmul", "fmul", "fma"))
+        operands = self.rng.sample([self.operand(type), self.second(type)], 2)
+        return call(type, op, *operands, self.second(type)) if op == "fma" else binary(op, *operands)
+
+    def float_sign(self, type: Type) -> Expression:
+        chance, value = self.rng.random(), self.operand(type)
+        if chance < 0.5:
+            return Expression(type, f"fneg {type} $0;", [value])
+        if chance < 0.8:
+            return call(type, "fabs", value)
+        code = f"{tidy_nan(type)} call {type} @llvm.copysign.{type.suffix}({type} $1, {type} $tidy);"
+        return Expression(type, code, [value, self.second(type)])
+
+    def float_min_max(self, type: Type) -> Expression:
+        name = self.rng.choice(("min", "max")) + self.rng.choice(("imum", "imumnum", "imumnum"))
+        if self.rng.random() < 0.15:  # The clamp modifier.
+            positive = call(type, "maximumnum", self.operand(type), Expression(type, "zeroinitializer"))
+            return call(type, "minimumnum", positive, Expression(type, literal(type, number_bits(type.bits, 1.0))))
+        return call(type, name, self.operand(type), self.second(type))
+
+    def rounding(self, type: Type) -> Expression:
+        return call(type, self.rng.choice(_ROUNDINGS), self.operand(type))
+
+    def float_exact(self, type: Type) -> Expression:
+        name, value = self.rng.choice(("fdiv", "fdiv", "frem", "sqrt", "ldexp", "frexp")), self.operand(type)
+        exponents = type.integers(32)
+        if name == "ldexp":
+            exponent = resize(self.second(type.integers(self.rng.choice((4, 8, 32)))), exponents, "sext")
+            return call(type, name, value, exponent, overloads=(type, exponents))
+        if name == "frexp":
+            if type.length:  # The host's back end aborts on some vectors.
+                return self.rounding(type)
+            pair = Type("struct", fields=(type, exponents))
+            return field_of(call(pair, name, value, overloads=pair.fields), 0)
+        return (
+            call(type, name, value) if name == "sqrt" else binary(name, *self.rng.sample([value, self.second(type)], 2))
+        )
+
+    def from_integer(self, type: Type) -> Expression:
+        return cast(self.rng.choice(("sitofp", "uitofp")), self.operand(self.other("i", type.length)), type)
+
+    def float_resized(self, type: Type) -> Expression:
+        source = self.rng.choice((HALF, FLOAT, DOUBLE)).times(type.length)
+        return cast("fpext" if source.bits < type.bits else "fptrunc", self.operand(source), type)
+
+    # Vectors
+
+    def vector_of(self, element: Type) -> Type:
+        known = [type for type in self.palette if type.length and type.times(0) == element]
+        return self.rng.choice([*known, element.times(self.rng.randint(2, 4))])
+
+    def extraction(self, type: Type) -> Expression:
+        vector, index = self.vector_of(type), self.second(self.rng.choice((I8, I32, I32, I64)))
+        code = f"$at = urem {index.type} $1, {vector.length}; extractelement {vector} $0, {index.type} $at;"
+        return Expression(type, code, [self.operand(vector), index])
+
+    def insertion(self, type: Type) -> Expression:
+        element, index = type.times(0), self.second(self.rng.choice((I8, I32, I32, I64)))
+        code = f"$at = urem {index.type} $2, {type.length}; insertelement {type} $0, {element} $1, {index.type} $at;"
+        return Expression(type, code, [self.operand(type), self.second(element), index])
+
+    def shuffle(self, type: Type) -> Expression:
+        source = self.vector_of(type.times(0))
+        mask = ", ".join(f"i32 {self.rng.randrange(2 * source.length)}" for _ in range(type.length))
+        code = f"shufflevector {source} $0, {source} $1, {type.integers(32)} <{mask}>;"
+        return Expression(type, code, [self.operand(source), self.second(source)])
+
+    def reduction(self, type: Type) -> Expression:
+        vector = self.vector_of(type)
+        if type.kind == "i":
+            name = self.rng.choice(("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"))
+        else:
+            name = self.rng.choice(("fadd", "fmul", "fminimum", "fmaximum"))
+        start = [self.second(type)] if name in ("fadd", "fmul") else []
+        return call(type, f"vector.reduce.{name}", *start, self.operand(vector), overloads=(vector,))

@@ -1,0 +1,252 @@
+"""Make the program that a seed stands for."""
+
+from __future__ import annotations
+
+from random import Random
+
+from . import memory
+from .expressions import Expressions, binary, bits_of, field_of, from_bits, resize, struct_of
+from .program import INPUT_SIZE, MAX_EXCHANGES, MAX_GROUP_SIZE, VOID, Block, Expression, Function, Program
+from .values import I1, I8, I32, I64, Type, boundary_integer, literal, random_bytes, random_type
+
+_MAX_CALLS = 3
+_MAX_LOOPS = 6
+_MAX_RESTARTING_LOOPS = 2  # Their trip counts multiply.
+
+
+def generate(seed: int) -> Program:
+    rng = Random(seed)
+    group_size = rng.choice((1, 1, 7, 32, 45, 64, 70, MAX_GROUP_SIZE))
+    palette = [I1, I32, *(random_type(rng) for _ in range(rng.choice((0, 1, 1, 2, 3))))]
+    if rng.random() < 0.1:
+        palette.append(Type("struct", fields=tuple(rng.choices(palette, k=rng.randint(1, 3)))))
+    functions: list[Function] = []
+    for number in range(rng.choice((0, 0, 0, 0, 1, 2))):
+        functions.append(_Generator(rng, palette, functions).callee(f"f{number}"))
+    functions.append(_Generator(rng, palette, functions).kernel(group_size))
+    groups = 3 if group_size == 1 else rng.choice((1, 1, 2))
+    return Program(
+        functions, group_size, groups, random_bytes(rng, INPUT_SIZE), rng.getrandbits(31), rng.random() < 0.5
+    )
+
+
+class _Generator:
+    """Makes one function. Variables that start uniform are assigned only from one another."""
+
+    def __init__(self, rng: Random, palette: list[Type], callees: list[Function]) -> None:
+        self.rng, self.palette, self.callees = rng, palette, list(callees)
+        self.expressions = Expressions(rng, palette)
+        self.expressions.leaf = self.leaf
+        self.variables = [*palette, *palette]
+        self.is_uniform = [True] * len(palette) + [False] * len(palette)
+        uniform_share, room = rng.choice((0.1, 0.5, 0.9)), rng.choice((0, 6, 16, 40))
+        while room > 0:
+            self.variables.append(rng.choice(palette))
+            self.is_uniform.append(rng.random() < uniform_share)
+            room -= max(self.variables[-1].length, (self.variables[-1].bits + 31) // 32, 1)
+        self.divergent_share = rng.choice((0.0, 0.2, 0.5, 0.5, 1.0))  # Of the branches.
+        self.depth = rng.choice((0, 1, 1, 2, 3))  # With 0, statements only copy and count, which makes webs of phis.
+        self.areas = [memory.SCRIBBLE, *rng.choice(([], [], [memory.PRIVATE]))]
+        self.areas += rng.choice(([], [], [memory.CURSOR]))
+        self.optional = {index for index in range(len(self.variables)) if rng.random() < 0.1}
+        self.wants_uniform = False
+        self.blocks: list[Block] = []
+        self.loops = self.calls = 0
+
+    def kernel(self, group_size: int) -> Function:
+        rng = self.rng
+        self.areas += rng.choice(([], [], [], [memory.LOCAL]))
+        exchanges = rng.choice((0, 0, 0, 0, 1, MAX_EXCHANGES // 2))
+        if exchanges:  # A header of its own keeps the loop around the barriers apart from divergent ones.
+            self.blocks.append(Block([self.store()], [1]))
+        for _ in range(exchanges):
+            self.region(rng.randint(1, 4), may_return=False)
+            self.blocks.append(Block([self.exchange(group_size)], [len(self.blocks) + 1]))
+        if exchanges and rng.random() < 0.5:
+            last = self.blocks[-1]
+            last.targets, last.selector, last.trips = [0, *last.targets], Expression(I1, "true"), Expression(I32, "1")
+        self.region(rng.choice((1, 3, 5, 8, 12, 16)), may_return=True)
+        self.blocks.append(Block(self.observations()))
+        return Function("main", [], self.variables, self.initial_values(), self.optional, self.blocks)
+
+    def callee(self, name: str) -> Function:
+        rng = self.rng
+        self.loops = _MAX_LOOPS - 2
+        self.region(rng.randint(1, 4), may_return=True)
+        self.blocks.append(Block([self.store() for _ in range(2)]))
+        initial = self.initial_values()
+        parameters = rng.choices(self.palette, k=rng.choice((0, 2, 5, 40 if len(self.palette) < 4 else 12)))
+        for index, type in enumerate(parameters):
+            variable = rng.choice([at for at, other in enumerate(self.variables) if other == type])
+            initial[variable] = Expression(type, f"%p{index}")
+        result = self.value(rng.choice(self.palette), False)
+        return Function(
+            name, parameters, self.variables, initial, self.optional, self.blocks, result, rng.random() < 0.2
+        )
+
+    def initial_values(self) -> list[Expression]:
+        values = []
+        for at, (type, is_uniform) in enumerate(zip(self.variables, self.is_uniform, strict=True)):
+            index = Expression(I32, self.rng.choice(("%n", "%n", "0")) if is_uniform else "%thread")
+            if at in self.optional:
+                values.append(Expression(type, "poison"))
+            elif self.rng.random() < 0.15:
+                values.append(self.expressions.constant(type))
+            elif type.kind == "i" and self.rng.random() < (0.3 if self.depth else 0.9):
+                mixed = Expression(I32, f"$a = mul i32 $0, {self.rng.getrandbits(32)}; ashr i32 $a, 9;", [index])
+                values.append(from_bits(mixed, type))
+            else:
+                values.append(memory.load(type, memory.place(self.rng, memory.INPUT, 64, index)))
+        return values
+
+    def observations(self) -> list[Expression]:
+        statements, offset = [], memory.OUTPUT.start
+        for index in range(len(self.variables)):
+            for value in memory.scalars_of(self.read(index)) if self.rng.random() < 0.85 else ():
+                offset += -offset % 4 + (64 if memory.SCRIBBLE.start - 32 < offset < memory.SCRIBBLE.end else 0)
+                statements.append(memory.store(value, memory.fixed_place(memory.OUTPUT, offset, 4)))
+                offset += value.type.size
+        return statements
+
+    # Control flow
+
+    def region(self, size: int, may_return: bool) -> None:
+        """Blocks that all lead to the one after them. A region of one block is a longer run of statements."""
+        rng, first = self.rng, len(self.blocks)
+        end, reach = first + size, rng.choice((2, 3, size))
+        for index in range(first, end):
+            block = Block([self.statement() for _ in range(rng.choice((0, 1, 1, 2, 3)) if size > 1 else 8)])
+            self.blocks.append(block)
+            later = [rng.randint(index + 1, min(index + reach, end)) for _ in range(6)]
+            is_uniform, chance = rng.random() >= self.divergent_share, rng.random()
+            if chance < 0.1:
+                block.targets = [later[0]]
+            elif chance < 0.14 and may_return and index > first + 1:
+                block.statements.append(self.store())
+            elif chance < 0.22:
+                self.switch(block, [index + 1, *later[: rng.randint(1, 6)]], is_uniform)
+            elif chance < 0.6 and self.loops < _MAX_LOOPS:
+                block.targets = [rng.randint(max(first, index - reach), index), rng.choice((index + 1, later[0]))]
+                block.selector = self.condition(is_uniform) if rng.random() < 0.4 else Expression(I1, "true")
+                block.trips = self.value(I32, is_uniform, 0)
+                block.restarts = self.loops < _MAX_RESTARTING_LOOPS
+                self.loops += 1
+            else:
+                block.targets = rng.sample([index + 1, min(later[0] + 1, end)], 2)
+                block.selector = self.condition(is_uniform)
+
+    def condition(self, is_uniform: bool) -> Expression:
+        if self.rng.random() < 0.5:
+            return self.value(I1, is_uniform, 1)
+        code = f"$a = and i32 $0, {self.rng.choice((1, 2, 3, 6, 32))}; icmp {self.rng.choice(('eq', 'ne'))} i32 $a, 0;"
+        return Expression(I1, code, [self.value(I32, is_uniform, 0)])
+
+    def switch(self, block: Block, targets: list[int], is_uniform: bool) -> None:
+        rng = self.rng
+        type = rng.choice([type for type in self.palette if type.kind == "i" and type.bits > 3 and not type.length])
+        low = min(boundary_integer(rng, type.bits), (1 << type.bits) - 8) * rng.randrange(2)
+        block.selector = self.value(type, is_uniform)
+        block.targets = rng.sample(targets, len(targets)) if rng.random() < 0.7 else rng.choices(targets, k=9)
+        block.cases = [low + case for case in rng.sample(range(8), len(block.targets) - 1)]
+
+    # Statements
+
+    def statement(self) -> Expression:
+        rng, index = self.rng, self.rng.randrange(len(self.variables))
+        type, is_uniform = self.variables[index], self.is_uniform[index]
+        is_rich = self.depth > 0 and not type.fields
+        weights = {
+            "compute": 30, "copy": 8, "count": 15 * (type.kind == "i"), "store": 5 + 10 * is_rich,
+            "call": 15 * (bool(self.callees) and self.calls < _MAX_CALLS), "cursor": 9 * (memory.CURSOR in self.areas),
+            "shared atomic": 2, "own atomic": 2 * is_rich, "burst": 7 * is_rich, "block": 3 * is_rich,
+            "round trip": 3 * (self.depth > 0),
+        }  # fmt: skip
+        match rng.choices(list(weights), list(weights.values()))[0]:
+            case "store":
+                return self.store()
+            case "call":
+                return self.call(rng.choice(self.callees))
+            case "cursor":
+                return memory.move_cursor(rng, rng.choice([area for area in self.areas if area.space]))
+            case "shared atomic":
+                return memory.shared_atomic(rng, self.value(rng.choice((I32, I64)), is_uniform))
+            case "block":
+                return memory.block_operation(rng, self.areas, self.value(I8, is_uniform, 0), self.index(is_uniform))
+            case "own atomic":
+                word, area = rng.choice((I32, I64)), rng.choice([area for area in self.areas if area.space in (1, 3)])
+                value = from_bits(memory.own_atomic(rng, area, self.value(word, False), self.value(word, False)), type)
+            case "burst":
+                area, start = rng.choice([memory.INPUT, *self.areas]), self.value(I64, is_uniform, 0)
+                value = from_bits(memory.burst(rng, area, start, self.index(is_uniform)), type)
+            case "round trip":
+                value = memory.round_trip(rng, self.value(type, is_uniform, 0), self.index(is_uniform))
+            case "count":
+                value = binary("add", self.read(index), Expression(type, literal(type, 1)))
+            case kind:
+                value = self.value(type, is_uniform, 0 if kind == "copy" else self.depth)
+        return self.write(index, value)
+
+    def store(self) -> Expression:
+        rng = self.rng
+        value = rng.choice(memory.scalars_of(self.value(rng.choice(self.palette), rng.random() < 0.3)))
+        area = rng.choice([memory.OUTPUT, *self.areas])
+        return memory.store(value, memory.place(rng, area, value.type.size, self.index(rng.random() < 0.3)))
+
+    def index(self, is_uniform: bool) -> Expression:
+        return self.expressions.constant(I32) if self.rng.random() < 0.5 else self.value(I32, is_uniform, 0)
+
+    def call(self, callee: Function) -> Expression:
+        assert callee.result is not None
+        self.calls += 1
+        type = callee.result.type
+        arguments = "".join(f", {parameter} ${index}" for index, parameter in enumerate(callee.parameters))
+        fixed = "ptr addrspace(1) %in, ptr addrspace(1) %out, ptr addrspace(1) %cells, i32 %n"
+        operands = [self.value(parameter, self.rng.random() < 0.3, 0) for parameter in callee.parameters]
+        result = Expression(type, f"call {type} @{callee.name}({fixed}{arguments});", operands)
+        return self.write(self.rng.choice([at for at, other in enumerate(self.variables) if other == type]), result)
+
+    def exchange(self, group_size: int) -> Expression:
+        index = self.rng.choice([at for at, type in enumerate(self.variables) if not type.fields])
+        type = self.variables[index]
+        word = resize(bits_of(self.value(type, False)), self.rng.choice((I32, I64)))
+        return self.write(index, from_bits(memory.exchange(word, self.value(I32, False), group_size), type))
+
+    # Values
+
+    def read(self, index: int) -> Expression:
+        type = self.variables[index]
+        code = f"load {type}, ptr addrspace(5) %v{index};"
+        if index in self.optional:
+            code = f"$a = {code} $b = load i1, ptr addrspace(5) %set{index};"
+            code += f"select i1 $b, {type} $a, {type} zeroinitializer;"
+        return Expression(type, code)
+
+    def write(self, index: int, value: Expression) -> Expression:
+        code = f"store {value.type} $0, ptr addrspace(5) %v{index};"
+        flag = f"store i1 true, ptr addrspace(5) %set{index};" if index in self.optional else ""
+        return Expression(VOID, flag + code, [value])
+
+    def value(self, type: Type, is_uniform: bool, depth: int = 1) -> Expression:
+        outer, self.wants_uniform = self.wants_uniform, is_uniform
+        value = self.expressions.make(type, depth)
+        self.wants_uniform = outer
+        return value
+
+    def leaf(self, type: Type) -> Expression:
+        rng, is_uniform = self.rng, self.wants_uniform or self.rng.random() < 0.25
+        if rng.random() < 0.04:
+            return self.expressions.constant(type)
+        if rng.random() < 0.08 and self.depth:
+            area = memory.INPUT if is_uniform and rng.random() < 0.7 else rng.choice([memory.INPUT, *self.areas])
+            size = max(part.size for part in type.fields or (type,))
+            if size <= 48:
+                return memory.load(type, memory.place(rng, area, size, self.index(is_uniform)))
+        readable = [self.read(at) for at in range(len(self.variables)) if self.is_uniform[at] == is_uniform]
+        readable += [field_of(value, at) for value in list(readable) for at in range(len(value.type.fields))]
+        if matching := [value for value in readable if value.type == type]:
+            return rng.choice(matching)
+        if type.fields:
+            return struct_of(type, [self.leaf(field) for field in type.fields])
+        source = rng.choice([value for value in readable if not value.type.fields and value.type != I1])
+        repeated = resize(bits_of(source), Type("i", type.total_bits), "sext")
+        return from_bits(repeated, type)

@@ -1,0 +1,188 @@
+"""A random program as a tree, and its text.
+
+Every variable starts with a value, or a flag that says it has none, and every expression is defined for all operands.
+So any part can be removed or replaced by another of its type. Variables are allocas until SROA makes phis.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from itertools import count
+
+from .values import Type
+
+VOID = Type("void")
+INPUT_SIZE = 4096  # %in points at its middle.
+OUTPUT_SIZE = 2048  # For each thread; %out points at the middle of the thread's part.
+SPARE_SIZE = 384  # The end of that part, which is not compared.
+PRIVATE_SIZE = 64
+LDS_SIZE = 64  # For each thread.
+CELLS_SIZE = 256  # What all threads update atomically.
+MAX_GROUP_SIZE = 96
+MAX_EXCHANGES = 4
+
+_PARAMETERS = "ptr addrspace(1) {0} %in, ptr addrspace(1) {0} %out, ptr addrspace(1) {0} %cells, i32 %n"
+
+
+@dataclass(eq=False)
+class Expression:
+    """In `code`, instructions end in `;`, `$0` is an operand and `$a` a local name. The last instruction is the value.
+
+    A literal or a parameter has no `;`.
+    """
+
+    type: Type
+    code: str
+    operands: list[Expression] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Block:
+    """It goes to the target that `selector` picks: an i1 picks the first for true, and a switch's default is first.
+
+    A switch is on the selector's low three bits plus the least case; with eight cases its default is unreachable.
+    With no target it returns. If `trips` is set, the first target is an earlier block and the branch has a counter.
+    """
+
+    statements: list[Expression] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)
+    selector: Expression | None = None
+    cases: list[int] = field(default_factory=list)
+    trips: Expression | None = None  # Of type i32; the low two bits count.
+    restarts: bool = False  # The counter starts again when the loop is left.
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    parameters: list[Type]
+    variables: list[Type]
+    initial: list[Expression]  # For each variable.
+    optional: set[int]  # The variables that may be poison, as their flags say.
+    blocks: list[Block]
+    result: Expression | None = None  # The kernel has none.
+    is_inlined: bool = False
+
+
+@dataclass(eq=False)
+class Program:
+    functions: list[Function]  # The kernel is last.
+    group_size: int
+    groups: int
+    input: bytes
+    n: int
+    is_noalias: bool
+
+    def text(self) -> str:
+        """It calls @thread, @lane, @barrier and @shared, which the host and the GPU each define in their own way."""
+        texts = [_Writer(self.functions[-1]).text(self.is_noalias)]
+        for function in reversed(self.functions[:-1]):
+            if any(f"@{function.name}(" in text for text in texts):
+                texts.append(_Writer(function).text(False))
+        return "\n".join(reversed(texts))
+
+
+class _Writer:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.lines: list[str] = []
+        self.numbers = count()
+
+    def value(self, expression: Expression) -> str:
+        if ";" not in expression.code:
+            return expression.code
+        operands, prefix = [self.value(operand) for operand in expression.operands], f"%t{next(self.numbers)}"
+        code = re.sub(r"\$(\d+)", lambda match: operands[int(match[1])], expression.code).replace("$", prefix)
+        *steps, last, _ = (step.strip() for step in code.split(";"))
+        self.lines += [*steps, last if expression.type == VOID else f"{prefix} = {last}"]
+        return prefix
+
+    def text(self, is_noalias: bool) -> str:
+        function = self.function
+        for index, block in enumerate(function.blocks):
+            if block.trips is not None:
+                self.lines += [f"%c{index} = alloca i32, addrspace(5)", f"store i32 0, ptr addrspace(5) %c{index}"]
+        for index, (type, initial) in enumerate(zip(function.variables, function.initial, strict=True)):
+            self.lines.append(f"%v{index} = alloca {type}, addrspace(5)")
+            self.lines.append(f"store {type} {self.value(initial)}, ptr addrspace(5) %v{index}")
+            if index in function.optional:
+                self.lines += [f"%set{index} = alloca i1, addrspace(5)", f"store i1 0, ptr addrspace(5) %set{index}"]
+        self.lines.append("br label %b0")
+        for index, block in enumerate(function.blocks):
+            self.lines.append(f"b{index}:")
+            for statement in block.statements:
+                self.value(statement)
+            self.terminator(index, block)
+        body = "\n  ".join(self.lines)
+        parameters = _PARAMETERS.format("noalias" if is_noalias else "")
+        if function.result is None:
+            header = f"amdgpu_kernel void @main({parameters.replace('%out', '%outputs')})"
+        else:
+            parameters += "".join(f", {type} %p{index}" for index, type in enumerate(function.parameters))
+            header = f"internal {function.result.type} @{function.name}({parameters})"
+            header += " alwaysinline" if function.is_inlined else " noinline"
+        return f"define {header} {{\n  {self.prologue(body)}\n  {body}\n}}\n"
+
+    def prologue(self, body: str) -> str:
+        lines = ["%thread = call i32 @thread()", "%lane = call i32 @lane()"]
+        if self.function.result is None:
+            lines += [
+                f"%part = mul nuw nsw i32 %thread, {OUTPUT_SIZE}",
+                "%start = getelementptr inbounds i8, ptr addrspace(1) %outputs, i32 %part",
+                f"%out = getelementptr inbounds i8, ptr addrspace(1) %start, i32 {OUTPUT_SIZE // 2}",
+                "%exchanges = alloca i32, addrspace(5)",
+                "store i32 0, ptr addrspace(5) %exchanges",
+            ]
+        lines.append(f"%middle = getelementptr inbounds i8, ptr addrspace(1) %in, i32 {INPUT_SIZE // 2}")
+        if "%cursor" in body:
+            lines += [
+                "%cursor = alloca ptr, addrspace(5)",
+                "%flat = addrspacecast ptr addrspace(1) %out to ptr",
+                "store ptr %flat, ptr addrspace(5) %cursor",
+            ]
+        if "%spare1" in body:
+            lines.append(f"%spare1 = getelementptr i8, ptr addrspace(1) %out, i32 {OUTPUT_SIZE // 2 - SPARE_SIZE}")
+        if "%spare5" in body:
+            lines.append(f"%spare5 = alloca [{SPARE_SIZE} x i8], align 16, addrspace(5)")
+        if "%private" in body:
+            lines += [
+                f"%private = alloca [{PRIVATE_SIZE} x i8], align 16, addrspace(5)",
+                f"call void @llvm.memcpy.p5.p1.i32(ptr addrspace(5) align 16 %private, ptr addrspace(1) align 16 %in, "
+                f"i32 {PRIVATE_SIZE}, i1 false)",
+            ]
+        if "%local" in body:
+            lines += [
+                f"%local = getelementptr inbounds [{LDS_SIZE} x i8], ptr addrspace(3) @locals, i32 %lane",
+                f"call void @llvm.memcpy.p3.p1.i32(ptr addrspace(3) align 16 %local, ptr addrspace(1) align 16 %in, "
+                f"i32 {LDS_SIZE}, i1 false)",
+            ]
+        return "\n  ".join(lines)
+
+    def terminator(self, index: int, block: Block) -> None:
+        labels, result = [f"label %b{target}" for target in block.targets], self.function.result
+        if not labels:
+            line = "ret void" if result is None else f"ret {result.type} {self.value(result)}"
+        elif block.selector is None:
+            line = f"br {labels[0]}"
+        elif block.cases:
+            type, least = block.selector.type, min(block.cases)
+            key = Expression(type, f"$a = and {type} $0, 7; add {type} $a, {least};", [block.selector])
+            cases = " ".join(f"{type} {case}, {label}" for case, label in zip(block.cases, labels[1:], strict=True))
+            default = f"label %never{index}" if len(block.cases) == 8 else labels[0]
+            line = f"switch {type} {self.value(key)}, {default} [ {cases} ]\n  never{index}:\n  unreachable"
+        else:
+            line = f"br i1 {self.value(_counted(index, block, block.selector))}, {labels[0]}, {labels[1]}"
+        self.lines.append(line)
+
+
+def _counted(index: int, block: Block, condition: Expression) -> Expression:
+    """The last block that a thread would visit for ever must fall through at some time, so every program ends."""
+    if block.trips is None:
+        return condition
+    code = (
+        f"$a = load i32, ptr addrspace(5) %c{index}; $b = add i32 $a, 1; $c = and i32 $0, 3; $d = icmp ult i32 $a, $c;"
+        f"$e = select i1 {'$d' if block.restarts else 'true'}, i32 $b, i32 0; store i32 $e, ptr addrspace(5) %c{index};"
+        "and i1 $d, $1;"
+    )
+    return Expression(condition.type, code, [block.trips, condition])

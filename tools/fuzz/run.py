@@ -1,0 +1,213 @@
+"""Run a program on this machine's processor and on the emulator, and compare what it leaves in memory."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from random import Random
+from typing import Literal, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+import wavesmith
+
+from .program import CELLS_SIZE, LDS_SIZE, MAX_EXCHANGES, MAX_GROUP_SIZE, OUTPUT_SIZE, SPARE_SIZE, Program
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+llvm.set_option("fuzz", "-fast-isel=false")  # It aborts on overflow intrinsics of vectors.
+for _library in ("libgcc_s.so.1", "libm.so.6"):  # For half conversions, 128-bit division, fma and the like.
+    llvm.load_library_permanently(_library)
+
+Bytes = NDArray[np.uint8]
+# Three lists of processors with wave sizes. The usual ones are repeated.
+TARGETS = (
+    [("gfx1100", 32)] * 4 + [("gfx1100", 64), ("gfx1100", 64), ("gfx1150", 32)],
+    [("gfx942", 64)] * 4 + [("gfx90a", 64), ("gfx908", 64), ("gfx950", 64)],
+    [("gfx1201", 32), ("gfx1201", 32), ("gfx1201", 64)],
+)
+
+# LLVM and wavesmith both take the hardware's half root and reciprocal to be correctly rounded.
+_HALF_APPROXIMATION = re.compile(r"half.*sqrt|fdiv.*half")
+_SHARED_SIZE = 8 * MAX_GROUP_SIZE
+_LAYOUT = 'target datalayout = "e-p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32-i64:64-n32:64-S32-A5-G1"\n'
+_GPU = f"""
+@locals = internal addrspace(3) global [{LDS_SIZE * MAX_GROUP_SIZE} x i8] poison, align 16
+@slots = internal addrspace(3) global [{_SHARED_SIZE} x i8] poison, align 16
+define internal i32 @lane() alwaysinline {{
+  %lane = LANE
+  ret i32 %lane
+}}
+define internal i32 @thread() alwaysinline {{
+  %group = call i32 @llvm.amdgcn.workgroup.id.x()
+  %first = mul i32 %group, GROUP_SIZE
+  %lane = call i32 @lane()
+  %thread = add i32 %first, %lane
+  ret i32 %thread
+}}
+define internal void @barrier() alwaysinline convergent {{
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
+  ret void
+}}
+define internal ptr addrspace(3) @shared(i32 %exchange) alwaysinline {{
+  ret ptr addrspace(3) @slots
+}}
+"""
+# Threads run one after another, and each exchange has slots of its own. Every rerun of a group gets one more right.
+_HOST = f"""
+@locals = global [{LDS_SIZE * MAX_GROUP_SIZE} x i8] zeroinitializer, align 16
+@slots = global [{MAX_EXCHANGES} x [{_SHARED_SIZE} x i8]] zeroinitializer, align 16
+@current = global i32 0
+define i32 @thread() {{
+  %thread = load i32, ptr @current
+  ret i32 %thread
+}}
+define i32 @lane() {{
+  %thread = call i32 @thread()
+  %lane = urem i32 %thread, GROUP_SIZE
+  ret i32 %lane
+}}
+define void @barrier() {{
+  ret void
+}}
+define ptr @shared(i32 %exchange) {{
+  %slots = getelementptr [{_SHARED_SIZE} x i8], ptr @slots, i32 %exchange
+  ret ptr %slots
+}}
+"""
+
+
+class Setting(NamedTuple):
+    mcpu: str
+    wave_size: int
+    opt_level: int
+    max_vgprs: int | None
+    max_sgprs: int | None
+    preparation: Literal["none", "ssa", "optimised"]  # What LLVM does to the IR first, as a front end would.
+    approximate: Literal["nearest", "up", "down"]
+
+
+class Failure(NamedTuple):
+    kind: str  # The same while a program shrinks.
+    message: str
+
+
+def choose_settings(seed: int, program: Program, count: int) -> list[Setting]:
+    """Consecutive ones differ in processor, and every other one has caps."""
+    rng = Random(seed)
+    has_calls = any(not function.is_inlined for function in program.functions[:-1])
+    settings = []
+    for turn in range(seed, seed + count):
+        vgprs, sgprs = (48, 48) if has_calls else (rng.choice((16, 16, 24)), 24)
+        mcpu, wave_size = rng.choice(TARGETS[turn % 3])
+        settings.append(
+            Setting(
+                mcpu,
+                wave_size,
+                rng.choice((0, 3, 3)),
+                vgprs if turn % 2 else None,
+                sgprs if turn % 2 else None,
+                rng.choice(("none", "ssa", "ssa", "optimised")),
+                rng.choice(("nearest", "up", "down")),
+            )
+        )
+    return settings
+
+
+def gpu_text(program: Program, preparation: str) -> str:
+    lane = "add i32 0, 0" if program.group_size == 1 else "call i32 @llvm.amdgcn.workitem.id.x()"
+    text = _LAYOUT + _GPU.replace("LANE", lane).replace("GROUP_SIZE", str(program.group_size)) + program.text()
+    if preparation == "none":
+        return text
+    module = llvm.parse_assembly(text)
+    builder = llvm.create_pass_builder(_host_machine(), llvm.create_pipeline_tuning_options())
+    passes = llvm.create_new_module_pass_manager()
+    names = ["always_inliner", "sroa", "dead_code_elimination", "global_dead_code_eliminate"]
+    if preparation == "optimised":
+        names += ["sccp", "instruction_combine", "simplify_cfg", "reassociate", "loop_rotate", "instruction_combine"]
+    for name in names:
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, builder)
+    return str(module)
+
+
+def _host_machine() -> llvm.TargetMachine:
+    return llvm.Target.from_default_triple().create_target_machine(opt=0)
+
+
+def _buffers(program: Program) -> list[Bytes]:
+    """The input, the outputs and the cells."""
+    input = np.frombuffer(program.input, np.uint8)
+    return [
+        input.copy(),
+        np.resize(input, OUTPUT_SIZE * program.groups * program.group_size),
+        input[:CELLS_SIZE].copy(),
+    ]
+
+
+def _results(buffers: list[Bytes]) -> Bytes:
+    buffers[1].reshape(-1, OUTPUT_SIZE)[:, -SPARE_SIZE:] = 0
+    return np.concatenate(buffers[1:])
+
+
+def run_on_host(program: Program) -> Bytes:
+    body = program.text()
+    text = _HOST.replace("GROUP_SIZE", str(program.group_size)) + body
+    text = re.sub(r",? addrspace\(\d\)| amdgpu_kernel| syncscope\(.*?\)", "", text).replace("addrspacecast", "bitcast")
+    module = llvm.parse_assembly(re.sub(r"\.p\d", ".p0", text))
+    module.verify()
+    with llvm.create_mcjit_compiler(module, _host_machine()) as engine:
+        engine.finalize_object()
+        main = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int32)(engine.get_function_address("main"))
+        current = ctypes.c_int32.from_address(engine.get_global_value_address("current"))
+
+        def run_group(group: int, buffers: list[Bytes]) -> None:
+            addresses = [buffer.ctypes.data for buffer in buffers]
+            for current.value in range(group * program.group_size, (group + 1) * program.group_size):
+                main(*addresses, program.n)
+
+        buffers = _buffers(program)
+        for group in range(program.groups):
+            for _ in range(MAX_EXCHANGES if "@shared" in body else 0):
+                run_group(group, _buffers(program))
+            run_group(group, buffers)
+    return _results(buffers)
+
+
+def compare(program: Program, setting: Setting, expected: Bytes) -> Failure | None:
+    text, buffers = gpu_text(program, setting.preparation), _buffers(program)
+    try:
+        code = wavesmith.compile(
+            text,
+            mcpu=setting.mcpu,
+            wave_size=setting.wave_size,
+            opt_level=setting.opt_level,
+            max_vgprs=setting.max_vgprs,
+            max_sgprs=setting.max_sgprs,
+            verify=True,
+        )
+        wavesmith.emulate(
+            code,
+            "main",
+            [*buffers, np.int32(program.n)],
+            global_size=(program.groups * program.group_size,),
+            local_size=(program.group_size,),
+            seed=program.n,
+            approximate="nearest" if _HALF_APPROXIMATION.search(text) else setting.approximate,
+            max_instructions=1_000_000,
+        )
+    except wavesmith.CompileError as error:
+        return Failure(re.sub(r"[^a-z ]", "", str(error).partition("error: ")[2].split("\n")[0])[:40], str(error))
+    except wavesmith.KernelFault as error:
+        return Failure("fault", str(error))
+    found = _results(buffers)
+    wrong = np.flatnonzero(found != expected)
+    if not wrong.size:
+        return None
+    thread, offset = divmod(start := int(wrong[0]) & -4, OUTPUT_SIZE)
+    got, wanted = (memory[start : start + 8][::-1].tobytes().hex() for memory in (found, expected))
+    return Failure("mismatch", f"thread {thread} has {got} at %out + {offset - OUTPUT_SIZE // 2}, and not {wanted}")
