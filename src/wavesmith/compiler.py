@@ -22,7 +22,7 @@ PASS_NAMES: Final = tuple(step.name for step in PASSES)
 
 
 def compile(
-    source: str | bytes | os.PathLike[str],
+    source: str | bytes | bytearray | memoryview | os.PathLike[str],
     *,
     mcpu: str | None = None,
     opt_level: int = 3,
@@ -34,8 +34,10 @@ def compile(
     lds_spills: bool | None = None,
 ) -> CodeObject:
     """Compile LLVM IR, given as text, as a file's content or as a path. docs/api.md describes the options."""
-    options = Options(opt_level, max_vgprs, max_sgprs, verify, tuple(print_after), lds_spills)
+    passes = (print_after,) if isinstance(print_after, str) else tuple(print_after)
+    options = Options(opt_level, max_vgprs, max_sgprs, verify, passes, lds_spills)
     _check(options)
+    source = bytes(source) if isinstance(source, bytearray | memoryview) else source
     name, text = ("<input>", source) if isinstance(source, str | bytes) else (os.fspath(source), _read(Path(source)))
     try:
         with _collector.paused():

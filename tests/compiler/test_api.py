@@ -34,8 +34,14 @@ def kernel(*lines, prelude="", attributes=""):
 def test_text_bytes_and_paths_give_the_same_code(tmp_path):
     saved = tmp_path / "caf\u00e9.ll"
     saved.write_bytes(b"\xef\xbb\xbf" + f"; \u00e9\n{SCALE}".replace("  ", "\t").replace("\n", "\r\n").encode())
-    images = {bytes(wavesmith.compile(source, mcpu="gfx942")) for source in (SCALE, SCALE.encode(), saved)}
+    sources = SCALE, SCALE.encode(), bytearray(SCALE.encode()), saved
+    images = {bytes(wavesmith.compile(source, mcpu="gfx942")) for source in sources}
     assert len(images) == 1
+
+
+def test_one_pass_to_print_after_needs_no_list(capsys):
+    wavesmith.compile(SCALE, mcpu="gfx942", print_after=PASS_NAMES[-1])
+    assert "s_endpgm" in "".join(capsys.readouterr())
 
 
 def test_python_numbers_take_the_arguments_types():
