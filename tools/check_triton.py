@@ -52,7 +52,7 @@ class Kernel:
 
 def _softmax(x: Array) -> Array:
     powers: Array = np.exp(x - x.max(axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
 def vector_add(k: Kernel) -> None:

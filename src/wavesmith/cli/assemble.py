@@ -23,7 +23,7 @@ def command(source: str, mcpu: str | None, output: str | None, emit: str, wave_s
     files.check_output(source, output, emit)
     name, text = files.display_name(source), files.read_input(source)
     with blaming(name):
-        if text.startswith(files.ELF_MAGIC):
+        if files.is_code_object(text):
             raise Error("this is a code object, not assembly; `wavesmith dis` turns it into text")
         result = files.render(CodeObject(assemble(text, name, mcpu, wave_size)), emit)
     files.write_output(output, result)

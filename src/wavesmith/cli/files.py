@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Final
 
 import click
 
+from wavesmith.codeobject import elf
+
 if TYPE_CHECKING:
     from wavesmith import CodeObject
 
 STREAM: Final = "-"
 SUFFIXES: Final = {"hsaco": ".hsaco", "obj": ".o", "asm": ".s"}
-ELF_MAGIC: Final = b"\x7fELF"
 _ASSEMBLY_DIRECTIVE: Final = rb"(?m)^[ \t]*\.(amdhsa_kernel|amdgcn_target)\s"
 _DESCRIPTOR_PATHS: Final = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
@@ -29,8 +30,12 @@ def read_input(source: str) -> bytes:
     return sys.stdin.buffer.read() if source == STREAM else Path(source).read_bytes()
 
 
+def is_code_object(data: bytes) -> bool:
+    return data.startswith(elf.MAGIC)
+
+
 def is_assembly(source: str, data: bytes) -> bool:
-    if data.startswith(ELF_MAGIC):
+    if is_code_object(data):
         return False
     return source.endswith((".s", ".S", ".asm")) or bool(re.search(_ASSEMBLY_DIRECTIVE, data))
 

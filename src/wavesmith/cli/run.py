@@ -92,7 +92,7 @@ def _parse_values(texts: tuple[str, ...]) -> list[Any]:
 def _read_code(source: str, mcpu: str | None) -> wavesmith.CodeObject:
     data = files.read_input(source)
     is_file = source != files.STREAM and os.path.isfile(source)  # Then it can be read again, by name, for messages.
-    if data.startswith(files.ELF_MAGIC):
+    if files.is_code_object(data):
         code = wavesmith.load(source if is_file else data)
         if mcpu is not None and mcpu.partition(":")[0] != code.target.processor.name:
             raise wavesmith.Error(f"{files.display_name(source)} is for {code.target.processor.name}, not {mcpu}")
