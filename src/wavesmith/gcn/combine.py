@@ -156,11 +156,9 @@ class _Combiner:
         if term.op != "shl" or term.operands[1].op != "const":
             return False
         shifted, amount = term.operands
-        if amount.value <= _LARGEST_SHIFT_IN_ADD and self.fuse(node, "v_lshl_add_u64", [shifted, amount, other]):
-            return True
         extended = _extended_dword(shifted)
         if extended is None or amount.value > 30:
-            return False
+            return amount.value <= _LARGEST_SHIFT_IN_ADD and self.fuse(node, "v_lshl_add_u64", [shifted, amount, other])
         sign, dword = extended
         return self.fuse(node, f"v_mad_{sign}64_{sign}32", [dword, _constant(node, 1 << amount.value), other])
 

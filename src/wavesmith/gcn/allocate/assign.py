@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from wavesmith.gcn.allocate.arrange import Arrangement, is_in_place
 from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile
-from wavesmith.gcn.machine import EARLY_CLOBBER, FIXED, HAS_TUPLES, SPILL_OPS, TIED, Block, Instr
+from wavesmith.gcn.machine import AGPR, EARLY_CLOBBER, FIXED, HAS_TUPLES, SGPR, SPILL_OPS, TIED, VGPR, Block, Instr
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import NULL
 
@@ -42,18 +42,17 @@ def assign_registers(unit: Unit) -> None:
 
 def _enter(registers: RegisterFile, block: Block) -> None:
     """Values stay where the first predecessor left them. That is most often the edge that has no block for copies."""
-    registers.occupants, registers.taken = {}, 0
     registers.position, registers.block_end = block.start, block.end
+    first_exits = [next((source.exit_codes for source in block.predecessors(file)), {}) for file in (SGPR, VGPR, AGPR)]
+    occupants: dict[int, Value] = {}
     unplaced = []
     for value in block.live_in:
-        code = -1
-        for predecessor in block.predecessors(value.file):
-            if (code := predecessor.exit_codes.get(value, -1)) >= 0:
-                break
-        if code < 0 or code in registers.occupants:
+        code = first_exits[value.file].get(value)
+        if code is None:
             unplaced.append(value)
         else:
-            registers.occupy(value, code)
+            value.code, occupants[code] = code, value
+    registers.start_from(occupants)
     for phi in block.phis:
         if phi.is_spilled:
             continue

@@ -49,7 +49,8 @@ def find_live_values(function: MachineFunction) -> None:
     while exposed:
         value, block = exposed.pop()
         for predecessor in block.linear_predecessors if value.file == SGPR else block.logical_predecessors:
-            reach_end(value, predecessor)
+            if value not in predecessor.live_out:
+                reach_end(value, predecessor)
 
 
 def needs_room_for_both(instr: Instr) -> bool:

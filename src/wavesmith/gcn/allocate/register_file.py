@@ -15,6 +15,7 @@ from wavesmith.isa.operands import REGISTER_END, VCC
 VCC_PAIR: Final = 3 << VCC  # Beyond every limit, and given only to the values that gain from it.
 
 _ALIGNED: Final = {align: sum(1 << code for code in range(0, REGISTER_END, align)) for align in (1, 2, 4)}
+_BITS: Final = [1 << code for code in range(REGISTER_END)]
 _VCC_REACH: Final = 24  # A mask that lives longer would keep VCC from the many short-lived ones.
 _ACCUMULATING: Final = frozenset(("v_fma_f32", "v_fma_f16", "v_fma_f64"))  # Shorter when the addend is overwritten.
 _PAIRABLE: Final = frozenset((
@@ -70,20 +71,23 @@ class RegisterFile:
         self.needed_at = [0] * REGISTER_END
         self._starts: dict[Chunk, list[list[int]]] = {}  # For each register of a placed chunk, its members' starts.
 
+    def start_from(self, occupants: dict[int, Value]) -> None:
+        self.occupants, self.taken = occupants, sum(map(_BITS.__getitem__, occupants))
+
     def holds(self, value: Value) -> bool:
         return self.occupants.get(value.code) is value
 
     def occupy(self, value: Value, code: int) -> None:
         value.code = code
         self.occupants[code] = value
-        self.taken |= 1 << code
+        self.taken |= _BITS[code]
         self.assigned.add(code)
 
     def vacate(self, value: Value) -> None:
         code = value.code
         if self.occupants.get(code) is value:
             del self.occupants[code]
-            self.taken ^= 1 << code
+            self.taken ^= _BITS[code]
 
     def define(self, operand: Operand, base: int) -> None:
         """Occupy registers, and have the rest of the operand's chunk follow unless most of it has settled elsewhere."""

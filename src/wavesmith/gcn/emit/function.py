@@ -65,8 +65,8 @@ def emit_function(unit: Unit) -> None:
         if block.branch == END:
             frame.epilogue()
         for at, successor in enumerate(block.linear_successors):
-            moves = _edge_moves(mover, block, successor, True)
-            if block.logical_successors and not is_split:
+            moves = _edge_moves(mover, block, successor, True) if _may_need_moves(successor, SGPR) else {}
+            if block.logical_successors and not is_split and _may_need_moves(block.logical_successors[at], VGPR):
                 moves |= _edge_moves(mover, block, block.logical_successors[at], False)
             target = pieces[successor.index]
             if block.branch != JUMP and any(place != source for place, source in moves.items()):
@@ -120,6 +120,11 @@ def _spare_agprs(unit: Unit, used: int) -> range:
     return range(max(used.bit_length(), AGPR0), end)
 
 
+def _may_need_moves(target: Block, file: int) -> bool:
+    """A block with one predecessor finds everything where that left it."""
+    return len(target.predecessors(file)) > 1 or bool(target.phis or target.stored_on_entry)
+
+
 def _edge_moves(mover: Mover, source: Block, target: Block, is_linear: bool) -> dict[int, int]:
     """Where each place that the target reads gets its content: SGPRs on a linear edge, the rest on a logical one."""
     moves: dict[int, int] = {}
@@ -146,6 +151,8 @@ def _copy_for_lanes(mover: Mover, block: Block, split: Instr) -> None:
     """Make each logical edge's copies before the lanes part, under a mask if they would harm the other edge's lanes."""
     w = mover.w
     w.location = split.location
+    if not any(_may_need_moves(successor, VGPR) for successor in block.logical_successors):
+        return
     edges = [_edge_moves(mover, block, successor, False) for successor in block.logical_successors]
     for at, moves in enumerate(edges):
         changed = [place for place, source in moves.items() if place != source]
