@@ -8,7 +8,19 @@ from __future__ import annotations
 
 from wavesmith.gcn.allocate.arrange import Arrangement, is_in_place
 from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile
-from wavesmith.gcn.machine import AGPR, EARLY_CLOBBER, FIXED, HAS_TUPLES, SGPR, SPILL_OPS, TIED, VGPR, Block, Instr
+from wavesmith.gcn.machine import (
+    AGPR,
+    EARLY_CLOBBER,
+    FIXED,
+    HAS_TUPLES,
+    SGPR,
+    SPILL_OPS,
+    TIED,
+    VGPR,
+    Block,
+    Instr,
+    Value,
+)
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import NULL
 
