@@ -41,12 +41,10 @@ class Device:
         self.snapshots: list[bytes] = []
         self.instructions = self.cycles = 0
 
-    def launch(self, fragments: tuple[str, ...], groups: int, size: int, *arguments: Any, check: bool = True) -> None:
+    def launch(self, fragments: tuple[str, ...], groups: int, size: int, *arguments: Any) -> None:
         """The kernel is the one whose name has all the fragments."""
         (name,) = (name for name in self.code.kernels if all(fragment in name for fragment in fragments))
-        run = wavesmith.emulate(
-            self.code, name, arguments, global_size=(groups * size,), local_size=(size,), check=check
-        )
+        run = wavesmith.emulate(self.code, name, arguments, global_size=(groups * size,), local_size=(size,))
         self.snapshots += [argument.tobytes() for argument in arguments if isinstance(argument, np.ndarray)]
         self.instructions += run.instructions
         self.cycles += run.cycles
@@ -107,8 +105,7 @@ def scan(device: Device) -> None:
     no_sleep = "lookback_scan_stateIiLb0E"
     device.launch(("init_lookback", no_sleep), 1, GROUP, states, groups, counter, 0, None)
     arguments = values, sums, len(values), 0, bytes(1), states, groups, counter, None, None, False, False
-    # The IR has a harmless race: every wave loads a total from LDS that only the first uses, and then overwrites.
-    device.launch(("lookback_scan_kernel", no_sleep), groups, GROUP, *arguments, check=False)
+    device.launch(("lookback_scan_kernel", no_sleep), groups, GROUP, *arguments)
     expect("the scan", sums, np.cumsum(values))
 
 

@@ -81,3 +81,25 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p, ptr addrspace(1) %out) {
     wavesmith.emulate(code, "k", [halves, out], global_size=(3,), local_size=(3,))
     assert (out == 2 - halves[:, 0].astype(np.float32) * abs(halves[:, 1])).all()
     assert (code.assembly.count("global_load"), code.assembly.count("v_fma_mix")) == (1, 1)
+
+
+@pytest.mark.parametrize("overwrites", [False, True])
+def test_a_load_sinks_into_the_arm_that_uses_it_but_not_past_a_store(overwrites):
+    source = f"""
+define amdgpu_kernel void @k(ptr addrspace(1) %p, ptr addrspace(1) %out) {{
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %at = getelementptr i32, ptr addrspace(1) %p, i32 %id
+  %x = load i32, ptr addrspace(1) %at
+  {"store i32 0, ptr addrspace(1) %at" if overwrites else ""}
+  %is_third = icmp eq i32 %id, 2
+  br i1 %is_third, label %use, label %end
+use:
+  store i32 %x, ptr addrspace(1) %out
+  br label %end
+end:
+  ret void
+}}"""
+    code, out = wavesmith.compile(source, mcpu="gfx942", verify=True), np.zeros(1, np.int32)
+    wavesmith.emulate(code, "k", [np.arange(4, dtype=np.int32) + 5, out], global_size=(4,), local_size=(4,))
+    assert out[0] == 7
+    assert (code.assembly.index("global_load") < code.assembly.index("exec")) == overwrites

@@ -16,8 +16,8 @@ from wavesmith.isa.operands import inline_constant
 from wavesmith.transform.lower.builder import MASK32, fits_signed
 from wavesmith.transform.lower.reals import number_bits
 
-CLAMPED: Final = 1 << 29  # In `Node.flags`: the result is held within [0, 1].
-SIGN_EXTENDS: Final = 1 << 30  # Of a load.
+CLAMPED: Final = 1 << 30  # In `Node.flags`: the result is held within [0, 1].
+SIGN_EXTENDS: Final = 1 << 31  # Of a load.
 
 # An operation, one of its operands, and the instruction that takes that one's operands and then the other.
 _FUSIONS: Final = {

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 
 from wavesmith.analysis.clobbers import mark_unclobbered_loads
 from wavesmith.analysis.uniformity import analyse_uniformity
+from wavesmith.analysis.workload import check_workload
 from wavesmith.codeobject.objectfile import ObjectFile
 from wavesmith.errors import Error
 from wavesmith.gcn.accumulators import place_accumulators
@@ -52,6 +53,7 @@ from wavesmith.transform.promote_allocas import promote_allocas
 from wavesmith.transform.remove_dead_nodes import remove_dead_nodes
 from wavesmith.transform.shape_control_flow import shape_control_flow
 from wavesmith.transform.simplify_cfg import simplify_cfg
+from wavesmith.transform.sink import sink_into_arms
 from wavesmith.transform.structurize import structurize
 from wavesmith.transform.waterfall import add_waterfall_loops
 
@@ -114,7 +116,8 @@ PASSES: Final = (
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
     Pass("waterfall", LOWERED, _waterfall),
     Pass("clobbers", LOWERED, _mark_unclobbered_loads, 1),
-    # After both, because scalar loads merge further than vector ones.
+    Pass("sink", LOWERED, lambda unit: sink_into_arms(unit.procedure), 2),
+    # After uniformity and clobbers, because scalar loads merge further than vector ones.
     Pass("merge-accesses", LOWERED, _merge_accesses, 1),
     Pass("banks", LOWERED, choose_banks),
     Pass("combine", LOWERED, combine, 1),
@@ -146,6 +149,7 @@ PASSES: Final = (
 def compile_module(module: Module, target: Target, version: int, options: Options) -> ObjectFile:
     inline_calls(module, respect_noinline=True)
     program = Program(module, target, version, options)
+    check_workload(program.functions)
     units = [Unit(program, function) for function in program.functions]
     for unit in units:
         _run_passes(PASSES, unit)

@@ -33,6 +33,7 @@ SYNCHRONIZES: Final = 1 << 25  # No memory access may cross it.
 PER_LANE: Final = 1 << 26  # Divergent whatever its operands are.
 PER_WAVE: Final = 1 << 27  # Uniform whatever its operands are.
 WRITES_MEMORY: Final = 1 << 28  # It may store anywhere.
+IS_PINNED: Final = 1 << 29  # It depends on memory or on which lanes are active.
 
 
 class MemoryAccess:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.lowered import Block, Node
+from wavesmith.ir.lowered import IS_PINNED, Block, Node
 from wavesmith.location import Location
 
 MASK32: Final = 0xFFFF_FFFF
@@ -116,8 +116,8 @@ class Builder:
     def pinned(
         self, op: str, width: int, operands: list[Node], flags: int = 0, format: str = "", value: int = 0
     ) -> Node:
-        """A node that stays where it is, because it depends on memory or on which lanes are active."""
-        node = Node(op, width, operands, self.block, self.location, (1 << width) - 1, format, value, flags)
+        """A node that is neither shared nor hoisted."""
+        node = Node(op, width, operands, self.block, self.location, (1 << width) - 1, format, value, flags | IS_PINNED)
         self.block.body.append(node)
         return node
 

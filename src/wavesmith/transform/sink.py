@@ -1,0 +1,40 @@
+"""Move work that only one arm of a branch needs into that arm."""
+
+from __future__ import annotations
+
+from wavesmith.ir import flags
+from wavesmith.ir.lowered import HAS_EFFECT, IS_PINNED, Block, Node, Procedure
+
+
+def sink_into_arms(procedure: Procedure) -> None:
+    """It needs the lists of users."""
+    for block in procedure.blocks:
+        arms = [arm for arm in block.successors if len(arm.predecessors) == 1 and arm.loop is block.loop]
+        if len(block.successors) == 2 and arms:
+            _sink(block, arms)
+
+
+def _sink(block: Block, arms: list[Block]) -> None:
+    memory_may_change = False  # Between here and the end of the block.
+    for node in reversed(block.body):
+        if node.flags & HAS_EFFECT:
+            memory_may_change = True
+        elif node.op == "load":
+            # Loads of what never changes are better merged, and started early.
+            if not memory_may_change and not node.flags & flags.INVARIANT:
+                node.block = _only_arm(node, arms) or block
+        elif not node.flags & IS_PINNED and node.op not in ("input", "escape", "second_result"):
+            node.block = _only_arm(node, arms) or block
+    for arm in arms:
+        arm.body = [node for node in block.body if node.block is arm] + arm.body
+    block.body = [node for node in block.body if node.block is block]
+
+
+def _only_arm(node: Node, arms: list[Block]) -> Block | None:
+    """A cross-lane operation may read lanes that do not enter the arm, so its operands stay."""
+    if any(user.flags & IS_PINNED and user.access is None for user in node.users):
+        return None
+    for arm in arms:
+        if all(arm.index <= user.block.index < arm.scope_end for user in node.users):
+            return arm
+    return None
