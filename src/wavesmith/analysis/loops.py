@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from wavesmith.errors import CompileError
 from wavesmith.ir.dominance import DominatorTree
+from wavesmith.ir.limits import MAX_LOOP_DEPTH
 from wavesmith.ir.module import Block, Function
 
 
 class NaturalLoop:
-    __slots__ = ("header", "latches", "parent")
+    __slots__ = ("header", "height", "latches", "parent")
 
     def __init__(self, header: Block, latches: list[Block]) -> None:
         self.header = header
+        self.height = 1  # How deep loops nest from it inwards.
         self.latches = latches
         self.parent: NaturalLoop | None = None
 
@@ -50,8 +53,10 @@ class LoopForest:
             while inner.parent is not None:
                 inner = inner.parent
             if inner is not loop:
-                inner.parent = loop
+                inner.parent, loop.height = loop, max(loop.height, inner.height + 1)
                 pending += inner.header.predecessors
+        if loop.height > MAX_LOOP_DEPTH:
+            raise CompileError(f"loops are nested more than {MAX_LOOP_DEPTH} deep", loop.header.terminator.location)
 
     def contains(self, loop: NaturalLoop, block: Block) -> bool:
         inner = self.innermost[block.index]

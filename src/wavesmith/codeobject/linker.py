@@ -15,6 +15,7 @@ from wavesmith.codeobject.objectfile import (
     ABSOLUTE,
     ALLOCATED,
     EXECUTABLE,
+    MAX_STORED_BYTES,
     STANDARD_SECTIONS,
     UNDEFINED,
     WRITABLE,
@@ -96,6 +97,8 @@ class _Linker:
 
     def merge_sections(self) -> None:
         """Each standard section goes first in its output, so that offsets in it stay what they were."""
+        if sum(section.alignment for section in self.file.sections.values()) > MAX_STORED_BYTES:
+            raise Error(f"the sections' alignments add up to more than {MAX_STORED_BYTES >> 20} MiB")
         for section in sorted(self.file.sections.values(), key=lambda section: section.name not in STANDARD_SECTIONS):
             name = _output_name(section)
             if name not in self.outputs:

@@ -11,6 +11,7 @@ from wavesmith.location import Location
 
 CODE_OBJECT_VERSIONS: Final = (4, 5, 6)
 MAX_IMAGE_BYTES: Final = 1 << 32
+MAX_STORED_BYTES: Final = 128 << 20  # Of what is made here; linking holds several copies of it.
 MAX_ALIGNMENT: Final = 1 << 24
 KERNEL_ALIGNMENT: Final = 256  # The hardware keeps a kernel's address without its low eight bits.
 S_NOP: Final = (0xBF800000).to_bytes(4, "little")

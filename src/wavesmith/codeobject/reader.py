@@ -18,6 +18,7 @@ from wavesmith.codeobject.objectfile import (
     EXECUTABLE,
     MAX_ALIGNMENT,
     MAX_IMAGE_BYTES,
+    MAX_STORED_BYTES,
     UNDEFINED,
     WRITABLE,
     Binding,
@@ -90,6 +91,9 @@ class _Reader:
 
     def read(self) -> None:
         self.headers = list(ELFFile(BytesIO(self.data)).iter_sections())
+        stored = sum(header.data_size for header in self.headers if header["sh_type"] != "SHT_NOBITS")
+        if stored > len(self.data) + MAX_STORED_BYTES:  # Sections may be compressed, and may overlap.
+            raise Error(f"the sections hold over {MAX_STORED_BYTES >> 20} MiB more than the code object does")
         for index in self.indices(*_CONTENT_TYPES):
             self.read_section(index)
         for index in self.indices("SHT_SYMTAB") + self.indices("SHT_DYNSYM"):

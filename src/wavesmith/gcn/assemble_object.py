@@ -22,6 +22,7 @@ from wavesmith.gcn.unit import Program, Unit
 from wavesmith.ir.module import Global
 
 _FUNCTION_ALIGNMENT: Final = 4
+_LARGEST_FUNCTION_ALIGNMENT: Final = 1 << 16
 
 
 def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
@@ -34,6 +35,8 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
         symbol = symbol_for(function, ".text", SymbolKind.FUNCTION)
         header = preload_header(unit) if unit.preloaded_dwords else b""
         alignment = KERNEL_ALIGNMENT if function.is_kernel else max(function.align, _FUNCTION_ALIGNMENT)
+        if alignment > _LARGEST_FUNCTION_ALIGNMENT:
+            raise unit.error(f"an alignment above {_LARGEST_FUNCTION_ALIGNMENT >> 10} KiB is not supported")
         start = file.define(symbol, header + encoded.data, alignment).value + len(header)
         file.lines += [(symbol.value, function.location)] if header else []
         file.lines += [(start + offset, location) for offset, location in encoded.locations]

@@ -63,11 +63,14 @@ _VISIBILITIES: Final = {
     ".internal": Visibility.INTERNAL,
 }
 _SYMBOL_KINDS: Final = {"function": SymbolKind.FUNCTION, "object": SymbolKind.OBJECT, "notype": SymbolKind.NONE}
+MAX_SOURCE_LENGTH: Final = 256 << 20
 _IGNORED: Final = (".ident", ".file", ".loc", ".addrsig", ".addrsig_sym")
 
 
 def assemble(source: str | bytes, name: str, mcpu: str | None = None, wave_size: int | None = None) -> ObjectFile:
     """`name` is the file's, for messages and source lines."""
+    if len(source) > MAX_SOURCE_LENGTH:
+        raise CompileError(f"assembly longer than {MAX_SOURCE_LENGTH >> 20} MiB is not supported", Location(name, 1, 1))
     text = source if isinstance(source, str) else source.decode("utf-8-sig", "surrogateescape")
     text = StringIO(text, newline=None).read()
     try:

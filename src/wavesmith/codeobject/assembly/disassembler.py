@@ -5,6 +5,8 @@ What no instruction or directive would give back bit for bit is written as numbe
 
 from __future__ import annotations
 
+import re
+import struct
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -50,6 +52,7 @@ from wavesmith.isa.syntax.expressions import format_symbol
 from wavesmith.location import Location
 
 _LITERAL_KINDS: Final = {kind: name for name, kind in REFERENCE_KINDS.items() if "64" not in name}
+_LONG_RUN: Final = re.compile(rb"(....)\1{63,65535}", re.DOTALL)  # Bounded, because matching takes memory for each.
 _DATA_DIRECTIVES: Final = {RelocationKind.ABS64: (".quad", 8), RelocationKind.ABS32: (".long", 4)}
 # How far the usual addend is from the thing referred to: the literal's distance from s_getpc_b64's result, say.
 _BIASES: Final = {RelocationKind.REL32_LO: 4, RelocationKind.REL32_HI: 12, RelocationKind.REL64: ENTRY_OFFSET_POSITION}
@@ -345,8 +348,13 @@ def _numbers(data: bytearray) -> Iterator[str]:
         yield f"\t.zero {len(data)}"
         return
     whole = len(data) - len(data) % 4
-    words = [f"{int.from_bytes(data[at : at + 4], 'little'):#010x}" for at in range(0, whole, 4)]
-    for at in range(0, len(words), 8):
-        yield f"\t.long {', '.join(words[at : at + 8])}"
+    start = 0
+    while start < whole:
+        row = data[start : min(start + 32, whole)]
+        if run := _LONG_RUN.match(data, start, whole):
+            yield f"\t.fill {(run.end() - start) // 4}, 4, {int.from_bytes(run[1], 'little'):#x}"
+        else:
+            yield "\t.long " + ", ".join(f"{word:#010x}" for (word,) in struct.iter_unpack("<I", row))
+        start = run.end() if run else start + len(row)
     if data[whole:]:
         yield f"\t.byte {', '.join(f'{byte:#04x}' for byte in data[whole:])}"

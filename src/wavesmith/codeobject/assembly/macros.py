@@ -12,6 +12,7 @@ from wavesmith.codeobject.assembly.statements import Text
 
 MAX_DEPTH: Final = 64
 MAX_EXPANDED_BYTES: Final = 16 << 20
+_BYTES_PER_LINE: Final = 32  # Charged on top of its text, since even a short line takes time.
 
 _LABEL: Final = re.compile(rf"(?:{NAME}|\d+)\s*:(?!:)")
 _PARAMETER: Final = re.compile(r"(\w+)(?::(req|vararg))?(?:\s*=\s*([^\s,]*))?[\s,]*")
@@ -108,7 +109,7 @@ class Expander:
         count = self.evaluate(operands)
         if count < 0:
             raise operands.error("the count is negative")
-        self.charge(line, count * (1 + sum(len(text.text) for text in body)))
+        self.charge(line, count * (_BYTES_PER_LINE + sum(map(_size, body))), count * _nested_size(body))
         return (body for _ in range(count))
 
     def choose(self, line: Text, body: list[Text]) -> list[Text]:
@@ -146,13 +147,32 @@ class Expander:
         lines = []
         for text, location in body:
             lines.append(Text(_SUBSTITUTION.sub(lambda match: values.get(match[1], match[0]), text), location).after(0))
-            self.charge(line, 1 + len(lines[-1].text))
+            self.charge(line, _size(lines[-1]))
         return lines
 
-    def charge(self, line: Text, size: int) -> None:
+    def charge(self, line: Text, size: int, foreseen: int = 0) -> None:
         self.expanded_bytes += size
-        if self.expanded_bytes > MAX_EXPANDED_BYTES:
+        if self.expanded_bytes + foreseen > MAX_EXPANDED_BYTES:
             raise line.error(f"macros and repeats expand to at most {MAX_EXPANDED_BYTES >> 20} MiB of text")
+
+
+def _size(line: Text) -> int:
+    return _BYTES_PER_LINE + len(line.text)
+
+
+def _nested_size(body: list[Text]) -> int:
+    """What the repeats within a body are sure to add, so that too large a nest is refused before it is begun."""
+    counts, total = [1], 0
+    for line in body:
+        word, count = line.first_word(), line.after_first_word().text
+        if word in (*_REPEATS, *_CONDITIONS, ".macro"):
+            is_plain = word == ".rept" and re.fullmatch(r"[1-9][0-9]{0,18}", count)
+            counts.append(min(counts[-1] * int(count), MAX_EXPANDED_BYTES) if is_plain else 0)
+        elif len(counts) > 1 and word in (".endr", ".endif", ".endm", ".endmacro"):
+            total += counts.pop() * _BYTES_PER_LINE
+        elif len(counts) > 1:
+            total += counts[-1] * _size(line)
+    return total
 
 
 def _block(opening: Text, remaining: Iterator[Text], openers: tuple[str, ...], closers: tuple[str, ...]) -> list[Text]:

@@ -16,6 +16,7 @@ from wavesmith.codeobject.objectfile import (
     EXECUTABLE,
     MAX_ALIGNMENT,
     MAX_IMAGE_BYTES,
+    MAX_STORED_BYTES,
     STANDARD_SECTIONS,
     UNDEFINED,
     WRITABLE,
@@ -23,7 +24,8 @@ from wavesmith.codeobject.objectfile import (
     Section,
 )
 
-MAX_STORED_BYTES: Final = 1 << 30
+MAX_CODE_FILLING: Final = 1 << 20  # Whatever reads the code decodes it a word at a time.
+_ORDINARY_FILLING: Final = 512
 _FLAGS: Final = {"a": ALLOCATED, "w": WRITABLE, "x": EXECUTABLE}
 _LEGACY_FLAGS: Final = {"#alloc": ALLOCATED, "#write": WRITABLE, "#execinstr": EXECUTABLE}
 
@@ -37,6 +39,7 @@ class Sections:
         self.current = self.previous = file.section(".text")
         self.current.alignment = 4
         self.stack: list[tuple[Section, Section]] = []
+        self.stored_bytes = self.code_filling = 0
 
     def directives(self) -> dict[str, Callable[[Text], None]]:
         table: dict[str, Callable[[Text], None]] = {
@@ -107,17 +110,26 @@ class Sections:
 
     def append(self, pattern: bytes, place: Text, count: int = 1) -> None:
         section = self.current
-        limit = MAX_IMAGE_BYTES if section.is_zero_filled else MAX_STORED_BYTES
         if count < 0:
             raise place.error("the count is negative")
-        if section.size + len(pattern) * count > limit:
-            raise place.error(f"the section {section.name} holds at most {limit >> 30} GiB")
+        self.charge(len(pattern) * count, place)
         if not section.is_zero_filled:
             section.data += pattern * count
         elif any(pattern):
             raise place.error(f"the section {section.name} holds only zeros")
         else:
             section.zero_bytes += len(pattern) * count
+
+    def charge(self, size: int, place: Text) -> None:
+        section = self.current
+        if section.size + size > MAX_IMAGE_BYTES:
+            raise place.error(f"the section {section.name} holds at most {MAX_IMAGE_BYTES >> 30} GiB")
+        self.stored_bytes += 0 if section.is_zero_filled else size
+        if self.stored_bytes > MAX_STORED_BYTES:
+            raise place.error(f"code and initialised data take at most {MAX_STORED_BYTES >> 20} MiB")
+        self.code_filling += size if section.flags & EXECUTABLE and size > _ORDINARY_FILLING else 0
+        if self.code_filling > MAX_CODE_FILLING:
+            raise place.error(f"filling and alignment add at most {MAX_CODE_FILLING >> 20} MiB to code")
 
     def strings(self, terminator: bytes, operands: Text) -> None:
         for piece in operands.split():
@@ -163,6 +175,7 @@ class Sections:
         if padding > most:
             return
         if not has_filler:
+            self.charge(padding, operands)
             section.align(alignment)
         elif padding % width:
             raise operands.error(f"{padding} bytes cannot be filled {width} at a time")

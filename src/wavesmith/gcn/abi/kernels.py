@@ -15,7 +15,14 @@ from wavesmith.isa import occupancy
 
 _MOST_SCRATCH: Final = 1 << 23  # For one wave.
 _PREFETCH_UNIT: Final = 128
+_MOST_ARGUMENT_BYTES: Final = 1 << 20
 _MOST_PREFETCHED: Final = 63
+
+
+def check_scratch(unit: Unit, size: int) -> None:
+    limit = _MOST_SCRATCH // unit.target.wave_size
+    if size > limit:
+        raise unit.error(f"{size} bytes of private memory exceed the limit of {limit}")
 
 
 class KernelSummary:
@@ -37,9 +44,9 @@ class KernelSummary:
         self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc, "flat_scratch_init" in unit.inputs)
         self.arguments = KernelArguments(unit.function)
         self.hidden_size = self.arguments.hidden_size(program.version, unit.reads_hidden_arguments)
-        if self.scratch * unit.target.wave_size > _MOST_SCRATCH:
-            limit = _MOST_SCRATCH // unit.target.wave_size
-            raise unit.error(f"{self.scratch} bytes of private memory exceed the limit of {limit}")
+        check_scratch(unit, self.scratch)
+        if self.arguments.explicit_size > _MOST_ARGUMENT_BYTES:
+            raise unit.error(f"the arguments take more than {_MOST_ARGUMENT_BYTES >> 20} MiB")
 
     def descriptor(self) -> KernelDescriptor:
         unit, settings, inputs = self.unit, self.unit.settings, self.unit.inputs

@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.codeobject.objectfile import (
+    MAX_ALIGNMENT,
+    MAX_IMAGE_BYTES,
+    MAX_STORED_BYTES,
     Binding,
     ObjectFile,
     Relocation,
@@ -18,7 +21,6 @@ from wavesmith.ir import types
 from wavesmith.ir.module import Global, GlobalVariable
 from wavesmith.ir.values import Bytes, Constant, ConstantExpression, GetElementPointer, Value
 
-LARGEST_VARIABLE: Final = 1 << 30
 _BINDINGS: Final = {"internal": Binding.LOCAL, "private": Binding.LOCAL, "external": Binding.GLOBAL}
 _VISIBILITIES: Final = {"default": Visibility.DEFAULT, "hidden": Visibility.HIDDEN, "protected": Visibility.PROTECTED}
 _NULL_IS_ALL_ONES: Final = (types.REGION, types.LOCAL, types.PRIVATE)
@@ -41,14 +43,19 @@ def define_variable(file: ObjectFile, variable: GlobalVariable) -> None:
     initializer, size = variable.initializer, variable.value_type.size
     assert initializer is not None
     is_blank = initializer.op in ("zeroes", "undef") and not variable.is_constant
-    if size > LARGEST_VARIABLE and not is_blank:
-        raise CompileError(f"'{variable.name}' is larger than {LARGEST_VARIABLE} bytes", variable.location)
+    alignment = max(variable.align or variable.value_type.align, 4)
+    if alignment > MAX_ALIGNMENT:
+        raise CompileError(f"a variable's alignment is at most {MAX_ALIGNMENT >> 20} MiB", variable.location)
+    taken = sum(section.size for section in file.sections.values() if is_blank or not section.is_zero_filled)
+    limit, what = (MAX_IMAGE_BYTES, "memory") if is_blank else (MAX_STORED_BYTES, "code and initialised data")
+    if taken + alignment + size > limit:
+        raise CompileError(f"with '{variable.name}' there is more than {limit >> 20} MiB of {what}", variable.location)
     image = _Image(variable, 0 if is_blank else size)
     image.write(initializer, 0)
     # The loader writes the addresses, so a constant that holds one cannot lie with the code.
     section = ".bss" if is_blank else ".rodata" if variable.is_constant and not image.addresses else ".data"
     symbol = symbol_for(variable, section, SymbolKind.OBJECT)
-    file.define(symbol, size if is_blank else image.data, max(variable.align or variable.value_type.align, 4))
+    file.define(symbol, size if is_blank else image.data, alignment)
     for offset, target, addend in image.addresses:
         file.section(section).relocations.append(
             Relocation(symbol.value + offset, RelocationKind.ABS64, target, addend)

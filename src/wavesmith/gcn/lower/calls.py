@@ -57,12 +57,12 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
 
 def lower_arguments(b: GcnLowering) -> list[list[Node]]:
     function = b.function
-    for argument in function.arguments:
-        b.check_size(argument.type)
     if b.kernel_arguments is not None:
         return [_kernel_argument(b, *pair) for pair in zip(function.arguments, b.kernel_arguments.offsets, strict=True)]
     if function.convention not in _CONVENTIONS or function.is_variadic:
         raise b.unsupported("a variadic function" if function.is_variadic else f"the convention {function.convention}")
+    if any("byval" in x.attributes and x.type.address_space != types.PRIVATE for x in function.arguments):
+        raise b.unsupported("a byval argument outside address space 5")
     signature = _signature(
         function.return_type, [(argument.type, argument.attributes) for argument in function.arguments]
     )
@@ -118,7 +118,6 @@ def lower_call(b: GcnLowering, call: Call) -> list[Node]:
         isinstance(callee, Function) and (callee.is_kernel or callee.is_variadic)
     ):
         raise b.unsupported(f"a call of '{callee.name}', which is a kernel, a shader or variadic,")
-    b.check_size(call.type)
     values = [b.scalars(argument) for argument in arguments]
     in_memory = convention.returns_in_memory(call.type)
     if in_memory:
@@ -156,6 +155,5 @@ def lower_call(b: GcnLowering, call: Call) -> list[Node]:
 def _copy(b: GcnLowering, target: Node, source: Node, space: int, type: Type) -> None:
     whole, rest = divmod(type.size, 4)
     content = types.struct((types.array(types.I32, whole), types.array(types.I8, rest)), True)
-    b.check_size(content)
     scalars = memory.load(b, memory.Place(b, source, space, min(type.align, 4), 0, None), content)
     memory.store(b, b.private_place(target), content, scalars)

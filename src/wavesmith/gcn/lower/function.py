@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn.abi.kernels import check_scratch
 from wavesmith.gcn.lower import (
     buffers,
     calls,
@@ -78,3 +79,4 @@ def lower_function(unit: Unit) -> None:
     if unit.function.is_kernel and unit.lds.size > unit.processor.lds_bytes:
         raise unit.error(f"{unit.lds.size} bytes of LDS exceed the {unit.processor.lds_bytes} of {unit.processor.name}")
     unit.procedure = _FunctionLowering(unit).run()
+    check_scratch(unit, unit.frame.size + unit.frame.outgoing_size)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import flags, keywords, types
+from wavesmith.ir import flags, keywords, limits, types
 from wavesmith.ir.intrinsics import intrinsic_family
 from wavesmith.ir.module import Function
 from wavesmith.ir.parser import constants
@@ -286,6 +286,8 @@ class Statement:
         self._target()
         reader.expect("[")
         while not reader.accept("]"):
+            if len(operands) > limits.MAX_CASES:
+                raise reader.error(f"more than {limits.MAX_CASES} cases are not supported")
             operands.append(constants.read_typed_constant(reader))
             reader.expect(",")
             self._target()
@@ -329,7 +331,9 @@ class Statement:
     def _read_arguments(self, call: Call) -> None:
         reader = self.reader
         reader.expect("(")
-        for _ in reader.items(")"):
+        for index in reader.items(")"):
+            if index == limits.MAX_ARGUMENTS:
+                raise reader.error(f"more than {limits.MAX_ARGUMENTS} arguments are not supported")
             if reader.accept("metadata"):
                 operand = self.metadata.read_operand()
                 text = operand[0] if isinstance(operand, tuple) and operand else operand

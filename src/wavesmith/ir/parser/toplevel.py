@@ -13,7 +13,7 @@ from wavesmith.errors import CompileError
 from wavesmith.ir import types
 from wavesmith.ir.intrinsics import intrinsic_family
 from wavesmith.ir.keywords import LINKAGES, VISIBILITIES
-from wavesmith.ir.limits import MAX_SOURCE_LENGTH
+from wavesmith.ir.limits import MAX_ARGUMENTS, MAX_SOURCE_LENGTH
 from wavesmith.ir.module import Function, Global, GlobalVariable, Module
 from wavesmith.ir.parser import attributes
 from wavesmith.ir.parser.body import Shape, Template, read_body
@@ -305,6 +305,8 @@ class _ModuleReader:
             if reader.accept("..."):
                 function.is_variadic = True
                 continue
+            if index == MAX_ARGUMENTS:
+                raise reader.error(f"more than {MAX_ARGUMENTS} arguments are not supported")
             type = read_type(reader) if function.intrinsic else read_sized_type(reader)
             argument = Argument(type, index, attributes.read_attributes(reader))
             mark = reader.mark()

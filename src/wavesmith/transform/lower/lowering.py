@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.ir import module
 from wavesmith.ir.lowered import Block, Node, Procedure
-from wavesmith.ir.types import Type
 from wavesmith.ir.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Value
 from wavesmith.transform.lower import packing
 from wavesmith.transform.lower.builder import Builder
 from wavesmith.transform.lower.integers import container
 from wavesmith.transform.lower.regions import lay_out_regions
 from wavesmith.transform.lower.strength import StrengthReducer
-
-MAX_SCALARS: Final = 1 << 16  # In one value that is held in registers.
 
 
 class Lowering(Builder, ABC):
@@ -75,10 +71,6 @@ class Lowering(Builder, ABC):
         nodes = self.values.get(value)
         return self._lower_constant(value)[0] if nodes is None else nodes[0]
 
-    def check_size(self, type: Type) -> None:
-        if packing.scalar_count(type) > MAX_SCALARS:
-            raise self.unsupported(f"a value of more than {MAX_SCALARS} elements")
-
     def _lower_constant(self, value: Value) -> list[Node]:
         if isinstance(value, Constant):
             nodes = self.values[value] = [self.constant(value.bits, container(value.type.bits))]
@@ -87,7 +79,6 @@ class Lowering(Builder, ABC):
             return [self.address_of(value)]
         if isinstance(value, ConstantExpression):
             return self.lower_instruction(value.instruction)
-        self.check_size(value.type)
         if isinstance(value, Aggregate):
             return [node for element in value.operands for node in self.scalars(element)]
         if isinstance(value, Bytes):

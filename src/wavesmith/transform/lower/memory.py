@@ -216,7 +216,6 @@ def _mark_atomic(b: Lowering, instruction: Access, type: Type, first_node: int) 
 
 def _lower_load(b: Lowering, instruction: Instruction) -> list[Node]:
     assert isinstance(instruction, Access)
-    b.check_size(instruction.type)
     first_node = len(b.block.body)
     scalars = load(b, _find_place(b, instruction), instruction.type)
     if instruction.ordering:

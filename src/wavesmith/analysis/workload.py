@@ -1,0 +1,83 @@
+"""Refuse short programs that would lower to enormous ones, before any time is spent on them."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.ir import limits
+from wavesmith.ir.module import Function
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Call, Instruction
+from wavesmith.location import Location
+
+_DIVISIONS: Final = ("udiv", "sdiv", "urem", "srem")
+_OPERATIONS_PER_DWORD: Final = {"mul": 2, "call": 4, "fdiv": 8, "frem": 32} | dict.fromkeys(_DIVISIONS, 32)
+_ORDINARY_OPERATIONS: Final = 2048  # An instruction that takes no more is paid for by the length of the source.
+_DWORDS_PER_REGROUPING: Final = 256  # Taking a value apart makes no code, but copies a list.
+
+
+@cache
+def _dwords(type: Type) -> int:
+    """An empty member counts as one, because it too has to be visited."""
+    if type.kind == "struct":
+        return max(sum(map(_dwords, type.fields)), 1)
+    if type.kind in ("array", "vector"):
+        return max(type.count, 1) * _dwords(type.element)
+    return max((type.bits + 31) // 32, 1)
+
+
+def check_workload(functions: list[Function]) -> None:
+    workload = _Workload()
+    for function in functions:
+        workload.add_signature([function.return_type, *(x.type for x in function.arguments)], function.location)
+        for block in function.blocks:
+            for instruction in block.instructions():
+                workload.add_instruction(instruction)
+
+
+class _Workload:
+    def __init__(self) -> None:
+        self.operations = 0
+
+    def add_signature(self, types: list[Type], location: Location) -> None:
+        sizes = list(map(_dwords, types))
+        self.add(max(sizes), sum(sizes), location)
+
+    def add_instruction(self, instruction: Instruction) -> None:
+        if isinstance(instruction, Call):
+            self.add_call(instruction)
+        widest = instruction.type
+        for operand in instruction.operands:
+            if operand.type is not widest and _dwords(operand.type) > _dwords(widest):
+                widest = operand.type
+        dwords = _dwords(widest)
+        if dwords > 2:
+            self.add(dwords, _operations(instruction, widest), instruction.location)
+
+    def add_call(self, call: Call) -> None:
+        self.add_signature([call.type, *(operand.type for operand in call.operands[:-1])], call.location)
+        callee = call.operands[-1]
+        formals = [argument.attributes for argument in callee.arguments] if isinstance(callee, Function) else []
+        for attributes in (*call.argument_attributes, *formals):
+            if isinstance(copied := attributes.get("byval"), Type):
+                self.add(copied.size // 4, copied.size // 2, call.location)
+
+    def add(self, dwords: int, operations: int, location: Location) -> None:
+        if dwords > limits.MAX_VALUE_DWORDS:
+            raise CompileError(f"a value of more than {limits.MAX_VALUE_DWORDS} dwords is not supported", location)
+        self.operations += operations if max(dwords, operations) > _ORDINARY_OPERATIONS else 0
+        if self.operations > limits.MAX_WIDE_OPERATIONS:
+            message = f"the work on very wide values would take more than {limits.MAX_WIDE_OPERATIONS} operations"
+            raise CompileError(message, location)
+
+
+def _operations(instruction: Instruction, widest: Type) -> int:
+    """Roughly how many it lowers to."""
+    op, last = instruction.op, instruction.operands[-1:]
+    if op in ("insertvalue", "extractvalue") or (op in ("insertelement", "extractelement") and last[0].op == "const"):
+        return _dwords(widest) // _DWORDS_PER_REGROUPING
+    is_product = op == "mul" or (op == "call" and "mul" in last[0].name)
+    width = _dwords(instruction.operands[0].type.element) if is_product or op in _DIVISIONS else 1
+    return _dwords(widest) * _OPERATIONS_PER_DWORD.get(op, 1) * width

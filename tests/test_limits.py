@@ -1,0 +1,134 @@
+"""Short inputs that ask for enormous amounts of time or memory are refused."""
+
+import struct
+
+import pytest
+
+import wavesmith
+from wavesmith.codeobject.assembly.assembler import assemble
+from wavesmith.codeobject.code import CodeObject
+
+P = "ptr addrspace(1) %p"
+
+
+def kernel(body="", arguments=""):
+    return f"define amdgpu_kernel void @k({P}, i1 %c{arguments}) {{\n{body}\nret void\n}}\n"
+
+
+def arithmetic(op, type):
+    return kernel(f"%a = load {type}, {P}\n%b = {op} {type} %a, %a\nstore {type} %b, {P}")
+
+
+def variables(count, definition):
+    return "".join(f"@g{at} = addrspace(1) {definition}\n" for at in range(count))
+
+
+def nested_loops(depth):
+    headers = "".join(f"h{at}: store volatile i32 0, {P} br label %h{at + 1}\n" for at in range(depth))
+    latches = "".join(f"l{at + 1}: br i1 %c, label %h{at}, label %l{at}\n" for at in range(depth))
+    return kernel(f"br label %h0\n{headers}h{depth}: br label %l{depth}\n{latches}l0:")
+
+
+def switch(count):
+    return kernel(f"switch i32 0, label %d [{' '.join(f'i32 {at}, label %d' for at in range(count))}]\nd:")
+
+
+LARGE_VALUE, MUCH_WORK, MUCH_DATA = "more than 16384 dwords", "more than 131072 operations", "128 MiB"
+IR = {
+    "array": (kernel(f"%a = load volatile [16385 x i32], {P}"), LARGE_VALUE),
+    "array of wide integers": (kernel(f"%a = load volatile [65 x i8192], {P}"), LARGE_VALUE),
+    "array of nothing": (kernel(f"store [4000000000 x {{}}] zeroinitializer, {P}"), LARGE_VALUE),
+    "no arrays": (kernel(f"store [0 x [1000000000 x i32]] zeroinitializer, {P}"), LARGE_VALUE),
+    "result": ("define [1000000000 x i32] @f() { ret [1000000000 x i32] undef }", LARGE_VALUE),
+    "byval": (kernel("call void null(ptr addrspace(5) byval([99999 x i32]) null)"), LARGE_VALUE),
+    "wide division": (arithmetic("udiv", "i4096"), MUCH_WORK),
+    "long division": (arithmetic("sdiv", "<4096 x i64>"), MUCH_WORK),
+    "wide products": (arithmetic("mul", "<32 x i8192>"), MUCH_WORK),
+    "many large values": (kernel(f"store volatile [16000 x i32] zeroinitializer, {P}\n" * 9), MUCH_WORK),
+    "large arguments": (kernel(arguments=", [16000 x i32]" * 9), MUCH_WORK),
+    "arguments": (kernel(arguments=", i8" * 4095), "more than 4096 arguments"),
+    "operands": (kernel(f"call void null(i8 0{', i8 0' * 4096})"), "more than 4096 arguments"),
+    "aligned argument": (kernel(arguments=", ptr addrspace(4) byref(i8) align 4294967296"), "more than 1 MiB"),
+    "cases": (switch(65537), "more than 65536 cases"),
+    "loops": (nested_loops(257), "more than 256 deep"),
+    "aligned variable": (variables(1, "global i32 1, align 4294967296"), "at most 16 MiB"),
+    "aligned function": ("define void @f() align 4294967296 { ret void }", "above 64 KiB"),
+    "constant zeros": (variables(1, "constant [1000000000 x i8] zeroinitializer"), MUCH_DATA),
+    "aligned variables": (variables(99, "global i32 1, align 16777216"), MUCH_DATA),
+    "zeros": (variables(2, "global [4000000000 x i8] zeroinitializer"), "4096 MiB"),
+    "a function's frame": (
+        "define void @f() { %a = alloca i64, i64 4000000000, addrspace(5)\n"
+        "store volatile i8 0, ptr addrspace(5) %a ret void }",
+        "private memory",
+    ),
+    "repeats in inline assembly": (
+        kernel(r'call void asm sideeffect ".rept 2000000\0As_nop 0\0A.endr", ""()'),
+        "16 MiB",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IR)
+def test_ir_past_a_limit(name):
+    source, message = IR[name]
+    with pytest.raises(wavesmith.CompileError, match=message):
+        wavesmith.compile(source, mcpu="gfx1100")
+
+
+def test_a_large_struct_may_be_built_a_field_at_a_time():
+    type = "{" + ", ".join(["float"] * 512) + "}"
+    steps = "".join(f"%s{at + 1} = insertvalue {type} %s{at}, float 1.0, {at}\n" for at in range(512))
+    body = f"%s0 = freeze {type} undef\n{steps}%x = extractvalue {type} %s512, 9\nstore float %x, {P}"
+    assert "1.0" in wavesmith.compile(kernel(body), mcpu="gfx1100").assembly
+
+
+def test_a_byval_argument_must_be_private():
+    with pytest.raises(wavesmith.CompileError, match="byval argument outside address space 5"):
+        wavesmith.compile(f"define void @f({P}, ptr byval(i32) %x) {{ store ptr %x, {P} ret void }}", mcpu="gfx1100")
+
+
+def assembled(text):
+    return CodeObject(assemble(text, "big.s", "gfx1100"))
+
+
+def many_sections(count, content):
+    return f'.macro m\n.section .a\\@, "a"\n{content}\n.endm\n.rept {count}\nm\n.endr'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (".data\n.zero 1000000000", MUCH_DATA),
+        (many_sections(100, ".zero 70000000"), MUCH_DATA),
+        (many_sections(200, ".p2align 24\n.byte 1"), MUCH_DATA),
+        (".fill 16000000, 4, 0xbf800000", "1 MiB to code"),
+        (".rept 1000\ns_nop 0\n.p2align 16\n.endr", "1 MiB to code"),
+        (".rept 16000000\n.endr", "16 MiB"),
+        (".rept 1000\n.error\n.rept 1000\n.rept 1000\n.endr\n.endr\n.endr", "16 MiB"),
+    ],
+)
+def test_assembly_past_a_limit(text, message):
+    with pytest.raises(wavesmith.Error, match=message):
+        bytes(assembled(text))
+
+
+def test_repeats_that_a_condition_skips_cost_nothing():
+    text = ".rept 2\n.if 0\n.rept 1000000000\ns_nop 0\n.endr\n.endif\ns_endpgm\n.endr"
+    assert assembled(text).assembly.count("s_endpgm") == 2
+
+
+def test_long_runs_of_data_are_disassembled_briefly():
+    code = assembled(".data\n.long 1\n.fill 1000003, 1, 0x87\n.long 2, 3\n.byte 4")
+    assert len(code.assembly) < 1000
+    assert bytes(assembled(code.assembly)) == bytes(code)
+
+
+def test_sections_that_claim_more_than_the_file_holds():
+    data = bytearray(assembled(".data\n.zero 1 << 20").relocatable())
+    (table,), (count,) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<H", data, 60)
+    headers = [bytes(data[table + 64 * at :][:64]) for at in range(count)]
+    largest = max(headers, key=lambda header: struct.unpack_from("<Q", header, 32))
+    struct.pack_into("<Q", data, 40, len(data))
+    struct.pack_into("<H", data, 60, count + 200)
+    with pytest.raises(wavesmith.Error, match="128 MiB more"):
+        wavesmith.load(data + b"".join(headers) + largest * 200)
