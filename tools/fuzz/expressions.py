@@ -77,12 +77,12 @@ class Expressions:
             self.selection, self.min_max, self.series,
         )  # fmt: skip
         float_kinds = (
-            self.float_arithmetic, self.float_arithmetic, self.float_sign, self.float_min_max, self.rounding,
-            self.float_exact, self.from_integer, self.float_resized, self.reinterpreted, self.selection,
+            self.float_arithmetic, self.float_arithmetic, self.contraction, self.float_sign, self.float_min_max,
+            self.rounding, self.float_exact, self.from_integer, self.float_resized, self.reinterpreted, self.selection,
         )  # fmt: skip
         self.kinds = {
-            "i": [self.arithmetic, *rng.sample(integer_kinds, rng.randint(1, 8))],
-            "f": [self.float_arithmetic, *rng.sample(float_kinds, rng.randint(1, 6))],
+            "i": rng.sample(integer_kinds, rng.randint(2, 10)),
+            "f": rng.sample(float_kinds, rng.randint(2, 8)),
         }
 
     def make(self, type: Type, depth: int) -> Expression:
@@ -186,7 +186,7 @@ class Expressions:
         return call(type, self.rng.choice(("smin", "smax", "umin", "umax")), self.operand(type), self.second(type))
 
     def integer_intrinsic(self, type: Type) -> Expression:
-        name = self.rng.choice(("uadd.sat", "usub.sat", "sadd.sat", "ssub.sat", "fshl", "fshr"))
+        name = self.rng.choice(("uadd.sat", "usub.sat", "sadd.sat", "ssub.sat", "fshl", "fshr", "fshl", "fshr"))
         return call(type, name, self.operand(type), *(self.second(type) for _ in range(1 + (name[0] == "f"))))
 
     def bit_intrinsic(self, type: Type) -> Expression:
@@ -228,6 +228,12 @@ class Expressions:
         op = self.rng.choice(("fadd", "fsub", "fmul", "fmul", "fma"))
         operands = self.rng.sample([self.operand(type), self.second(type)], 2)
         return call(type, op, *operands, self.second(type)) if op == "fma" else binary(op, *operands)
+
+    def contraction(self, type: Type) -> Expression:
+        """The product is exact, so fusing it changes nothing."""
+        x, y = (cast("sitofp", self.second(type.integers(4)), type) for _ in range(2))
+        terms = self.rng.sample([self.operand(type), binary("fmul contract", x, y)], 2)
+        return binary(self.rng.choice(("fadd contract", "fsub contract")), *terms)
 
     def float_sign(self, type: Type) -> Expression:
         chance, value = self.rng.random(), self.operand(type)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from random import Random
+from typing import NamedTuple
 
 from . import memory
 from .expressions import Expressions, binary, bits_of, field_of, from_bits, resize, struct_of
@@ -14,16 +15,46 @@ _MAX_LOOPS = 6
 _MAX_RESTARTING_LOOPS = 2  # Their trip counts multiply.
 
 
+class _Style(NamedTuple):
+    """A program that does one thing a lot finds more bugs than one that does a little of everything."""
+
+    weights: dict[str, int]  # Of the kinds of statement.
+    depth: int  # Of expressions.
+    blocks: tuple[int, ...]
+    extra_dwords: tuple[int, ...]  # In variables, beyond two of each type.
+    extra_types: tuple[int, ...]
+
+
+_MEMORY_WEIGHTS = {
+    "store": 6,
+    "burst": 6,
+    "cursor": 6,
+    "block": 2,
+    "round trip": 2,
+    "own atomic": 1,
+    "shared atomic": 1,
+}
+_STYLES = (
+    _Style({"observe": 20, "compute": 2}, 2, (1,), (0,), (1, 2, 3)),
+    _Style({"observe": 20, "compute": 2}, 3, (1,), (0,), (0, 1)),
+    _Style({"count": 6, "copy": 4, "observe": 1}, 0, (4, 6, 8, 12), (0, 2, 6), (0,)),
+    _Style({"count": 6, "copy": 6, "compute": 3, "observe": 1}, 1, (5, 8, 12, 16), (6, 16, 30), (0, 1)),
+    _Style({"compute": 4, "count": 2, **_MEMORY_WEIGHTS, "burst": 20}, 1, (1, 3, 4), (0, 6), (0, 1)),
+    _Style({"compute": 20, "observe": 6, "count": 9, "call": 15, **_MEMORY_WEIGHTS}, 2, (3, 5, 8), (0, 16, 40), (1, 2)),
+)
+
+
 def generate(seed: int) -> Program:
     rng = Random(seed)
+    style = rng.choice(_STYLES)
     group_size = rng.choice((1, 1, 7, 32, 45, 64, 70, MAX_GROUP_SIZE))
-    palette = [I1, I32, *(random_type(rng) for _ in range(rng.choice((0, 1, 1, 2, 3))))]
+    palette = [I1, I32, *(random_type(rng) for _ in range(rng.choice(style.extra_types)))]
     if rng.random() < 0.1:
         palette.append(Type("struct", fields=tuple(rng.choices(palette, k=rng.randint(1, 3)))))
     functions: list[Function] = []
-    for number in range(rng.choice((0, 0, 0, 0, 1, 2))):
-        functions.append(_Generator(rng, palette, functions).callee(f"f{number}"))
-    functions.append(_Generator(rng, palette, functions).kernel(group_size))
+    for number in range(rng.choice((0, 1, 1, 2)) if "call" in style.weights else 0):
+        functions.append(_Generator(rng, style, palette, functions).callee(f"f{number}"))
+    functions.append(_Generator(rng, style, palette, functions).kernel(group_size))
     groups = 3 if group_size == 1 else rng.choice((1, 1, 2))
     return Program(
         functions, group_size, groups, random_bytes(rng, INPUT_SIZE), rng.getrandbits(31), rng.random() < 0.5
@@ -33,46 +64,45 @@ def generate(seed: int) -> Program:
 class _Generator:
     """Makes one function. Variables that start uniform are assigned only from one another."""
 
-    def __init__(self, rng: Random, palette: list[Type], callees: list[Function]) -> None:
-        self.rng, self.palette, self.callees = rng, palette, list(callees)
+    def __init__(self, rng: Random, style: _Style, palette: list[Type], callees: list[Function]) -> None:
+        self.rng, self.style, self.palette, self.callees = rng, style, palette, list(callees)
         self.expressions = Expressions(rng, palette)
         self.expressions.leaf = self.leaf
         self.variables = [*palette, *palette]
         self.is_uniform = [True] * len(palette) + [False] * len(palette)
-        uniform_share, room = rng.choice((0.1, 0.5, 0.9)), rng.choice((0, 6, 16, 40))
+        uniform_share, room = rng.choice((0.1, 0.5, 0.9)), rng.choice(style.extra_dwords)
         while room > 0:
             self.variables.append(rng.choice(palette))
             self.is_uniform.append(rng.random() < uniform_share)
             room -= max(self.variables[-1].length, (self.variables[-1].bits + 31) // 32, 1)
         self.divergent_share = rng.choice((0.0, 0.2, 0.5, 0.5, 1.0))  # Of the branches.
-        self.depth = rng.choice((0, 1, 1, 2, 3))  # With 0, statements only copy and count, which makes webs of phis.
         self.areas = [memory.SCRIBBLE, *rng.choice(([], [], [memory.PRIVATE]))]
         self.areas += rng.choice(([], [], [memory.CURSOR]))
         self.optional = {index for index in range(len(self.variables)) if rng.random() < 0.1}
         self.wants_uniform = False
         self.blocks: list[Block] = []
-        self.loops = self.calls = 0
+        self.loops = self.calls = self.observed = 0
 
     def kernel(self, group_size: int) -> Function:
         rng = self.rng
-        self.areas += rng.choice(([], [], [], [memory.LOCAL]))
-        exchanges = rng.choice((0, 0, 0, 0, 1, MAX_EXCHANGES // 2))
+        self.areas += rng.choice(([], [], [memory.LOCAL]))
+        exchanges = rng.choice((0, 0, 1, MAX_EXCHANGES // 2)) if "burst" in self.style.weights else 0
         if exchanges:  # A header of its own keeps the loop around the barriers apart from divergent ones.
             self.blocks.append(Block([self.store()], [1]))
         for _ in range(exchanges):
-            self.region(rng.randint(1, 4), may_return=False)
+            self.region(rng.randint(2, 3), may_return=False)
             self.blocks.append(Block([self.exchange(group_size)], [len(self.blocks) + 1]))
         if exchanges and rng.random() < 0.5:
             last = self.blocks[-1]
             last.targets, last.selector, last.trips = [0, *last.targets], Expression(I1, "true"), Expression(I32, "1")
-        self.region(rng.choice((1, 3, 5, 8, 12, 16)), may_return=True)
+        self.region(rng.choice(self.style.blocks), may_return=True)
         self.blocks.append(Block(self.observations()))
         return Function("main", [], self.variables, self.initial_values(), self.optional, self.blocks)
 
     def callee(self, name: str) -> Function:
         rng = self.rng
         self.loops = _MAX_LOOPS - 2
-        self.region(rng.randint(1, 4), may_return=True)
+        self.region(rng.randint(2, 4), may_return=True)
         self.blocks.append(Block([self.store() for _ in range(2)]))
         initial = self.initial_values()
         parameters = rng.choices(self.palette, k=rng.choice((0, 2, 5, 40 if len(self.palette) < 4 else 12)))
@@ -92,7 +122,7 @@ class _Generator:
                 values.append(Expression(type, "poison"))
             elif self.rng.random() < 0.15:
                 values.append(self.expressions.constant(type))
-            elif type.kind == "i" and self.rng.random() < (0.3 if self.depth else 0.9):
+            elif type.kind == "i" and self.rng.random() < (0.3 if self.style.depth else 0.9):
                 mixed = Expression(I32, f"$a = mul i32 $0, {self.rng.getrandbits(32)}; ashr i32 $a, 9;", [index])
                 values.append(from_bits(mixed, type))
             else:
@@ -115,7 +145,7 @@ class _Generator:
         rng, first = self.rng, len(self.blocks)
         end, reach = first + size, rng.choice((2, 3, size))
         for index in range(first, end):
-            block = Block([self.statement() for _ in range(rng.choice((0, 1, 1, 2, 3)) if size > 1 else 8)])
+            block = Block([self.statement() for _ in range(rng.choice((0, 1, 1, 2, 3)) if size > 1 else 12)])
             self.blocks.append(block)
             later = [rng.randint(index + 1, min(index + reach, end)) for _ in range(6)]
             is_uniform, chance = rng.random() >= self.divergent_share, rng.random()
@@ -154,16 +184,16 @@ class _Generator:
     def statement(self) -> Expression:
         rng, index = self.rng, self.rng.randrange(len(self.variables))
         type, is_uniform = self.variables[index], self.is_uniform[index]
-        is_rich = self.depth > 0 and not type.fields
-        weights = {
-            "compute": 30, "copy": 8, "count": 15 * (type.kind == "i"), "store": 5 + 10 * is_rich,
-            "call": 15 * (bool(self.callees) and self.calls < _MAX_CALLS), "cursor": 9 * (memory.CURSOR in self.areas),
-            "shared atomic": 2, "own atomic": 2 * is_rich, "burst": 7 * is_rich, "block": 3 * is_rich,
-            "round trip": 3 * (self.depth > 0),
+        is_possible = {
+            "count": type.kind == "i", "call": bool(self.callees) and self.calls < _MAX_CALLS,
+            "cursor": memory.CURSOR in self.areas, "own atomic": not type.fields, "burst": not type.fields,
         }  # fmt: skip
+        weights = {kind: weight for kind, weight in self.style.weights.items() if is_possible.get(kind, True)}
         match rng.choices(list(weights), list(weights.values()))[0]:
             case "store":
                 return self.store()
+            case "observe":
+                return self.observe(self.value(rng.choice(self.palette), is_uniform, self.style.depth))
             case "call":
                 return self.call(rng.choice(self.callees))
             case "cursor":
@@ -183,8 +213,14 @@ class _Generator:
             case "count":
                 value = binary("add", self.read(index), Expression(type, literal(type, 1)))
             case kind:
-                value = self.value(type, is_uniform, 0 if kind == "copy" else self.depth)
+                value = self.value(type, is_uniform, 0 if kind == "copy" else self.style.depth)
         return self.write(index, value)
+
+    def observe(self, value: Expression) -> Expression:
+        """Store it where nothing is likely to overwrite it."""
+        value = self.rng.choice(memory.scalars_of(value))
+        self.observed = (self.observed + 32) % (memory.OUTPUT.end - 64)
+        return memory.store(value, memory.fixed_place(memory.OUTPUT, self.observed + 32, 4))
 
     def store(self) -> Expression:
         rng = self.rng
@@ -236,7 +272,7 @@ class _Generator:
         rng, is_uniform = self.rng, self.wants_uniform or self.rng.random() < 0.25
         if rng.random() < 0.04:
             return self.expressions.constant(type)
-        if rng.random() < 0.08 and self.depth:
+        if rng.random() < 0.08 and self.style.depth:
             area = memory.INPUT if is_uniform and rng.random() < 0.7 else rng.choice([memory.INPUT, *self.areas])
             size = max(part.size for part in type.fields or (type,))
             if size <= 48:

@@ -74,7 +74,7 @@ def move_cursor(rng: Random, area: Area) -> Expression:
 def burst(rng: Random, area: Area, value: Expression, index: Expression) -> Expression:
     """Loads and stores of neighbouring bytes, which invite merging and reordering. It gives a hash of what it read."""
     at, usual = place(rng, area, 32, index), rng.choice((1, 2, 4, 4, 4, 8))
-    code, total, offset, store_share = at.code, "$0", 0, rng.choice((0, 0.5, 1)) * (area != INPUT)
+    code, total, offset, store_share = at.code, "$0", 0, rng.choice((0, 0.3, 0.5, 0.9)) * (area != INPUT)
     for name in "ABCDEF":
         size = usual if rng.random() < 0.8 else rng.choice((1, 2, 4, 8))
         offset = offset if offset + size <= 32 and rng.random() < 0.7 else size * rng.randrange(32 // size)
