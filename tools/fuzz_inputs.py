@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Feed mutations of the project's own IR, assembly and code objects to wavesmith. Only its Error may come out.
 
-usage: fuzz_inputs.py [--count 100000] [--first 0] [--kinds ir assembly object] [--save FOLDER]
+usage: fuzz_inputs.py [--count 100000] [--first 0] [--kinds ir intrinsic assembly object] [--save FOLDER]
 
 An input depends only on its number and on the samples. An internal error, a hang, and running out of 1 GB of memory
 are failures. The first input to fail in each way is printed, and saved if there is a folder.
@@ -25,11 +25,12 @@ from random import Random
 from typing import Final, NamedTuple
 
 import wavesmith
-from mutations import mutate_assembly, mutate_ir, mutate_object
+from mutations import call_intrinsic, mutate_assembly, mutate_ir, mutate_object
 from wavesmith.checker.report import check_file
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.reader import read_object
+from wavesmith.ir.intrinsics import signatures
 from wavesmith.ir.parser import parse
 
 ROOT: Final = Path(__file__).resolve().parent.parent
@@ -71,6 +72,13 @@ def ir_samples() -> list[bytes]:
             parse(text, "sample.ll")
             samples.append(text.encode())
     return samples
+
+
+@cache
+def intrinsic_samples() -> list[bytes]:
+    """Those that are overloaded have more ways to go wrong."""
+    rows = [(name, form) for name, forms in signatures().items() for form in forms]
+    return [f"{name}: {form}".encode() for name, form in rows for _ in range(1 if form.islower() else 3)]
 
 
 @cache
@@ -143,6 +151,7 @@ class Kind(NamedTuple):
 
 KINDS: Final = {
     "ir": Kind(".ll", ir_samples, mutate_ir, _compile),
+    "intrinsic": Kind(".ll", intrinsic_samples, call_intrinsic, _compile),
     "assembly": Kind(".s", assembly_samples, mutate_assembly, _assemble),
     "object": Kind(".hsaco", object_samples, mutate_object, _load),
 }
@@ -177,7 +186,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=["ir", "ir", "assembly", "object"])
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--save", type=Path)
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from random import Random
 from typing import Final
 
+from wavesmith.ir.intrinsics import concrete_type, split_signature
+
 _INTEGERS: Final = ["i1", "i2", "i7", "i8", "i16", "i24", "i32", "i33", "i48", "i64", "i65", "i96", "i128"]
 _REALS: Final = ["half", "bfloat", "float", "double"]
 _SPACES: Final = [0, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7, 8, 9, 99]
@@ -203,6 +205,50 @@ def _mutate_text(data: bytes, random: Random, weights: dict[Mutation, int]) -> b
 
 def mutate_ir(data: bytes, random: Random) -> bytes:
     return _mutate_text(data, random, _FOR_IR)
+
+
+def _pattern_type(pattern: str, variables: dict[str, str], random: Random) -> str:
+    """The notation is that of the table of intrinsics."""
+    if pattern.endswith("[]"):
+        return _pattern_type(pattern[0], variables, random).rpartition(" x ")[2].rstrip(">")
+    if "~" in pattern:
+        element, model = (_pattern_type(part, variables, random) for part in pattern.split("~"))
+        element, length = element.rpartition(" x ")[2].rstrip(">"), model.rpartition(" x ")[0]
+        variables[pattern[0]] = f"{length} x {element}>" if length else element
+        return variables[pattern[0]]
+    if len(pattern) > 1:
+        return "metadata" if pattern == "md" else str(concrete_type(pattern))
+    usual = (
+        "float" if pattern in "FGH" else "i32" if pattern in "IJK" else "ptr addrspace(1)" if pattern in "PQ" else ""
+    )
+    usual = usual or random.choice(["<4 x i32>", "<2 x half>", *["i32", "float"] * (pattern == "T")])
+    return variables.setdefault(pattern, usual if random.random() < 0.3 else _similar_type(usual, random))
+
+
+def call_intrinsic(row: bytes, random: Random) -> bytes:
+    """A function that calls `name: signature`, on uniform, per-lane and constant operands."""
+    name, signature = row.decode().split(": ")
+    variables: dict[str, str] = {}
+    result_patterns, patterns = split_signature(signature)
+    parameters, lines, operands = ["ptr addrspace(1) %p"], [], []
+    for at, pattern in enumerate(patterns):
+        type = _pattern_type(pattern.lstrip("#"), variables, random)
+        number = str(random.choice([0, 0, 1, 2, 4, 15, -1, random.choice(_NUMBERS)]))
+        number = number if type[0] == "i" else "1.0" if type in _REALS else "zeroinitializer"
+        if type == "metadata":
+            operand = f'!{{!"{random.choice(["exec", "m0", "workgroup", "round.upward", ""])}"}}'
+        else:
+            operand = number if pattern[0] == "#" else random.choice([f"%s{at}", f"%v{at}"] * 2 + [number, "undef"])
+        parameters += [f"{type} {operand}"] if operand.startswith("%s") else []
+        lines += [f"{operand} = load volatile {type}, ptr addrspace(1) %p"] if operand.startswith("%v") else []
+        operands.append(f"{type} {operand}")
+    results = [_pattern_type(pattern, variables, random) for pattern in result_patterns]
+    result = f"{{ {', '.join(results)} }}" if len(results) > 1 else "".join(results)
+    call = f"call {result or 'void'} @llvm.{name}({', '.join(operands)})"
+    lines += [f"%r = {call}", f"store {result} %r, ptr addrspace(1) %p"] if result else [call]
+    header = f"define {random.choice(['amdgpu_kernel'] * 3 + [''])} void @k({', '.join(parameters)}) {{"
+    text = "\n".join([header, *lines, "ret void", "}"]).encode()
+    return mutate_ir(text, random) if random.random() < 0.1 else text
 
 
 def mutate_assembly(data: bytes, random: Random) -> bytes:

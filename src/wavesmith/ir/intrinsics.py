@@ -27,7 +27,11 @@ _VARIABLE_KINDS: Final = {
     **dict.fromkeys("PQ", "pointer"),
 }
 # These are overloaded, but never on vectors.
-_SCALAR_ONLY: Final = ("mem", "lifetime.", "invariant.", "stack", "prefetch", "convert.")
+_SCALAR_ONLY: Final = (
+    "mem", "lifetime.", "invariant.", "stack", "prefetch", "convert.", "amdgcn.ballot", "amdgcn.inverse.ballot",
+    "amdgcn.icmp", "amdgcn.fcmp", "amdgcn.s.sendmsg.rtn", "amdgcn.s.quadmask", "amdgcn.s.wqm", "returnaddress",
+    "frameaddress", "addressofreturnaddress", "sponentry",
+)  # fmt: skip
 
 
 @lru_cache(maxsize=4096)

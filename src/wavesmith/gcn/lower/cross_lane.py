@@ -61,6 +61,8 @@ def _arguments(b: GcnLowering, call: Instruction, first: int) -> list[Node]:
 
 
 def ballot(b: GcnLowering, condition: Node, bits: int) -> Node:
+    if bits == 1:
+        raise b.unsupported("a ballot of type i1")
     lanes = b.unit.target.wave_size
     mask = b.constant(0, lanes) if condition is b.false else b.pinned("ballot", lanes, [condition], PER_WAVE)
     return integers.resize(b, mask, lanes, integers.container(bits), False)

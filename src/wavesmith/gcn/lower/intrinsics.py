@@ -6,6 +6,7 @@ from functools import partial
 from typing import Final
 
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.ir import types
 from wavesmith.ir.lowered import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
 from wavesmith.ir.values import Instruction
 from wavesmith.transform.lower import conversions, integers, packing
@@ -19,7 +20,7 @@ _INSTRUCTIONS: Final = {
     "ldexp": "v_ldexp_{}", "div.fixup": "v_div_fixup_{}", "div.fmas": "v_div_fmas_{}", "fmed3": "v_med3_{}",
     "trig.preop": "v_trig_preop_{}", "fmul.legacy": "v_mul_dx9_zero_f32", "fma.legacy": "v_fma_dx9_zero_f32",
     "fmad.ftz": "v_mad_{}", **{f"cube{part}": f"v_cube{part}_f32" for part in ("id", "ma", "sc", "tc")},
-    "mulhi.u24": "v_mul_hi_u32_u24", "mulhi.i24": "v_mul_hi_i32_i24", "sffbh": "v_cls_i32",
+    "mulhi.u24": "v_mul_hi_u32_u24", "mulhi.i24": "v_mul_hi_i32_i24",
     "alignbyte": "v_alignbyte_b32", "perm": "v_perm_b32", "lerp": "v_lerp_u8", "sad.u8": "v_sad_u8",
     "sad.hi.u8": "v_sad_hi_u8", "sad.u16": "v_sad_u16", "msad.u8": "v_msad_u8",
     "cvt.pkrtz": "v_cvt_pk_rtz_f16_f32", "cvt.pknorm.i16": "v_cvt_pk_norm_i16_f32",
@@ -50,12 +51,23 @@ def whole(b: GcnLowering, call: Instruction, index: int) -> Node:
     return scalars[0] if operand.type.count == 1 else b.pack(packing.to_dwords(b, operand.type, scalars))
 
 
+def _require_result(b: GcnLowering, call: Instruction, *allowed: types.Type) -> None:
+    """The signature admits any integer, but the instruction does not."""
+    if call.type not in allowed:
+        raise b.unsupported(f"{name_of(call)} with a result of type {call.type}")
+
+
 def _one_instruction(template: str, b: GcnLowering, call: Instruction) -> list[Node]:
     format = conversions.FORMATS.get(call.type, "")
     operation = b.require(template.format(format), name_of(call))
     operands = [whole(b, call, index) for index in range(len(call.operands) - 1)]
     node = b.pure(operation, integers.container(call.type.bits), operands, -1, format)
     return packing.from_dwords(b, call.type, b.dwords(node))
+
+
+def _count_sign_bits(b: GcnLowering, call: Instruction) -> list[Node]:
+    _require_result(b, call, types.I32)
+    return _one_instruction("v_cls_i32", b, call)
 
 
 def _control(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -92,6 +104,7 @@ def _class(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _exponent(b: GcnLowering, call: Instruction) -> list[Node]:
+    _require_result(b, call, types.I16, types.I32)
     exponent = _reals_of(b, call).exponent(b.scalar(call.operands[0]))
     return [integers.resize(b, exponent, 32, integers.container(call.type.bits), True)]
 
@@ -111,16 +124,15 @@ def _clamped_rsq(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _multiply_24(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:
-    width = integers.container(call.type.bits)
-    return [b.mul(*(integers.resize(b, x, 24, width, is_signed) for x in operand_rows(b, call)[0]))]
+    _require_result(b, call, types.I32, types.I64)
+    return [b.mul(*(integers.resize(b, x, 24, call.type.bits, is_signed) for x in operand_rows(b, call)[0]))]
 
 
 def _bit_field(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:
+    _require_result(b, call, types.I32, types.I64)
     x, offset, bits = operand_rows(b, call)[0]
     if x.width == 32 and (offset.op != "const" or bits.op != "const"):
         return [b.pure("v_bfe_i32" if is_signed else "v_bfe_u32", 32, [x, offset, bits])]
-    if call.type.bits != x.width or x.width > 64:
-        raise b.unsupported(name_of(call))
     one, bits = b.constant(1, x.width), b.mask(bits, x.width - 1)
     mask = b.offset(b.shl(one, bits), -1)
     if not is_signed:
@@ -178,6 +190,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "s.memtime": partial(_clock, "s_memtime", 0),
     "s.memrealtime": partial(_clock, "s_memrealtime", 0),
     "class": _class,
+    "sffbh": _count_sign_bits,
     "frexp.exp": _exponent,
     "div.scale": _scale_for_division,
     "rsq.clamp": _clamped_rsq,
