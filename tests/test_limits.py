@@ -49,7 +49,7 @@ IR = {
     "arguments": (kernel(arguments=", i8" * 4095), "more than 4096 arguments"),
     "operands": (kernel(f"call void null(i8 0{', i8 0' * 4096})"), "more than 4096 arguments"),
     "aligned argument": (kernel(arguments=", ptr addrspace(4) byref(i8) align 4294967296"), "more than 1 MiB"),
-    "cases": (switch(65537), "more than 65536 cases"),
+    "cases": (switch(16385), "more than 16384 cases"),
     "loops": (nested_loops(257), "more than 256 deep"),
     "aligned variable": (variables(1, "global i32 1, align 4294967296"), "at most 16 MiB"),
     "aligned function": ("define void @f() align 4294967296 { ret void }", "above 64 KiB"),

@@ -46,15 +46,14 @@ class _Workload:
         self.add(max(sizes), sum(sizes), location)
 
     def add_instruction(self, instruction: Instruction) -> None:
-        if isinstance(instruction, Call):
+        if instruction.op == "call" and not instruction.operands[-1].name.startswith("llvm."):
+            assert isinstance(instruction, Call)
             self.add_call(instruction)
-        widest = instruction.type
-        for operand in instruction.operands:
-            if operand.type is not widest and _dwords(operand.type) > _dwords(widest):
-                widest = operand.type
-        dwords = _dwords(widest)
-        if dwords > 2:
-            self.add(dwords, _operations(instruction, widest), instruction.location)
+        for value in (instruction, *instruction.operands):
+            if value.type.bits > 128 or value.type.kind in ("array", "struct"):  # Nothing smaller can cost much.
+                widest = max((instruction.type, *(operand.type for operand in instruction.operands)), key=_dwords)
+                self.add(_dwords(widest), _operations(instruction, widest), instruction.location)
+                return
 
     def add_call(self, call: Call) -> None:
         self.add_signature([call.type, *(operand.type for operand in call.operands[:-1])], call.location)
