@@ -25,6 +25,7 @@ def test_only_wavesmiths_errors_come_out(kind):
         ("i1", "amdgcn.fcmp(float %y, float 1.0, i32 1)"),
         ("<2 x i32>", "amdgcn.ballot(i1 true)"),
         ("<2 x double>", "powi(<2 x double> undef, <8 x i32> undef)"),
+        ("<5 x i16>", "objectsize(ptr null, i1 0, i1 0, i1 0)"),
         ("<8 x ptr>", "returnaddress(i32 0)"),
     ],
 )

@@ -30,7 +30,8 @@ _VARIABLE_KINDS: Final = {
 _SCALAR_ONLY: Final = (
     "mem", "lifetime.", "invariant.", "stack", "prefetch", "convert.", "amdgcn.ballot", "amdgcn.inverse.ballot",
     "amdgcn.icmp", "amdgcn.fcmp", "amdgcn.s.sendmsg.rtn", "amdgcn.s.quadmask", "amdgcn.s.wqm", "returnaddress",
-    "frameaddress", "addressofreturnaddress", "sponentry",
+    "frameaddress", "addressofreturnaddress", "sponentry", "objectsize", "read_register", "read_volatile_register",
+    "amdgcn.make.buffer.rsrc",
 )  # fmt: skip
 
 
