@@ -26,6 +26,8 @@ def test_only_wavesmiths_errors_come_out(kind):
         ("<2 x i32>", "amdgcn.ballot(i1 true)"),
         ("<2 x double>", "powi(<2 x double> undef, <8 x i32> undef)"),
         ("<5 x i16>", "objectsize(ptr null, i1 0, i1 0, i1 0)"),
+        ("i32", "amdgcn.icmp({} undef, {} undef, i32 32)"),
+        ("{}", "amdgcn.wave.reduce.add({} undef, i32 0)"),
         ("<8 x ptr>", "returnaddress(i32 0)"),
     ],
 )

@@ -75,10 +75,11 @@ def _inverse_ballot(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
-    type, (x, y, number) = call.operands[0].type, _arguments(b, call, 0)
+    type = call.operands[0].type
     is_real = "fcmp" in name_of(call)
     if type.kind not in ("int", "pointer") and not (is_real and type in conversions.FORMATS):
         raise b.unsupported(name_of(call))
+    x, y, number = _arguments(b, call, 0)
     if is_real and number.value in _REAL_PREDICATES:
         condition = Reals(b, conversions.FORMATS[type]).compare(_REAL_PREDICATES[number.value], x, y)
     elif not is_real and number.value in _INTEGER_PREDICATES:
