@@ -37,6 +37,12 @@ def test_an_intrinsic_with_a_type_that_its_instruction_lacks(result, call):
         wavesmith.compile(source, mcpu="gfx1100")
 
 
+def test_a_cache_policy_that_a_scalar_load_cannot_hold():
+    source = "define i32 @f() { %r = call i32 @llvm.amdgcn.s.buffer.load(<4 x i32> undef, i32 0, i32 4) ret i32 %r }"
+    with pytest.raises(wavesmith.CompileError, match="the cache policy 4"):
+        wavesmith.compile(source, mcpu="gfx1201")
+
+
 def test_a_crash_in_a_pass_is_a_failure(monkeypatch):
     monkeypatch.setattr(pipeline, "structurize", lambda procedure: [][0])
     assert any(try_input(KINDS["ir"], number)[1].startswith("IndexError") for number in range(20))

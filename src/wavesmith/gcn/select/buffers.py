@@ -23,6 +23,7 @@ _POLICY_FIELDS: Final = {
     "th": (0, 7), "scope": (3, 3),
 }  # fmt: skip
 _RETURN_BIT: Final = 1  # Of an atomic's policy. The opcode decides it.
+_LAST_SCALAR_HINT: Final = 3  # Its field has two bits.
 _RESERVED_LOAD_HINT: Final = 7
 _DATA_FORMATS: Final = 128
 
@@ -36,7 +37,8 @@ def _modifiers(s: Selector, operation: str, offset: int, policy: int) -> dict[st
     """The bits of the policy that mean nothing to the instruction are dropped."""
     known = next(iter(s.unit.opcodes[operation].forms.values())).modifiers
     fields = {name: policy >> shift & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
-    if fields.get("th") == _RESERVED_LOAD_HINT and "_load_" in operation:
+    last_hint = _LAST_SCALAR_HINT if operation.startswith("s_") else _RESERVED_LOAD_HINT - 1
+    if fields.get("th", 0) > last_hint and "_load_" in operation:
         raise s.error(f"a load with the cache policy {policy}")
     return {"offset": offset} | {name: bits for name, bits in fields.items() if bits}
 
