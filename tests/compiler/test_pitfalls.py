@@ -418,3 +418,20 @@ loop:
 done:
   {hash_of("a", count, "%y", "%result")}"""
     check_kernel(body, lambda id: hashed(max(id + 1, 3), 3, count), prelude, max_vgprs=48, max_sgprs=48)
+
+
+@pytest.mark.parametrize("element", ["<2 x i16>", "<4 x i8>", "<32 x i1>"])
+def test_an_array_of_small_vectors_goes_through_a_phi(element):
+    t = f"[2 x {element}]"
+    body = f"""%at = getelementptr i32, ptr addrspace(1) %memory, i32 %id
+  %first = load {t}, ptr addrspace(1) %memory
+  %odd = trunc i32 %id to i1
+  br i1 %odd, label %arm, label %join
+arm:
+  %second = load {t}, ptr addrspace(1) %at, align 4
+  br label %join
+join:
+  %both = phi {t} [ %first, %entry ], [ %second, %arm ]
+  %last = extractvalue {t} %both, 1
+  %result = bitcast {element} %last to i32"""
+    check_kernel(body, lambda id: id + 1 if id % 2 else 1)

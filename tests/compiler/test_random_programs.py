@@ -17,12 +17,13 @@ def test_the_gpu_agrees_with_the_host(seed):
 
 
 def test_a_planted_bug_is_found_and_shrunk(monkeypatch):
-    monkeypatch.setitem(mnemonics.VECTOR_INTEGER, "add", "v_xor_b32")
+    monkeypatch.setitem(mnemonics.VECTOR_SHIFTS, ("ashr", 32), "v_lshrrev_b32")
 
     def fails(program, seed):
         return compare(program, choose_settings(seed, program, 1)[0], run_on_host(program)) is not None
 
-    seed = next(seed for seed in range(200) if len(generate(seed).text()) < 9000 and fails(generate(seed), seed))
+    smallest_first = sorted(range(40), key=lambda seed: len(generate(seed).text()))
+    seed = next(seed for seed in smallest_first if fails(generate(seed), seed))
     program = generate(seed)
     shrink(program, lambda: fails(program, seed))
     assert fails(program, seed)

@@ -49,8 +49,9 @@ def generate(seed: int) -> Program:
     style = rng.choice(_STYLES)
     group_size = rng.choice((1, 1, 7, 32, 45, 64, 70, MAX_GROUP_SIZE))
     palette = [I1, I32, *(random_type(rng) for _ in range(rng.choice(style.extra_types)))]
-    if rng.random() < 0.1:
-        palette.append(Type("struct", fields=tuple(rng.choices(palette, k=rng.randint(1, 3)))))
+    if rng.random() < 0.2:
+        fields = tuple(rng.choices([*palette, random_type(rng)], k=rng.randint(1, 3)))
+        palette.append(rng.choice((Type("struct", fields=fields), Type("array", fields=(palette[-1],) * len(fields)))))
     functions: list[Function] = []
     for number in range(rng.choice((0, 1, 1, 2)) if "call" in style.weights else 0):
         functions.append(_Generator(rng, style, palette, functions).callee(f"f{number}"))

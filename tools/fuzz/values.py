@@ -13,12 +13,14 @@ _PLAIN_NUMBERS = (0.0, 0.5, 1.0, 2.0, 4.0, 0.15915494309189535, 1.5, 2.5, 3.0, 0
 
 
 class Type(NamedTuple):
-    kind: str  # "i", "f" or "struct".
+    kind: str  # "i", "f", "struct" or "array".
     bits: int = 0  # Of an element.
     length: int = 0  # 0 for a scalar.
     fields: tuple[Type, ...] = ()
 
     def __str__(self) -> str:
+        if self.kind == "array":
+            return f"[{len(self.fields)} x {self.fields[0]}]"
         if self.fields:
             return "{ " + ", ".join(map(str, self.fields)) + " }"
         name = f"i{self.bits}" if self.kind == "i" else _FLOAT_NAMES[self.bits]
@@ -96,7 +98,8 @@ def literal(type: Type, bits: int) -> str:
 
 def random_literal(rng: Random, type: Type) -> str:
     if type.fields:
-        return "{ " + ", ".join(f"{field} {random_literal(rng, field)}" for field in type.fields) + " }"
+        members = ", ".join(f"{field} {random_literal(rng, field)}" for field in type.fields)
+        return f"[{members}]" if type.kind == "array" else f"{{ {members} }}"
     if type.length and rng.random() < 0.6:
         element = type.times(0)
         return "<" + ", ".join(f"{element} {random_literal(rng, element)}" for _ in range(type.length)) + ">"

@@ -72,7 +72,7 @@ def _high_half(b: Builder, dword: Node) -> Node:
 
 def to_registers(b: Builder, type: Type, scalars: list[Node]) -> list[Node]:
     """Booleans and dwords, with small vector elements sharing a dword."""
-    if type.element.bits == 32 or type.element.bits == 1:
+    if type.kind != "array" and type.element.bits in (1, 32):
         return scalars
     registers: list[Node] = []
     at = 0
