@@ -228,6 +228,7 @@ def test_sine_and_cosine_have_a_small_absolute_error(type, error):
     "instruction",
     [
         "call double @llvm.sin.f64(double %x)",
+        "call float @llvm.powi.f32.i64(float 2.0, i64 4294967296)",
         'call half @llvm.fptrunc.round.f16.f64(double %x, metadata !"round.dynamic")',
         "call <2 x i8> @llvm.vector.extract.v2i8.v4i8(<4 x i8> zeroinitializer, i64 4)",
     ],

@@ -243,6 +243,8 @@ def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
     if call.operands[1].type.count not in (1, call.type.count):
         raise b.unsupported(f"a power of {call.type} whose exponent is {call.operands[1].type}")
     bits = call.operands[1].type.element.bits
+    if bits > 32:
+        raise b.unsupported(f"an exponent of type i{bits}")
     exponents = {integers.resize(b, row[1], bits, 32, True) for row in operand_rows(b, call)}
     exponent = exponents.pop()
     if exponents or exponent.op != "const":
