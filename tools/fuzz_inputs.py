@@ -36,7 +36,7 @@ from wavesmith.ir.parser import parse
 ROOT: Final = Path(__file__).resolve().parent.parent
 PROCESSORS: Final = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
 MEMORY_CAP: Final = 1 << 30
-HANG_SECONDS: Final = 10
+HANG_SECONDS: Final = 60  # A repeat within the limits may make some hundred thousand instructions.
 ACCEPTED: Final = "accepted"
 REFUSED: Final = "refused"
 

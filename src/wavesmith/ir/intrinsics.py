@@ -104,6 +104,8 @@ def _immediates(family: str, result: Type, parameters: tuple[Type, ...]) -> tupl
     """The positions of the immediates in the form that has these types; None if none has."""
     if family.startswith(_SCALAR_ONLY) and any(type.kind == "vector" for type in (result, *parameters)):
         return None
+    if family == "frexp" and any(field.element is types.I1 for field in result.fields):
+        return None
     if family == "bswap" and result.element.bits % 16:
         return None
     for form in signatures()[family]:
