@@ -7,8 +7,7 @@ from typing import Final
 
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import Node
-from wavesmith.ir.types import BFLOAT, FLOAT, Type
-from wavesmith.ir.types import I32
+from wavesmith.ir.types import BFLOAT, FLOAT, I32, Type
 from wavesmith.ir.values import Compare, Indexed, Instruction
 from wavesmith.transform.lower import conversions, division, integers, packing
 from wavesmith.transform.lower.lowering import Lowering, Rule, operand_rows
