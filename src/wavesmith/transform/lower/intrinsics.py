@@ -82,6 +82,9 @@ def _funnel(is_left: bool, b: Builder, bits: int, high: Node, low: Node, amount:
     else:
         amount = integers.extend(b, amount, bits, False)
         count = b.extract(division.divide(b, amount, b.constant(bits, amount.width), False)[1], 0)
+    if bits == 64 and high is low and count.op != "const":
+        left, right = (count, b.negate(count)) if is_left else (b.negate(count), count)
+        return b.or_(b.shl(high, left), b.lshr(high, right))
     if bits == 64:
         x0, x1, x2, x3 = b.dwords(low) + b.dwords(high)
         is_far = b.compare("icmp.ne", b.mask(count, 32), b.zero)
@@ -138,6 +141,8 @@ def _mask_pointer(b: Lowering, call: Instruction) -> list[Node]:
 def _is_canonical(x: Node, format: str) -> bool:
     while x.op in ("fneg", "fabs") and x.format == format:
         x = x.operands[0]
+    if x.op == "extract" and format == "f32" and x.operands[0].format == "v2f32":
+        x, format = x.operands[0], "v2f32"
     if x.op == "const":  # Normal or zero, in any format.
         bits = int(format[-2:])
         elements = (x.value >> start & (1 << bits) - 1 for start in range(0, 2 * bits if "v" in format else 1, bits))
