@@ -136,3 +136,19 @@ def test_a_lane_selector_that_was_computed_in_a_vgpr_is_read_back():
     wavesmith.emulate(code, "k", [data], global_size=(32,), local_size=(32,))
     assert data[0] == 0x3210_3210
     assert "v_readfirstlane_b32" in code.assembly
+
+
+def test_a_frozen_value_with_an_undefined_half_is_the_same_at_each_use():
+    source = kernel(
+        "%id = call i32 @llvm.amdgcn.workitem.id.x()",
+        "%halves = insertelement <2 x i32> poison, i32 %id, i32 0",
+        "%wide = bitcast <2 x i32> %halves to i64",
+        "%frozen = freeze i64 %wide",
+        "store volatile i64 %frozen, ptr addrspace(1) %p",
+        "%complement = xor i64 %frozen, -1",
+        "%next = getelementptr i64, ptr addrspace(1) %p, i32 1",
+        "store volatile i64 %complement, ptr addrspace(1) %next",
+    )
+    data = np.zeros(2, np.uint64)
+    wavesmith.emulate(wavesmith.compile(source, mcpu="gfx942"), "k", [data], global_size=(1,), local_size=(1,))
+    assert data[0] == ~data[1]

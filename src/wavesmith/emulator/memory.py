@@ -6,6 +6,7 @@ not: of dwords, or of one byte or short.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from math import gcd
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
@@ -88,10 +89,10 @@ class Piece(NamedTuple):
     offset: int
 
 
-class Space:
+class Space(ABC):
+    @abstractmethod
     def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
         """Find where the addresses lead, or fault. There is at least one."""
-        raise NotImplementedError
 
 
 class Access(NamedTuple):

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from heapq import heappop, heappush
 from typing import Generic, Self, TypeVar
 
 
-class PathState:
+class PathState(ABC):
     """What may be true at a point, whichever path led there."""
 
     __slots__ = ()
 
-    def copy(self) -> Self:
-        raise NotImplementedError
+    @abstractmethod
+    def copy(self) -> Self: ...
 
+    @abstractmethod
     def absorb(self, other: Self) -> bool:
         """Adds what `other` allows, and tells whether that was anything new."""
-        raise NotImplementedError
 
 
 State = TypeVar("State", bound=PathState)

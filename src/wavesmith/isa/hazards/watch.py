@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from enum import Enum
 from typing import Final, NamedTuple
 
@@ -41,11 +42,11 @@ class Watch(PathState):
     def __init__(self, concerns: int) -> None:
         self.concerns = concerns
 
-    def check(self, traits: Traits) -> Violation | None:
-        raise NotImplementedError
+    @abstractmethod
+    def check(self, traits: Traits) -> Violation | None: ...
 
-    def advance(self, traits: Traits) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def advance(self, traits: Traits) -> None: ...
 
     def check_departure(self) -> Violation | None:
         """What could go wrong if a call or a return came next, and then code that knows nothing of this function."""
