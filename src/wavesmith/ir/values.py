@@ -153,7 +153,9 @@ class Compare(Instruction):
 class GetElementPointer(Instruction):
     __slots__ = ("source_type",)
 
-    def __init__(self, type: Type, source_type: Type, operands: list[Value], location: Location, flags: int = 0) -> None:
+    def __init__(
+        self, type: Type, source_type: Type, operands: list[Value], location: Location, flags: int = 0
+    ) -> None:
         Instruction.__init__(self, "getelementptr", type, operands, location, flags)
         self.source_type = source_type
 
