@@ -57,7 +57,7 @@ def test_llvm_agrees_with_every_signature_and_immediate():
     vectors = {"V": "v4i32", "W": "v8i32"}
     lines, expected = [], {}
     for family, (form, *_) in intrinsics.signatures().items():
-        if family in retired:
+        if family in retired or "async" in family:  # The latter are newer than LLVM 22; Triton emits them.
             continue
         variables = {**scalars, **vectors, "T": "f32" if family.endswith("format") else "i32"}
         if family.startswith("vector."):
