@@ -3,7 +3,7 @@
 
 usage: check_corpus.py CORPUS --mcpu gfx1100 [--compiler llvm] [--static] [--only clblast/]
 
-CORPUS has a folder SOURCE/MCPU for each source. Every file without images goes through `wavesmith check`. Those that
+CORPUS has a folder SOURCE/MCPU for each source. Every file goes through `wavesmith check`. Those that
 have launches then run on the emulator with its checks on, and their results are compared with the expected ones.
 """
 
@@ -25,6 +25,7 @@ from cycles_versus_llvm import Job, find_jobs
 from recorder import Recorder
 from wavesmith.checker.report import check_file, format_report
 from wavesmith.codeobject.reader import read_object
+from wavesmith.isa.processors import find_processor
 
 
 def launch_all(source: Path, code: wavesmith.CodeObject, jobs: list[Job]) -> Iterator[str | None]:
@@ -36,7 +37,7 @@ def launch_all(source: Path, code: wavesmith.CodeObject, jobs: list[Job]) -> Ite
     if source.parent.parent.name.startswith("piglit"):
         origin = json.loads((source.parent / "manifest.json").read_text())[source.stem]["origin"]
         for case in piglit_cases.read_cases(Path(origin)):
-            if not (case.is_undefined or case.uses_images):
+            if case.runs_on(code.target.processor.name):
                 yield piglit.run_case(code, case)
 
 
@@ -52,11 +53,12 @@ def main() -> int:
     parser.add_argument("--compiler", choices=("wavesmith", "llvm"), default="wavesmith")
     parser.add_argument("--static", action="store_true", help="launch nothing")
     args = parser.parse_args()
+    lacks_images = not find_processor(args.mcpu).has_images
     jobs = list(find_jobs(args.corpus, args.mcpu))
     counts = Counter(dict.fromkeys(("files", "instructions", "findings", "launches", "failures"), 0))
     for source in sorted(args.corpus.glob(f"*/{args.mcpu}/*.ll")):
         name = f"{source.parent.parent.name}/{source.stem}"
-        if not is_chosen(name, args) or "@llvm.amdgcn.image." in source.read_text():
+        if not is_chosen(name, args) or (lacks_images and "@llvm.amdgcn.image." in source.read_text()):
             continue
         try:
             image = build(source, args.mcpu, args.compiler)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Delete one wait or hazard cure at a time from LLVM's code, and count the mutants that `wavesmith check` catches.
 
-usage: check_mutants.py SOURCE.ll... --mcpu gfx942 [--count 500] [--min-caught 0.95]
+usage: check_mutants.py SOURCE.ll... --mcpu gfx942 [--count 500] [--cures] [--min-caught 0.95]
 
 A wait that only orders memory cannot be told from the bytes, so fences, orderings and volatile are taken out of the
 IR first. Every wait and cure that llc still inserts may be drawn: the checker has no say.
@@ -24,7 +24,7 @@ from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object
 
 WAIT = re.compile(r"\s+s_wait(cnt|_\w+cnt)\b|\s+s_waitcnt_(vs|vm|lgkm)cnt\b")
-CURE = re.compile(r"\s+(s_nop|v_nop|s_waitcnt_depctr|s_wait_alu)\b")
+CURE = re.compile(r"\s+(s_nop|v_nop|s_waitcnt_depctr|s_wait_alu|s_mov_b32 null, 0|s_mov_b64 vcc, vcc)\b")
 INSTRUCTION = re.compile(r"\s+[a-z]")
 
 
@@ -81,10 +81,12 @@ def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("sources", type=Path, nargs="+")
     parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--cures", action="store_true", help="draw no waits, where cures are too rare to come up")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--min-caught", type=float, default=0.95)
     options = parser.parse_args()
     population = [mutant for source in options.sources for mutant in mutants_of(source, options.mcpu)]
+    population = [each for each in population if not options.cures or CURE.match(each.lines[each.deleted])]
     chosen = random.Random(options.seed).sample(population, min(options.count, len(population)))
     tried: Counter[str] = Counter()
     caught: Counter[str] = Counter()

@@ -27,6 +27,7 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.printer import format_instruction
 from wavesmith.isa.traits import ALU_WAIT, NOP, VECTOR_NOP, WAIT, Traits
 from wavesmith.location import Location
@@ -42,6 +43,8 @@ def category(traits: Traits) -> str | None:
     if traits.kinds & WAIT:
         return "waits"
     if traits.kinds & (NOP | VECTOR_NOP | ALU_WAIT):
+        return "hazard cures"
+    if (operation, traits.instruction.operands[:2]) in (("s_mov_b32", [NULL, INLINE_ZERO]), ("s_mov_b64", [VCC, VCC])):
         return "hazard cures"
     return operation if operation in ("s_delay_alu", "s_clause") else None
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Feed mutations of the project's own IR, assembly and code objects to wavesmith. Only its Error may come out.
 
-usage: fuzz_inputs.py [--count 100000] [--first 0] [--kinds ir intrinsic assembly object] [--save FOLDER]
+usage: fuzz_inputs.py [--count 100000] [--first 0] [--kinds ir intrinsic assembly object r600] [--save FOLDER]
 
 An input depends only on its number and on the samples. An internal error, a hang, and running out of 1 GB of memory
 are failures. The first input to fail in each way is printed, and saved if there is a folder.
@@ -22,15 +22,19 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from random import Random
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
+
+import numpy as np
 
 import wavesmith
 from mutations import call_intrinsic, mutate_assembly, mutate_ir, mutate_object
+from wavesmith.checker.r600 import check_object
 from wavesmith.checker.report import check_file
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
+from wavesmith.codeobject.r600.code import load_object
 from wavesmith.codeobject.reader import read_object
-from wavesmith.ir.intrinsics import signatures
+from wavesmith.ir.intrinsics import forms_of, signatures
 from wavesmith.ir.parser import parse
 
 ROOT: Final = Path(__file__).resolve().parent.parent
@@ -74,10 +78,19 @@ def ir_samples() -> list[bytes]:
     return samples
 
 
+IMAGE_INTRINSICS = (
+    "load.2d", "load.mip.cube", "store.1darray", "getresinfo.3d", "getlod.1d", "msaa.load.2dmsaa", "sample.c.b.cl.o.2d",
+    "sample.d.3d", "sample.lz.2d.nortn", "gather4.l.2darray", "atomic.cmpswap.2d", "atomic.swap.1d", "atomic.fmin.1d",
+    "atomic.pk.add.f16.2d",
+)  # fmt: skip
+
+
 @cache
 def intrinsic_samples() -> list[bytes]:
     """Those that are overloaded have more ways to go wrong."""
     rows = [(name, form) for name, forms in signatures().items() for form in forms]
+    images = [f"amdgcn.image.{name}" for name in IMAGE_INTRINSICS]
+    rows += [(name, form) for name in images for form in forms_of(name)]
     return [f"{name}: {form}".encode() for name, form in rows for _ in range(1 if form.islower() else 3)]
 
 
@@ -98,10 +111,20 @@ def assembly_samples() -> list[bytes]:
 
 @cache
 def object_samples() -> list[bytes]:
-    samples = [code.relocatable() for code in _code_samples()]
-    for code in _code_samples():
-        with suppress(wavesmith.Error):  # Some call functions that they do not define.
-            samples.append(bytes(code))
+    samples = []
+    for write in (CodeObject.relocatable, CodeObject.__bytes__):
+        for code in _code_samples():
+            with suppress(wavesmith.Error):  # Some call functions that they do not define, or use LDS with no kernel.
+                samples.append(write(code))
+    return samples
+
+
+@cache
+def r600_samples() -> list[bytes]:
+    samples = []
+    for at, sample in enumerate(each for each in ir_samples() if b"amdgcn" not in each):
+        with suppress(wavesmith.Error):
+            samples.append(bytes(wavesmith.compile(sample, mcpu=("cypress", "cayman", "rv770")[at % 3])))
     return samples
 
 
@@ -142,6 +165,24 @@ def _load(data: bytes, random: Random) -> None:
             check_file(read_object(data), data)
 
 
+def _load_r600(data: bytes, random: Random) -> None:
+    """Its instructions are run too, with and without the checks that would refuse most mutations."""
+    code = load_object(data)
+    assert code.assembly and repr(code)
+    with suppress(wavesmith.Error):
+        check_object(code.file)
+    options: dict[str, Any] = {"check": random.random() < 0.5, "max_instructions": 2000}
+    for name, kernel in code.kernels.items():
+        values = {"global_buffer": np.zeros(256, np.int32), "dynamic_shared_pointer": wavesmith.Local(256)}
+        args = [values.get(each.kind, bytes(min(each.size, 256))) for each in kernel.arguments]
+        with suppress(wavesmith.Error):
+            wavesmith.emulate(code, name, args, global_size=[128], local_size=[128], **options)
+    for name in code.shaders:
+        bound: dict[str, Any] = {"textures": {0: wavesmith.Image(np.ones((2, 2), np.float32))}}
+        with suppress(wavesmith.Error):
+            wavesmith.emulate_shader(code, name, samplers={0: wavesmith.Sampler()}, **bound, **options)
+
+
 class Kind(NamedTuple):
     suffix: str
     samples: Callable[[], list[bytes]]
@@ -154,6 +195,7 @@ KINDS: Final = {
     "intrinsic": Kind(".ll", intrinsic_samples, call_intrinsic, _compile),
     "assembly": Kind(".s", assembly_samples, mutate_assembly, _assemble),
     "object": Kind(".hsaco", object_samples, mutate_object, _load),
+    "r600": Kind(".o", r600_samples, mutate_object, _load_r600),
 }
 
 

@@ -12,8 +12,12 @@ from typing import Any, NamedTuple
 import yaml
 from elftools.elf.elffile import ELFFile
 
+import wavesmith
+from wavesmith.isa.r600.processors import CHIPS
+
 SHF_ALLOC = 2
 HINTS = ("s_delay_alu", "s_clause")  # Not counted, so that leaving them out gains nothing.
+NOT_DISASSEMBLED = ("gfx6", "gfx7")
 NO_FALL_THROUGH = ("s_endpgm", "s_branch", "s_setpc_b64")
 
 
@@ -25,10 +29,22 @@ class Resources(NamedTuple):
     wavefront_size: int
 
 
-def llc(source: Path, mcpu: str, filetype: str = "obj") -> bytes:
-    triple = [] if "target triple" in source.read_text() else ["-mtriple=amdgcn-amd-amdhsa"]
-    command = ["llc-22", "-O3", *triple, f"-mcpu={mcpu}", f"-filetype={filetype}", str(source), "-o", "-"]
+def llc(source: Path, mcpu: str, filetype: str = "obj", *flags: str) -> bytes:
+    triple = (
+        []
+        if "target triple" in source.read_text()
+        else ["-mtriple=" + ("r600--" if mcpu in CHIPS else "amdgcn-amd-amdhsa")]
+    )
+    command = ["llc-22", "-O3", *triple, f"-mcpu={mcpu}", f"-filetype={filetype}", *flags, str(source), "-o", "-"]
     return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def compiles(source: Path, mcpu: str) -> bool:
+    try:
+        llc(source, mcpu)
+    except subprocess.CalledProcessError:
+        return False
+    return True
 
 
 def run_on(image: bytes, *command: str) -> bytes:
@@ -76,6 +92,9 @@ def disassemble(image: bytes) -> list[tuple[str, str]]:
 
 
 def count_instructions(image: bytes) -> int:
+    code = wavesmith.load(image)
+    if code.target.processor.architecture in NOT_DISASSEMBLED:  # wavesmith's listing has no padding either.
+        return len(re.findall(r"^\t[a-z]+_", code.assembly, re.MULTILINE))
     return sum(mnemonic not in HINTS for mnemonic, _ in disassemble(image))
 
 

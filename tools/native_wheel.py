@@ -26,13 +26,13 @@ PACKAGE: Final = SOURCE / "wavesmith"
 
 # What a compilation spends its time in. The public classes stay in Python, where they behave as in the plain wheel.
 COMPILED: Final = (
-    *("location.py", "ir/**/*.py", "analysis/**/*.py", "transform/**/*.py", "gcn/**/*.py"),
+    *("location.py", "ir/**/*.py", "analysis/**/*.py", "transform/**/*.py", "gcn/**/*.py", "r600/**/*.py"),
     *("isa/*.py", "isa/hazards/*.py", "isa/waits/*.py"),
     *("checker/functions.py", "emulator/checks/scoreboard.py"),  # They derive classes from those.
 )
 # Those of them that a compilation seldom or never runs.
 INTERPRETED: Final = (
-    *("ir/printer.py", "gcn/machine_text.py"),
+    *("ir/printer.py", "gcn/machine_text.py", "r600/machine_text.py"),
     *("isa/parser.py", "isa/printer.py", "isa/decoder.py", "isa/processors.py"),
 )
 

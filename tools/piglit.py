@@ -4,15 +4,14 @@
 usage: piglit.py DIR --mcpu gfx1100 [--compiler llvm]    (DIR comes from corpus.py)
 
 `--compiler llvm` tests the emulator against LLVM's code; the default tests wavesmith's code.
-Cases that pass images are skipped, since this script cannot build image arguments, and so are
-those whose results are undefined. piglit_cases.py names them, and the other cases that have mistakes of their own.
+Cases that pass images are skipped on processors without them, and so are those whose results are undefined.
+piglit_cases.py names the latter, the other cases that have mistakes of their own, and those that llc miscompiles.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -28,10 +27,7 @@ from command_line import is_chosen, make_parser
 def run_case(code: wavesmith.CodeObject, case: piglit_cases.Case) -> str | None:
     """Return what is wrong, or None."""
     arguments = list(piglit_cases.initial_arguments(case))
-    values = [
-        wavesmith.Local(data.nbytes) if argument.is_local else data if argument.is_buffer else data.tobytes()
-        for argument, data in arguments
-    ]
+    values = [argument.passed(data) for argument, data in arguments]
     wavesmith.emulate(
         code,
         case.kernel,
@@ -52,14 +48,6 @@ def build(source: Path, args: argparse.Namespace) -> wavesmith.CodeObject:
     return wavesmith.load(bytes(code))  # Only what is in the file may count.
 
 
-def llvm_compiles(source: Path, mcpu: str) -> bool:
-    try:
-        llvm_tools.llc(source, mcpu)
-    except subprocess.CalledProcessError:
-        return False
-    return True
-
-
 def main() -> int:
     parser = make_parser(__doc__, chooses_files=True)
     parser.add_argument("corpus", type=Path)
@@ -74,9 +62,10 @@ def main() -> int:
         if not is_chosen(name, args) or entry["error"]:
             continue
         code: Callable[[], wavesmith.CodeObject] = cache(partial(build, args.corpus / f"{name}.ll", args))
-        left_out = args.only_llvm_compiles and not llvm_compiles(args.corpus / f"{name}.ll", args.mcpu)
+        left_out = args.only_llvm_compiles and not llvm_tools.compiles(args.corpus / f"{name}.ll", args.mcpu)
         for case in piglit_cases.read_cases(Path(entry["origin"])):
-            if left_out or case.uses_images or case.is_undefined:
+            is_miscompiled = args.compiler == "llvm" and case.is_miscompiled_by_llvm(name, args.mcpu)
+            if left_out or is_miscompiled or not case.runs_on(args.mcpu):
                 counts["skipped"] += 1
                 continue
             try:

@@ -20,6 +20,7 @@ from command_line import is_chosen, make_parser
 from scaling_kernels import SHAPES
 
 GROWTH: Final = 10
+ROUNDS: Final = 3  # The quickest counts, since a shared core can be half as fast for seconds at a time.
 WARM_UP_SIZE: Final = 128
 
 
@@ -55,7 +56,11 @@ def main() -> int:
     args = parser.parse_args()
     worst = 0.0
     for name in [name for name in SHAPES if is_chosen(name, args)]:
-        small, large = measure(name, args.size, args.mcpu, GROWTH), measure(name, GROWTH * args.size, args.mcpu)
+        rounds = [
+            (measure(name, args.size, args.mcpu, GROWTH), measure(name, GROWTH * args.size, args.mcpu))
+            for _ in range(ROUNDS)
+        ]
+        small, large = map(min, zip(*rounds, strict=True))
         time_growth, memory_growth = large.seconds / small.seconds, large.added_megabytes / small.added_megabytes
         worst = max(worst, time_growth, memory_growth)
         print(

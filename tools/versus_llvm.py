@@ -5,7 +5,10 @@ usage: versus_llvm.py DIR... --mcpu gfx1100 [--max-time 1.0] [--max-instructions
 
 Ratios are wavesmith / LLVM. Time is CPU time in a warm process: llc's start-up is subtracted and
 linking is not charged to it. Instructions and registers are read from both objects by LLVM's tools;
-padding and scheduling hints are not counted.
+padding and scheduling hints are not counted. LLVM cannot disassemble gfx6 and gfx7, so there wavesmith does.
+
+So it does for the R600 family, where ALU bundles count as instructions. Only kernels count there, and the files that
+llc rejects are left out.
 """
 
 from __future__ import annotations
@@ -25,8 +28,12 @@ from typing import NamedTuple, TypeVar
 import llvm_tools
 import wavesmith
 from command_line import is_chosen, make_parser
+from wavesmith.codeobject.r600.code import R600CodeObject, program_of
 from wavesmith.isa.occupancy import occupancy
 from wavesmith.isa.processors import Target, find_processor
+from wavesmith.isa.r600.occupancy import waves_for_gprs
+from wavesmith.isa.r600.processors import CHIPS
+from wavesmith.isa.r600.program import AluClause
 
 T = TypeVar("T")
 
@@ -62,15 +69,27 @@ def compile_to_bytes(source: Path, mcpu: str) -> bytes:
     return bytes(wavesmith.compile(source, mcpu=mcpu))
 
 
+def measure(image: bytes, seconds: float) -> Build:
+    code = wavesmith.load(image)
+    if not isinstance(code, R600CodeObject):
+        return Build(seconds, llvm_tools.count_instructions(image), llvm_tools.kernel_resources(image))
+    bundles, resources = 0, {}
+    for name, kernel in code.kernels.items():
+        program = program_of(code.entries[name], code.file.chip)
+        bundles += sum(len(control.bundles) for control in program if isinstance(control, AluClause))
+        resources[name] = llvm_tools.Resources(
+            kernel.vgprs, kernel.scratch_bytes, kernel.lds_bytes, 0, kernel.wave_size
+        )
+    return Build(seconds, max(bundles, 1), resources)
+
+
 def compare(source: Path, mcpu: str, llc_startup: float) -> tuple[Build, Build]:
     our_seconds, our_image = timed(
         partial(compile_to_bytes, source, mcpu), resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     )
     their_seconds, relocatable = timed(partial(llvm_tools.llc, source, mcpu), resource.RUSAGE_CHILDREN)
-    their_image = llvm_tools.link(relocatable)
-    ours = Build(our_seconds, llvm_tools.count_instructions(our_image), llvm_tools.kernel_resources(our_image))
-    their_instructions = llvm_tools.count_instructions(their_image)
-    theirs = Build(their_seconds - llc_startup, their_instructions, llvm_tools.kernel_resources(their_image))
+    ours = measure(our_image, our_seconds)
+    theirs = measure(relocatable if mcpu in CHIPS else llvm_tools.link(relocatable), their_seconds - llc_startup)
     if ours.resources.keys() != theirs.resources.keys():
         raise ValueError("the two objects hold different kernels")
     return ours, theirs
@@ -78,6 +97,8 @@ def compare(source: Path, mcpu: str, llc_startup: float) -> tuple[Build, Build]:
 
 def waves(kernel: llvm_tools.Resources, mcpu: str) -> int:
     """Waves per SIMD, as VGPRs and static LDS allow at the kernel's largest work-group."""
+    if mcpu in CHIPS:
+        return waves_for_gprs(kernel.vgpr_count)
     target = Target(find_processor(mcpu), kernel.wavefront_size)
     return occupancy(target, kernel.vgpr_count, 0, kernel.group_segment_fixed_size, kernel.max_flat_workgroup_size)
 
@@ -88,8 +109,9 @@ def report(label: str, pairs: list[tuple[Build, Build]], files: int, mcpu: str) 
     kernels = [(ours.resources[name], theirs.resources[name]) for ours, theirs in pairs for name in ours.resources]
     fit = geometric_mean(waves(ours, mcpu) / waves(theirs, mcpu) for ours, theirs in kernels)
     scratch = [sum(kernel[side].private_segment_fixed_size for kernel in kernels) for side in (0, 1)]
+    unit = "bundles" if mcpu in CHIPS else "instructions"
     print(
-        f"{label}: {len(pairs)}/{files} files, time {time:.2f}x, instructions {size:.2f}x, "
+        f"{label}: {len(pairs)}/{files} files, time {time:.2f}x, {unit} {size:.2f}x, "
         f"occupancy {fit:.2f}x, scratch {scratch[0]} against {scratch[1]} bytes",
         flush=True,
     )
@@ -114,6 +136,7 @@ def main() -> int:
     files, summaries = 0, []
     for folder in args.corpus:
         sources = [path for path in sorted(folder.glob("*.ll")) if is_chosen(path.name, args)]
+        sources = [path for path in sources if args.mcpu not in CHIPS or llvm_tools.compiles(path, args.mcpu)]
         pairs = []
         for source in sources:
             try:

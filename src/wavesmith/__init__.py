@@ -10,21 +10,30 @@ from wavesmith.errors import CompileError, CompileWarning, Error, KernelFault
 if TYPE_CHECKING:
     from wavesmith.codeobject.code import CodeObject, load
     from wavesmith.compiler import compile
-    from wavesmith.emulator import Local, Run, emulate
+    from wavesmith.emulator import Image, Local, Run, Sampler, emulate
+    from wavesmith.emulator.shader import emulate_shader
+    from wavesmith.emulator.shader_inputs import Buffer, Pointer
+    from wavesmith.emulator.shader_run import ShaderRun
     from wavesmith.explainer.report import Report, explain
     from wavesmith.integrations.hip.launch import launch
 
 __all__ = [
+    "Buffer",
     "CodeObject",
     "CompileError",
     "CompileWarning",
     "Error",
+    "Image",
     "KernelFault",
     "Local",
+    "Pointer",
     "Report",
     "Run",
+    "Sampler",
+    "ShaderRun",
     "compile",
     "emulate",
+    "emulate_shader",
     "explain",
     "launch",
     "load",
@@ -35,9 +44,15 @@ _HOMES = {
     "CodeObject": "wavesmith.codeobject.code",
     "load": "wavesmith.codeobject.code",
     "compile": "wavesmith.compiler",
+    "Image": "wavesmith.emulator",
+    "Sampler": "wavesmith.emulator",
     "Local": "wavesmith.emulator",
     "Run": "wavesmith.emulator",
     "emulate": "wavesmith.emulator",
+    "emulate_shader": "wavesmith.emulator.shader",
+    "Buffer": "wavesmith.emulator.shader_inputs",
+    "Pointer": "wavesmith.emulator.shader_inputs",
+    "ShaderRun": "wavesmith.emulator.shader_run",
     "launch": "wavesmith.integrations.hip.launch",
     "Report": "wavesmith.explainer.report",
     "explain": "wavesmith.explainer.report",

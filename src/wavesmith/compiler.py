@@ -12,6 +12,7 @@ from typing import Final, SupportsIndex
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import CompileError, Error
+from wavesmith.families import is_for_r600
 from wavesmith.gcn.assemble_object import assemble_object
 from wavesmith.gcn.pipeline import PASSES, compile_unit, prepare_units
 from wavesmith.gcn.shares import Outcomes, adopt_outcomes, compile_share
@@ -83,10 +84,14 @@ def _named(source: Source, stand_in: str) -> NamedText:
 
 def compile_texts(texts: list[NamedText], choices: TargetChoices, options: Options, jobs: int = 1) -> CodeObject:
     options, choices, jobs = _checked(options), _checked_choices(choices), _count("jobs", jobs) or 1
+    is_r600 = is_for_r600(texts[0][1], choices)
+    _check_pass_names(options.print_after, is_r600)
     # What passes print must come in order.
     shares = 1 if jobs == 1 or options.print_after else min(jobs, sum(_count_functions(text) for _, text in texts))
     try:
         with _collector.paused():
+            if is_r600:
+                return _compile_for_r600(texts, choices, options)
             if shares > 1:
                 return _compile_in_processes(texts, choices, options, shares)
             return _compile_here(texts, choices, options)
@@ -97,6 +102,25 @@ def compile_texts(texts: list[NamedText], choices: TargetChoices, options: Optio
             lines = split_lines(text)
             error.source_line = lines[min(location.line, len(lines)) - 1]
         raise
+
+
+def r600_pass_names() -> tuple[str, ...]:
+    from wavesmith.r600 import pipeline
+
+    return tuple(step.name for step in pipeline.PASSES)
+
+
+def _check_pass_names(names: Sequence[str], is_r600: bool) -> None:
+    known = r600_pass_names() if is_r600 else PASS_NAMES
+    for name in names:
+        if name not in known:
+            raise Error(f"there is no pass '{name}'; the passes are {', '.join(known)}")
+
+
+def _compile_for_r600(texts: list[NamedText], choices: TargetChoices, options: Options) -> CodeObject:
+    from wavesmith.r600.pipeline import compile_module
+
+    return compile_module(_read_module(texts, has_narrow_pointers=True), choices, options)
 
 
 def _compile_here(texts: list[NamedText], choices: TargetChoices, options: Options) -> CodeObject:
@@ -132,19 +156,21 @@ def _count_functions(text: str | bytes) -> int:
 
 
 def _prepare(texts: list[NamedText], choices: TargetChoices, options: Options) -> tuple[Program, list[Unit]]:
-    module = _parse_and_link(texts)
-    for function in module.functions:
-        verify_function(function, is_freshly_parsed=len(texts) == 1)
+    module = _read_module(texts)
     target = choose_target(module, choices)
     return prepare_units(module, target, choose_version(module, target, choices), options)
 
 
-def _parse_and_link(texts: list[NamedText]) -> Module:
+def _read_module(texts: list[NamedText], has_narrow_pointers: bool = False) -> Module:
     if len(texts) == 1:
-        return parse(texts[0][1], texts[0][0])
-    from wavesmith.ir.linker import link_modules
+        module = parse(texts[0][1], texts[0][0], has_narrow_pointers)
+    else:
+        from wavesmith.ir.linker import link_modules
 
-    return link_modules([open_module(text, name) for name, text in texts])
+        module = link_modules([open_module(text, name, has_narrow_pointers) for name, text in texts])
+    for function in module.functions:
+        verify_function(function, is_freshly_parsed=len(texts) == 1)
+    return module
 
 
 def _read(path: Path) -> bytes:
@@ -158,9 +184,6 @@ def _checked(options: Options) -> Options:
     """With exactly the annotated types, which code that mypyc compiled insists on. A sweep may pass NumPy's."""
     if options.opt_level not in range(4):
         raise Error(f"the optimisation level is 0, 1, 2 or 3, not {options.opt_level!r}")
-    for name in options.print_after:
-        if name not in PASS_NAMES:
-            raise Error(f"there is no pass '{name}'; the passes are {', '.join(PASS_NAMES)}")
     return options._replace(
         opt_level=int(options.opt_level),
         max_vgprs=_count("max_vgprs", options.max_vgprs),

@@ -27,4 +27,5 @@ class TargetChoices(NamedTuple):
     code_object_version: int | None = None
     xnack: bool | None = None
     sramecc: bool | None = None
+    triple: str | None = None
     default_version: int = 5  # Of the code object, where neither the caller nor the IR has chosen.

@@ -167,3 +167,20 @@ def test_a_long_kernel_has_elements_only_for_what_is_in_view(use):
     rows, last = use(wavesmith.explain(text, mcpu="gfx942", opt_level=1).html(), steps)
     assert rows < 200
     assert last == "s_endpgm"
+
+
+def test_r600s_passes_and_bundles_stay_linked(text, use):
+    steps = """
+    click("#source .row", "line_6;");
+    const seen = { assembly: texts("#assembly .near .text") };
+    for (const [at, name] of texts("#pass option").slice(1).entries()) {
+      await showPass(at);
+      seen[name.split(" ")[1]] = texts("#ir .near .text");
+    }
+    return seen;
+    """
+    report = wavesmith.explain(text.replace("amdgcn.workitem.id", "r600.read.tidig"), mcpu="cypress")
+    seen = use(report.html(), steps)
+    for name in ("select", "schedule", "allocate", "assembly"):
+        assert sum(row.startswith("MEM_RAT") for row in seen[name]) == 1, name
+        assert not any("BCNT" in row for row in seen[name]), name

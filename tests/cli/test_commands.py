@@ -14,6 +14,7 @@ import wavesmith
 from wavesmith.cli import main
 from wavesmith.cli.messages import describe
 from wavesmith.isa.processors import ALL_PROCESSORS
+from wavesmith.isa.r600.processors import CHIPS
 from wavesmith.location import Location
 
 ROOT = Path(__file__).parents[2]
@@ -81,6 +82,25 @@ def test_run_takes_files_numbers_and_generators():
     assert "arg1 x: float32[16, 16]" in result.stdout
 
 
+def test_run_takes_images_and_samplers():
+    Path("copy.ll").write_text("""
+define amdgpu_kernel void @copy(ptr addrspace(4) %in, ptr addrspace(4) %out, ptr addrspace(4) %sampler) {
+  %x = call i32 @llvm.amdgcn.workitem.id.x()
+  %s = uitofp i32 %x to float
+  %from = load <8 x i32>, ptr addrspace(4) %in
+  %to = load <8 x i32>, ptr addrspace(4) %out
+  %how = load <4 x i32>, ptr addrspace(4) %sampler
+  %texel = call float @llvm.amdgcn.image.sample.lz.1d(i32 1, float %s, <8 x i32> %from, <4 x i32> %how, i1 0, i32 0, i32 0)
+  call void @llvm.amdgcn.image.store.1d(float %texel, i32 1, i32 %x, <8 x i32> %to, i32 0, i32 0)
+  ret void
+}""")  # noqa: E501
+    launch = "run copy.ll --mcpu gfx1100 --global-size 3 --local-size 3 --arg 'image,dim=1d,format=uscaled:u8:2,6;u8:0'"
+    launch += " --arg image,dim=1d:zeros:f32:3 --arg sampler,filter=linear,normalized=0"
+    assert "[5. 4. 7.]" in cli(f"{launch},address=border,border=8/0/0/0").stdout
+    assert "settings of samplers are normalized, filter" in cli(f"{launch},wrap=1", status=2).stderr
+    assert "address is one of" in cli(f"{launch},address=clamp", status=2).stderr
+
+
 @pytest.mark.parametrize("source", ["lookup.s", "lookup.hsaco", "lookup.o", "again.s", "-"])
 def test_run_takes_what_as_and_dis_make(source):
     cli("as lookup.s")
@@ -108,7 +128,7 @@ def test_an_input_of_the_wrong_kind_is_named():
 
 
 def test_targets_lists_every_processor():
-    assert [line.split()[0] for line in cli("targets").stdout.splitlines()[1:]] == list(ALL_PROCESSORS)
+    assert [line.split()[0] for line in cli("targets").stdout.splitlines()[1:]] == [*ALL_PROCESSORS, *CHIPS]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +136,7 @@ def test_targets_lists_every_processor():
     [
         ("compile missing.ll --mcpu gfx942", 1, "No such file"),
         ("compile saxpy.ll --mcpu gfx9000", 1, "unknown processor"),
+        ("as saxpy.ll --mcpu cypress", 1, "cypress is of the R600 family"),
         ("compile saxpy.ll --print-after nothing", 2, "there is no pass"),
         ("compile saxpy.ll reduce.ll -o one.hsaco", 2, "must name a folder"),
         ("compile saxpy.ll ./saxpy.ll", 2, "same output"),

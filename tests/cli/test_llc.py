@@ -80,9 +80,11 @@ def test_outputs(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("flags", "status", "message"),
     [
-        ("-mtriple=amdgcn-amd-amdpal", 2, "-mtriple=amdgcn-amd-amdpal is not supported"),
-        ("-mtriple=amdgcn--", 2, "not supported"),
-        ("-march=r600", 2, "not supported"),
+        ("-mtriple=amdgcn-amd-amdpal", 1, "a kernel with the triple amdgcn-amd-amdpal is not supported"),
+        ("-mtriple=amdgcn--", 1, "not supported"),
+        ("-mtriple=amdgcn-amd-linux", 2, "-mtriple=amdgcn-amd-linux is not supported"),
+        ("-march=r600", 1, "'gfx942' is not in the R600 family"),
+        ("-march=nvptx", 2, "not supported"),
         ("-mattr=+tgsplit", 2, "-mattr=+tgsplit is not supported"),
         ("-mattr=+wavefrontsize32,+wavefrontsize64", 2, "one wave size"),
         ("-denormal-fp-math-f32=preserve-sign", 2, "not supported"),

@@ -109,7 +109,7 @@ def test_writing_imports_neither_numpy_nor_pyelftools():
 
 @pytest.mark.parametrize(
     ("position", "value", "message"),
-    [(0, 0, "not a code object"), (7, 0, "not for amdgcn"), (8, 1, "version 3"), (48, 0x2C, "unknown processor 0x2c")],
+    [(0, 0, "not a code object"), (7, 3, "not for amdgcn"), (8, 1, "version 3"), (48, 0x27, "unknown processor 0x27")],
 )
 def test_other_files_are_refused(position, value, message):
     data = bytearray(bytes(build()))

@@ -14,8 +14,11 @@ def test_each_budget_is_the_most_that_fits(target):
         assert vgprs == occupancy.vgpr_budget(target, 1) or occupancy.waves_for_vgprs(target, vgprs + 1) < waves
 
         sgprs = occupancy.total_sgprs(target, occupancy.sgpr_budget(target, waves), uses_flat_scratch=True)
-        assert occupancy.waves_for_sgprs(target, sgprs) >= waves
-        assert sgprs > target.processor.sgprs or occupancy.waves_for_sgprs(target, sgprs + 1) < waves
+        if target.processor.needs_all_sgprs:
+            assert sgprs == target.processor.sgpr_limit
+        else:
+            assert occupancy.waves_for_sgprs(target, sgprs) >= waves
+            assert sgprs == target.processor.sgpr_limit or occupancy.waves_for_sgprs(target, sgprs + 1) < waves
 
         lds = occupancy.lds_budget(target, waves, 256)
         assert occupancy.waves_for_groups(target, lds, 256) >= waves

@@ -2,15 +2,23 @@
 
 import math
 from fractions import Fraction
+from zlib import crc32
 
 import numpy as np
 
 import wavesmith
 
 PROCESSORS = ("gfx1100", "gfx942")
+# A test that names no processors also runs on one of these, chosen by its text.
+_OLDER_FOR_ARITHMETIC = ("gfx600", "gfx600", "gfx803")
+_OLDER_FOR_KERNELS = ("gfx700", "gfx803", "gfx900", "gfx1010")  # They all have flat accesses.
 FLUSHING = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 FORMATS = {"half": (5, 10), "bfloat": (8, 7), "float": (8, 23), "double": (11, 52)}  # Exponent and fraction bits.
 _SLOT = 32  # Bytes for each operand and result.
+
+
+def _and_one_of(older, text):
+    return (*PROCESSORS, older[crc32(text.encode()) % len(older)])
 
 
 def width(type):
@@ -81,7 +89,7 @@ def source_for(types, cases, attributes, is_uniform):
     )
 
 
-def evaluate(types, rows, cases, attributes="", approximate=("nearest",), processors=PROCESSORS):
+def evaluate(types, rows, cases, attributes="", approximate=("nearest",), processors=None):
     """For each way of running, a label and each case's column of results. Values are bits.
 
     A case is `type: instruction` on the operands %a, %b ... Earlier steps end in `; `, and their names start with `$`.
@@ -91,7 +99,7 @@ def evaluate(types, rows, cases, attributes="", approximate=("nearest",), proces
     slots = ((bits | above) % (1 << 8 * _SLOT) for row in rows for bits, above in zip(row, junk, strict=True))
     operands = np.frombuffer(b"".join(slot.to_bytes(_SLOT, "little") for slot in slots), np.uint8).copy()
     masks = [(1 << width(case.split(": ")[0])) - 1 for case in cases]
-    for mcpu in processors:
+    for mcpu in processors or _and_one_of(_OLDER_FOR_ARITHMETIC, cases[0]):
         for is_uniform in (False, True):
             code = wavesmith.compile(source_for(types, cases, attributes, is_uniform), mcpu=mcpu)
             for direction in approximate:
@@ -124,7 +132,7 @@ def _is_near(type, got, wanted, ulps):
     return all(nans) or (not any(nans) and abs(got - wanted) <= ulps)
 
 
-def check_kernel(body, expected, prelude="", memory=None, threads=70, processors=PROCESSORS, **options):
+def check_kernel(body, expected, prelude="", memory=None, threads=70, processors=None, **options):
     """Each work-item has %id, the uniform %three and %memory, and ends with the i32 %result. It runs at -O0 and -O3."""
     source = f"""{prelude}
 define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %memory, i32 %three) {{
@@ -136,7 +144,7 @@ entry:
   ret void
 }}"""
     wanted = [expected(thread) % (1 << 32) for thread in range(threads)]
-    for mcpu in processors:
+    for mcpu in processors or _and_one_of(_OLDER_FOR_KERNELS, body):
         for level in (0, 3):
             code = wavesmith.compile(source, mcpu=mcpu, opt_level=level, verify=True, **options)
             out, data = (

@@ -1,11 +1,13 @@
 """Calls, frames, variables, kernel inputs and spills, run on each way that a processor has of reaching scratch."""
 
+import re
+
 import numpy as np
 import pytest
 
 import wavesmith
 
-pytestmark = pytest.mark.parametrize("mcpu", ["gfx1100", "gfx942", "gfx90a", "gfx908", "gfx1201"])
+pytestmark = pytest.mark.parametrize("mcpu", ["gfx1100", "gfx942", "gfx90a", "gfx908", "gfx1201", "gfx700"])
 COUNT = 70  # The last wave is partly empty.
 IDS = np.arange(COUNT, dtype=np.uint32)
 
@@ -217,7 +219,7 @@ define i32 @peek(ptr addrspace(1) inreg noalias readonly %p) noinline {
 }"""
     body = "store i32 21, ptr addrspace(1) @cell\n%result = call i32 @peek(ptr addrspace(1) inreg @cell)"
     assert (run(mcpu, body, source)[0] == 42).all()
-    assert wavesmith.compile(source, mcpu=mcpu).assembly.count("global_load_") == 2
+    assert len(re.findall("(?:global|buffer)_load_", wavesmith.compile(source, mcpu=mcpu).assembly)) == 2
 
 
 def test_a_loop_stays_free_of_the_spills_that_follow_it(mcpu):
@@ -243,7 +245,7 @@ def test_a_loop_stays_free_of_the_spills_that_follow_it(mcpu):
 
 
 WRAPPED = """
-define internal void @body(ptr addrspace(1) %out, i32 %same, i32 %mixed) noinline {
+define internal void @body(ptr addrspace(1) %out, i32 %same, i32 %mixed) noinline "amdgpu-flat-work-group-size"="1,64" {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %at = getelementptr <64 x i32>, ptr addrspace(1) %out, i32 %id
   %row = load volatile <64 x i32>, ptr addrspace(1) %at

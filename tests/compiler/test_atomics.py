@@ -134,6 +134,17 @@ def test_operations_on_memory_that_may_be_the_hosts(type, mcpu):
     check_operations(mcpu, type, "global", "")
 
 
+@pytest.mark.parametrize(
+    ("type", "space", "mcpu"),
+    [
+        ("i32", "global", "gfx600"), ("i64", "global", "gfx700"), ("float", "global", "gfx600"),
+        ("i64", "local", "gfx600"), ("i64", "flat", "gfx803"), ("double", "global", "gfx1030"),
+    ],
+)  # fmt: skip
+def test_operations_on_older_processors(type, space, mcpu):
+    check_operations(mcpu, type, space, PROMISES)
+
+
 def test_a_flat_sum_of_floats_goes_to_each_memorys_own_instruction():
     check_operations("gfx90a", "float", "flat", PROMISES)
 

@@ -16,7 +16,7 @@ every_processor = pytest.mark.parametrize("mcpu", PROCESSORS)
 
 def describe(mcpu, name, pointer, records, stride=0):
     """A buffer of dwords, whose range is checked in bytes or, given a stride, in records."""
-    flags = 0x27000 if mcpu.startswith("gfx9") else 0x14000 | (1 if stride else 3) << 28
+    flags = 0x14000 | (1 if stride else 3) << 28 if mcpu.startswith("gfx1") else 0x27000
     operands = f"ptr addrspace(1) %{pointer}, i16 {stride}, i64 {records}, i32 {flags}"
     return f"  %{name} = call {DESCRIPTOR} @llvm.amdgcn.make.buffer.rsrc.p8.p1({operands})\n"
 
@@ -32,7 +32,7 @@ def random_bytes(*shape):
     return np.random.default_rng(0).integers(1, 256, shape, np.uint8)
 
 
-@every_processor
+@pytest.mark.parametrize("mcpu", [*PROCESSORS, "gfx600"])
 def test_copies_of_each_size_stop_at_the_ends_of_the_buffers(mcpu):
     sizes = {"i8": 1, "f16": 2, "v4i8": 4, "v3i16": 6, "i64": 8, "v3f32": 12, "v8bf16": 16, "v8i32": 32}
     names = {"f": "half", "bf": "bfloat"}
@@ -155,7 +155,7 @@ def test_gfx908_cannot_return_the_old_sum():
         build("gfx908", float_sum("gfx908") + store("old", "float", "total"), ["total"])
 
 
-@every_processor
+@pytest.mark.parametrize("mcpu", [*PROCESSORS, "gfx600", "gfx803"])
 @pytest.mark.parametrize("is_uniform", [True, False])
 def test_scalar_loads(mcpu, is_uniform):
     source, out = np.arange(200, dtype=np.uint32) * 0x10001, np.zeros((LANES, 8), np.uint32)

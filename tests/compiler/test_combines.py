@@ -20,6 +20,25 @@ def byte(x, at):
 # The code, its value, and what gfx1100 and gfx942 make of it.
 PATTERNS = [
     ("$n = xor i32 %b, -1; or i32 %a, $n", lambda a, b, c: a | ~b, "v_bfi", "v_bfi"),
+    ("$t = icmp ult i32 %a, %b; $z = zext i1 $t to i32; mul i32 %c, $z", lambda a, b, c: c * (a < b), "0, v", "0, v"),
+    ("$s = add i32 %a, 7; $n = mul i32 $s, -1; add i32 $n, 50", lambda a, b, c: 43 - a, ", 43, v", ", 43, v"),
+    (
+        "$l = shl i32 %a, 8; $x = ashr i32 $l, 8; $y = and i32 %b, 8388607; $p = mul i32 $x, $y; add i32 $p, %c",
+        lambda a, b, c: signed(a & 0xFF_FFFF, 24) * (b & 0x7F_FFFF) + c, "v_mad_i32_i24", "v_mad_i32_i24",
+    ),
+    (
+        "$x = and i32 %a, 16777215; $y = and i32 %b, 16777215; mul i32 $x, $y",
+        lambda a, b, c: (a & 0xFF_FFFF) * (b & 0xFF_FFFF), "v_mul_u32_u24", "v_mul_u32_u24",
+    ),
+    (
+        "$x = and i32 %a, 65535; $h = shl i32 $x, 16; $l = and i32 %b, 65535; or i32 $l, $h",
+        lambda a, b, c: a << 16 | b & 0xFFFF, "v_perm", "v_perm",
+    ),
+    (
+        "$v = bitcast i32 %a to <2 x i16>; $r = call <2 x i16> @llvm.abs.v2i16(<2 x i16> $v, i1 false); "
+        "bitcast <2 x i16> $r to i32",
+        lambda a, b, c: abs(signed(a >> 16, 16)) << 16 | abs(signed(a & 0xFFFF, 16)), "v_pk_max_i16", "v_pk_max_i16",
+    ),
     ("mul i32 %a, 9", lambda a, b, c: 9 * a, "v_lshl_add_u32", "v_lshl_add_u32"),
     ("$h = shl i32 %a, 13; $l = lshr i32 %b, 19; add i32 $h, $l", lambda a, b, c: a << 13 | b >> 19, "align", "align"),
     ("$t = icmp ult i32 %a, %b; select i1 $t, i32 %b, i32 %a", lambda a, b, c: max(a, b), "v_max_u32", "v_max_u32"),

@@ -171,3 +171,23 @@ def test_division_by_constants(bits):
     cases = {case: function for divisor in divisors for case, function in division_cases(bits, divisor).items()}
     dividends = {number for divisor in divisors for number in near_multiples(rng, bits, divisor)}
     check([f"i{bits}"], [(number,) for number in sorted(dividends.union(boundaries(bits)))], cases)
+
+
+def test_sliding_sums_of_differences():
+    def sums(size, is_masked):
+        def compute(window, reference, total):
+            bytes_, wanted, result = window.to_bytes(8, "little"), reference.to_bytes(4, "little"), 0
+            for at in range(4):
+                pairs = zip(bytes_[at : at + 4], wanted, strict=True)
+                distance = sum(abs(x - y) for x, y in pairs if y or not is_masked)
+                result |= ((total >> size * at) + distance) % (1 << size) << size * at
+            return result
+
+        return compute
+
+    narrow = "i64: $s = trunc i128 %c to i64; call i64 @llvm.amdgcn.{}.pk.u16.u8(i64 %a, i32 %b, i64 $s)"
+    wide = "V: $s = bitcast i128 %c to V; call V @llvm.amdgcn.mqsad.u32.u8(i64 %a, i32 %b, V $s)"
+    wide = wide.replace("V", "<4 x i32>")
+    cases = {narrow.format("qsad"): sums(16, False), narrow.format("mqsad"): sums(16, True), wide: sums(32, True)}
+    rows = [(0x80FF_0102_7F00_C310, reference, 7 << 96 | 5 << 48 | 3) for reference in (0, 0x00FE_0081, 0x1234_5678)]
+    check(["i64", "i32", "i128"], rows, cases, processors=("gfx700", "gfx942", "gfx1100"))

@@ -6,6 +6,7 @@ import pytest
 
 import wavesmith
 from compiler.harness import check_kernel
+from compiler.test_scheduling import KERNEL
 
 
 def loop(name, entry, start, test, step, body, carried="%id"):
@@ -118,3 +119,12 @@ entry:
 }}"""
     iteration = re.search(r"(\.LBB\w+):(.*)s_cbranch_\w+ \1", wavesmith.compile(source, mcpu="gfx942").assembly, re.S)
     assert not re.search("_mul_|_mad_", iteration[2])
+
+
+@pytest.mark.parametrize(("factor", "has_offsets"), [(3, True), (3 + (1 << 31), False)])
+def test_unrolled_copies_share_an_address_unless_the_index_wraps(factor, has_offsets):
+    load = f"%scaled = mul i32 %a.i, {factor}\n%index = add nsw i32 %id, %scaled\n" + LOAD.replace("%a.i", "%index")
+    body = loop("a", "entry", 0, "ult {}, 96", 2, load + mix("a", "%item")) + "\n%result = add i32 %a.sum, 0"
+    check_kernel(body, lambda thread: mixed(thread, range(thread, thread + 288, 6)))
+    assembly = wavesmith.compile(KERNEL.format(body), mcpu="gfx1100").assembly
+    assert bool(re.search(r"global_load.* offset:24\b", assembly)) == has_offsets

@@ -1,5 +1,8 @@
 """Passes on machine IR, each alone, where the shape of the result is the point."""
 
+import itertools
+import random
+
 import pytest
 
 from wavesmith.gcn.allocate.assign import assign_registers
@@ -35,6 +38,11 @@ block4:
   ds_store_b32 %v4, %v4 offset:8
   end
 """
+ONE_RESULT = [
+    "{} = global_atomic_cmpswap_b32_rtn [{} {}], [{} {}], #124",
+    "{} = global_atomic_cmpswap_b32_rtn {}, [{} {}], [%s98 %s99]",
+    "{} = v_cvt_f32_f64 [{} {}]",
+]
 
 
 def unit_for(text, **options):
@@ -123,6 +131,20 @@ def test_a_full_fragmented_file_still_takes_a_tuple():
     allocate(unit, coalesces=False)
     assert "shuffle" in ops(unit)
     assert unit.machine.assigned.bit_count() == 8
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_full_file_has_room_for_a_result_if_any_source_dies(seed):
+    choose, live, names = random.Random(seed), [f"%v{n}" for n in range(8)], map("%v{}".format, itertools.count(8))
+    lines = ["[%s98 %s99] = s_mov_b64 #128", *(f"{value} = v_mov_b32 #129" for value in live)]
+    for _ in range(6):
+        shape, result = choose.choice(ONE_RESULT), next(names)
+        sources = choose.sample(live, shape.count("{}") - 1)
+        lines.append(shape.format(result, *sources))
+        live[live.index(choose.choice(sources))] = result
+    unit = unit_for(straight(*lines, *(f"ds_store_b32 {value}, {value}" for value in live)), max_vgprs=8)
+    allocate(unit, coalesces=False)
+    assert (unit.machine.assigned >> 256).bit_count() == 8
 
 
 def test_the_verifier_sees_a_register_that_was_overwritten():

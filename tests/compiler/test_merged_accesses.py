@@ -103,3 +103,24 @@ end:
     wavesmith.emulate(code, "k", [np.arange(4, dtype=np.int32) + 5, out], global_size=(4,), local_size=(4,))
     assert out[0] == 7
     assert (code.assembly.index("global_load") < code.assembly.index("exec")) == overwrites
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 3, 0, 1), (1, 0, 1, 2)])
+def test_merged_halves_are_packed_again_only_if_they_move(order):
+    lines = [f"%a{n} = getelementptr i16, ptr addrspace(1) %row, i32 {n}" for n in range(4)]
+    lines += [f"%h{n} = load i16, ptr addrspace(1) %a{n}, align {8 if n == 0 else 2}" for n in range(4)]
+    for at, n in enumerate(order):
+        lines.append(f"%v{at + 1} = insertelement <4 x i16> {f'%v{at}' if at else 'poison'}, i16 %h{n}, i32 {at}")
+    body = "\n".join(lines)
+    source = f"""define amdgpu_kernel void @k(ptr addrspace(1) %p) {{
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %row = getelementptr i64, ptr addrspace(1) %p, i32 %id
+{body}
+  store <4 x i16> %v4, ptr addrspace(1) %row
+  ret void
+}}"""
+    code, memory = wavesmith.compile(source, mcpu="gfx942", verify=True), np.arange(12, dtype="u2").reshape(3, 4)
+    expected = memory[:, order]
+    wavesmith.emulate(code, "k", [memory], global_size=(3,), local_size=(3,))
+    assert (memory == expected).all()
+    assert ("v_perm" in code.assembly or "v_alignbit" in code.assembly) == (order[0] == 1)

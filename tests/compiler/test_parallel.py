@@ -87,6 +87,7 @@ def test_all_that_the_object_file_needs_of_a_unit_comes_back(monkeypatch):
     monkeypatch.setattr(compiler, "assemble_object", watch)
     wavesmith.compile(without_marks(MODULE), mcpu="gfx942", max_vgprs=60)
     same_everywhere = {"program", "function", "target", "processor", "options", "settings", "opcodes", "stack_scale"}
+    same_everywhere.add("shader")  # Its layout is fixed before the passes.
     assert "encoded" in read
     assert read - same_everywhere <= {*RESULTS, "lds"}
 

@@ -1,6 +1,8 @@
 """Loops under pressure, and branches short enough to vanish."""
 
 import re
+from functools import reduce
+from operator import xor
 
 import pytest
 
@@ -77,3 +79,25 @@ def test_a_value_is_not_computed_again_from_a_counter_that_has_moved_on():
     first += ["%stays = icmp ult i32 %k, %id", "br i1 %stays, label %first, label %between", "between:"]
     body = "\n".join([*first, many_invariants("").replace("%entry", "%between")])
     check_kernel(body, lambda thread: folded([thread ^ thread * (n + 3) for n in range(40)]), max_vgprs=24)
+
+
+def test_a_wave_is_given_up_so_that_the_loads_of_a_loop_overlap():
+    sums, loads = range(57), range(8)
+    lines = ["br label %loop", "loop:", "%i = phi i32 [0, %entry], [%next, %loop]"]
+    lines += [f"%s{n} = phi i32 [%id, %entry], [%t{n}, %loop]" for n in sums]
+    lines += ["%index = add i32 %id, %i", "%row = getelementptr i32, ptr addrspace(1) %memory, i32 %index"]
+    lines += [f"%t{n} = add i32 %s{n}, 0" for n in sums[len(loads) :]]
+    for n in loads:
+        lines.append(f"%p{n} = getelementptr i32, ptr addrspace(1) %row, i32 {8 * n}")
+        lines += [f"%v{n} = load i32, ptr addrspace(1) %p{n}", f"%t{n} = add i32 %s{n}, %v{n}"]
+    lines += ["%next = add i32 %i, 1", "%more = icmp ult i32 %next, %three", "br i1 %more, label %loop, label %end"]
+    lines += ["end:", "%x0 = add i32 0, 0", *(f"%x{n + 1} = xor i32 %x{n}, %t{n}" for n in sums)]
+    body = "\n".join([*lines, f"%result = add i32 %x{len(sums)}, 0"])
+
+    def expected(thread):
+        return reduce(xor, [thread + (3 * (thread + 8 * n) + 3 if n in loads else 0) for n in sums])
+
+    check_kernel(body, expected)
+    code = wavesmith.compile(KERNEL.format(body), mcpu="gfx942")
+    assert code.kernels["k"].occupancy == 7
+    assert "vmcnt(5)" in code.assembly

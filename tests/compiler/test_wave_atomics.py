@@ -11,7 +11,7 @@ OPERATIONS = {
     "add": operator.add, "sub": operator.sub, "and": operator.and_, "or": operator.or_, "xor": operator.xor,
     "umin": min, "umax": max,
 }  # fmt: skip
-TARGETS = [("gfx1100", 32), ("gfx1201", 64), ("gfx942", 64)]
+TARGETS = [("gfx1100", 32), ("gfx1201", 64), ("gfx942", 64), ("gfx600", 64)]
 START, OPERAND = 0xFFFF_FF53, 0x0765_4321
 
 

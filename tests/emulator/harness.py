@@ -9,6 +9,7 @@ from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.isa.processors import PROCESSORS
 
 RDNA3, RDNA4, CDNA2, CDNA3, CDNA4 = "gfx1100", "gfx1201", "gfx90a", "gfx942", "gfx950"
+GCN1, GCN2, GCN3, GCN5, RDNA1, RDNA2 = "gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030"
 POINTER = (8, "global_buffer")
 
 # Mnemonics that differ between the families; RDNA's assembler accepts most of CDNA's.
@@ -69,14 +70,26 @@ def execute(body, inputs, outputs, mcpu=RDNA3, wave_size=None, options=None, **d
     """Run one wave. `inputs` gives registers their dwords, and the result has those of the registers in `outputs`.
 
     v0 holds the lane's number and s[50:51] the address of 4 KiB of zeros; v60 to v62 and s52 to s55 are taken.
+    Before gfx9, s[56:59] is taken too, and s[44:47] is a descriptor for the zeros.
     """
     lanes = wave_size or PROCESSORS[mcpu].wave_sizes[0]
     data = np.zeros((len(inputs) + len(outputs), lanes), np.uint32)
     lines = ["s_load_dwordx4 s[48:51], s[0:1], 0", "v_lshlrev_b32 v60, 2, v0", "$WAIT"]
+    has_global = PROCESSORS[mcpu].global_offset_bits > 0
+    for first, pointer in () if has_global else ((56, 48), (44, 50)):
+        lines.append(f"s_mov_b64 s[{first}:{first + 1}], s[{pointer}:{pointer + 1}]")
+        lines += [f"s_mov_b32 s{first + 2}, -1", f"s_mov_b32 s{first + 3}, 0xf000"]
+
+    def transfer(verb, register, row):
+        if not has_global:
+            return [f"s_mov_b32 s55, {4 * lanes * row}", f"buffer_{verb}_dword {register}, v60, s[56:59], s55 offen"]
+        operands = f"{register}, v61" if verb == "load" else f"v61, {register}"
+        return [f"$ADD v61, {4 * lanes * row}, v60", f"global_{verb}_dword {operands}, s[48:49]"]
+
     for row, (register, value) in enumerate(inputs.items()):
         if re.fullmatch(r"v\d+", register):
             data[row] = value
-            lines += [f"$ADD v61, {4 * lanes * row}, v60", f"global_load_dword {register}, v61, s[48:49]"]
+            lines += transfer("load", register, row)
     for register, value in inputs.items():
         if register == "scc":
             lines.append(f"s_cmp_eq_u32 {value}, 1")
@@ -85,8 +98,7 @@ def execute(body, inputs, outputs, mcpu=RDNA3, wave_size=None, options=None, **d
     lines += ["$WAIT", body, "$WAIT", "s_cselect_b32 s54, 1, 0", "s_mov_b64 s[52:53], exec", "s_mov_$BITS $EXEC, -1"]
     for row, register in enumerate(outputs, len(inputs)):
         source = {"scc": "s54", "exec_lo": "s52", "exec_hi": "s53"}.get(register, register)
-        lines += [f"v_mov_b32 v62, {source}", f"$ADD v61, {4 * lanes * row}, v60"]
-        lines.append("global_store_dword v61, v62, s[48:49]")
+        lines += [f"v_mov_b32 v62, {source}", *transfer("store", "v62", row)]
     code = build("\n".join(lines), mcpu, (POINTER, POINTER), wave_size, **directives)
     launch(code, data, np.zeros(4096, np.uint8), check=False, **options or {})
     return dict(zip(outputs, data[len(inputs) :], strict=True))

@@ -21,8 +21,8 @@ from wavesmith.isa.operands import EXEC, EXEC_HI, SCC, VGPR0
 from wavesmith.isa.table import opcode_table
 
 WITHOUT_SEMANTICS = re.compile(
-    "image|^exp|interp|param_load|direct_load|screen_partition|_gs_reg|ordered|gws|bvh|format|store_lds|_src2_|condxchg"
-    "|subvector|_fork|_join|s_rfe|setkill|setvskip|wait_event|endpgm_|s_scratch|alloc_vgpr|barrier_(state|init|leave)"
+    "_pck|gather4h|screen_partition|_gs_reg|ordered_add|bvh|store_lds|_src2_|condxchg"
+    "|subvector|_fork|_join|s_rfe|waveid|setkill|setvskip|wait_event|endpgm_|s_scratch|alloc_vgpr|barrier_(state|init|leave)"
     "|_block|_tr_b(4|6|8|64|128)$|swmmac|scalef32_(sr|pk32|2xpk16)|scale_b32|f8f6f4|f64_4x4x4|cvt_sr_b?f16"
     "|smfmac_.*_(16x16x128|32x32x64|(16x16x64|32x32x32)_b?f16)"
 )
@@ -44,7 +44,9 @@ def without_payloads(bits):
     return np.where((halves & 0x7FFF > 0x7C00) | (halves[1] & 0x7FFF > 0x7F80), 0, halves)
 
 
-@pytest.mark.parametrize("family", ["gfx90a", "gfx950", "gfx1100", "gfx1200"])
+@pytest.mark.parametrize(
+    "family", ["gfx600", "gfx700", "gfx803", "gfx900", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1200"]
+)
 def test_a_batch_computes_what_its_waves_do_alone(family):
     target, rng, numbers = target_of(family), random.Random(0), np.random.default_rng(0)
     code = build("", family, ())
@@ -70,6 +72,8 @@ def test_a_batch_computes_what_its_waves_do_alone(family):
             with np.errstate(all="ignore"):
                 action = bind(Site(instruction, 4, target, 0))
                 together = state_after(action, cohort, np.arange(WAVES), registers, mode)
+                if opcode.unit == "lds" and opcode.operation.startswith(("ds_ordered", "ds_gws")):
+                    continue  # There the waves do affect one another.
                 alone = state_after(action, cohort, np.array([WAVES - 1]), registers, mode)
         except (Fault, Divergence) as stop:  # Random addresses lead nowhere.
             missing += [opcode.operation] * (str(stop) == str(Unsupported()))

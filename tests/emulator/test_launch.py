@@ -74,7 +74,8 @@ def test_hidden_arguments_describe_the_grid():
         ((1, "by_value"), 256, "cannot hold"),
         ((8, "by_value", "float2"), 1.0, "not a single number"),
         ((4, "by_value"), "1", "needs a number"),
-        ((8, "image"), np.zeros(4), "does not support"),
+        ((8, "image"), np.zeros(4), "needs wavesmith.Image, not ndarray"),
+        ((8, "pipe"), np.zeros(4), "cannot be passed"),
     ],
 )
 def test_wrong_arguments_are_refused(argument, value, message):

@@ -111,7 +111,9 @@ COUNT_FOR_EVER = "s_mov_b32 s6, 0 ; loop: s_add_u32 s6, s6, 1 ; s_branch loop"
         ),
         ("s_setpc_b64 s[0:1]", RDNA3, {}, "does not lead to an instruction"),
         (".long 0xffffffff", RDNA3, {}, "starts no gfx1100 instruction"),
-        ("ds_gws_sema_v gds", RDNA3, {}, "`ds_gws_sema_v gds`.*does not support"),
+        ("s_setkill 1", RDNA3, {}, "`s_setkill 1`.*does not support"),
+        ("s_mov_b32 m0, 0 ; ds_gws_sema_p gds", RDNA3, {}, "`ds_gws_sema_p gds`.*endless loop"),
+        ("exp mrt0 off, off, off, off", RDNA3, {}, "only a shader can execute this"),
         ("v_add_f64 v[0:1], v[127:128], 0", RDNA3, {}, "v128 is beyond the registers"),
         ("s_mov_b32 m0, 100 ; v_movreld_b32 v28, 0", RDNA3, {}, "v128 is beyond the registers"),
         ("v_mov_b32 v64, 0", CDNA3, {}, "v64 is beyond the registers"),
@@ -120,7 +122,7 @@ COUNT_FOR_EVER = "s_mov_b32 s6, 0 ; loop: s_add_u32 s6, s6, 1 ; s_branch loop"
     ],
 )
 def test_faults(body, mcpu, options, message, monkeypatch):
-    monkeypatch.setattr(scheduler, "_DEFAULT_MAX_BACK_EDGES", 5000)
+    monkeypatch.setattr(scheduler, "DEFAULT_MAX_BACK_EDGES", 5000)
     with pytest.raises(KernelFault, match=message):
         launch(build(body, mcpu, ()), size=64, **options)
 

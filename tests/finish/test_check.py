@@ -89,7 +89,7 @@ def test_a_long_branch_is_followed():
 
 def test_functions_keep_the_calling_convention():
     body = "s_endpgm; .type callee,@function; callee:; {}; global_load_b32 v0, v[0:1], off; {}; s_setpc_b64 s[30:31]"
-    wait = "s_waitcnt vmcnt(0) lgkmcnt(0)"
+    wait = "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"
     assert findings("gfx1100", body.format(wait, wait)) == []
     [(message, cause, _)] = findings("gfx1100", body.format("", wait))
     assert message.startswith("the caller may have left loads outstanding") and cause is None

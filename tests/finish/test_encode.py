@@ -15,14 +15,14 @@ LOOP = """s_load_{b64} s[2:3], s[0:1], 0; s_mov_b32 s4, 0; s_mov_b32 s5, 0
 
 
 def loop(mcpu, filler_bytes):
-    sizes = {"b32": "dword", "b64": "dwordx2"} if mcpu == "gfx942" else {"b32": "b32", "b64": "b64"}
+    sizes = {"b32": "dword", "b64": "dwordx2"} if mcpu in ("gfx942", "gfx1010") else {"b32": "b32", "b64": "b64"}
     code = parse(mcpu, LOOP.format(**sizes))
     [filler] = code.blocks[2].steps
     code.blocks[2].steps = [Step(filler.instruction) for _ in range(filler_bytes // 8)]
     return code
 
 
-@pytest.mark.parametrize("mcpu", ["gfx942", "gfx1100", "gfx1201"])
+@pytest.mark.parametrize("mcpu", ["gfx942", "gfx1010", "gfx1100", "gfx1201"])
 def test_long_branches_go_forwards_and_backwards(mcpu):
     code = loop(mcpu, 1 << 17)
     assert run(code)[0] == 6
@@ -71,3 +71,11 @@ def test_a_location_is_listed_where_it_changes():
     for each in PASSES:
         each(code)
     assert [(offset, location.line) for offset, location in encode_code(code).locations] == [(0, 1), (8, 2), (16, 3)]
+
+
+def test_padding_a_branch_on_rdna1_leaves_a_long_one_on_target():
+    code = loop("gfx1010", 1 << 17)
+    first = parse("gfx1010", "s_branch over; skipped:;" + "s_trap 2;" * 63 + "over:; s_nop 0")
+    code.blocks[2:2] = first.blocks
+    assert run(code)[0] == 6
+    assert first.blocks[0].steps[0].instruction.operands == [64]

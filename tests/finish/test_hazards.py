@@ -120,3 +120,10 @@ def test_an_abort_halts_the_wave_where_the_trap_may_be_ignored():
     assert "s_sendmsg sendmsg(MSG_INTERRUPT)" in added
     assert added[-2] == "s_sethalt 5"
     assert cures("gfx1100", "s_trap 3; s_endpgm") == cures("gfx1150", "s_trap 2; s_endpgm") == []
+
+
+def test_a_loop_settles_though_its_cure_starts_another_hazard():
+    text = (
+        "loop:; s_load_dword s0, s[2:3], 0; s_waitcnt 0; s_cbranch_vccz loop; end:; s_buffer_load_dword s1, s[4:7], 0"
+    )
+    assert cures("gfx600", text) == [(4, "s_mov_b64 vcc, vcc")]

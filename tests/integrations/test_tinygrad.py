@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,7 +63,8 @@ def test_worker_processes_use_wavesmith_and_load_no_llvm(tmp_path):
 
 
 def test_the_two_compilers_share_no_cached_kernel(tmp_path):
-    with_llvm = {"PARALLEL": "0", "LLVM_PATH": "/usr/lib/llvm-22/lib/libLLVM.so.1"}
+    (library,) = Path("/usr/lib").glob("*/libLLVM-22.so")  # tinygrad would take any other in place of a missing one.
+    with_llvm = {"PARALLEL": "0", "LLVM_PATH": str(library)}
     script = "compile_two_kernels()\ninstall()\ninstall()\ncompile_two_kernels()"
     for cached in ({}, {"ASSERT_COMPILE": "1"}):
         assert run_python(tmp_path, script, **with_llvm, **cached) == ["llvm llvm", "wavesmith wavesmith"]
@@ -81,7 +83,7 @@ def test_the_loader_finds_the_descriptor_and_nothing_to_relocate():
 
 def test_errors_are_tinygrads():
     with pytest.raises(CompileError, match="unknown processor"):
-        WavesmithCompiler("gfx1030").compile("")
+        WavesmithCompiler("gfx1999").compile("")
 
 
 def test_reductions(runs):

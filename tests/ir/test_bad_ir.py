@@ -59,6 +59,7 @@ CASES = [
     (body("»call void @f(i32 0)"), "but is called as void (i32)"),
     (body("»call void @llvm.amdgcn.s.barrier.soon()"), "unknown intrinsic"),
     (body("%a = »call i32 @llvm.fabs.i32(i32 %i)"), "must be F(F)"),
+    (body("%a = »call <8 x ptr> @llvm.amdgcn.addrspacecast.nonnull(ptr %p)"), "must be P(Q)"),
     (body("%a = »call i32 @llvm.ctlz.i32(i32 %i, i1 %c)"), "argument 2 of '@llvm.ctlz.i32' must be a constant"),
     (body('call void %p() [ »"deopt"() ]'), "operand bundle 'deopt' is not supported"),
     (body("»invoke void %p() to label %a unwind label %b"), "invoke is not supported"),

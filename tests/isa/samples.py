@@ -1,18 +1,22 @@
 """Random instructions of every opcode and encoding."""
 
+import json
 import random
 
 from wavesmith.isa import opcode as facts
 from wavesmith.isa import operands as codes
 from wavesmith.isa.dpp import dpp_control_names
+from wavesmith.isa.form import exported
+from wavesmith.isa.images import address_dwords, address_indices, address_sizes, most_address_dwords
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.legality import find_violation
 from wavesmith.isa.processors import PROCESSORS, Target
-from wavesmith.isa.table import opcode_table
+from wavesmith.isa.table import TABLE_DIRECTORY, opcode_table
 
 FAMILIES = sorted({processor.family for processor in PROCESSORS.values()})
+SIBLINGS = ["gfx810", "gfx904", "gfx906", "gfx1011", "gfx1013"]  # Only what differs from their base is sampled.
 SPECIAL_REGISTERS = [102, 104, codes.VCC, codes.VCC_HI, 108, 112, codes.M0, codes.NULL, codes.EXEC, codes.EXEC_HI]
-SPECIAL_SOURCES = [codes.SHARED_BASE, codes.PRIVATE_LIMIT, codes.VCCZ, codes.EXECZ, codes.SCC]
+SPECIAL_SOURCES = [codes.SHARED_BASE, codes.PRIVATE_LIMIT, codes.VCCZ, codes.EXECZ, codes.SCC, codes.LDS_DIRECT]
 
 
 def target_of(name, wave_size=None):
@@ -59,6 +63,17 @@ def random_instruction(rng, opcode, encoding, target):
     if "dpp_ctrl" in form.modifiers:
         controls = list(dpp_control_names(target.processor.architecture))
         modifiers["dpp_ctrl"] = rng.choice(rng.choice([controls, controls[256:]]))
+    if encoding == "SMEM_LITERAL":
+        modifiers["offset"] = modifiers.get("offset", 0) | 0x400  # What fits the short form has no text of its own.
+    if opcode.unit == "export":
+        operands[1:] = [codes.VGPR0 + rng.randrange(256) if is_used else codes.OFF for is_used in exported(modifiers)]
+    if opcode.unit == "image":
+        if "vaddr_dwords" in modifiers:
+            modifiers["vaddr_dwords"] = rng.randint(address_dwords(opcode, {}), most_address_dwords(opcode))
+        resources = address_indices(opcode).stop
+        operands[resources:] = [rng.choice([rng.randrange(0, 96, 4), 112]) for _ in operands[resources:]]
+        for index, size in enumerate(address_sizes(opcode, encoding, modifiers), 1):
+            operands[index] = random_code(rng, facts.ACCEPTS_VGPR if size else facts.ACCEPTS_OFF)
     literal = rng.choice(
         [rng.getrandbits(32), rng.getrandbits(16), rng.getrandbits(16), 5, 0x3F800000, 0x3C00, 0xFFFFFF00]
     )
@@ -84,6 +99,9 @@ def legal_instructions(target, each, seed=0):
     """`each` instructions for every encoding of every opcode, and in wave32 one for every pair of VOPD halves."""
     rng = random.Random(seed)
     opcodes = list(opcode_table(target.processor))
+    if target.processor.family in SIBLINGS:
+        own = json.loads((TABLE_DIRECTORY / f"{target.processor.family}.json").read_text())["opcodes"]
+        opcodes = [opcode for opcode in opcodes if opcode.operation in own] or opcodes[:10]
     instructions = [
         first_legal(lambda: random_instruction(rng, opcode, encoding, target), target)  # noqa: B023
         for opcode in opcodes

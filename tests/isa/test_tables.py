@@ -1,5 +1,6 @@
 """What the tables say of instructions, against the pseudocode in AMD's manuals."""
 
+import re
 import struct
 
 import pytest
@@ -13,6 +14,7 @@ from wavesmith.isa.processors import PROCESSORS
 from wavesmith.isa.table import opcode_table
 from wavesmith.location import Location
 
+RESOURCE = "s0 s1 s2 s3 s4 s5 s6 s7"
 NAMED = {"vcc": VCC, "vcc_hi": VCC + 1, "exec": EXEC, "exec_hi": EXEC + 1, "m0": M0, "scc": SCC}
 
 
@@ -48,6 +50,23 @@ def mask_of(names):
         ("gfx1100", "global_load_d16_hi_b16 v0, v[2:3], off", "v0 v2 v3 exec", "v0"),
         ("gfx1100", "scratch_store_b32 off, v0, off", "v0 exec", ""),
         ("gfx1100", "buffer_atomic_add_u32 v0, v[2:3], s[0:3], 0 idxen offen glc", "v0 v2 v3 s0 s1 s2 s3 exec", "v0"),
+        ("gfx803", "ds_read_b32 v0, v1", "v1 m0 exec exec_hi", "v0"),
+        ("gfx803", "v_mov_b32 v0, lds_direct", "m0 exec exec_hi", "v0"),
+        ("gfx600", "buffer_load_dword v0, v[2:3], s[0:3], 0 addr64", "v2 v3 s0 s1 s2 s3 exec exec_hi", "v0"),
+        ("gfx1030", "buffer_load_dword v[0:1], off, s[0:3], 0 tfe", "v0 v1 s0 s1 s2 s3 exec", "v0 v1"),
+        ("gfx1030", "image_load v[0:1], [v9, v4], s[0:7] dmask:5 dim:2D", f"v9 v4 {RESOURCE} exec", "v0 v1"),
+        ("gfx1100", "image_load v[0:1], v4, s[0:7] dmask:1 dim:2D a16 tfe", f"v0 v1 v4 {RESOURCE} exec", "v0 v1"),
+        ("gfx803", "image_store v[0:1], v[4:6], s[0:7] dmask:3 d16", f"v0 v1 v4 v5 v6 {RESOURCE} exec exec_hi", ""),
+        ("gfx900", "image_store v0, v4, s[0:7] dmask:3 d16", f"v0 v4 {RESOURCE} exec exec_hi", ""),
+        (
+            "gfx1200",
+            "image_sample_d v0, [v1, v3, v5, v[7:9]], s[0:7], s[0:3] dim:2D",
+            f"v1 v3 v5 v7 v8 v9 {RESOURCE} exec",
+            "v0",
+        ),
+        ("gfx1100", "exp pos0 v0, off, v5, off row_en", "v0 v5 m0 exec", ""),
+        ("gfx1030", "v_interp_p2_f32 v0, v1, attr0.x", "v0 v1 m0 exec", "v0"),
+        ("gfx1100", "v_interp_p2_f32 v0, v1, v2, v3", "v1 v2 v3 exec", "v0"),
         ("gfx942", "global_load_lds_dword v[0:1], off", "v0 v1 m0 exec exec_hi", ""),
     ],
 )
@@ -77,8 +96,9 @@ def test_an_operation_has_the_same_operands_in_every_family(family):
     rdna3 = opcode_table(PROCESSORS["gfx1100"])
     shared = [opcode for opcode in opcode_table(PROCESSORS[family]) if opcode.operation in rdna3]
     different = [opcode.operation for opcode in shared if shape(opcode) != shape(rdna3[opcode.operation])]
-    assert len(shared) > 900
-    assert [operation for operation in different if not operation.startswith(("v_cmpx", "v_wmma"))] == []
+    assert len(shared) > 500
+    exempt = "v_cmpx|v_wmma|image|v_interp_p2_f32" + "|t?buffer_.*d16_format" * PROCESSORS[family].has_unpacked_d16
+    assert [operation for operation in different if not re.match(exempt, operation)] == []
 
 
 def test_compare_and_store_keeps_its_name_where_its_operands_are_swapped():

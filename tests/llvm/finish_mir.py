@@ -26,22 +26,23 @@ def s(first, count=1):
     return tuple_of("sgpr", first, count)
 
 
-def finished_by_llvm(mcpu, bodies, start="post-RA-hazard-rec", wave_size=None, kernels=False):
+def finished_by_llvm(mcpu, bodies, start="post-RA-hazard-rec", wave_size=None, kernels=False, convention=""):
     """A decoded function for each body, which is a list of instructions and `bb.N:` labels."""
-    convention = "amdgpu_kernel " * kernels
-    text = "--- |\n" + "".join(f"  define {convention}void @f{n}() {{ ret void }}\n" for n in range(len(bodies)))
+    triple = "amdgcn-amd-amdpal" if convention else "amdgcn-amd-amdhsa"
+    convention = "amdgpu_kernel" if kernels else convention
+    text = "--- |\n" + "".join(f"  define {convention} void @f{n}() {{ ret void }}\n" for n in range(len(bodies)))
     for number, body in enumerate(bodies):
         lines = [line if line.startswith("bb.") else "  " + line for line in ["bb.0:", *body, "S_ENDPGM 0"]]
         text += f"...\n---\nname: f{number}\nmachineFunctionInfo: {{isEntryFunction: true}}\nbody: |\n  "
         text += "\n  ".join(lines) + "\n"
-    command = ["llc-22", "-x=mir", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", f"-start-before={start}"]
+    command = ["llc-22", "-x=mir", f"-mtriple={triple}", f"-mcpu={mcpu}", f"-start-before={start}"]
     command += ["-filetype=obj", "-amdgpu-enable-delay-alu=0", "-disable-block-placement"]
     command += [f"-mattr=+wavefrontsize{wave_size}"] if wave_size else []
     result = subprocess.run(command, input=(text + "...\n").encode(), capture_output=True)
     assert result.returncode == 0, result.stderr.decode()[:3000]
     file = read_object(result.stdout)
     file.target = file.target._replace(wave_size=wave_size or file.target.wave_size)
-    functions = [function._replace(is_kernel=kernels) for function in read_functions(file)]
+    functions = [each if kernels is None else each._replace(is_kernel=kernels) for each in read_functions(file)]
     assert len(functions) == len(bodies)
     for function in functions:
         assert not function.unreadable, function.unreadable

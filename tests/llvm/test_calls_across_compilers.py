@@ -9,6 +9,7 @@ import pytest
 import llvm_tools
 import wavesmith
 from wavesmith.cli.llc import main
+from wavesmith.isa.processors import find_processor
 
 SIGNATURE = (
     "<3 x i32> @mix(<40 x i32> %many, i32 inreg %scalar, ptr addrspace(5) byval([2 x i32]) %pair, i8 signext %byte)"
@@ -79,14 +80,14 @@ def compile_with(compiler, name, text, mcpu):
     return f"{name}.o"
 
 
-@pytest.mark.parametrize("mcpu", ["gfx908", "gfx942", "gfx1100", "gfx1201", "gfx11-generic"])
+@pytest.mark.parametrize(
+    "mcpu", ["gfx600", "gfx803", "gfx908", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx11-generic"]
+)
 @pytest.mark.parametrize(("caller", "callee"), [("wavesmith", "llc"), ("llc", "wavesmith"), ("wavesmith", "wavesmith")])
 def test_calls(caller, callee, mcpu):
     kernel, library = KERNEL, LIBRARY
-    if (caller, mcpu) == (
-        "llc",
-        "gfx908",
-    ):  # It would pass that argument in the scratch descriptor, even to llc's code.
+    # llc would pass that argument in the scratch descriptor, even to its own code.
+    if caller == "llc" and not find_processor(mcpu).has_architected_scratch:
         kernel, library = kernel.replace("inreg", ""), library.replace("inreg", "")
     objects = [compile_with(caller, "kernel", kernel, mcpu), compile_with(callee, "library", library, mcpu)]
     subprocess.run(["ld.lld-22", "-shared", "--no-undefined", *objects, "-o", "both.hsaco"], check=True)
@@ -98,7 +99,47 @@ def test_calls(caller, callee, mcpu):
     np.testing.assert_array_equal(data, expected)
 
 
-@pytest.mark.parametrize("mcpu", ["gfx9-4-generic", "gfx11-generic", "gfx12-generic"])
+SHORTS = "<4 x half> @shorts(<31 x i16> %many, <3 x half> %halves, <2 x bfloat> %brains)"
+SHORTS_KERNEL = f"""
+declare {SHORTS}
+define void @grant() {{
+  call void asm sideeffect "", "~{{v63}},~{{s90}}"()
+  ret void
+}}
+define amdgpu_kernel void @k(ptr addrspace(1) %data) "amdgpu-flat-work-group-size"="1,64" {{
+  %many = load <31 x i16>, ptr addrspace(1) %data, align 4
+  %halves = load <3 x half>, ptr addrspace(1) %data, align 4
+  %brains = load <2 x bfloat>, ptr addrspace(1) %data, align 4
+  %result = call {SHORTS}
+  store <4 x half> %result, ptr addrspace(1) %data, align 4
+  ret void
+}}"""
+SHORTS_LIBRARY = f"""
+define {SHORTS} {{
+  %last = extractelement <31 x i16> %many, i32 30
+  %brain = extractelement <2 x bfloat> %brains, i32 1
+  %bits = bitcast bfloat %brain to i16
+  %sum = add i16 %bits, %last
+  %half = bitcast i16 %sum to half
+  %reversed = shufflevector <3 x half> %halves, <3 x half> poison, <4 x i32> <i32 2, i32 1, i32 0, i32 poison>
+  %all = insertelement <4 x half> %reversed, half %half, i32 3
+  ret <4 x half> %all
+}}"""
+
+
+@pytest.mark.parametrize("mcpu", ["gfx700", "gfx803"])
+@pytest.mark.parametrize(("caller", "callee"), [("wavesmith", "llc"), ("llc", "wavesmith")])
+def test_16_bit_numbers_share_registers_only_where_there_is_arithmetic_for_them(caller, callee, mcpu):
+    objects = [compile_with(caller, "kernel", SHORTS_KERNEL, mcpu), compile_with(callee, "other", SHORTS_LIBRARY, mcpu)]
+    subprocess.run(["ld.lld-22", "-shared", "--no-undefined", *objects, "-o", "both.hsaco"], check=True)
+    data = np.array([0x3C01, 0xC202, 0x4403, *range(3, 32)], np.uint16)
+    wavesmith.emulate(wavesmith.load("both.hsaco"), "k", [data], global_size=(1,), local_size=(1,))
+    assert data[:4].tolist() == [0x4403, 0xC202, 0x3C01, 0xC202 + 30]
+
+
+@pytest.mark.parametrize(
+    "mcpu", ["gfx9-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx9-4-generic", "gfx11-generic", "gfx12-generic"]
+)
 def test_generic_targets_have_llvms_header_and_encodings(mcpu):
     source = (Path(__file__).parents[2] / "examples/matmul.ll").read_text()
     ours, theirs = (Path(compile_with(name, name, source, mcpu)).read_bytes() for name in ("wavesmith", "llc"))

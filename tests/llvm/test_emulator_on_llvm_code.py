@@ -12,7 +12,8 @@ import wavesmith
 from examples import matmul, reduce
 
 TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1100/64", "gfx1150", "gfx1201", "gfx1201/64"]
-MAIN_TARGETS = ["gfx942", "gfx1100", "gfx1201"]
+TARGETS += ["gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030/64"]
+MAIN_TARGETS = ["gfx600", "gfx803", "gfx942", "gfx1100", "gfx1201"]
 TYPES = {"half": np.float16, "float": np.float32, "double": np.float64, "i32": np.uint32, "i64": np.uint64}
 
 
@@ -82,8 +83,8 @@ def test_integer_division(target, kind):
     np.testing.assert_array_equal(elementwise("%r = udiv T %a, %b", kind, target, a, b), a // b)
 
 
-# On gfx908 and gfx90a, llc-22 forgets to divide the stack pointer by the wave size for a dynamic alloca's address.
-@pytest.mark.parametrize("target", [target for target in TARGETS if target not in ("gfx908", "gfx90a")])
+# Where scratch is a buffer, llc-22 forgets to divide the stack pointer by the wave size for a dynamic alloca's address.
+@pytest.mark.parametrize("target", [each for each in TARGETS if each.startswith(("gfx94", "gfx95", "gfx11", "gfx12"))])
 def test_recursion_with_a_dynamic_stack(target):
     functions = """define i32 @triangle(i32 %n, ptr %outer) noinline {
           %count = add i32 %n, 1

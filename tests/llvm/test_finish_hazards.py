@@ -9,24 +9,30 @@ from random import Random
 import pytest
 
 import llvm_tools
-from finish_versus_llvm import category, stripped
+from finish_versus_llvm import category, reread, stripped
 from llvm.finish_mir import FLOAT, VALU, a, finished_by_llvm, listing, random_body, s, v
 from wavesmith.checker.findings import check_function
 from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object
+from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.hazards import resolve_hazards
-from wavesmith.isa.hazards import HAZARDS, watches_for
+from wavesmith.isa.hazards import hazards_of, watches_for
 from wavesmith.isa.hazards.distances import DistanceWatch
 from wavesmith.isa.hazards.forwarding import ForwardingWatch
+from wavesmith.isa.hazards.navi import BranchDistanceWatch
 from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch, ScalarReadWatch
 from wavesmith.isa.hazards.watch import Cure
 from wavesmith.isa.opcode import MATRIX
-from wavesmith.isa.processors import PROCESSORS, Target
+from wavesmith.isa.processors import ALL_PROCESSORS, PROCESSORS, Target
 from wavesmith.isa.table import opcode_table
 from wavesmith.isa.traits import NOP
 
 LOAD_FROM_V0 = f"{v(2)} = GLOBAL_LOAD_DWORD {v(0, 2)}, 0, 0, {VALU}"
+SCATTERED = ", ".join(v(number) for number in (3, 0, 2, 1, 4))
+TEXTURE = f"{s(8, 8)}, {s(16, 4)}"
+TEXEL = f"{VALU} :: (load (s32), addrspace 8)"
+ACCESS = "DS_|GLOBAL_|FLAT_|BUFFER_"
 
 # The samples use few registers, so that each meets the others in several roles.
 CDNA = [
@@ -72,6 +78,24 @@ CDNA = [
     f"{s(0)} = S_GETREG_B32 1, implicit $mode",
     f"{s(0)} = S_GETREG_B32 2, implicit $mode",
 ]
+GCN = [
+    f"{s(8)} = S_BUFFER_LOAD_DWORD_IMM {s(0, 4)}, 0, 0",
+    f"{s(0)} = S_MOV_B32 0",
+    f"{v(2)} = BUFFER_LOAD_DWORD_OFFEN {v(0)}, {s(0, 4)}, 0, 0, 0, 0, {VALU}",
+    f"{v(0)} = DS_READ_B32 {v(41)}, 0, 0, implicit $m0, {VALU}",
+    f"{v(0)} = DS_READ_B32 {v(41)}, 0, 1, implicit $m0, {VALU}",
+    f"{v(0)} = DS_APPEND 0, 0, implicit $m0, {VALU}",
+    f"{v(0)} = V_INTERP_P1_F32 {v(1)}, 0, 0, implicit $m0, {FLOAT}",
+    f"FLAT_STORE_DWORDX4 {v(40, 2)}, {v(0, 4)}, 0, 0, {VALU}, implicit $flat_scr",
+]
+_SINCE_GFX9 = "V_ADD_I16|V_PK_|GLOBAL_|_gfx9|ADDTID|V_DOT|ACCVGPR"
+LACKING = {
+    "gfx600": f"{_SINCE_GFX9}|_dpp|_sdwa|FLAT_|DWORDX3",
+    "gfx700": f"{_SINCE_GFX9}|_dpp|_sdwa",
+    "gfx803": _SINCE_GFX9,
+    "gfx900": "V_DOT|ACCVGPR",
+    "gfx906": "V_DOT4C|ACCVGPR",
+}
 CDNA3 = [
     f"{v(0)} = V_CVT_SR_FP8_F32_e64 8, {v(1)}, 0, {v(1)}, 0, {v(0)}, 0, {FLOAT}",
     f"{v(0)} = V_CVT_SR_FP8_F32_e64 0, {v(1)}, 0, {v(1)}, 4, {v(0)}, 0, {FLOAT}",
@@ -94,6 +118,8 @@ def mfma(name, size, factor_size, file):
 
 
 def matrix_samples(mcpu):
+    if mcpu in LACKING:
+        return []
     shapes = [("F32_4X4X1F32", 4, 1), ("F32_16X16X1F32", 16, 1), ("F32_32X32X2F32", 16, 1), ("F32_4X4X4F16", 4, 2)]
     shapes += [("F32_16X16X16F16", 4, 2), ("F32_32X32X8F16", 16, 2), ("F32_32X32X4F16", 32, 2)]
     if mcpu == "gfx908":
@@ -131,7 +157,23 @@ def rdna_samples(mcpu, wave_size):
         f"{v(5)} = GLOBAL_LOAD_DWORD_SADDR {s(0, 2)}, {v(0)}, 0, 0, {VALU}",
         f"DS_WRITE_B32_gfx9 {v(4)}, {v(0)}, 0, 0, {VALU}",
     ]
-    if wave_size == 32 and mcpu != "gfx1201":
+    if PROCESSORS[mcpu].architecture == "gfx11":
+        samples.append(f"{v(0)} = LDS_PARAM_LOAD 0, 0, 0, implicit $m0, {VALU}")
+    if PROCESSORS[mcpu].architecture == "gfx10":
+        samples += [
+            f"{s(0)} = V_READFIRSTLANE_B32 {v(0)}, {VALU}",
+            f"{v(5)} = FLAT_LOAD_DWORD {v(6, 2)}, 0, 0, {VALU}, implicit $flat_scr",
+            f"{v(5)} = BUFFER_LOAD_DWORD_OFFSET {s(8, 4)}, {s(0)}, 2, 0, 0, {VALU}",
+            f"{v(5)} = BUFFER_LOAD_DWORD_OFFSET {s(8, 4)}, 0, 8, 0, 0, {VALU}",
+            f"GLOBAL_ATOMIC_FMAX {v(6, 2)}, {v(0)}, 0, 0, {VALU}",
+            f"{s(2)} = S_LOAD_DWORD_IMM {s(0, 2)}, 0, 0",
+            f"{s(7)} = S_MOV_B32 $exec_lo",
+            f"{s(7)} = S_AND_SAVEEXEC_B32 0, implicit-def $exec, implicit-def $scc, {VALU}",
+            f"{v(5)} = IMAGE_SAMPLE_C_L_V1_V5_nsa_gfx10 {SCATTERED}, {TEXTURE}, 1, 2{', 0' * 7}, {TEXEL}",
+            f"{v(5)} = IMAGE_SAMPLE_D_V1_V6_nsa_gfx10 {SCATTERED}, {v(3)}, {TEXTURE}, 1, 1{', 0' * 7}, {TEXEL}",
+            "S_DENORM_MODE 0, implicit-def $mode, implicit $mode",
+        ]
+    elif wave_size == 32 and mcpu != "gfx1201":
         wmma = f"= V_WMMA_F32_16X16X16_F16_twoaddr_w32 8, {v(8, 8)}, 8, {v(8, 8)}, 8"
         samples += [f"{v(n, 8)} {wmma.replace(v(8, 8), v(24 - n, 8))}, {v(n, 8)}, 0, 0, {VALU}" for n in (8, 16)]
     elif wave_size == 32:
@@ -143,16 +185,24 @@ def rdna_samples(mcpu, wave_size):
 
 
 def cdna_samples(mcpu):
+    if mcpu in LACKING:
+        return [sample for sample in CDNA + GCN if not re.search(LACKING[mcpu], sample)]
     return CDNA + {"gfx942": CDNA3, "gfx950": CDNA3 + CDNA4}.get(mcpu, [])
 
 
 @cache
 def llvm_on_pairs(mcpu):
     """And on the triples for the two hazards that take a third instruction."""
-    if not mcpu.startswith("gfx9"):
-        return finished_by_llvm(mcpu, [list(pair) for pair in product(rdna_samples(mcpu, 32), repeat=2)])
+    if PROCESSORS[mcpu].has_wgp_mode:
+        pairs = list(product(rdna_samples(mcpu, 32), repeat=2))
+        accesses = [pair for pair in pairs if mcpu == "gfx1010" and all(re.search(ACCESS, line) for line in pair)]
+        across = [[first, "S_CBRANCH_SCC0 %bb.1, implicit $scc", "bb.1:", second] for first, second in accesses]
+        return finished_by_llvm(mcpu, [*map(list, pairs), *across])
     samples = cdna_samples(mcpu) + matrix_samples(mcpu)
-    cases = [*product(samples, repeat=2), *((CDNA[0], between, LOAD_FROM_V0) for between in samples)]
+    cases = [
+        *product(samples, repeat=2),
+        *((CDNA[0], between, LOAD_FROM_V0) for between in samples if mcpu not in LACKING),
+    ]
     # One function is far quicker than thousands, and no hazard outlasts the gap.
     gap = ["S_SLEEP 0", "S_NOP 15", "S_NOP 15", "S_SLEEP 0"]
     [function] = finished_by_llvm(mcpu, [[line for case in cases for line in (*case, *gap)]])
@@ -167,15 +217,16 @@ def llvm_on_pairs(mcpu):
 
 def cured_by_us(function):
     code = stripped(function, {"hazard cures", "s_clause"})
-    # LLVM's cure for v_permlane is an ordinary move, which no sample is.
     for block in code.blocks:
-        block.steps = [step for step in block.steps if not is_move_to_itself(step.instruction)]
+        block.steps = [step for step in block.steps if not is_disguised_cure(step.instruction)]
     resolve_hazards(code)
     return [block.steps for block in code.blocks]
 
 
-def is_move_to_itself(instruction):
-    return instruction.opcode.operation == "v_mov_b32" and instruction.operands[0] == instruction.operands[1]
+def is_disguised_cure(instruction):
+    """A move to itself and a wait for stores, which no sample is."""
+    operation, codes = instruction.opcode.operation, instruction.operands
+    return operation == "s_waitcnt_vscnt" or (operation == "v_mov_b32" and codes[0] == codes[1])
 
 
 def with_nops_summed(text):
@@ -187,6 +238,12 @@ def with_nops_summed(text):
 
 # The manuals ask for three wait states before any other opcode uses a dot product; llc-22 exempts matrix instructions.
 DOT_THEN_MATRIX = r"v_dot[^;]*; 3 wait states; v_(mfma|smfmac)"
+# Three rows that llc-22 lacks, and an indexed move, which we take to touch any register.
+PRECAUTIONS = {
+    "gfx600": r"v_interp[^;]*; 1 wait states; v_read|s_movrels[^;]*; 4 wait states; s_buffer",
+    "gfx1010": r".*s_waitcnt_depctr depctr_vm_vsrc.0.; s_and_saveexec",
+    "gfx700": r"v_(cmp|read)[^;]*; 5 wait states; (buffer|flat)_",
+}
 
 
 def differences(functions):
@@ -195,12 +252,23 @@ def differences(functions):
         theirs, ours = (
             with_nops_summed(listing(blocks, function.target)) for blocks in (function.blocks, cured_by_us(function))
         )
-        if theirs != ours and not re.match(DOT_THEN_MATRIX, ours):
+        if theirs != ours and not re.match(PRECAUTIONS.get(function.target.processor.name, DOT_THEN_MATRIX), ours):
             found.append(f"LLVM: {theirs}\nours: {ours}")
     return found
 
 
-FAMILIES = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1150", "gfx1201"]
+FAMILIES = [
+    *list(LACKING)[:4],
+    "gfx908",
+    "gfx90a",
+    "gfx942",
+    "gfx950",
+    "gfx1010",
+    "gfx1030",
+    "gfx1100",
+    "gfx1150",
+    "gfx1201",
+]
 
 
 @pytest.mark.parametrize("mcpu", FAMILIES)
@@ -214,9 +282,9 @@ def test_the_samples_meet_every_row_at_its_own_distance(mcpu):
     processor = PROCESSORS[mcpu]
     cases = []
     for function in llvm_on_pairs(mcpu):
-        sites = function.blocks[0][:-1]
+        sites = [site for block in function.blocks for site in block][:-1]
         wait_states = sum(site.instruction.operands[0] + 1 for site in sites if site.kinds & NOP)
-        kept = [site for site in sites if category(site) is None and not is_move_to_itself(site.instruction)]
+        kept = [site for site in sites if category(site) is None and not is_disguised_cure(site.instruction)]
         if len(kept) < len(sites):
             cases.append((kept, wait_states))
 
@@ -230,7 +298,8 @@ def test_the_samples_meet_every_row_at_its_own_distance(mcpu):
         return violation is not None and (violation.cure is not Cure.WAIT_STATES or violation.amount == wait_states)
 
     # LLVM rewrites VCC in its pass for waits, and test_finish_waits.py compares that.
-    rows = [hazard for hazard in HAZARDS[processor.family] if hazard.cure is not Cure.REWRITE_VCC]
+    rows = [row for row in hazards_of(processor) if row.cure not in (Cure.REWRITE_VCC, Cure.SCALAR_WAIT)]
+    rows = [row for row in rows if not row.is_precaution]
     assert [hazard.name for hazard in rows if not any(decides(hazard, *case) for case in cases)] == []
 
 
@@ -281,10 +350,23 @@ def test_a_rule_that_is_not_a_row_applies_exactly_where_llvms_does(watch):
 
 
 def test_no_rule_is_without_a_comparison():
-    compared = {hazard for mcpu in FAMILIES for hazard in HAZARDS[PROCESSORS[mcpu].family]}
-    assert [hazard.name for rows in HAZARDS.values() for hazard in rows if hazard not in compared] == []
+    compared = {hazard for mcpu in FAMILIES for hazard in hazards_of(PROCESSORS[mcpu])}
+    assert [row.name for each in ALL_PROCESSORS.values() for row in hazards_of(each) if row not in compared] == []
     targets = [Target(processor, size) for processor in PROCESSORS.values() for size in processor.wave_sizes]
-    assert {type(watch) for target in targets for watch in watches_for(target, True)} == {DistanceWatch, *SWEEPS}
+    watches = {type(watch) for target in targets for watch in watches_for(target, True)}
+    assert watches == {DistanceWatch, BranchDistanceWatch, *SWEEPS}
+
+
+@pytest.mark.parametrize("mcpu", ["gfx1010", "gfx1030"])
+def test_a_branch_over_63_dwords_is_padded_where_llvms_is(mcpu):
+    branch = "S_CBRANCH_SCC0 %bb.2, implicit $scc"
+    bodies = [[branch, "bb.1:", *["S_SLEEP 0"] * length, "bb.2:"] for length in (62, 63, 64)]
+    for length, function in enumerate(finished_by_llvm(mcpu, bodies, kernels=True), 62):
+        code = stripped(function, {"hazard cures"})
+        ours = reread(code, encode_code(code).data)
+        assert listing(ours.blocks, ours.target) == listing(function.blocks, function.target)
+        assert ours.blocks[0][-1].instruction.operands == [64 if (mcpu, length) == ("gfx1010", 63) else length]
+        assert check_function(ours) == []
 
 
 @pytest.mark.parametrize("mcpu", ["gfx908", "gfx90a", "gfx942", "gfx950"])
@@ -325,7 +407,9 @@ def is_missed_shortcut(function, finding):
 @pytest.mark.parametrize(
     ("mcpu", "wave_size", "kernels"),
     [
-        *((mcpu, 64, False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx950")),
+        *((mcpu, 64, False) for mcpu in ("gfx600", "gfx803", "gfx908", "gfx90a", "gfx942", "gfx950")),
+        ("gfx1010", 32, True),
+        ("gfx1010", 64, True),
         ("gfx1100", 64, True),
         ("gfx1150", 64, True),
         ("gfx1100", 32, False),
@@ -337,12 +421,14 @@ def is_missed_shortcut(function, finding):
 def test_random_code_with_branches(mcpu, wave_size, kernels):
     """The checker accepts what LLVM makes of it, and we insert no more."""
     random = Random(1)
-    if mcpu.startswith("gfx9"):
+    if mcpu in LACKING:
+        choices = [[sample for sample in cdna_samples(mcpu) if not re.search("V_INTERP|MOVRELS", sample)]]
+    elif mcpu.startswith("gfx9"):
         # Of several matrix or dot results that reach an operand, LLVM heeds only one, and we heed all.
         plain = [sample for sample in cdna_samples(mcpu) if "V_DOT" not in sample]
         choices = [plain + 8 * [matrix] for matrix in matrix_samples(mcpu)]
     else:
-        choices = [rdna_samples(mcpu, wave_size)]
+        choices = [[sample for sample in rdna_samples(mcpu, wave_size) if "SAVEEXEC" not in sample]]
     bodies = [random_body(random, random.choice(choices), 14) for _ in range(200)]
     functions = finished_by_llvm(mcpu, bodies, wave_size=wave_size, kernels=kernels)
     alarms = [
@@ -355,6 +441,16 @@ def test_random_code_with_branches(mcpu, wave_size, kernels):
     theirs = sum(category(site) == "hazard cures" for each in functions for block in each.blocks for site in block)
     ours = sum(category(step) == "hazard cures" for each in functions for block in cured_by_us(each) for step in block)
     assert 0 < ours <= theirs
+
+
+@pytest.mark.parametrize("mcpu", ["gfx1100", "gfx1150"])
+def test_a_wave_yields_after_its_exports_where_llvms_does(mcpu):
+    export = f"EXP 0, {v(0)}, {v(0)}, {v(0)}, {v(0)}, 0, 0, 15, {VALU}"
+    [function] = finished_by_llvm(mcpu, [[export, export, "S_SLEEP 0", export]], convention="amdgpu_ps")
+    code = stripped(function, {"hazard cures", "waits"})
+    code.blocks[0].steps = [step for step in code.blocks[0].steps if step.instruction.opcode.name != "s_setprio"]
+    resolve_hazards(code)
+    assert listing([code.blocks[0].steps], code.target) == listing(function.blocks, code.target)
 
 
 def test_conversions_that_write_one_byte(tmp_path):

@@ -112,6 +112,8 @@ def ours(function, requests):
     code = stripped(function, {"waits", "hazard cures", "s_delay_alu", "s_clause"})
     code.describe()
     [block] = code.blocks
+    for step in block.steps:  # Where there are no global instructions, the accesses around each case are flat.
+        step.sync = access_sync(1) if step.instruction.opcode.unit == "flat" else None
     for region, request in reversed([*zip(marked(block.steps), requests, strict=True)]):
         block.steps[region] = as_requested(block.steps[region], request, code.target)
     apply_memory_model(code)
@@ -148,6 +150,8 @@ def sorted_waits(lines):
     ("mcpu", "cu_mode", "loads_to_lds"),
     [
         *((mcpu, False, False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1201")),
+        *((mcpu, False, False) for mcpu in ("gfx600", "gfx803", "gfx1030")),
+        ("gfx1030", True, False),
         ("gfx950", False, True),
         ("gfx1150", True, False),
         ("gfx1201", True, False),
@@ -155,7 +159,9 @@ def sorted_waits(lines):
 )
 def test_sequences_equal_llvms(mcpu, cu_mode, loads_to_lds):
     cases = [*accesses(), *fences()]
-    if cu_mode:
+    if mcpu == "gfx600":
+        cases = [case for case in cases if case[0] != 0]
+    if cu_mode or mcpu in ("gfx600", "gfx803"):
         cases = [case for case in cases if re.search('workgroup|agent"|volatile', case[1])]
     if loads_to_lds:
         # LLVM's fences on LDS alone wait for such loads at work-group scope but at no wider one; ours wait at all.

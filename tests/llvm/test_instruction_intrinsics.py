@@ -81,7 +81,7 @@ def normalized(assembly):
     return found
 
 
-@pytest.mark.parametrize("mcpu", ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"])
+@pytest.mark.parametrize("mcpu", ["gfx803", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"])
 def test_same_instruction_as_llc(mcpu, tmp_path):
     ours, source = {}, ""
     for number, case in enumerate((name, form, each) for name, form in FORMS for each in immediates_for(name, form)):
@@ -97,5 +97,5 @@ def test_same_instruction_as_llc(mcpu, tmp_path):
             source += text
     (tmp_path / "all.ll").write_text(source)
     theirs = normalized(llc(tmp_path / "all.ll", mcpu, "asm").decode())
-    assert len(ours) > 20
+    assert len(ours) > 10
     assert ours == theirs

@@ -2,12 +2,14 @@
 
 import re
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from host_jit import each_function, find, run_on_host, transformed
 from wavesmith.ir import intrinsics, types
+from wavesmith.ir.image_intrinsics import DIMS
 from wavesmith.ir.parser import parse
 from wavesmith.ir.printer import print_module
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
@@ -50,14 +52,25 @@ def example_type(pattern, variables):
     return intrinsics.concrete_type(variables.get(pattern, pattern))
 
 
+def image_families():
+    options = product(("", ".c"), ("", ".l", ".lz", ".b", ".d", ".cd"), ("", ".cl"), ("", ".o"))
+    names = [verb + "".join(parts) for parts in options for verb in ("sample", "gather4")]
+    names += ["getlod", "getresinfo", "load", "load.mip", "store", "store.mip", "msaa.load", "msaa.load.x"]
+    names += [f"atomic.{name}" for name in ("swap", "cmpswap", "smin", "dec", "fmax", "add.flt", "pk.add.f16")]
+    families = [f"amdgcn.image.{name}.{dim}{end}" for name in names for dim in DIMS for end in ("", ".nortn")]
+    return filter(intrinsics.forms_of, families)
+
+
 def test_llvm_agrees_with_every_signature_and_immediate():
     """LLVM adds its own attributes to a declaration only if it knows the name and the types fit."""
     retired = ("amdgcn.ldexp", "convert.from.fp16", "convert.to.fp16")
+    our_own = ("r600.txd", "r600.txdc")
     scalars = {"F": "f32", "G": "f16", "H": "f16", "I": "i32", "J": "i64", "K": "i16", "P": "p0", "Q": "p1"}
     vectors = {"V": "v4i32", "W": "v8i32"}
     lines, expected = [], {}
-    for family, (form, *_) in intrinsics.signatures().items():
-        if family in retired or "async" in family:  # The latter are newer than LLVM 22; Triton emits them.
+    for family in [*intrinsics.signatures(), *image_families()]:
+        form = intrinsics.forms_of(family)[0]
+        if family in retired + our_own or "async" in family:  # The last are newer than LLVM 22; Triton emits them.
             continue
         variables = {**scalars, **vectors, "T": "f32" if family.endswith("format") else "i32"}
         if family.startswith("vector."):

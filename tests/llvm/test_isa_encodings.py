@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import check_assembler
 import check_encodings
-from isa.samples import FAMILIES, legal_instructions, random_instruction, target_of
+from isa.samples import FAMILIES, SIBLINGS, legal_instructions, random_instruction, target_of
+from tools.opcodes.inherit import MODELS
 from tools.opcodes.llvm import Llvm
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.decoder import Decoder
@@ -65,7 +67,7 @@ def test_llvm_assembles_our_text_to_our_bytes(target):
     assert [text for (_, text, ours), theirs in zip(samples(target), codes, strict=True) if ours != theirs] == []
 
 
-@for_each(TARGETS)
+@for_each([target for target in TARGETS if target.processor.architecture not in MODELS])
 def test_we_assemble_llvms_text(target):
     # With a literal, LLVM prints some constants in a form that it does not read back.
     codes = [code for instruction, _, code in samples(target) if LITERAL not in instruction.operands]
@@ -131,9 +133,7 @@ def test_no_flipped_bit_goes_unnoticed(target):
         try:
             instruction, size = decoder.decode(code, 0)
         except Error:
-            if not re.match(
-                r"image_|exp|v_interp|lds_|ds_(param|direct)|v_pk_fmac|s_endpgm|.*( tfe|lds_direct)", result[0]
-            ):
+            if not re.match(r"v_pk_fmac|s_endpgm|v_dual.*lds_direct", result[0]):
                 wrong.append(result[0])
             continue
         compared += 1
@@ -186,8 +186,20 @@ def test_numbers(target):
     assert disagreements(texts, target) == [*floats, "s_movk_i32 s0, 0.0"]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", sorted({*FAMILIES} - {*SIBLINGS}))
 def test_llcs_code_for_the_examples(family):
     codes = {code for example in EXAMPLES for code in check_encodings.instructions_of(example, family)}
     assert len(codes) > 100
     assert check_encodings.failures(sorted(codes), family) == []
+
+
+def test_the_check_of_a_folder_of_tests_counts_what_differs():
+    lines = [
+        "width = 2",
+        "tbuffer_load_format_x v1, off, s[4:7], dfmt:15, nfmt:width, s1",
+        "s_sendmsg sendmsg(MSG_GS, GS_OP_EMIT, 1)",
+        "v_fract_f64 v[0:1], 0.1",  # llvm-mc drops the low half.
+        "v_frob v0",
+    ]
+    outcomes = check_assembler.outcomes(check_assembler.Llvm("gfx600"), lines, set())
+    assert [outcome is None for outcome in outcomes] == [True, True, False]

@@ -15,12 +15,13 @@ import wavesmith
 from examples import mandelbrot, matmul, reduce, saxpy
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.assembly.kernel_directives import setting_limits
-from wavesmith.isa.processors import PROCESSORS, Target
+from wavesmith.isa.occupancy import sgpr_budget
+from wavesmith.isa.processors import ALL_PROCESSORS, PROCESSORS, Target
 
 SAMPLES = Path(__file__).parents[1] / "codeobject/samples"
 EXAMPLES = [saxpy, reduce, matmul, mandelbrot]
 SOURCES = [SAMPLES / "globals.ll", *(Path(example.__file__).with_suffix(".ll") for example in EXAMPLES)]
-ONE_OF_EACH_ARCHITECTURE = ["gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1201"]
+ONE_OF_EACH_ARCHITECTURE = ["gfx600", "gfx700", "gfx803", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"]
 
 llc = cache(llvm_tools.llc)
 
@@ -62,7 +63,9 @@ def assert_same_object(image, expected):
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 def test_llc_output_assembles_and_disassembles(source, mcpu):
     expected = llc(source, mcpu)
-    assert_same_object(ours(llc(source, mcpu, "asm")).relocatable(), expected)
+    text = llc(source, mcpu, "asm").decode()
+    # On gfx600 llvm-mc reserves FLAT_SCRATCH, which is not there, and llc does not.
+    assert_same_object(ours(text).relocatable(), llvm_tools.assemble(text, mcpu) if mcpu == "gfx600" else expected)
     text = wavesmith.load(expected).assembly
     assert ".amdhsa_kernel" in text
     assert_same_object(ours(text).relocatable(), expected)
@@ -85,7 +88,8 @@ def test_each_kernel_setting_lands_where_llvm_mc_puts_it(mcpu):
     limits = setting_limits(Target(processor, processor.wave_sizes[0]))
     base = {"next_free_vgpr": 256, "next_free_sgpr": 11} | {name: 4 for name in limits if name == "accum_offset"}
     limits |= {"user_sgpr_count": 16, "user_sgpr_kernarg_preload_length": 16, "shared_vgpr_count": 0}
-    least = {"accum_offset": 4, "wavefront_size32": 1, "reserve_xnack_mask": limits["reserve_xnack_mask"]}
+    limits["next_free_sgpr"] = sgpr_budget(Target(processor, 64), 1)
+    least = {"accum_offset": 4, "wavefront_size32": 1, "reserve_xnack_mask": limits.get("reserve_xnack_mask")}
     text = ""
     for name in setting_limits(Target(processor, processor.wave_sizes[0])):
         for value in {least.get(name, 0), limits[name]}:
@@ -93,6 +97,20 @@ def test_each_kernel_setting_lands_where_llvm_mc_puts_it(mcpu):
             text += f".text\n.p2align 8\n{name}{value}: s_endpgm\n"
             text += f".rodata\n.amdhsa_kernel {name}{value}\n{settings}.end_amdhsa_kernel\n"
     assert_same_object(ours(text, mcpu).relocatable(), llvm_tools.assemble(text, mcpu))
+
+
+def test_every_processor_has_llvms_elf_flags():
+    for mcpu in ALL_PROCESSORS:
+        text = ".amdhsa_code_object_version 6\ns_endpgm\n"
+        assert ours(text, mcpu).relocatable()[48:52] == llvm_tools.assemble(text, mcpu)[48:52], mcpu
+
+
+@pytest.mark.parametrize(("mcpu", "nops"), [("gfx1010", 2), ("gfx1030", 0)])
+def test_a_branch_over_63_dwords_is_padded_on_rdna1(mcpu, nops):
+    # Padding the second branch gives the first the same distance.
+    text = "s_branch one\ns_branch two\n.fill 61, 4, 0xbf820000\none: s_endpgm\ns_endpgm\ntwo: s_endpgm\n"
+    code = llvm_tools.sections(ours(text, mcpu).relocatable())[".text"]
+    assert (code, len(code)) == (llvm_tools.sections(llvm_tools.assemble(text, mcpu))[".text"], 4 * (66 + nops))
 
 
 LINKS = {

@@ -18,12 +18,21 @@ attributes #{index} = {{ "amdgpu-flat-work-group-size"="{size},{size}" "target-f
 """
 
 
+# One of each set of processors that differ only in name.
+DISTINCT = {each._replace(name="", elf_machine=0): name for name, each in PROCESSORS.items()}
+
+
 @pytest.mark.parametrize(
-    ("mcpu", "wave"), [(name, wave) for name, each in PROCESSORS.items() for wave in each.wave_sizes]
+    ("mcpu", "wave"), [(name, wave) for each, name in DISTINCT.items() for wave in each.wave_sizes]
 )
 def test_occupancy_is_what_llc_says(mcpu, wave, tmp_path):
-    cases = [(64, 1, vgpr, 10) for vgpr in range(23, 256, 24)] + [(64, 1, 0, sgpr) for sgpr in range(74, 100, 5)]
-    cases += [(size, lds, 0, 10) for size, lds in itertools.product((64, 128, 192, 256, 1024), (1, 3300, 13100, 65536))]
+    # On GCN1 and GCN2, llc says 5 waves of more than 96 SGPRs, which do not fit 512.
+    sgprs = 90 if PROCESSORS[mcpu].sgpr_limit < 108 else 100
+    most_lds = min(PROCESSORS[mcpu].lds_bytes, 65536)
+    cases = [(64, 1, vgpr, 10) for vgpr in range(23, 256, 24)] + [(64, 1, 0, sgpr) for sgpr in range(39, sgprs, 5)]
+    cases += [
+        (size, lds, 0, 10) for size, lds in itertools.product((64, 128, 192, 256, 1024), (1, 3300, 13100, most_lds))
+    ]
     source = tmp_path / "kernels.ll"
     source.write_text(
         "".join(

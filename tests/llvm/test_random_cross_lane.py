@@ -5,6 +5,9 @@ import pytest
 from tools.fuzz.generate import generate
 from tools.fuzz.run import choose_settings, compare, run_llvm_code
 from wavesmith.gcn.select import cross_lane
+from wavesmith.isa.operands import inline_constant
+
+SEEDS = [seed for seed in range(10, 29) if seed != 19]  # llc-22 crashes on that one.
 
 
 def outcomes(seed):
@@ -13,12 +16,12 @@ def outcomes(seed):
     return [compare(program, setting, expected) for setting in choose_settings(seed, program, 2)]
 
 
-@pytest.mark.parametrize("seed", range(10, 28))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_wavesmith_agrees_with_llvm(seed):
     assert outcomes(seed) == [None, None]
 
 
 def test_a_planted_bug_is_found(monkeypatch):
     """Every lane is taken to be active."""
-    monkeypatch.setattr(cross_lane, "EXEC", cross_lane.fixed(cross_lane.inline_constant(0xFFFF_FFFF, "i32")))
-    assert any(any(outcomes(seed)) for seed in range(10, 28))
+    monkeypatch.setattr(cross_lane, "EXEC", cross_lane.fixed(inline_constant(0xFFFF_FFFF, "i32")))
+    assert any(any(outcomes(seed)) for seed in SEEDS)

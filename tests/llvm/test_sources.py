@@ -136,3 +136,49 @@ extern "C" __global__ void k(float *x) {
     wavesmith.emulate(code, "k", [x], global_size=(256,), local_size=(128,))
     np.testing.assert_allclose(x, expected, rtol=1e-6)
     assert code.target.xnack is False
+
+
+IMAGES = """
+kernel void k(global int *sizes, global float4 *texels, image3d_t volume, image2d_array_t layers,
+              image1d_buffer_t row, write_only image2d_t out, sampler_t sampler) {
+  int facts[] = {get_image_width(volume), get_image_height(volume), get_image_depth(volume),
+                 get_image_array_size(layers), get_image_width(row),
+                 get_image_channel_order(layers) == CLK_BGRA, get_image_channel_data_type(layers) == CLK_UNORM_INT8,
+                 get_image_channel_order(out) == CLK_RGB, get_image_channel_data_type(out) == CLK_UNORM_SHORT_565};
+  for (int i = 0; i < 9; i++) sizes[i] = facts[i];
+  const sampler_t repeating = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST;
+  texels[0] = read_imagef(volume, repeating, (float4)(1.3f, -0.1f, 0.5f, 0));
+  texels[1] = read_imagef(layers, sampler, (float4)(1, 0.5f, 2, 0));
+  texels[2] = read_imagef(row, 5);
+  write_imagef(out, (int2)(1, 0), (float4)(1, 0, 0, 0));
+}"""
+
+
+@pytest.mark.parametrize("mcpu", ["gfx600", "gfx803", "gfx900", "gfx1030", "gfx1100", "gfx1201"])
+def test_the_device_libraries_understand_the_descriptors_of_a_launch(mcpu, device_libs):
+    Path("images.cl").write_text(IMAGES)
+    code = wavesmith.compile(Path("images.cl"), mcpu=mcpu, clang_args=[f"--rocm-device-lib-path={device_libs}"])
+    random = np.random.default_rng(0)
+    volume, row = random.random((3, 5, 7, 4), np.float32), random.random((9, 4), np.float32)
+    layers, out = random.integers(0, 256, (4, 2, 2, 4), np.uint8), np.zeros((1, 2), np.uint16)
+    args = [
+        sizes := np.zeros(9, np.int32),
+        texels := np.zeros((3, 4), np.float32),
+        wavesmith.Image(volume, dim="3d"),
+        wavesmith.Image(layers, dim="2darray", format="unorm", order="bgra"),
+        wavesmith.Image(row, dim="buffer"),
+        wavesmith.Image(out, format="unorm5_6_5", order="bgr"),
+        wavesmith.Sampler(normalized=False, filter="linear"),
+    ]
+    wavesmith.emulate(code, "k", args, global_size=(1,), local_size=(1,))
+    assert sizes.tolist() == [7, 5, 3, 4, 9, 1, 1, 1, 1]
+    assert out.tolist() == [[0, 0xF800]]
+    np.testing.assert_allclose(texels, [volume[1, 4, 2], layers[2, 0].mean(0)[[2, 1, 0, 3]] / 255, row[5]], rtol=1e-6)
+    with pytest.raises(wavesmith.Error, match="is an image3d_t, and needs an Image with dim='3d', not '2darray'"):
+        wavesmith.emulate(code, "k", [*args[:2], args[3], *args[3:]], global_size=(1,), local_size=(1,))
+
+
+def test_an_unknown_processor_is_refused_before_clang_runs(tmp_path):
+    (tmp_path / "empty.cl").touch()
+    with pytest.raises(wavesmith.Error, match=r"unknown processor 'palm'.* gfx600.* cayman"):
+        wavesmith.compile(tmp_path / "empty.cl", mcpu="palm")

@@ -1,4 +1,4 @@
-"""Usage: python -m tools.fuzz [--first SEED] [--count N] [--seconds S] [--cross-lane] [--save DIRECTORY]"""
+"""Usage: python -m tools.fuzz [--first SEED] [--count N] [--seconds S] [--mcpu CPU] [--cross-lane] [--save DIR]"""
 
 from __future__ import annotations
 
@@ -35,17 +35,20 @@ class _Oracle:
 @click.option("--count", default=20_000, help="How many programs to run.")
 @click.option("--seconds", default=float("inf"), help="Stop after this long.")
 @click.option("--settings", default=3, help="How many processors and options to try on each program.")
+@click.option("--mcpu", help="Use only this processor.")
 @click.option("--cross-lane", is_flag=True, help="Use cross-lane operations, and compare with llc-22's code.")
 @click.option("--save", type=click.Path(file_okay=False, path_type=Path), help="Shrink failures into this directory.")
-def main(first: int, count: int, seconds: float, settings: int, cross_lane: bool, save: Path | None) -> None:
+def main(
+    first: int, count: int, seconds: float, settings: int, mcpu: str | None, cross_lane: bool, save: Path | None
+) -> None:
     """Compare wavesmith with LLVM on random programs."""
     oracle, deadline, seed, programs, failures = _Oracle(), time.monotonic() + seconds, first - 1, 0, 0
     while programs < count and time.monotonic() < deadline:
         seed += 1
-        program = generate(seed, cross_lane)
+        program = generate(seed, cross_lane, mcpu)
         try:
             expected = oracle.answer(program)
-            for setting in choose_settings(seed, program, settings):
+            for setting in choose_settings(seed, program, settings, mcpu):
                 if failure := compare(program, setting, expected):
                     failures += 1
                     click.echo(f"seed {seed}, {' '.join(map(str, setting))}: {failure.message}")

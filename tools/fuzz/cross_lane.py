@@ -9,7 +9,7 @@ from wavesmith.isa.dpp import dpp_control_names
 from wavesmith.isa.processors import PROCESSORS
 
 from .expressions import binary, bits_of, call, from_bits, resize
-from .program import Expression, Target
+from .program import Expression, Target, has_operation
 from .values import FLOAT, I1, I16, I32, I64, Type, random_literal
 
 _IDENTITIES = {"add": 0, "or": 0, "xor": 0, "and": -1}
@@ -24,14 +24,17 @@ class CrossLane:
         architecture = PROCESSORS[target.mcpu].architecture
         self.controls = sorted(dpp_control_names(architecture))
         kinds = [
-            self.ballot, self.inverse_ballot, self.first_lane, self.read_lane, self.write_lane, self.dpp, self.dpp,
-            self.dpp_operand, self.dpp_operand, self.swizzle, self.permute, self.reduction, self.scan,
+            self.ballot, self.inverse_ballot, self.first_lane, self.read_lane, self.write_lane, self.swizzle,
+            self.reduction,
         ]  # fmt: skip
-        kinds += [self.dpp8, self.permute_rows] * (architecture in ("gfx11", "gfx12"))
+        kinds += [self.dpp, self.dpp, self.dpp_operand, self.dpp_operand, self.scan, self.permute] * has_operation(
+            target.mcpu, "ds_permute_b32"
+        )
+        kinds += [self.dpp8, self.permute_rows] * has_operation(target.mcpu, "v_permlane16_b32")
         kinds += [self.permute_rows_by_lane] * (architecture == "gfx12")
         kinds += [self.swap_halves] * (architecture in ("gfx11", "gfx12") and target.wave_size == 64)
         kinds += [self.swap_rows] * (target.mcpu == "gfx950")
-        self.kinds = rng.sample(kinds, rng.randint(2, 8))
+        self.kinds = rng.sample(kinds, rng.randint(2, min(len(kinds), 8)))
 
     def make(self, type: Type) -> Expression:
         carrier = type if type in (I32, I64, FLOAT) else self.rng.choice((I32, I32, I64))

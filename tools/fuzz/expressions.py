@@ -9,7 +9,23 @@ from collections.abc import Callable
 from random import Random
 
 from .program import VOID, Expression
-from .values import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, literal, number_bits, random_literal, random_type
+from .values import (
+    DOUBLE,
+    FLOAT,
+    HALF,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    Type,
+    flush_code,
+    literal,
+    number_bits,
+    random_literal,
+    random_type,
+    without_doubles,
+)
 
 _INTEGER_PREDICATES = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
 _FLOAT_PREDICATES = ("oeq", "one", "olt", "ole", "ogt", "oge", "ord", "ueq", "une", "ult", "ule", "ugt", "uge", "uno")
@@ -76,8 +92,9 @@ def diamond(condition: Expression, taken: Expression, other: Expression) -> Expr
 class Expressions:
     """`leaf` gives an expression of any type. Each program uses only some of the kinds, so that those meet often."""
 
-    def __init__(self, rng: Random, palette: list[Type]) -> None:
+    def __init__(self, rng: Random, palette: list[Type], is_for_r600: bool = False) -> None:
         self.rng = rng
+        self.is_for_r600 = is_for_r600
         self.palette = [type for type in palette if not type.fields]
         self.leaf: Callable[[Type], Expression] = self.constant
         self.depth = 0
@@ -99,7 +116,7 @@ class Expressions:
 
     def make(self, type: Type, depth: int) -> Expression:
         if depth <= 0:
-            return self.leaf(type)
+            return self.flushed(self.leaf(type))
         outer, self.depth = self.depth, depth
         chance = self.rng.random()
         if type.fields:
@@ -114,7 +131,17 @@ class Expressions:
             kind = self.rng.choice(self.kinds[type.kind])
         expression = kind(type)
         self.depth = outer
-        return expression
+        # The others make no denormal, or do so by adding and multiplying, after which the oracle flushes.
+        may_be_denormal = kind in (self.reinterpreted, self.float_exact, self.extraction, self.reduction)
+        return self.flushed(expression) if may_be_denormal else expression
+
+    def flushed(self, value: Expression) -> Expression:
+        if not self.is_for_r600 or value.type.times(0) != FLOAT:
+            return value
+        return Expression(value.type, ";".join(flush_code(value.type, "$0", "$")) + ";", [value])
+
+    def allowed(self, type: Type) -> Type:
+        return without_doubles(type) if self.is_for_r600 else type
 
     def operand(self, type: Type) -> Expression:
         return self.make(type, self.depth - self.rng.choice((1, 1, 2)))
@@ -126,12 +153,12 @@ class Expressions:
         return [self.operand(type), self.second(type)]
 
     def constant(self, type: Type) -> Expression:
-        return Expression(type, random_literal(self.rng, type))
+        return Expression(type, random_literal(self.rng, type, self.is_for_r600))
 
     def other(self, kind: str, length: int) -> Type:
         usual = (I8, I32, I64) if kind == "i" else (HALF, FLOAT, DOUBLE)
         known = [type for type in self.palette if type.kind == kind]
-        return self.rng.choice([*known, *known, self.rng.choice(usual)]).times(length)
+        return self.rng.choice([*known, *known, self.allowed(self.rng.choice(usual))]).times(length)
 
     # Any type
 
@@ -168,7 +195,7 @@ class Expressions:
         return struct_of(type, [self.operand(field) for field in type.fields])
 
     def reinterpreted(self, type: Type) -> Expression:
-        source = self.rng.choice([*self.palette, random_type(self.rng)])
+        source = self.rng.choice([*self.palette, self.allowed(random_type(self.rng))])
         return from_bits(bits_of(self.operand(source)), type)
 
     def comparison(self, type: Type) -> Expression:
@@ -293,6 +320,8 @@ class Expressions:
 
     def integer_intrinsic(self, type: Type) -> Expression:
         name = self.rng.choice(("uadd.sat", "usub.sat", "sadd.sat", "ssub.sat", "fshl", "fshr", "fshl", "fshr"))
+        if name[0] == "f" and type.length == 5:  # The host's back end can give the fifth element all ones.
+            name = "uadd.sat"
         return call(type, name, self.operand(type), *(self.second(type) for _ in range(1 + (name[0] == "f"))))
 
     def bit_intrinsic(self, type: Type) -> Expression:
@@ -379,7 +408,7 @@ class Expressions:
         return cast(self.rng.choice(("sitofp", "uitofp")), self.operand(self.other("i", type.length)), type)
 
     def float_resized(self, type: Type) -> Expression:
-        source = self.rng.choice((HALF, FLOAT, DOUBLE)).times(type.length)
+        source = self.allowed(self.rng.choice((HALF, FLOAT, DOUBLE))).times(type.length)
         return cast("fpext" if source.bits < type.bits else "fptrunc", self.operand(source), type)
 
     # Vectors

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
+from wavesmith.isa.r600.processors import CHIPS
+
 from . import atomics, idioms, memory
 from .cross_lane import CrossLane
 from .expressions import Expressions, binary, bits_of, diamond, field_of, from_bits, resize, struct_of
 from .program import (
-    FAMILIES,
     INPUT_SIZE,
     MAX_EXCHANGES,
     MAX_GROUP_SIZE,
@@ -20,8 +21,24 @@ from .program import (
     Function,
     Program,
     Target,
+    has_flat_pointers,
+    targets_for,
 )
-from .values import FLOAT, HALF, I1, I8, I16, I32, I64, Type, boundary_integer, literal, random_bytes, random_type
+from .values import (
+    FLOAT,
+    HALF,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    Type,
+    boundary_integer,
+    literal,
+    random_bytes,
+    random_type,
+    without_doubles,
+)
 
 _MAX_CALLS = 3
 _MAX_LOOPS = 6
@@ -95,34 +112,43 @@ _CROSS_LANE_STYLE = _Style(
 )  # fmt: skip
 
 
-def generate(seed: int, crosses_lanes: bool = False) -> Program:
+def generate(seed: int, crosses_lanes: bool = False, mcpu: str | None = None) -> Program:
     rng = Random(seed)
     style = _CROSS_LANE_STYLE if crosses_lanes else rng.choice(_STYLES)
-    target = rng.choice(FAMILIES[seed % 3]) if crosses_lanes else None
+    target = rng.choice(targets_for(seed, mcpu)) if crosses_lanes else None
+    mcpu = target.mcpu if target else mcpu
+    allowed = without_doubles if mcpu in CHIPS else lambda type: type
     group_size = rng.choice((7, 45, 64, 64, 70) if crosses_lanes else (1, 1, 7, 32, 45, 64, 70, MAX_GROUP_SIZE))
-    palette = [I1, I32, *(style.draw_type(rng) for _ in range(rng.choice(style.extra_types)))]
+    palette = [I1, I32, *(allowed(style.draw_type(rng)) for _ in range(rng.choice(style.extra_types)))]
     if rng.random() < 0.2 and not crosses_lanes:
         # No booleans: the oracle passes an aggregate's on the stack with junk above them, and reads the junk too.
-        members = [type for type in (*palette, random_type(rng)) if type != I1]
+        members = [type for type in (*palette, allowed(random_type(rng))) if type != I1]
         fields = tuple(rng.choices(members, k=rng.randint(1, 3)))
         palette.append(rng.choice((Type("struct", fields=fields), Type("array", fields=(fields[0],) * len(fields)))))
     functions: list[Function] = []
     for number in range(rng.choice((0, 1, 1, 2)) if "call" in style.weights else 0):
-        functions.append(_Generator(rng, style, palette, functions, target).callee(f"f{number}"))
-    functions.append(_Generator(rng, style, palette, functions, target).kernel(group_size))
+        functions.append(_Generator(rng, style, palette, functions, target, mcpu).callee(f"f{number}"))
+    functions.append(_Generator(rng, style, palette, functions, target, mcpu).kernel(group_size))
     groups = 3 if group_size == 1 else rng.choice((1, 1, 2))
     input = random_bytes(rng, INPUT_SIZE)
-    return Program(functions, group_size, groups, input, rng.getrandbits(31), rng.random() < 0.5, target)
+    return Program(functions, group_size, groups, input, rng.getrandbits(31), rng.random() < 0.5, target, mcpu in CHIPS)
 
 
 class _Generator:
     """Makes one function. Variables that start uniform are assigned only from one another."""
 
     def __init__(
-        self, rng: Random, style: _Style, palette: list[Type], callees: list[Function], target: Target | None
+        self,
+        rng: Random,
+        style: _Style,
+        palette: list[Type],
+        callees: list[Function],
+        target: Target | None,
+        mcpu: str | None,
     ) -> None:
         self.rng, self.style, self.palette, self.callees = rng, style, palette, list(callees)
-        self.expressions = Expressions(rng, palette)
+        self.expressions = Expressions(rng, palette, mcpu in CHIPS)
+        self.widest_atomic = I32 if mcpu in CHIPS else I64
         self.expressions.leaf = self.leaf
         self.variables = [*palette, *palette]
         self.is_uniform = [True] * len(palette) + [False] * len(palette)
@@ -133,7 +159,7 @@ class _Generator:
             room -= max(self.variables[-1].length, (self.variables[-1].bits + 31) // 32, 1)
         self.divergent_share = rng.choice((0.0, 0.2, 0.5, 0.5, 1.0))  # Of the branches.
         self.areas = [memory.SCRIBBLE, *rng.choice(([], [], [memory.PRIVATE]))]
-        self.areas += rng.choice(([], [], [memory.CURSOR]))
+        self.areas += rng.choice(([], [], [memory.CURSOR])) * has_flat_pointers(mcpu)
         self.cells = [atomics.GLOBAL_CELLS, atomics.GLOBAL_CELLS, atomics.FLAT_CELLS]
         self.optional = {index for index in range(len(self.variables)) if rng.random() < 0.1}
         self.cross_lane = target and CrossLane(rng, target, lambda type: self.value(type, rng.random() < 0.15))
@@ -267,7 +293,7 @@ class _Generator:
         type, is_uniform = self.variables[index], self.is_uniform[index]
         is_possible = {
             "count": type.kind == "i", "call": self.may_call(),
-            "cursor": memory.CURSOR in self.areas,
+            "cursor": memory.CURSOR in self.areas, "indirect": not self.expressions.is_for_r600,
         }  # fmt: skip
         weights = {kind: weight for kind, weight in self.style.weights.items() if is_possible.get(kind, True)}
         match rng.choices(list(weights), list(weights.values()))[0]:
@@ -280,7 +306,7 @@ class _Generator:
             case "cursor":
                 return memory.move_cursor(rng, rng.choice([area for area in self.areas if area.space]))
             case "shared atomic":
-                word = rng.choice((I32, I32, I64))
+                word = rng.choice((I32, I32, self.widest_atomic))
                 value = self.value(word, rng.random() < 0.6) if rng.random() < 0.8 else Expression(word, "1")
                 return atomics.shared_atomic(rng, rng.choice(self.cells), value, self.index(rng.random() < 0.7))
             case "guard":
@@ -291,7 +317,7 @@ class _Generator:
             case "block":
                 return memory.block_operation(rng, self.areas, self.value(I8, is_uniform, 0), self.index(is_uniform))
             case "own atomic":
-                word = rng.choice((I8, I16, I32, I32, I64))
+                word = rng.choice((I8, I16, I32, I32, self.widest_atomic))
                 area = rng.choice([area for area in self.areas if area.space in (1, 3)])
                 return self.tally(
                     atomics.own_atomic(rng, area, self.value(word, False), self.value(word, False)), False
@@ -326,7 +352,7 @@ class _Generator:
         if kind == "fixed loop":
             return idioms.fixed_loop(rng, [first, second, inner])
         if kind == "arrays":
-            return idioms.short_lives(rng, [first, second, inner])
+            return idioms.short_lives(rng, [first, second, inner], 100 if self.expressions.is_for_r600 else 2100)
         trips = self.value(I32, is_uniform or rng.random() < 0.6, 0)
         return idioms.counted_loop(rng, [memory.OUTPUT, *self.areas], [first, second, trips, inner])
 

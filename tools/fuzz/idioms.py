@@ -225,10 +225,10 @@ def late_use(rng: Random, area: Area, operands: list[Expression]) -> Expression:
     return out.finish(operands)
 
 
-def short_lives(rng: Random, operands: list[Expression]) -> Expression:
+def short_lives(rng: Random, operands: list[Expression], longest_stride: int) -> Expression:
     """Arrays whose lives overlap at random. The operands are i32: a seed, an index, and one evaluated meanwhile."""
     out, arrays = _Hasher(rng), rng.randint(2, 4)
-    index, usual = out.masked("$1", 1), rng.choice((4, 4, 4, 16, 16, 200, 200, 2100))
+    index, usual = out.masked("$1", 1), rng.choice((4, 4, 4, 16, 16, 200, 200, longest_stride))
     events = [*range(arrays), *range(arrays), -1]
     alive: dict[int, tuple[str, int]] = {}
     for array in rng.sample(events, len(events)):

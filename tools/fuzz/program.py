@@ -11,6 +11,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from wavesmith.isa.processors import find_processor
+from wavesmith.isa.r600.processors import CHIPS
+from wavesmith.isa.table import opcode_table
+
 from .values import Type
 
 VOID = Type("void")
@@ -57,7 +61,26 @@ FAMILIES = (
     [Target("gfx1100", 32)] * 4 + [Target("gfx1100", 64)] * 2 + [Target("gfx1150", 32)],
     [Target("gfx942", 64)] * 4 + [Target("gfx90a", 64), Target("gfx908", 64), Target("gfx950", 64)],
     [Target("gfx1201", 32)] * 2 + [Target("gfx1201", 64)],
+    [Target(mcpu, size) for mcpu in ("gfx1030", "gfx1010") for size in (32, 64)]
+    + [Target(mcpu, 64) for mcpu in ("gfx906", "gfx900", "gfx803", "gfx803", "gfx700", "gfx600", "gfx600", "gfx601")],
 )
+
+
+def targets_for(turn: int, mcpu: str | None) -> list[Target]:
+    """The next family, unless one processor is wanted."""
+    if mcpu is None:
+        return FAMILIES[turn % len(FAMILIES)]
+    if mcpu in CHIPS:
+        return [Target(mcpu, CHIPS[mcpu].wave_size)]
+    return [Target(mcpu, size) for size in find_processor(mcpu).wave_sizes]
+
+
+def has_operation(mcpu: str, operation: str) -> bool:
+    return operation in opcode_table(find_processor(mcpu))
+
+
+def has_flat_pointers(mcpu: str | None) -> bool:
+    return mcpu is None or mcpu in CHIPS or has_operation(mcpu, "flat_load_b32")
 
 
 @dataclass(eq=False)
@@ -109,6 +132,7 @@ class Program:
     n: int
     is_noalias: bool
     target: Target | None = None  # A program with cross-lane operations is for one processor and wave size.
+    is_for_r600: bool = False  # It has no doubles, denormal floats, 64-bit atomics or recursion.
 
     def text(self) -> str:
         """It calls @thread, @lane, @barrier and the like, which the host and the GPU each define in their own way."""

@@ -15,7 +15,18 @@ from numpy.typing import NDArray
 
 import wavesmith
 
-from .program import CELLS_SIZE, FAMILIES, LDS_SIZE, MAX_EXCHANGES, MAX_GROUP_SIZE, OUTPUT_SIZE, SPARE_SIZE, Program
+from .program import (
+    CELLS_SIZE,
+    LDS_SIZE,
+    MAX_EXCHANGES,
+    MAX_GROUP_SIZE,
+    OUTPUT_SIZE,
+    SPARE_SIZE,
+    Program,
+    has_flat_pointers,
+    targets_for,
+)
+from .values import FLOAT, flush_code
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -31,6 +42,15 @@ Approximation = Literal["nearest", "up", "down"]
 _NEEDS_NEAREST = re.compile(r"half.*sqrt|fdiv")
 _SHARED_SIZE = 8 * MAX_GROUP_SIZE
 _LAYOUT = 'target datalayout = "e-p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32-i64:64-n32:64-S32-A5-G1"\n'
+_FOR_R600 = {
+    "p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32": "p:32:32",
+    "amdgcn.workitem.id": "r600.read.tidig",
+    "amdgcn.workgroup.id": "r600.read.tgid",
+    "amdgcn.s.barrier": "r600.group.barrier",
+}
+_FLOAT_ARITHMETIC = re.compile(
+    r"(%[\w.]+) = (?:f(?:add|sub|mul)(?: contract)?|call(?=[^@\n]*@llvm.fma)) (?:<(\d+) x )?float.*"
+)
 _GPU = f"""
 @locals = internal addrspace(3) global [{LDS_SIZE * MAX_GROUP_SIZE} x i8] poison, align 16
 @slots = internal addrspace(3) global [{_SHARED_SIZE} x i8] poison, align 16
@@ -115,22 +135,26 @@ class Failure(NamedTuple):
     message: str
 
 
-def choose_settings(seed: int, program: Program, count: int) -> list[Setting]:
-    """Consecutive ones differ in processor, and every other one has caps."""
+def choose_settings(seed: int, program: Program, count: int, only: str | None = None) -> list[Setting]:
+    """Consecutive ones differ in processor, and half of them have caps."""
     rng = Random(seed)
     has_calls = any("alwaysinline" not in function.attributes for function in program.functions[:-1])
-    has_calls |= "@scramble" in program.text()
+    text = program.text()
+    has_calls |= "@scramble" in text
     settings = []
     for turn in range(seed, seed + count):
         vgprs, sgprs = (48, 48) if has_calls else (rng.choice((16, 16, 24)), 24)
-        mcpu, wave_size = program.target or rng.choice(FAMILIES[turn % 3])
+        vgprs = rng.choice((6, 12, 40)) if program.is_for_r600 else vgprs
+        targets = [t for t in targets_for(turn, only) if "%cursor" not in text or has_flat_pointers(t.mcpu)]
+        mcpu, wave_size = program.target or rng.choice(targets)
+        has_caps = rng.random() < 0.5
         settings.append(
             Setting(
                 mcpu,
                 wave_size,
                 rng.choice((0, 3, 3, 3, 3)),
-                vgprs if turn % 2 else None,
-                sgprs if turn % 2 else None,
+                vgprs if has_caps else None,
+                sgprs if has_caps else None,
                 rng.choice(("none", "ssa", "ssa", "optimised")),
                 rng.choice(("nearest", "up", "down")),
             )
@@ -141,6 +165,8 @@ def choose_settings(seed: int, program: Program, count: int) -> list[Setting]:
 def gpu_text(program: Program, preparation: str) -> str:
     lane = "add i32 0, 0" if program.group_size == 1 else "call i32 @llvm.amdgcn.workitem.id.x()"
     text = _LAYOUT + _GPU.replace("LANE", lane).replace("GROUP_SIZE", str(program.group_size)) + program.text()
+    for old, new in _FOR_R600.items() if program.is_for_r600 else ():
+        text = text.replace(old, new)
     if preparation == "none":
         return text
     module = llvm.parse_assembly(text)
@@ -174,12 +200,21 @@ def _results(buffers: list[Bytes]) -> Bytes:
     return np.concatenate(buffers[1:])
 
 
-def run_on_host(program: Program) -> Bytes:
-    body = program.text()
+def _flush_result(line: re.Match[str]) -> str:
+    name = line[1]
+    *steps, last = flush_code(FLOAT.times(int(line[2] or 0)), f"{name}.exact", f"{name}.")
+    return "\n".join([f"{name}.exact{line[0].removeprefix(name)}", *steps, f"{name} = {last}"])
+
+
+def run_on_host(program: Program, is_optimised: bool = False) -> Bytes:
+    body = _FLOAT_ARITHMETIC.sub(_flush_result, program.text()) if program.is_for_r600 else program.text()
     text = _HOST.replace("GROUP_SIZE", str(program.group_size)) + body
     text = re.sub(r",? addrspace\(\d\)| amdgpu_kernel| syncscope\(.*?\)", "", text).replace("addrspacecast", "bitcast")
     module = llvm.parse_assembly(re.sub(r"\.p\d", ".p0", text))
     module.verify()
+    if is_optimised:
+        builder = llvm.create_pass_builder(_host_machine(), llvm.create_pipeline_tuning_options(speed_level=2))
+        builder.getModulePassManager().run(module, builder)
     with llvm.create_mcjit_compiler(module, _host_machine()) as engine:
         engine.finalize_object()
         main = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int32)(engine.get_function_address("main"))
@@ -258,6 +293,8 @@ def compare(program: Program, setting: Setting, expected: Bytes) -> Failure | No
         return None
     if program.target and _llvm_also_gives(program, found):
         raise NoAnswer("llc-22's answer depends on its options")
+    if not program.target and np.array_equal(run_on_host(program, is_optimised=True), found):
+        raise NoAnswer("llvmlite's answer depends on its options")
     thread, offset = divmod(start := int(wrong[0]) & -4, OUTPUT_SIZE)
     got, wanted = (memory[start : start + 8][::-1].tobytes().hex() for memory in (found, expected))
     return Failure("mismatch", f"thread {thread} has {got} at %out + {offset - OUTPUT_SIZE // 2}, and not {wanted}")

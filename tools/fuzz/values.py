@@ -59,6 +59,23 @@ def random_type(rng: Random) -> Type:
     return element.times(rng.choice([n for n in (1, 2, 2, 3, 4, 4, 5, 8) if n * element.bits <= 256]))
 
 
+def without_doubles(type: Type) -> Type:
+    return type._replace(bits=32) if type.times(0) == DOUBLE else type
+
+
+def flush_code(type: Type, value: str, prefix: str) -> list[str]:
+    """Instructions, of which the last gives a float with a denormal made zero."""
+    dwords = type.integers()
+    return [
+        f"{prefix}bits = bitcast {type} {value} to {dwords}",
+        f"{prefix}field = and {dwords} {prefix}bits, {literal(dwords, 0x7F80_0000)}",
+        f"{prefix}tiny = icmp eq {dwords} {prefix}field, zeroinitializer",
+        f"{prefix}sign = and {dwords} {prefix}bits, {literal(dwords, 1 << 31)}",
+        f"{prefix}kept = select {type.integers(1)} {prefix}tiny, {dwords} {prefix}sign, {dwords} {prefix}bits",
+        f"bitcast {dwords} {prefix}kept to {type}",
+    ]
+
+
 def boundary_integer(rng: Random, bits: int) -> int:
     power, other = 1 << rng.randrange(bits), 1 << rng.randrange(bits)
     round_power = 1 << rng.choice((7, 8, 15, 16, 23, 24, 31, 32, 63, 64, bits - 1))
@@ -96,14 +113,15 @@ def literal(type: Type, bits: int) -> str:
     return "0x" + struct.pack(">d", number).hex().upper()
 
 
-def random_literal(rng: Random, type: Type) -> str:
+def random_literal(rng: Random, type: Type, flushes: bool = False) -> str:
     if type.fields:
-        members = ", ".join(f"{field} {random_literal(rng, field)}" for field in type.fields)
+        members = ", ".join(f"{field} {random_literal(rng, field, flushes)}" for field in type.fields)
         return f"[{members}]" if type.kind == "array" else f"{{ {members} }}"
     if type.length and rng.random() < 0.6:
         element = type.times(0)
-        return "<" + ", ".join(f"{element} {random_literal(rng, element)}" for _ in range(type.length)) + ">"
-    return literal(type, (boundary_integer if type.kind == "i" else boundary_float)(rng, type.bits))
+        return "<" + ", ".join(f"{element} {random_literal(rng, element, flushes)}" for _ in range(type.length)) + ">"
+    bits = (boundary_integer if type.kind == "i" else boundary_float)(rng, type.bits)
+    return literal(type, bits & 1 << 31 if flushes and type.times(0) == FLOAT and bits >> 23 & 0xFF == 0 else bits)
 
 
 def random_bytes(rng: Random, size: int) -> bytes:

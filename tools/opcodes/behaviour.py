@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 
 from wavesmith.isa import opcode as facts
+from wavesmith.isa.layouts import layouts_of
+from wavesmith.isa.processors import Processor
 
 _UNITS = {
     "SOP": "salu", "SOPP": "control", "SMEM": "smem", "VOP": "valu", "DS": "lds", "FLAT": "flat", "GLOBAL": "global",
-    "SCRATCH": "scratch", "MUBUF": "buffer", "MTBUF": "buffer",
+    "SCRATCH": "scratch", "MUBUF": "buffer", "MTBUF": "buffer", "MIMG": "image", "VIMAGE": "image", "VSAMPLE": "image",
+    "EXP": "export", "VINTRP": "valu", "VINTERP": "valu", "LDSDIR": "ldsdir",
 }  # fmt: skip
 
 _VECTOR_MEMORY = "(flat|global|scratch|t?buffer)"
@@ -29,7 +32,7 @@ _FLAGS = {
         rf"v_(?!readlane|writelane)|ds_|{_VECTOR_MEMORY}_(load|store|atomic)"
         r"|s_\w+_(save|wr)exec|s_cbranch_(exec|._fork|join)|s_subvector"
     ),
-    facts.WRITES_EXEC: r"v_cmpx|s_\w+_(save|wr)exec|s_cbranch_(._fork|join)|s_subvector",
+    facts.WRITES_EXEC: r"v_cmps?x|s_\w+_(save|wr)exec|s_cbranch_(._fork|join)|s_subvector",
     facts.READS_VCC: r"v_div_fmas|s_cbranch_vcc",
     facts.READS_M0: (
         r"[sv]_(movrel|swaprel)|s_(sendmsg(halt)?$|ttracedata$|set_gpr_idx_(on|idx|mode)|barrier_init)"
@@ -42,6 +45,7 @@ _FLAGS = {
         r"|v_cvt_scalef32_((sr_|pk_)+(fp8|bf8|fp4)|f16)_"
         r"|s_(cmov|addk|mulk|bitset|subvector)"
         rf"|ds_load_\w+_d16|{_VECTOR_MEMORY}_load_(d16_(?!format_xy(zw)?$)|block)|(s|s_buffer|buffer)_atomic_\w+_rtn"
+        r"|buffer_load_\w+_tfe"
     ),
     facts.READS_EVERY_RESULT: r"v_swap|v_permlane\d\d_swap|ds_bvh_stack",
     facts.LOADS: (
@@ -56,7 +60,7 @@ _FLAGS = {
     facts.NO_FALL_THROUGH: r"s_(branch|setpc|rfe|endpgm|code_end)",
     facts.SIDE_EFFECTS: (
         rf"{_CACHE_CONTROL}|{_JUMPS}|{_MODE_CHANGES}|ds_(gws|nop)"
-        r"|s_(getreg|getpc|sendmsg|barrier|get_barrier|wait|sleep|version|alloc|mem(real)?time|movrel)"
+        r"|s_(getreg|getpc|sendmsg|barrier|get_barrier|wait|sleep|version|alloc|mem(real)?time|get_waveid|movrel)"
         r"|v_(movrel|swaprel|nop|pipeflush|clrexcp|mfma_ld_scale)"
     ),
     # These ignore exec, and so would fault, be seen from outside, or read a lane that holds nothing.
@@ -77,6 +81,7 @@ _TYPES = {
     r"v_cmpx?_class_(f\d\d)": lambda match: ["i32", match[1], "i16" if match[1] == "f16" else "i32"],
     r"v_(?:ldexp|trig_preop)_(f\d\d)": lambda match: [match[1], match[1], "i16" if match[1] == "f16" else "i32"],
     r"v_(lshl|lshr|ashr)rev_.64": "i64 i32 i64",
+    r"v_(lshl|lshr|ashr)_.64": "i64 i64 i32",
     r"v_lshl_add_u64": "i64 i64 i32 i64",
     r"v_mad_.64_.32": "i64 i32 i32 i64",
     r"v_mad_.32_.16": "i32 i16 i16 i32",
@@ -95,6 +100,10 @@ _TYPES = {
     r"v_cvt_scalef32_\w+_f32$": "i32 f32",
     r"v_cvt_scalef32": "i32 i32 f32",
     r"v_(?:fma|mad)_mix\w*_(f\d\d)": lambda match: [match[1], "f16"],
+    r"v_interp_p1l._f16": "f32 f32 f16",
+    r"v_interp_p2(_legacy)?_f16$": "f16 f32",
+    r"v_interp_p10(_rtz)?_f16_f32": "f32 f16 f32 f16",
+    r"v_interp_p2(_rtz)?_f16_f32": "f16 f16 f32",
     r"v_pack_b32_f16": "i32 f16",
     r"v_pk_mov_b32": "v2i32",
     r"v_pk_\w+_([bfiu]+\d\d)$": lambda match: ["v2" + _plain(match[1])],
@@ -108,11 +117,29 @@ _TYPES = {
 
 
 def unit_of(encoding: str) -> str:
-    return _UNITS.get(encoding) or _UNITS[encoding[:3]]
+    return _UNITS.get(encoding.partition("_")[0]) or _UNITS[encoding[:3]]
 
 
-def flags_of(operation: str, unit: str) -> int:
+def _graphics_flags(operation: str, unit: str, processor: Processor) -> int:
+    if unit == "image":
+        if "_atomic_" in operation:
+            return facts.READS_EXEC | facts.LOADS | facts.STORES | facts.READS_RESULT * operation.endswith("_rtn")
+        access = facts.STORES if "_store" in operation else facts.LOADS
+        return facts.READS_EXEC | access | facts.UNPACKED_D16 * processor.has_unpacked_d16
+    if unit == "export":
+        return facts.READS_EXEC | facts.SIDE_EFFECTS | facts.UNSAFE_WITH_EMPTY_EXEC
+    if unit == "ldsdir":
+        return facts.READS_EXEC | facts.READS_M0 | facts.LOADS
+    if operation.startswith("v_interp") and "VINTRP" in layouts_of(processor.architecture):
+        return facts.READS_M0 | facts.READS_RESULT * (operation == "v_interp_p2_f32")
+    return 0
+
+
+def flags_of(operation: str, unit: str, processor: Processor) -> int:
     flags = sum(flag for flag, pattern in _FLAGS.items() if re.match(pattern, operation))
+    flags |= _graphics_flags(operation, unit, processor)
+    if unit == "lds" and processor.needs_lds_limit and flags & (facts.LOADS | facts.STORES):
+        flags |= facts.READS_M0
     return flags | facts.SIDE_EFFECTS if unit == "control" or flags & facts.STORES else flags
 
 
@@ -130,7 +157,7 @@ def role_of(operation: str, key: str) -> str:
 def is_result(operation: str, name: str) -> bool:
     if re.match(_FLAGS[facts.READS_EVERY_RESULT], operation):
         return name in ("vdst", "src0", "vaddr")
-    if re.match(r"(s|s_buffer|buffer)_atomic_\w+_rtn", operation):
+    if re.match(r"(s|s_buffer|buffer|image)_atomic_\w+_rtn", operation):
         return name in ("sdata", "vdata")
     return name in ("sdst", "vdst")
 
@@ -160,7 +187,7 @@ def _types(operation: str) -> list[str]:
 
 def type_of(operation: str, unit: str, key: str, dwords: int) -> str:
     name = key.partition(":")[0]
-    if name in ("simm16", "imm"):
+    if name in ("simm16", "imm", "attr", "param", "target"):
         return "i16"
     by_size = "i64" if dwords == 2 else "i32"
     if unit not in ("salu", "valu"):

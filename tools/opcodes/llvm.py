@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,13 +37,22 @@ class Llvm:
         texts = {int(index): text.strip() for index, text in re.findall(r"^\w+ <l(\d+)>:\n(.*?)//", listing, re.M)}
         return [None if texts.get(index, ".")[0] == "." else texts[index] for index in range(len(codes))]
 
-    def assemble(self, lines: list[str | None]) -> list[bytes | None]:
-        """None for each line that is refused."""
+    def _run_assembler(self, lines: Sequence[str | None]) -> subprocess.CompletedProcess[str]:
         command = ["llvm-mc-22", _TRIPLE, f"-mcpu={self.processor}", f"-mattr={self.features}", "-show-encoding"]
         source = "".join(f"l{index}:\n{line or ''}\n" for index, line in enumerate(lines))
         listing = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
         if listing.returncode not in (0, 1):
             raise RuntimeError(f"llvm-mc-22 failed: {listing.stderr[-2000:]}")
+        return listing
+
+    def mnemonics(self, lines: Sequence[str | None]) -> list[str]:
+        """The name under which it prints each line, or an empty string."""
+        printed = dict(re.findall(r"^l(\d+):\n\s+(\w+)", self._run_assembler(lines).stdout, re.M))
+        return [printed.get(str(index), "") for index in range(len(lines))]
+
+    def assemble(self, lines: Sequence[str | None]) -> list[bytes | None]:
+        """None for each line that is refused."""
+        listing = self._run_assembler(lines)
         codes = {
             int(index): bytes.fromhex(digits.replace("0x", "").replace(",", ""))
             for index, digits in re.findall(r"^l(\d+):\n.*; encoding: \[([0-9a-fx,]*)\]", listing.stdout, re.M)

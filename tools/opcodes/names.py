@@ -12,9 +12,16 @@ _ATOMICS = {
     "swap": "swap_b", "cmpswap": "cmpswap_b", "add": "add_u", "sub": "sub_u", "smin": "min_i", "umin": "min_u",
     "smax": "max_i", "umax": "max_u", "and": "and_b", "or": "or_b", "xor": "xor_b", "inc": "inc_u", "dec": "dec_u",
 }  # fmt: skip
+# RDNA4's names, and the earlier ones.
+IMAGE_ATOMICS = {
+    "add_uint": "add", "sub_uint": "sub", "min_int": "smin", "min_uint": "umin", "max_int": "smax", "max_uint": "umax",
+    "inc_uint": "inc", "dec_uint": "dec", "min_flt": "fmin", "max_flt": "fmax",
+}  # fmt: skip
 
 # Applied in order. ds_cmpst keeps its name, because it takes its two values in the opposite order to ds_cmpstore.
 _RENAMINGS = [
+    (r"^export$", "exp"),
+    (r"^ds_(param|direct)_load", r"lds_\1_load"),
     (r"^ds_read", "ds_load"),
     (r"^ds_write", "ds_store"),
     (r"^ds_wrxchg", "ds_storexchg"),
@@ -40,9 +47,11 @@ _RENAMINGS = [
     (r"^v_cvt_rpi_", "v_cvt_nearest_"),
     (r"^v_cvt_flr_", "v_cvt_floor_"),
     (r"^v_cvt_pk(rtz|norm)_", r"v_cvt_pk_\1_"),
-    (r"^v_mul_legacy_", "v_mul_dx9_zero_"),
+    (r"^v_(mul|fma|fmac)_legacy_f32", r"v_\1_dx9_zero_f32"),
+    (r"^s_inst_prefetch", "s_set_inst_prefetch_distance"),
+    (r"_atomic_csub$", "_atomic_csub_u32"),
     (r"^v_dot2c_f32_", "v_dot2acc_f32_"),
-    (r"^(v_cmpx?)_tru_", r"\1_t_"),
+    (r"^(v_cmps?x?)_tru_", r"\1_t_"),
     (r"_num_", "_"),
     (r"_atomic_sub_clamp_", "_atomic_csub_"),
     # CDNA3 spells out the number of blocks, which is what a full accumulator holds of such matrices.
@@ -55,8 +64,20 @@ _RENAMINGS = [
 ]
 
 
-def operation_of(mnemonic: str, implied: dict[str, int]) -> str:
-    name = re.sub(rf"_({'|'.join(_SIZES)})(_d16_hi|_d16|)$", lambda match: f"{match[2]}_{_SIZES[match[1]]}", mnemonic)
+def operation_of(mnemonic: str, implied: dict[str, int], architecture: str) -> str:
+    name = mnemonic
+    if name.startswith("image_"):
+        if name == "image_msaa_load" and architecture == "gfx10":  # One sample's components, not four samples.
+            return "image_msaa_load_x"
+        kind = name.removeprefix("image_atomic_")
+        return name.replace(kind, IMAGE_ATOMICS.get(kind, kind)) + "_rtn" * bool(implied)
+    if architecture in ("gfx6", "gfx7", "gfx8"):  # Every 32-bit addition writes a carry, and its name does not say so.
+        name = re.sub(r"^v_(add|sub|subrev|addc|subb|subbrev)_[iu]32", r"v_\1_co_u32", name)
+    sizes = "|".join(_SIZES)
+    name = re.sub(rf"_({sizes})(_d16_hi|_d16|_addtid|)$", lambda match: f"{match[2]}_{_SIZES[match[1]]}", name)
+    name = re.sub(
+        r"_atomic_f(min|max|cmpswap)(_x2)?$", lambda match: f"_atomic_{match[1]}_f{64 if match[2] else 32}", name
+    )
     name = re.sub(
         rf"_atomic_({'|'.join(_ATOMICS)})(_x2)?$",
         lambda match: f"_atomic_{_ATOMICS[match[1]]}{64 if match[2] else 32}",
@@ -64,26 +85,23 @@ def operation_of(mnemonic: str, implied: dict[str, int]) -> str:
     )
     for pattern, replacement in _RENAMINGS:
         name = re.sub(pattern, replacement, name)
+    if "tfe" in implied:
+        return name + "_tfe"
     if "lds" in implied:
         return name if "_lds_" in name else re.sub(r"_(load|store)_", r"_\1_lds_", name)
     return name + "_rtn" if implied and "_atomic_" in name else name
 
 
-# By operation, mnemonics of generations that have no table here, which LLVM may still take as aliases.
+# By operation, mnemonics that are in no table, which LLVM may still take as aliases.
 _OLD_MNEMONICS = {
-    "v_fmac_dx9_zero_f32": "v_fmac_legacy_f32",
-    "v_fma_dx9_zero_f32": "v_fma_legacy_f32",
     "v_accvgpr_read_b32": "v_accvgpr_read",
     "v_accvgpr_write_b32": "v_accvgpr_write",
+    "image_atomic_fmin": "image_atomic_min_num_flt",
+    "image_atomic_fmax": "image_atomic_max_num_flt",
+    "s_add_nc_u64": "s_add_u64",
+    "s_sub_nc_u64": "s_sub_u64",
     "v_dot4_i32_iu8": "v_dot4_i32_i8",
     "v_dot8_i32_iu4": "v_dot8_i32_i4",
-    "s_set_inst_prefetch_distance": "s_inst_prefetch",
-    **{
-        f"{space}_atomic_{new}{returns}": f"{space}_atomic_{old}"
-        for space in ("flat", "global", "buffer")
-        for new, old in (("min_f32", "fmin"), ("max_f32", "fmax"), ("cmpswap_f32", "fcmpswap"), ("csub_u32", "csub"))
-        for returns in ("", "_rtn")
-    },
 }
 
 

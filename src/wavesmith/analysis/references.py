@@ -37,7 +37,7 @@ class References:
         self.indirect_targets = [
             function
             for function in module.functions
-            if function.blocks and not function.is_kernel and (function in taken or not is_internal(function))
+            if function.blocks and not function.is_entry and (function in taken or not is_internal(function))
         ]
 
     def _scan(self, function: Function) -> None:

@@ -8,17 +8,17 @@ from typing import Final, NamedTuple
 
 from wavesmith.checker.functions import Function, Site
 from wavesmith.isa.hazards import watches_for
-from wavesmith.isa.hazards.watch import SA_SDST, VA_SDST, VA_VCC, VA_VDST, Cure, Violation, Watch
+from wavesmith.isa.hazards.watch import SA_SDST, VA_SDST, VA_VCC, VA_VDST, VM_VSRC, Cure, Violation, Watch
 from wavesmith.isa.opcode import NO_FALL_THROUGH
 from wavesmith.isa.paths import State, Walk
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.registers import format_register
 from wavesmith.isa.traits import ALL_REGISTERS, CALL, JUMP, Traits
-from wavesmith.isa.waits.counters import wait_rules
+from wavesmith.isa.waits.counters import checked_wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
 
 _RETURN_ADDRESS: Final = 30  # The SGPR pair, in the calling convention.
-_ALU_FIELDS: Final = {"sa_sdst": SA_SDST, "va_vcc": VA_VCC, "va_sdst": VA_SDST, "va_vdst": VA_VDST}
+_ALU_FIELDS: Final = {"sa_sdst": SA_SDST, "va_vcc": VA_VCC, "va_sdst": VA_SDST, "va_vdst": VA_VDST, "vm_vsrc": VM_VSRC}
 
 
 class Finding(NamedTuple):
@@ -33,7 +33,7 @@ def check_function(function: Function) -> list[Finding]:
     """In the order of their addresses."""
     found = [Finding("unreadable", reason, offset, None, None) for offset, reason in function.unreadable.items()]
     if function.blocks:
-        outstanding = Outstanding(wait_rules(function.target.processor))
+        outstanding = Outstanding(checked_wait_rules(function.target.processor))
         if not function.is_kernel and not _has_own_convention(function):
             outstanding.enter_function()
         found += _along_every_path(function, outstanding, partial(_check_waits, function.target.processor))
@@ -101,6 +101,8 @@ def _describe_conflict(site: Site, conflict: Conflict, returns: bool, processor:
         return "the caller may have left loads outstanding"
     code = (conflict.registers & -conflict.registers).bit_length() - 1
     name = format_register(code, 1, processor)
+    if conflict.holds_source:
+        return f"{name} {'may be' if returns else 'is'} overwritten before it has been sent"
     if returns:
         return f"the function returns while {name} is still being loaded"
     return f"{name} is {'read' if site.reads >> code & 1 else 'overwritten'} before its load has finished"

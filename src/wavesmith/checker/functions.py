@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from wavesmith.codeobject.kernel import read_kernels
 from wavesmith.codeobject.objectfile import EXECUTABLE, ObjectFile, Symbol, SymbolKind
+from wavesmith.codeobject.shader import read_shaders
 from wavesmith.errors import Error
 from wavesmith.isa.decoder import Decoder
 from wavesmith.isa.instruction import Instruction
@@ -43,6 +44,7 @@ class Function(NamedTuple):
 def read_functions(file: ObjectFile) -> list[Function]:
     """The kernels, and whatever else has a function symbol."""
     wave_sizes = {kernel.symbol.removesuffix(".kd"): kernel.wave_size for kernel in read_kernels(file).values()}
+    shaders = read_shaders(file)
     symbols = [
         symbol
         for symbol in file.symbols.values()
@@ -57,8 +59,12 @@ def read_functions(file: ObjectFile) -> list[Function]:
     for (section, _), symbol in sorted(starts.items()):
         target = file.target._replace(wave_size=wave_sizes.get(symbol.name, file.target.wave_size))
         unreadable: dict[int, str] = {}
-        blocks = _split(readers[section].read(symbol, target.wave_size, unreadable), symbol.value)
-        functions.append(Function(symbol, target, symbol.name in wave_sizes, blocks, unreadable))
+        may_be_shader = file.system != "amdhsa" or symbol.name in shaders
+        sites = readers[section].read(symbol, target.wave_size, unreadable, may_be_shader)
+        # PAL's metadata names one function for each stage, but any that never returns to a caller is a shader.
+        is_shader = symbol.name in shaders or (may_be_shader and not any(site.kinds & JUMP for site in sites.values()))
+        blocks = _split(sites, symbol.value)
+        functions.append(Function(symbol, target, symbol.name in wave_sizes or is_shader, blocks, unreadable))
     return functions
 
 
@@ -69,9 +75,10 @@ class _Reader:
         self.relocated = {relocation.offset for relocation in file.sections[section].relocations}
         self.entries = {offset for name, offset in starts if name == section}
 
-    def read(self, symbol: Symbol, wave_size: int, unreadable: dict[int, str]) -> dict[int, Site]:
+    def read(self, symbol: Symbol, wave_size: int, unreadable: dict[int, str], is_shader: bool) -> dict[int, Site]:
+        """A shader returns by reaching its end."""
         sites: dict[int, Site] = {}
-        starts = [symbol.value]
+        starts = [symbol.value] if symbol.size or not is_shader else []
         end = symbol.value + symbol.size if symbol.size else len(self.data)
         while starts:
             offset = starts.pop()
@@ -85,7 +92,7 @@ class _Reader:
                 site = sites[offset] = Site(instruction, offset, size)
                 site.describe(wave_size)
                 self._find_destination(site, addresses)
-                if site.destination is not None:
+                if site.destination is not None and not (is_shader and site.destination == end):
                     if 0 <= site.destination < len(self.data):
                         starts.append(site.destination)
                     else:

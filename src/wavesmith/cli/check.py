@@ -7,10 +7,13 @@ import sys
 
 import click
 
+from wavesmith.checker.r600 import check_object
 from wavesmith.checker.report import check_file, format_report
 from wavesmith.cli import files
 from wavesmith.cli.messages import blaming
 from wavesmith.codeobject.assembly.assembler import assemble
+from wavesmith.codeobject.elf import is_32_bit
+from wavesmith.codeobject.r600.code import load_object
 from wavesmith.codeobject.reader import read_object
 
 
@@ -18,11 +21,18 @@ from wavesmith.codeobject.reader import read_object
 @click.argument("source", metavar="IN")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
 def command(source: str, as_json: bool) -> None:
-    """Find missing waits and hazards in a code object or in assembly, without running it."""
+    """Find missing waits and hazards in a code object or in assembly, without running it.
+
+    In an R600 object, find what breaks the rules of bundles, clauses and the stack.
+    """
     name = files.display_name(source)
     data = files.read_input(source)
     with blaming(name):
-        is_assembly = files.is_assembly(source, data)
-        report = check_file(assemble(data, name)) if is_assembly else check_file(read_object(data), data)
+        if is_32_bit(data):
+            report = check_object(load_object(data).file)
+        elif files.is_assembly(source, data):
+            report = check_file(assemble(data, name))
+        else:
+            report = check_file(read_object(data), data)
     click.echo(json.dumps(report, indent=2) + "\n" if as_json else format_report(report, name), nl=False)
     sys.exit(1 if report["findings"] else 0)

@@ -21,11 +21,12 @@ _Result = tuple[bytes | None, list[str]]  # An input's output, unless it failed,
 
 
 def _check_pass_names(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
-    from wavesmith.compiler import PASS_NAMES
+    from wavesmith.compiler import PASS_NAMES, r600_pass_names
 
     for name in names:
-        if name not in PASS_NAMES:
-            raise click.BadParameter(f"there is no pass '{name}'; the passes are {', '.join(PASS_NAMES)}")
+        if name not in PASS_NAMES and name not in r600_pass_names():
+            passes = f"{', '.join(PASS_NAMES)}; and for R600, {', '.join(r600_pass_names())}"
+            raise click.BadParameter(f"there is no pass '{name}'; the passes are {passes}")
     return names
 
 

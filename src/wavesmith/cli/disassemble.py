@@ -15,7 +15,7 @@ from wavesmith.sources import Sources
 @click.option("-o", "--output", metavar="OUT", default=files.STREAM, help="By default standard output.")
 @click.option("-S", "--source", "shows_source", is_flag=True, help="Interleave the source lines, as comments.")
 def command(source: str, output: str, shows_source: bool) -> None:
-    """Disassemble a code object to text that assembles again."""
+    """Disassemble a code object to text, which assembles again unless it is for the R600 family."""
     files.check_output(source, output, "asm")
     with blaming(files.display_name(source)):
         text = wavesmith.load(files.read_input(source)).listing(Sources() if shows_source else None)

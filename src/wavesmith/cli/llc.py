@@ -23,6 +23,8 @@ usage: wavesmith-llc [FLAGS] [IN]
 Compile LLVM IR or bitcode, as llc does. Without IN, read standard input.
 
   -mtriple=amdgcn-amd-amdhsa, -march=amdgcn
+  -mtriple=amdgcn-mesa-mesa3d        for shaders, as are amdgcn-amd-amdpal and amdgcn--
+  -mtriple=r600--, -march=r600       for cypress, cayman and the rest of the R600 family
   -mcpu=CPU                          such as gfx1100, gfx942:xnack- or gfx11-generic
   -mattr=+A,-B                       wavefrontsize32, wavefrontsize64, cumode, xnack, sramecc
   -O0 to -O3                         2 by default
@@ -36,10 +38,13 @@ Compile LLVM IR or bitcode, as llc does. Without IN, read standard input.
 A flag that would change what the code means is refused."""
 
 _BOOLEAN: Final = "true|false|0|1"
+_SYSTEMS: Final = "amdhsa|amdpal|mesa3d|unknown|"
 # The values that each flag may have.
 _FLAGS: Final = {
     "o": ".+", "mcpu": ".*", "mattr": ".*", "O": "[0-3]", "filetype": "asm|obj|null",
-    "mtriple": r"(amdgcn|amdgpu[0-9a-z.]*)-(amd|unknown|)-amdhsa(-|-unknown|-opencl)?", "march": "amdgcn",
+    "mtriple": rf"(amdgcn|amdgpu[0-9a-z.]*)(-(amd|mesa|unknown|)(-({_SYSTEMS})(-|-unknown|-opencl)?)?)?"
+    "|r600(-[a-z0-9]*)*",
+    "march": "amdgcn|r600",
     "relocation-model": "pic|static|dynamic-no-pic", "code-model": "small", "amdhsa-code-object-version": "[456]",
     "fp-contract": "fast|on",
 }  # fmt: skip
@@ -130,6 +135,7 @@ def _choices(flags: dict[str, str]) -> TargetChoices:
         code_object_version=int(version) if version else None,
         xnack=features.get("xnack"),
         sramecc=features.get("sramecc"),
+        triple=flags.get("mtriple") or ("r600--" if flags.get("march") == "r600" else None),
         default_version=_LLC_DEFAULT_VERSION,
     )
 

@@ -35,6 +35,8 @@ def command(
       f32:1,2,3           these numbers; the types are i8 to i64, u8 to u64, f16, bf16, f32 and f64
       zeros:f32:1024      a generated buffer; also ones, range and random, and shapes such as 32x32
       local:4096          that many bytes of LDS, for an OpenCL local pointer
+      image:data.npy      an image of any such array; image,dim=3d,format=unorm:... has settings
+      sampler             a sampler; sampler,filter=linear,normalized=0 has settings
     """
     import numpy as np
 
@@ -49,7 +51,8 @@ def command(
     with ProgressBar(kernel) as bar:
         run = wavesmith.emulate(code, kernel, values, progress=bar.update, **launch)
 
-    buffers = {index: value for index, value in enumerate(values) if isinstance(value, np.ndarray)}
+    arrays = [value.array if isinstance(value, wavesmith.Image) else value for value in values]
+    buffers = {index: value for index, value in enumerate(arrays) if isinstance(value, np.ndarray)}
     if save is not None:
         os.makedirs(save, exist_ok=True)
         for index, buffer in buffers.items():

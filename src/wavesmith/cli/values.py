@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from dataclasses import fields
 from math import prod
 from typing import Any, Final
 
@@ -20,6 +22,8 @@ TYPES: Final[dict[str, np.dtype[Any]]] = {
     **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
     "bf16": np.dtype(ml_dtypes.bfloat16),
 }
+_DESCRIBED: Final = re.compile(r"(image|sampler)((?:,[^:]*)?)(?::(.*))?")
+_NUMERIC_SETTINGS: Final = ("normalized", "border", "lod_bias", "lod_range")
 
 
 def _random(count: int, dtype: np.dtype[Any], generator: np.random.Generator) -> NDArray[Any]:
@@ -55,8 +59,10 @@ def fit_to_kernel(values: list[Any], arguments: tuple[Argument, ...]) -> list[An
     ]
 
 
-def parse_value(text: str, generator: np.random.Generator) -> NDArray[Any] | wavesmith.Local | int | float:
+def parse_value(text: str, generator: np.random.Generator) -> Any:
     """Raise ValueError if the text is no value, and wavesmith.Error if it names a file that is no array."""
+    if described := _DESCRIBED.fullmatch(text):
+        return _parse_described(described[1], described[2], described[3], generator)
     if text.endswith(".npy"):
         return _load_array(text)
     match text.split(":"):
@@ -71,7 +77,28 @@ def parse_value(text: str, generator: np.random.Generator) -> NDArray[Any] | wav
                 raise ValueError(f"the types are {', '.join(TYPES)}")
             shape = _parse_shape(sizes, TYPES[name])
             return _GENERATORS[recipe](prod(shape), TYPES[name], generator).reshape(shape)
-    raise ValueError(f"expected a number, FILE.npy, TYPE:A,B,..., local:BYTES or {'|'.join(_GENERATORS)}:TYPE:SHAPE")
+    forms = f"TYPE:A,B,..., local:BYTES, image:ARRAY, sampler or {'|'.join(_GENERATORS)}:TYPE:SHAPE"
+    raise ValueError(f"expected a number, FILE.npy, {forms}")
+
+
+def _parse_described(kind: str, settings: str, content: str | None, generator: np.random.Generator) -> Any:
+    """An image or a sampler. Several arrays are mip levels, and several values of a setting are a tuple."""
+    made = wavesmith.Image if kind == "image" else wavesmith.Sampler
+    known = [field.name for field in fields(made) if field.name not in ("array", "mipmaps")]
+    options: dict[str, Any] = {}
+    for name, _, text in (setting.partition("=") for setting in settings.split(",")[1:]):
+        if name not in known:
+            raise ValueError(f"the settings of {kind}s are {', '.join(known)}")
+        parts = [_parse_number(part) if name in _NUMERIC_SETTINGS else part for part in text.split("/")]
+        options[name] = parts[0] if len(parts) == 1 else tuple(parts)
+    if (content is None) == (kind == "image"):
+        raise ValueError("expected image,NAME=VALUE...:ARRAY or sampler,NAME=VALUE...")
+    if content is not None:
+        options["array"], *options["mipmaps"] = (parse_value(level, generator) for level in content.split(";"))
+    try:
+        return made(**options)
+    except wavesmith.Error as error:
+        raise ValueError(error) from error
 
 
 def _load_array(path: str) -> NDArray[Any]:

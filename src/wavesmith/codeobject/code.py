@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from wavesmith.codeobject.elf import is_32_bit
 from wavesmith.codeobject.linker import link
 from wavesmith.codeobject.objectfile import ObjectFile
 from wavesmith.codeobject.writer import write_relocatable
@@ -22,6 +23,7 @@ from wavesmith.sources import Sources
 if TYPE_CHECKING:
     from wavesmith.codeobject.image import MemoryImage
     from wavesmith.codeobject.kernel import Kernel
+    from wavesmith.codeobject.shader import Shader
 
 # A location, then those that it is inlined at: a file, a line, a column and perhaps a function's name.
 _PickledChain = list[tuple[Any, ...]]
@@ -32,6 +34,8 @@ class CodeObject:
 
     `compile` and `load` make one; `data` is the ELF file that `file` was read from, if it was.
     """
+
+    is_r600 = False  # Not public. That family has a subclass, in r600/code.py.
 
     def __init__(self, file: ObjectFile, data: bytes | None = None) -> None:
         self._file = file
@@ -55,6 +59,12 @@ class CodeObject:
         return self._kernels
 
     @property
+    def shaders(self) -> dict[str, Shader]:
+        from wavesmith.codeobject.shader import read_shaders
+
+        return read_shaders(self._file)
+
+    @property
     def assembly(self) -> str:
         """The code, data and metadata as text that `wavesmith as` and llvm-mc assemble."""
         if self._assembly is None:
@@ -72,7 +82,7 @@ class CodeObject:
             if name.startswith(("_Z", "__oc")):
                 problem += ". A built-in of OpenCL or HIP needs the device libraries: see --device-libs"
             raise CompileError(problem, location)
-        return self._image()
+        return self._image() if self._file.system == "amdhsa" or self._file.is_linked else self._object()
 
     def _image(self) -> bytes:
         if self._linked_data is None:
@@ -94,16 +104,21 @@ class CodeObject:
         return self._relocatable_data
 
     def __repr__(self) -> str:
-        return f"<CodeObject for {self.target.processor.name}: {', '.join(self.kernels) or 'no kernels'}>"
+        entries = ", ".join([*self.kernels, *self.shaders]) or "no kernels"
+        return f"<CodeObject for {self.target.processor.name}: {entries}>"
 
     def __reduce__(self) -> tuple[Callable[..., CodeObject], tuple[Any, ...]]:
         """Pickle as an ELF file and plain numbers, which every later release can read."""
         data = bytes(self) if self._file.is_linked else self._object()
-        lines = [(offset, _flatten(location)) for offset, location in self._file.lines]
-        warnings = [(warning.message, _flatten(warning.location)) for warning in self.warnings]
+        lines = [(offset, flatten_location(location)) for offset, location in self._file.lines]
+        warnings = [(warning.message, flatten_location(warning.location)) for warning in self.warnings]
         return _unpickle, (data, lines, self.target.wave_size, warnings)
 
     # For the emulator and the reports; not public.
+
+    @property
+    def object_file(self) -> ObjectFile:
+        return self._file
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -157,20 +172,24 @@ class CodeObject:
             start = self._linked().sections[".text"].address
         except Error:
             return []
-        return [(address - start, location) for address, location in _read_line_table(bytes(self)) if location]
+        return [(address - start, location) for address, location in _read_line_table(self._image()) if location]
 
     def _read_lines(self) -> list[tuple[int, Location | None]]:
         if not self._file.lines:
-            return _read_line_table(bytes(self))
+            return _read_line_table(self._image())
         start = self._linked().sections[".text"].address
         rows: list[tuple[int, Location | None]] = [(start + offset, location) for offset, location in self._file.lines]
         return [*rows, (start + self._file.sections[".text"].size, None)]
 
 
 def load(source: bytes | bytearray | memoryview | str | os.PathLike[str]) -> CodeObject:
-    """Read an AMDHSA code object of version 4 to 6, linked or relocatable, from its content or its path."""
+    """Read a code object, linked or relocatable, from its content or its path."""
     if isinstance(source, bytes | bytearray | memoryview):
         data = bytes(source)
+        if is_32_bit(data):
+            from wavesmith.codeobject.r600.code import load_object
+
+            return load_object(data)
         return CodeObject(_read(data), data)
     try:
         return load(read_file(source))
@@ -192,11 +211,11 @@ def _read_line_table(data: bytes) -> list[tuple[int, Location | None]]:
     return read_line_table(data)
 
 
-def _flatten(location: Location) -> _PickledChain:
+def flatten_location(location: Location) -> _PickledChain:
     return [(link.file, link.line, link.column, link.function_name) for link in location.written_chain()]
 
 
-def _unflatten(chain: _PickledChain) -> Location:
+def unflatten_location(chain: _PickledChain) -> Location:
     location = None
     for file, line, column, *names in reversed(chain):
         location = Location(file, line, column, location, Subprogram(names[0]) if any(names) else None)
@@ -213,6 +232,6 @@ def _unpickle(
     """Stored pickles name this function, so it keeps its name, its module and these arguments."""
     file = _read(data)
     file.target = file.target._replace(wave_size=wave_size)
-    file.lines = [(offset, _unflatten(chain)) for offset, chain in lines]
-    file.warnings = [CompileWarning(message, _unflatten(chain)) for message, chain in warnings]
+    file.lines = [(offset, unflatten_location(chain)) for offset, chain in lines]
+    file.warnings = [CompileWarning(message, unflatten_location(chain)) for message, chain in warnings]
     return CodeObject(file, data)

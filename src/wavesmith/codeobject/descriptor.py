@@ -37,10 +37,11 @@ _RSRC3: Final = 352
 _RSRC1: Final = 384
 _RSRC2: Final = 416
 _PROPERTIES: Final = 448
-_SOFTWARE_SCRATCH: Final = ("gfx9", "gfx90a")
+_SOFTWARE_SCRATCH: Final = ("gfx6", "gfx7", "gfx8", "gfx9", "gfx90a", "gfx10")
 _UNIFIED_VGPRS: Final = ("gfx90a", "gfx942")
-_RDNA: Final = ("gfx11", "gfx12")
-_BEFORE_GFX12: Final = ("gfx9", "gfx90a", "gfx942", "gfx11")
+_RDNA: Final = ("gfx10", "gfx11", "gfx12")
+_BEFORE_GFX12: Final = (*_SOFTWARE_SCRATCH, "gfx942", "gfx11")
+_FROM_GFX9: Final = ("gfx9", *_UNIFIED_VGPRS, *_RDNA)
 
 FIELDS: Final = (
     Field("group_segment_fixed_size", 0, 32),
@@ -74,12 +75,12 @@ FIELDS: Final = (
     Field("dx10_clamp", _RSRC1 + 21, 1, _BEFORE_GFX12),
     Field("ieee_mode", _RSRC1 + 23, 1, _BEFORE_GFX12),
     Field("round_robin_scheduling", _RSRC1 + 21, 1, ("gfx12",)),
-    Field("fp16_overflow", _RSRC1 + 26),
+    Field("fp16_overflow", _RSRC1 + 26, 1, _FROM_GFX9),
     Field("tg_split", _RSRC3 + 16, 1, _UNIFIED_VGPRS),
     Field("workgroup_processor_mode", _RSRC1 + 29, 1, _RDNA),
     Field("memory_ordered", _RSRC1 + 30, 1, _RDNA),
     Field("forward_progress", _RSRC1 + 31, 1, _RDNA),
-    Field("shared_vgpr_count", _RSRC3, 4, ("gfx11",)),
+    Field("shared_vgpr_count", _RSRC3, 4, ("gfx10", "gfx11")),
     Field("inst_pref_size", _RSRC3 + 4, 6, ("gfx11",)),
     Field("inst_pref_size", _RSRC3 + 4, 8, ("gfx12",)),
     Field("exception_fp_ieee_invalid_op", _RSRC2 + 24),

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.codeobject.metadata import pack_metadata
 from wavesmith.codeobject.objectfile import ALLOCATED, Binding, ObjectFile, Section, Symbol
 
 MAGIC: Final = b"\x7fELF"
 EM_AMDGPU: Final = 224
-OSABI_AMDHSA: Final = 64
+OS_ABIS: Final = {"": 0, "amdhsa": 64, "amdpal": 65, "mesa3d": 66}
 ABI_VERSION_BIAS: Final = 2  # Code object v4 has ABI version 2.
 ET_REL: Final = 1
 ET_DYN: Final = 3
@@ -23,10 +23,12 @@ SHT_HASH: Final = 5
 SHT_DYNAMIC: Final = 6
 SHT_NOTE: Final = 7
 SHT_NOBITS: Final = 8
+SHT_REL: Final = 9
 SHT_DYNSYM: Final = 11
 SHT_GNU_HASH: Final = 0x6FFFFFF6
 SHN_UNDEF: Final = 0
 SHN_LORESERVE: Final = 0xFF00
+SHN_AMDGPU_LDS: Final = 0xFF00
 SHN_ABS: Final = 0xFFF1
 
 NT_AMDGPU_METADATA: Final = 32
@@ -38,15 +40,42 @@ PROGRAM_HEADER: Final = Struct("<IIQQQQQQ")
 SECTION_HEADER: Final = Struct("<IIQQQQIIQQ")
 SYMBOL: Final = Struct("<IBBHQQ")
 RELA: Final = Struct("<QIIq")  # r_info is the type, then the symbol's index.
+REL: Final = Struct("<QII")  # Outside AMDHSA the addend is in the bytes to be filled in.
 NOTE_HEADER: Final = Struct("<III")
+SYMBOL_32: Final = Struct("<IIIBBH")
 
 _ENTRY_SIZES: Final = {
     SHT_SYMTAB: SYMBOL.size,
     SHT_DYNSYM: SYMBOL.size,
     SHT_RELA: RELA.size,
+    SHT_REL: REL.size,
     SHT_HASH: 4,
     SHT_DYNAMIC: 16,
 }
+
+
+class ElfClass(NamedTuple):
+    number: int
+    file_header: Struct
+    section_header: Struct
+    entry_sizes: dict[int, int]
+
+
+CLASS_32: Final = ElfClass(1, Struct("<4sBBBBB7xHHIIIIIHHHHHH"), Struct("<10I"), {SHT_SYMTAB: SYMBOL_32.size})
+CLASS_64: Final = ElfClass(2, FILE_HEADER, SECTION_HEADER, _ENTRY_SIZES)
+
+
+class Header(NamedTuple):
+    elf_class: ElfClass
+    os_abi: int
+    abi_version: int
+    file_type: int
+    flags: int
+
+
+def is_32_bit(data: bytes) -> bool:
+    """Then it can only be an object for the R600 family."""
+    return data.startswith(MAGIC + bytes([CLASS_32.number]))
 
 
 def encode_name(name: str) -> bytes:
@@ -94,9 +123,15 @@ def section_type(section: Section) -> int:
 
 
 def metadata_note(file: ObjectFile) -> ElfSection:
-    packed = pack_metadata(file.metadata)
-    note = NOTE_HEADER.pack(7, len(packed), NT_AMDGPU_METADATA) + b"AMDGPU\0\0" + packed + bytes(-len(packed) % 4)
-    return ElfSection(".note", SHT_NOTE, ALLOCATED, 4, bytearray(note))
+    note = pack_note("AMDGPU", NT_AMDGPU_METADATA, pack_metadata(file.metadata))
+    return ElfSection(".note", SHT_NOTE, ALLOCATED, 4, note)
+
+
+def pack_note(owner: str, kind: int, content: bytes) -> bytearray:
+    note = bytearray(NOTE_HEADER.pack(len(owner) + 1, len(content), kind))
+    for part in (encode_name(owner) + b"\0", content):
+        note += part + bytes(-len(part) % 4)
+    return note
 
 
 def is_temporary(symbol: Symbol) -> bool:
@@ -115,28 +150,35 @@ def number_sections(sections: list[ElfSection]) -> None:
 
 
 def write_file(file: ObjectFile, file_type: int, sections: list[ElfSection], program_headers: list[bytes]) -> bytes:
+    abi_version = file.version - ABI_VERSION_BIAS if file.system == "amdhsa" else 0
+    header = Header(CLASS_64, OS_ABIS[file.system], abi_version, file_type, _machine_flags(file))
+    return write_sections(header, sections, program_headers)
+
+
+def write_sections(header: Header, sections: list[ElfSection], program_headers: list[bytes]) -> bytes:
     """Put together numbered sections; those with no place in the file yet follow those that have one."""
+    number, file_header, section_header, entry_sizes = header.elf_class
     names = StringTable()
     sections = [*sections, ElfSection(".shstrtab", SHT_STRTAB, 0, 1, names.data)]
     name_offsets = [names.add(section.name) for section in sections]
-    output = bytearray(FILE_HEADER.size) + b"".join(program_headers)
-    headers = bytearray(SECTION_HEADER.size)
+    output = bytearray(file_header.size) + b"".join(program_headers)
+    headers = bytearray(section_header.size)
     for section, name in zip(sections, name_offsets, strict=True):
         offset = section.offset or round_up(len(output), section.alignment)
         if section.type != SHT_NOBITS:
             output += bytes(offset - len(output))
             output += section.data
         link = section.link.index if section.link else 0
-        headers += SECTION_HEADER.pack(
+        headers += section_header.pack(
             name, section.type, section.flags, section.address, offset, section.size,
-            link, section.info, section.alignment, _ENTRY_SIZES.get(section.type, 0),
+            link, section.info, section.alignment, entry_sizes.get(section.type, 0),
         )  # fmt: skip
     output += bytes(-len(output) % 8)
-    FILE_HEADER.pack_into(
-        output, 0, MAGIC, 2, 1, 1, OSABI_AMDHSA, file.version - ABI_VERSION_BIAS, file_type, EM_AMDGPU, 1, 0,
-        FILE_HEADER.size if program_headers else 0, len(output), _machine_flags(file), FILE_HEADER.size,
+    file_header.pack_into(
+        output, 0, MAGIC, number, 1, 1, header.os_abi, header.abi_version, header.file_type, EM_AMDGPU, 1, 0,
+        file_header.size if program_headers else 0, len(output), header.flags, file_header.size,
         PROGRAM_HEADER.size if program_headers else 0, len(program_headers),
-        SECTION_HEADER.size, len(sections) + 1, len(sections),
+        section_header.size, len(sections) + 1, len(sections),
     )  # fmt: skip
     return bytes(output + headers)
 

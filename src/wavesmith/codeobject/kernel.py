@@ -76,13 +76,11 @@ def _read_kernel(file: ObjectFile, symbol: str, entry: dict[str, Any]) -> Kernel
     sgprs = _count(entry, ".sgpr_count", descriptor.allocated_sgprs(processor))
     agprs = _count(entry, ".agpr_count", 0)
     lds_bytes = descriptor.group_segment_fixed_size
-    max_group_size = min(_count(entry, ".max_flat_workgroup_size", MAX_GROUP_SIZE), MAX_GROUP_SIZE)
-    required = _required_group_size(entry)
+    arguments, max_group_size, required = read_launch_facts(entry)
     if required:
         waves = occupancy(target, total_vgprs, sgprs, lds_bytes, prod(required))
     else:
         waves = best_occupancy(target, total_vgprs, sgprs, lds_bytes, max_group_size)
-    arguments = [_read_argument(argument) for argument in _maps(entry, ".args")]
     return Kernel(
         name=_optional(entry, ".name", str) or symbol.removesuffix(".kd"),
         arguments=tuple(argument for argument in arguments if not argument.kind.startswith("hidden_")),
@@ -101,6 +99,13 @@ def _read_kernel(file: ObjectFile, symbol: str, entry: dict[str, Any]) -> Kernel
         descriptor=descriptor,
         metadata=entry,
     )
+
+
+def read_launch_facts(entry: dict[str, Any]) -> tuple[list[Argument], int, tuple[int, ...] | None]:
+    """A kernel's arguments, the most work-items in its work-group, and the size that it requires."""
+    arguments = [_read_argument(argument) for argument in _maps(entry, ".args")]
+    max_group_size = min(_count(entry, ".max_flat_workgroup_size", MAX_GROUP_SIZE), MAX_GROUP_SIZE)
+    return arguments, max_group_size, _required_group_size(entry)
 
 
 def _read_argument(entry: dict[str, Any]) -> Argument:

@@ -9,7 +9,12 @@ import msgpack
 from wavesmith.errors import Error
 from wavesmith.isa.processors import Target, find_processor
 
-_TRIPLE: Final = "amdgcn-amd-amdhsa-"
+_TRIPLES: Final = {
+    "amdhsa": "amdgcn-amd-amdhsa-",
+    "amdpal": "amdgcn-amd-amdpal-",
+    "mesa3d": "amdgcn-mesa-mesa3d-",
+    "": "amdgcn-unknown-unknown-",
+}
 
 
 def new_metadata(target: Target, version: int, kernels: list[dict[str, Any]]) -> dict[str, Any]:
@@ -21,18 +26,18 @@ def new_metadata(target: Target, version: int, kernels: list[dict[str, Any]]) ->
     }
 
 
-def format_target_id(target: Target) -> str:
+def format_target_id(target: Target, system: str = "amdhsa") -> str:
     """Such as amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-."""
     features = (("sramecc", target.sramecc), ("xnack", target.xnack))
     settings = "".join(f":{name}{'+' if is_on else '-'}" for name, is_on in features if is_on is not None)
-    return f"{_TRIPLE}-{target.processor.name}{settings}"
+    return f"{_TRIPLES[system]}-{target.processor.name}{settings}"
 
 
 def parse_target_id(text: str) -> Target:
     """Read a whole target id, or the part from the processor on. The wave size is the processor's default."""
     name, *settings = text.split(":")
-    if name.startswith(_TRIPLE):
-        name = name.removeprefix(_TRIPLE).partition("-")[2]
+    if name.startswith("amdgcn-"):
+        name = name.split("-", 4)[-1]
     processor = find_processor(name)
     features: dict[str, bool] = {}
     for setting in settings:
@@ -44,13 +49,19 @@ def parse_target_id(text: str) -> Target:
     return Target(processor, processor.wave_sizes[0], features.get("xnack"), features.get("sramecc"))
 
 
+def system_of(triple: str) -> str:
+    """The operating system in a triple or a target id, if it is a known one."""
+    system = "".join(triple.split("-")[2:3])
+    return system if system in _TRIPLES else ""
+
+
 def pack_metadata(metadata: dict[str, Any]) -> bytes:
     packed: bytes = msgpack.packb(_with_sorted_keys(metadata), unicode_errors="surrogateescape")
     return packed
 
 
 def unpack_metadata(data: bytes) -> dict[str, Any]:
-    metadata = msgpack.unpackb(data, unicode_errors="surrogateescape")
+    metadata = msgpack.unpackb(data, unicode_errors="surrogateescape", strict_map_key=False)
     if not isinstance(metadata, dict):
         raise Error("the metadata is not a map")
     return metadata
@@ -59,9 +70,8 @@ def unpack_metadata(data: bytes) -> dict[str, Any]:
 def _with_sorted_keys(node: Any) -> Any:
     """The same metadata gives the same bytes, in whatever order it was put together."""
     if isinstance(node, dict):
-        return {
-            key: _with_sorted_keys(item) if type(item) in (dict, list) else item for key, item in sorted(node.items())
-        }
+        pairs = ((key, node[key]) for key in sorted(node, key=str))  # PAL has numbers for keys too.
+        return {key: _with_sorted_keys(item) if type(item) in (dict, list) else item for key, item in pairs}
     if isinstance(node, list):
         return [_with_sorted_keys(item) for item in node]
     return node

@@ -30,6 +30,8 @@ STANDARD_SECTIONS: Final = {
     ".bss": ALLOCATED | WRITABLE,
 }
 
+CONFIG_SECTION: Final = ".AMDGPU.config"  # The registers of shaders.
+
 # Values of `Symbol.section` that name no section.
 UNDEFINED: Final = ""
 ABSOLUTE: Final = "*ABS*"
@@ -115,6 +117,11 @@ class Symbol:
         self.binding = binding
         self.visibility = visibility
 
+    @property
+    def is_in_lds(self) -> bool:
+        """Then the driver places it, and its value is its alignment."""
+        return self.section == UNDEFINED and self.value > 0
+
 
 class Section:
     __slots__ = ("address", "alignment", "data", "flags", "is_zero_filled", "name", "relocations", "zero_bytes")
@@ -159,6 +166,7 @@ class ObjectFile:
         "metadata",
         "sections",
         "symbols",
+        "system",
         "target",
         "unresolved",
         "unshareable",
@@ -169,6 +177,7 @@ class ObjectFile:
     def __init__(self, target: Target, version: int = 5) -> None:
         self.target = target
         self.version = 6 if target.processor.is_generic else version
+        self.system = "amdhsa"  # As in the triple: or mesa3d, amdpal or "", whose objects the driver links.
         self.sections: dict[str, Section] = {}
         self.symbols: dict[str, Symbol] = {}
         self.metadata: dict[str, Any] = {}  # The AMDGPU note: amdhsa.kernels, amdhsa.target, amdhsa.version.

@@ -1,8 +1,9 @@
-"""Read an AMDHSA code object, relocatable or linked, into an ObjectFile."""
+"""Read a code object, relocatable or linked, into an ObjectFile."""
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any, Final
 
@@ -15,6 +16,7 @@ from wavesmith.codeobject.objectfile import (
     ABSOLUTE,
     ALLOCATED,
     CODE_OBJECT_VERSIONS,
+    CONFIG_SECTION,
     EXECUTABLE,
     MAX_ALIGNMENT,
     MAX_IMAGE_BYTES,
@@ -31,6 +33,7 @@ from wavesmith.codeobject.objectfile import (
     Visibility,
 )
 from wavesmith.codeobject.relocate import relocation_width
+from wavesmith.codeobject.shader import stated_wave_size
 from wavesmith.errors import Error
 from wavesmith.isa.processors import ALL_PROCESSORS, Target
 
@@ -39,17 +42,31 @@ _SHF_COMPRESSED: Final = 0x800
 _STT_FILE: Final = 4
 
 
-def read_object(data: bytes) -> ObjectFile:
-    file = _read_header(data)
+@contextmanager
+def reporting_damage() -> Iterator[None]:
     try:
-        _Reader(data, file).read()
+        yield
     except Error:
         raise
     except Exception as error:  # pyelftools and msgpack meet damage with whatever exception it happens to cause.
         raise Error(f"the code object is damaged: {str(error) or type(error).__name__}") from error
+
+
+def section_content(data: bytes, header: Any) -> bytes:
+    start, size = header["sh_offset"], header["sh_size"]
+    if start + size > len(data):
+        raise Error(f"the code object is cut off in its section {header.name}")
+    return data[start : start + size]
+
+
+def read_object(data: bytes) -> ObjectFile:
+    file = _read_header(data)
+    with reporting_damage():
+        _Reader(data, file).read()
     for kernel in read_kernels(file).values():
         is_cu_mode = file.target.processor.has_wgp_mode and not kernel.descriptor.workgroup_processor_mode
         file.target = file.target._replace(wave_size=kernel.wave_size, cu_mode=is_cu_mode)
+    file.target = file.target._replace(wave_size=stated_wave_size(file))
     return file
 
 
@@ -61,11 +78,12 @@ def _read_header(data: bytes) -> ObjectFile:
     _, bits, order, _, os_abi, abi_version, file_type, machine, _, _, _, _, flags, *_ = elf.FILE_HEADER.unpack_from(
         data
     )
-    if (bits, order, machine, os_abi) != (2, 1, elf.EM_AMDGPU, elf.OSABI_AMDHSA):
-        raise Error("not a code object: the ELF file is not for amdgcn-amd-amdhsa")
+    system = next((name for name, number in elf.OS_ABIS.items() if number == os_abi), None)
+    if (bits, order, machine) != (2, 1, elf.EM_AMDGPU) or system is None:
+        raise Error("not a code object: the ELF file is not for amdgcn")
     if file_type not in (elf.ET_REL, elf.ET_DYN):
         raise Error("not a code object: the ELF file is neither relocatable nor a shared object")
-    version = abi_version + elf.ABI_VERSION_BIAS
+    version = abi_version + elf.ABI_VERSION_BIAS if system == "amdhsa" else CODE_OBJECT_VERSIONS[-1]
     if version not in CODE_OBJECT_VERSIONS:
         raise Error(f"code object version {version} is not supported; versions 4 to 6 are")
     processor = next((known for known in ALL_PROCESSORS.values() if known.elf_machine == flags & 0xFF), None)
@@ -75,7 +93,7 @@ def _read_header(data: bytes) -> ObjectFile:
         )
     xnack, sramecc = ((None, None, False, True)[flags >> shift & 3] for shift in (elf.XNACK_SHIFT, elf.SRAMECC_SHIFT))
     file = ObjectFile(Target(processor, processor.wave_sizes[0], xnack, sramecc), version)
-    file.is_linked = file_type == elf.ET_DYN
+    file.is_linked, file.system = file_type == elf.ET_DYN, system
     return file
 
 
@@ -98,10 +116,10 @@ class _Reader:
             self.read_section(index)
         for index in self.indices("SHT_SYMTAB") + self.indices("SHT_DYNSYM"):
             self.read_symbols(index)
-        for index in self.indices("SHT_RELA"):
+        for index in self.indices("SHT_RELA", "SHT_REL"):
             self.read_relocations(self.headers[index])
-        if self.indices("SHT_REL", "SHT_RELR"):
-            raise Error("relocations without addends are not supported")
+        if self.indices("SHT_RELR"):
+            raise Error("packed relocations are not supported")
         for index in self.indices("SHT_NOTE"):
             self.read_notes(self.headers[index])
         if max((section.address + section.size for section in self.sections.values()), default=0) > MAX_IMAGE_BYTES:
@@ -111,15 +129,14 @@ class _Reader:
         return [index for index, header in enumerate(self.headers) if header["sh_type"] in types]
 
     def content(self, header: Any) -> bytes:
-        start, size = header["sh_offset"], header["sh_size"]
-        if start + size > len(self.data):
-            raise Error(f"the code object is cut off in its section {header.name}")
-        return self.data[start : start + size]
+        return section_content(self.data, header)
 
     def read_section(self, index: int) -> None:
         header = self.headers[index]
         flags = header["sh_flags"] & (ALLOCATED | WRITABLE | EXECUTABLE)
-        if not flags & ALLOCATED and (not header.name.startswith(".debug_") or header["sh_type"] == "SHT_NOBITS"):
+        if not flags & ALLOCATED and (
+            not header.name.startswith((".debug_", CONFIG_SECTION)) or header["sh_type"] == "SHT_NOBITS"
+        ):
             return
         section = Section(_unused_name(header.name, self.file.sections), flags, header["sh_type"] == "SHT_NOBITS")
         section.address = header["sh_addr"] if self.file.is_linked else 0
@@ -151,6 +168,8 @@ class _Reader:
                     raise Error(f"the symbol '{name}' lies before its section")
             elif section_index == elf.SHN_ABS and info & 15 != _STT_FILE:
                 symbol.section, symbol.value = ABSOLUTE, value
+            elif section_index == elf.SHN_AMDGPU_LDS:
+                symbol.value = value
             elif section_index != elf.SHN_UNDEF and symbol.binding == Binding.LOCAL:
                 continue
             if symbol.binding == Binding.LOCAL:
@@ -162,7 +181,8 @@ class _Reader:
         if is_dynamic != self.file.is_linked or not (is_dynamic or header["sh_info"] in self.sections):
             return
         names = self.symbol_names[header["sh_link"]]
-        for offset, number, symbol_index, addend in elf.RELA.iter_unpack(self.content(header)):
+        layout = elf.RELA if header["sh_type"] == "SHT_RELA" else elf.REL
+        for offset, number, symbol_index, *stated in layout.iter_unpack(self.content(header)):
             if number == 0:  # R_AMDGPU_NONE
                 continue
             kind, name = RelocationKind(number), names[symbol_index]
@@ -172,6 +192,7 @@ class _Reader:
                 raise Error(f"a relocation lies outside the section {section.name}")
             if name not in self.file.symbols and not (is_dynamic and kind == RelocationKind.RELATIVE64):
                 raise Error(f"a relocation in the section {section.name} has no symbol")
+            addend = stated[0] if stated else _take_addend(section, offset, relocation_width(kind))
             section.relocations.append(Relocation(offset, kind, name, addend))
 
     def section_at(self, address: int) -> Section:
@@ -189,6 +210,12 @@ class _Reader:
                     if key in self.file.metadata:
                         metadata[key] = self.file.metadata[key] + metadata.get(key, [])
                 self.file.metadata |= metadata
+
+
+def _take_addend(section: Section, offset: int, width: int) -> int:
+    addend = int.from_bytes(section.data[offset : offset + width], "little", signed=True)
+    section.data[offset : offset + width] = bytes(width)
+    return addend
 
 
 def _unused_name(name: str, taken: Container[str]) -> str:

@@ -6,7 +6,8 @@ from typing import Final
 
 from wavesmith.codeobject import elf
 from wavesmith.codeobject.elf import ElfSection
-from wavesmith.codeobject.objectfile import ABSOLUTE, UNDEFINED, Binding, ObjectFile, Symbol
+from wavesmith.codeobject.objectfile import ABSOLUTE, UNDEFINED, Binding, ObjectFile, Section, Symbol
+from wavesmith.codeobject.relocate import relocation_width
 from wavesmith.errors import Error
 
 _SHF_INFO_LINK: Final = 0x40
@@ -18,6 +19,8 @@ def write_relocatable(file: ObjectFile) -> bytes:
     sections = []
     for section in file.sections.values():
         written = ElfSection(section.name, elf.section_type(section), section.flags, section.alignment, section.data)
+        if file.system != "amdhsa":
+            written.data = _with_addends(section)
         written.zero_bytes = section.zero_bytes
         sections.append(written)
     section_indices = {name: index for index, name in enumerate(file.sections, 1)}
@@ -30,16 +33,18 @@ def write_relocatable(file: ObjectFile) -> bytes:
     symbols = _listed_symbols(file)
     symbol_table.info = 1 + sum(_binding(symbol) == Binding.LOCAL for symbol in symbols)
     for symbol in symbols:
-        index = section_indices[symbol.section]
+        index = elf.SHN_AMDGPU_LDS if symbol.is_in_lds else section_indices[symbol.section]
         symbol_table.data += elf.pack_symbol(symbol, names.add(symbol.name), _binding(symbol), index, symbol.value)
 
     symbol_indices = {symbol.name: index for index, symbol in enumerate(symbols, 1)}
     for section in file.sections.values():
         if section.relocations:
-            table = ElfSection(f".rela{section.name}", elf.SHT_RELA, _SHF_INFO_LINK, 8)
+            prefix, type = (".rela", elf.SHT_RELA) if file.system == "amdhsa" else (".rel", elf.SHT_REL)
+            table = ElfSection(prefix + section.name, type, _SHF_INFO_LINK, 8)
             table.link, table.info = symbol_table, section_indices[section.name]
             for offset, kind, name, addend in section.relocations:
-                table.data += elf.RELA.pack(offset, kind, symbol_indices[name], addend)
+                entry = elf.RELA.pack(offset, kind, symbol_indices[name], addend)
+                table.data += entry if type == elf.SHT_RELA else entry[: elf.REL.size]
             sections.append(table)
 
     if file.metadata:
@@ -47,6 +52,14 @@ def write_relocatable(file: ObjectFile) -> bytes:
     sections += [symbol_table, string_table]
     elf.number_sections(sections)
     return elf.write_file(file, elf.ET_REL, sections, [])
+
+
+def _with_addends(section: Section) -> bytearray:
+    data = section.data.copy()
+    for offset, kind, _, addend in section.relocations:
+        width = relocation_width(kind)
+        data[offset : offset + width] = (addend % (1 << 8 * width)).to_bytes(width, "little")
+    return data
 
 
 def _listed_symbols(file: ObjectFile) -> list[Symbol]:

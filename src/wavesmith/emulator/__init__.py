@@ -2,5 +2,7 @@
 
 from wavesmith.emulator.arguments import Local
 from wavesmith.emulator.launch import Run, emulate
+from wavesmith.emulator.textures.image import Image
+from wavesmith.emulator.textures.sampler import Sampler
 
-__all__ = ["Local", "Run", "emulate"]
+__all__ = ["Image", "Local", "Run", "Sampler", "emulate"]

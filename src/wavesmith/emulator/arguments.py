@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -14,7 +14,12 @@ from numpy.lib.stride_tricks import as_strided
 
 from wavesmith.codeobject.kernel import Argument, Kernel
 from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.textures.image import Image
+from wavesmith.emulator.textures.sampler import Sampler
 from wavesmith.errors import Error
+
+if TYPE_CHECKING:
+    from wavesmith.emulator.textures.resources import Resources
 
 _PROMISED_ALIGNMENT: Final = 16
 _FLOAT_TYPE: Final = re.compile(r"half|float|double|_Float16|f(16|32|64)")
@@ -51,7 +56,9 @@ def whole_number(value: Any, what: str, least: int = 0) -> int:
 class Arguments:
     """`values` holds each argument's bytes, and `lds_end` the end of the LDS that `Local` arguments take."""
 
-    def __init__(self, kernel: Kernel, given: Sequence[Any], memory: Memory, lds_start: int) -> None:
+    def __init__(
+        self, kernel: Kernel, given: Sequence[Any], memory: Memory, lds_start: int, resources: Resources | None = None
+    ) -> None:
         if isinstance(given, str | bytes) or not isinstance(given, Sequence):
             raise Error(f"the arguments must be a list, not {type(given).__name__}")
         if len(given) != len(kernel.arguments):
@@ -61,10 +68,14 @@ class Arguments:
         self.lds_end = lds_start
         self._names = [_name(index, argument) for index, argument in enumerate(kernel.arguments)]
         self._copies: list[tuple[Array, Array]] = []
+        self._resources = resources
         arrays: dict[int, Array] = {}
         for index, (argument, value) in enumerate(zip(kernel.arguments, given, strict=True)):
             what = f"{self._names[index]} of kernel '{kernel.name}'"
-            if argument.kind == "global_buffer" and isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            is_descriptor = argument.kind == "global_buffer" and isinstance(value, Image | Sampler)
+            if resources and (is_descriptor or argument.kind in ("image", "sampler")):
+                self.values[index] = resources.pointer(argument, value, self._names[index])
+            elif argument.kind == "global_buffer" and isinstance(value, np.ndarray) and not value.dtype.hasobject:
                 arrays[index] = np.asarray(value)
             elif argument.kind == "global_buffer" and value is None:
                 self.values[index] = bytes(argument.size)
@@ -75,13 +86,15 @@ class Arguments:
             elif argument.kind == "by_value":
                 self.values[index] = _by_value(argument, value, what)
             else:
-                raise Error(f"{what} is of the kind '{argument.kind}', which the emulator does not support")
+                raise Error(f"{what} is of the kind '{argument.kind}', which cannot be passed")
         self._place(self._contiguous(arrays), memory)
 
     def write_back(self) -> None:
         for original, copy in self._copies:
             if original.flags.writeable:
                 original[...] = copy
+        if self._resources:
+            self._resources.write_back()
 
     def _allocate_lds(self, argument: Argument, value: Any, what: str) -> bytes:
         if not isinstance(value, Local):

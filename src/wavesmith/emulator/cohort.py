@@ -12,7 +12,7 @@ from wavesmith.emulator.checks.races import RaceDetector
 from wavesmith.emulator.dispatch import Dispatch
 from wavesmith.emulator.memory import FlatMemory, SegmentedMemory, padded
 from wavesmith.emulator.waves import RegisterFile
-from wavesmith.isa.operands import EXEC, TTMP0, VGPR0
+from wavesmith.isa.operands import EXEC, M0, TTMP0, VGPR0
 
 
 class Cohort:
@@ -96,6 +96,8 @@ class Cohort:
             registers |= {TTMP0 + 8: has_yz << 30 | numbers << 25, TTMP0 + 9: x}
             if has_yz:
                 registers[TTMP0 + 7] = y & 0xFFFF | z << 16 if descriptor.system_sgpr_workgroup_id_z else y
+        if dispatch.processor.needs_lds_limit:
+            registers[M0] = 0  # The usual junk would be a limit that lets every access pass.
         if not dispatch.processor.has_architected_scratch:
             system.append((descriptor.enable_private_segment, self.scratch_offsets(self.rows)))
         registers |= enumerate((value for enabled, value in system if enabled), descriptor.user_sgpr_count)

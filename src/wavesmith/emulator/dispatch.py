@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,16 @@ from wavesmith.codeobject.kernel import Kernel
 from wavesmith.emulator.arguments import Arguments
 from wavesmith.emulator.arithmetic.mode import DX10_CLAMP, FP16_OVERFLOW, IEEE, Mode
 from wavesmith.emulator.cycles.timer import Timer
+from wavesmith.emulator.gds import GlobalDataShare
 from wavesmith.emulator.grid import Grid
-from wavesmith.emulator.memory import PRIVATE_APERTURE, SCRATCH_BACKING, SHARED_APERTURE, GlobalMemory, padded
+from wavesmith.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE, GlobalMemory, padded
 from wavesmith.emulator.program import program_of
+from wavesmith.emulator.scratch import flat_scratch_init, scratch_descriptor
+from wavesmith.emulator.textures.resources import Resources
 from wavesmith.errors import Error
+
+if TYPE_CHECKING:
+    from wavesmith.emulator.stage import Stage
 
 MAX_SCRATCH_BYTES: Final = 1 << 20  # For one work-item; more than any processor offers.
 _MAX_KERNARG_BYTES: Final = 1 << 20
@@ -37,6 +43,7 @@ class Options(NamedTuple):
     approximate_rounding: int
     progress: Callable[[int, int], None] | None = None
     profiles: bool = False
+    gds: object = None
 
 
 class Dispatch:
@@ -49,6 +56,8 @@ class Dispatch:
         self.processor = code.target.processor
         self.wave_size = kernel.wave_size
         self.waves_per_group = -(-prod(grid.group_size) // self.wave_size)
+        self.gds = GlobalDataShare(options.gds)
+        self.stage: Stage | None = None  # A shader has one.
         self._modes: dict[int, Mode] = {}
 
         self.memory = GlobalMemory(has_scalar_cache=options.check)
@@ -64,16 +73,21 @@ class Dispatch:
             descriptor.user_sgpr_kernarg_preload_length
         )
 
-        self.arguments = Arguments(kernel, args, self.memory, kernel.lds_bytes + options.dynamic_lds)
+        resources = Resources(self.memory, self.processor)
+        self.arguments = Arguments(kernel, args, self.memory, kernel.lds_bytes + options.dynamic_lds, resources)
         self.lds_bytes = self.arguments.lds_end
         if self.lds_bytes > self.processor.lds_bytes:
             needs = f"kernel '{kernel.name}' needs {self.lds_bytes} bytes of LDS"
             raise Error(f"{needs}, but {self.processor.name} has {self.processor.lds_bytes} for a work-group")
+        if self.processor.needs_all_sgprs and descriptor.allocated_sgprs(self.processor) != self.processor.sgpr_limit:
+            has = f"kernel '{kernel.name}' allocates {descriptor.allocated_sgprs(self.processor)} SGPRs"
+            raise Error(f"{has}, but {self.processor.name} sets them up only if there are {self.processor.sgpr_limit}")
         stack = options.dynamic_stack if descriptor.uses_dynamic_stack else 0
         self.scratch_bytes = kernel.scratch_bytes + stack if descriptor.enable_private_segment else 0
         if self.scratch_bytes > MAX_SCRATCH_BYTES:
             needs = f"kernel '{kernel.name}' needs {self.scratch_bytes} bytes of scratch memory"
             raise Error(f"{needs}, but the emulator has {MAX_SCRATCH_BYTES} for a work-item")
+        self.lane_scratch_bytes = (self.scratch_bytes + 3) & -4
         self.wave_scratch_bytes = padded(self.scratch_bytes) * self.wave_size
         self.user_sgprs = self._user_sgprs()
         self.timer = Timer(self)
@@ -97,13 +111,13 @@ class Dispatch:
         kernargs = self._kernarg_segment(queue)
         kernarg_address = self._add_constant("the kernel's arguments", kernargs)
         values = {
-            "user_sgpr_private_segment_buffer": self._scratch_descriptor(),
+            "user_sgpr_private_segment_buffer": scratch_descriptor(self.processor, self.wave_size),
             "user_sgpr_dispatch_ptr": self._add_constant("the dispatch packet", self._packet(kernarg_address)),
             "user_sgpr_queue_ptr": queue,
             "user_sgpr_kernarg_segment_ptr": kernarg_address,
             "user_sgpr_dispatch_id": 0,
-            "user_sgpr_flat_scratch_init": SCRATCH_BACKING,
-            "user_sgpr_private_segment_size": (self.scratch_bytes + 3) & -4,
+            "user_sgpr_flat_scratch_init": flat_scratch_init(self.processor, self.lane_scratch_bytes),
+            "user_sgpr_private_segment_size": self.lane_scratch_bytes,
         }
         enabled = (
             values[name].to_bytes(4 * dwords, "little") for name, dwords in USER_SGPRS if getattr(descriptor, name)
@@ -120,11 +134,6 @@ class Dispatch:
         shape = (grid.dimensions, *grid.group_size, *grid.size)
         segments = (self.scratch_bytes, self.lds_bytes)
         return _DISPATCH_PACKET.pack(_KERNEL_DISPATCH, *shape, *segments, descriptor_address, kernarg_address)
-
-    def _scratch_descriptor(self) -> int:
-        """A buffer that is swizzled by dwords, 64 lanes to a row, and indexed by the lane's number."""
-        swizzle, records, index_stride, add_lane = 1 << 63, 0xFFFFFFFF << 64, 3 << 117, 1 << 119
-        return SCRATCH_BACKING | swizzle | records | index_stride | add_lane
 
     def _kernarg_segment(self, queue: int) -> bytes:
         kernel, hidden = self.kernel, self._hidden_values(queue)

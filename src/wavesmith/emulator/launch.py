@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 from math import prod
@@ -15,11 +14,11 @@ from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.kernel import Kernel
 from wavesmith.emulator.arguments import whole_number
 from wavesmith.emulator.arithmetic import rounding
-from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.arithmetic.bits import Array, checksum
 from wavesmith.emulator.cohort import Cohort
 from wavesmith.emulator.cycles.throughput import total_cycles
 from wavesmith.emulator.dispatch import Dispatch, Options
-from wavesmith.emulator.grid import make_grid
+from wavesmith.emulator.grid import Grid, make_grid
 from wavesmith.emulator.scheduler import Scheduler
 from wavesmith.errors import Error
 
@@ -56,6 +55,7 @@ def emulate(
     seed: int | None = None,
     approximate: Literal["nearest", "up", "down"] = "nearest",
     progress: Callable[[int, int], None] | None = None,
+    gds: Array | None = None,
 ) -> Run:
     """Run a kernel on the CPU, updating the NumPy arrays among `args` in place.
 
@@ -63,20 +63,29 @@ def emulate(
     work-item of a kernel whose stack has no static bound. `check` finds missing waits, hazards and LDS races.
     `max_instructions` limits each wave; by default one may take 500,000 backward branches and 50 million instructions.
     A `seed` shuffles the order of the waves. `approximate` is the direction in which instructions such as v_rcp_f32
-    err. `progress` is called now and then with the number of work-groups that have finished, and the total. Raises
-    Error for a wrong launch and KernelFault for a wrong kernel.
+    err. `progress` is called now and then with the number of work-groups that have finished, and the total. `gds`
+    is the content of the global data share. Raises Error for a wrong launch and KernelFault for a wrong kernel.
     """
-    dispatch = prepare(
-        code, kernel, args, global_size, local_size, global_offset, dynamic_lds, dynamic_stack, check,
-        max_instructions, seed, approximate, progress,
+    found, grid, options = check_launch(
+        code, kernel, global_size, local_size, global_offset, dynamic_lds, dynamic_stack, check,
+        max_instructions, seed, approximate, progress, gds=gds,
     )  # fmt: skip
-    return run_dispatch(dispatch)
+    if code.is_r600:
+        from wavesmith.emulator.r600.launch import run_kernel
+
+        return Run(*run_kernel(code, found, args, grid, options))
+    return run_dispatch(Dispatch(code, found, args, grid, options))
 
 
-def prepare(
+def prepare(code: CodeObject, kernel: str, args: Sequence[Any], *launch: Any, **settings: Any) -> Dispatch:
+    """The other arguments are those of `emulate`, and `profiles`."""
+    found, grid, options = check_launch(code, kernel, *launch, **settings)
+    return Dispatch(code, found, args, grid, options)
+
+
+def check_launch(
     code: CodeObject,
     kernel: str,
-    args: Sequence[Any],
     global_size: Sequence[int],
     local_size: Sequence[int],
     global_offset: Sequence[int] | None = None,
@@ -88,8 +97,9 @@ def prepare(
     approximate: str = "nearest",
     progress: Callable[[int, int], None] | None = None,
     profiles: bool = False,
-) -> Dispatch:
-    find_kernel(code, kernel)
+    gds: Array | None = None,
+) -> tuple[Kernel, Grid, Options]:
+    found = find_kernel(code, kernel)
     if approximate not in _APPROXIMATIONS:
         raise Error(f"approximate must be one of {', '.join(_APPROXIMATIONS)}, not {approximate!r}")
     options = Options(
@@ -101,32 +111,38 @@ def prepare(
         _APPROXIMATIONS[approximate],
         progress,
         profiles,
+        gds,
     )
-    grid = make_grid(code.kernels[kernel], global_size, local_size, global_offset)
-    return Dispatch(code, code.kernels[kernel], args, grid, options)
+    return found, make_grid(found, global_size, local_size, global_offset), options
 
 
 def find_kernel(code: CodeObject, kernel: str) -> Kernel:
     if not isinstance(code, CodeObject):
         raise Error(f"a launch needs a CodeObject from compile or load, not {type(code).__name__}")
     if not isinstance(kernel, str) or kernel not in code.kernels:
+        if isinstance(kernel, str) and kernel in code.shaders:
+            raise Error(f"{kernel!r} is a shader, which wavesmith.emulate_shader runs")
         raise Error(f"the code object has no kernel {kernel!r}; it has {', '.join(code.kernels) or 'none'}")
     return code.kernels[kernel]
 
 
 def run_dispatch(dispatch: Dispatch) -> Run:
+    return run_cohorts(dispatch, (Cohort(dispatch, groups) for groups in _divide_grid(dispatch)))
+
+
+def run_cohorts(dispatch: Dispatch, cohorts: Iterator[Cohort]) -> Run:
     try:
         with np.errstate(all="ignore"):
-            return _run(dispatch)
+            return _run(dispatch, cohorts)
     finally:
         dispatch.arguments.write_back()
 
 
-def _run(dispatch: Dispatch) -> Run:
+def _run(dispatch: Dispatch, cohorts: Iterator[Cohort]) -> Run:
     """Another cohort starts in every round while there is room, since one that goes on and on may be waiting for it."""
     np.empty(_HEAP_RESERVE_BYTES, np.uint8)
     random = None if dispatch.options.seed is None else np.random.default_rng(dispatch.options.seed)
-    unstarted = (Scheduler(Cohort(dispatch, groups), random) for groups in _divide_grid(dispatch))
+    unstarted = (Scheduler(cohort, random) for cohort in cohorts)
     resident: list[Scheduler] = []
     watchdog = _Watchdog(dispatch)
     instructions = finished = 0
@@ -167,18 +183,11 @@ class _Watchdog:
         self._memory: int | None = None
 
     def sees_no_change(self, resident: list[Scheduler]) -> bool:
-        waves = [(each, each.positions(), _checksum(each.cohort.registers.contents())) for each in resident]
+        waves = [(each, each.positions(), checksum(each.cohort.registers.contents())) for each in resident]
         memory = None
         if waves == self._waves:  # Memory can be large, so it is read only when the waves stand still.
             segments = (space.storage.data for each in resident for space in (each.cohort.shared, each.cohort.private))
-            memory = _checksum([*self._dispatch.memory.contents(), *segments])
+            memory = checksum([*self._dispatch.memory.contents(), self._dispatch.gds.storage.data, *segments])
         is_stuck = memory is not None and memory == self._memory
         self._waves, self._memory = waves, memory
         return is_stuck
-
-
-def _checksum(arrays: Iterable[Array]) -> int:
-    total = 0
-    for array in arrays:
-        total = zlib.crc32(np.ascontiguousarray(array).data, total)
-    return total

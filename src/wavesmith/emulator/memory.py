@@ -138,7 +138,7 @@ class Access(NamedTuple):
         return whole
 
 
-def _check_bounds(pattern: Pattern, offset: int, size: int, writes: bool, length: int, name: str) -> None:
+def check_bounds(pattern: Pattern, offset: int, size: int, writes: bool, length: int, name: str) -> None:
     if pattern.low + offset >= 0 and pattern.high + offset + size <= length:
         return
     offsets = pattern.addresses + offset
@@ -168,6 +168,7 @@ class GlobalMemory(Space):
     def __init__(self, has_scalar_cache: bool) -> None:
         self._windows: dict[int, Buffer] = {}
         self.scalar_cache = ScalarCache(self, has_scalar_cache)
+        self.border_colors: list[tuple[float, ...]] = []  # The table that sampler descriptors index.
 
     def reserve(self, size: int) -> int:
         """The address for the next buffer. Its middle lies at a multiple of 4 GiB, so that a lost carry shows."""
@@ -184,6 +185,14 @@ class GlobalMemory(Space):
     def contents(self) -> list[Array]:
         return [buffer.storage.data for buffer in self._windows.values()]
 
+    def region(self, lanes: Lanes, address: int, size: int, writes: bool) -> Array:
+        """The bytes of an image, all of which must be there."""
+        ((storage, _, offset),) = self.locate(Pattern(lanes, np.full(lanes.count, address)), 0, size, writes)
+        data: Array = storage.data[address + offset :][:size]
+        if len(data) < size:
+            raise lanes.fault(0, f"the image of {size} bytes at {address:#x} runs past the end of its buffer")
+        return data
+
     def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
         window = (pattern.low + offset) >> _WINDOW_BITS
         if (pattern.high + offset) >> _WINDOW_BITS != window:
@@ -196,7 +205,7 @@ class GlobalMemory(Space):
             address = (int(pattern.addresses[0]) + offset) % (1 << 64)
             raise pattern.lanes.fault(0, f"{_describe(size, writes)} at {address:#x} is outside every buffer")
         offset, length = offset - buffer.address, len(buffer.storage.data)
-        _check_bounds(pattern, offset, size, writes, length, buffer.name)
+        check_bounds(pattern, offset, size, writes, length, buffer.name)
         if writes and buffer.writable != [range(length)]:
             _check_writable(pattern, offset, size, buffer)
         if writes:
@@ -261,7 +270,7 @@ class SegmentedMemory(Space):
         self.storage = WatchedStorage(data, detector) if detector else Storage(data)
 
     def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
-        _check_bounds(pattern, offset, size, writes, self._size, self._name)
+        check_bounds(pattern, offset, size, writes, self._size, self._name)
         if pattern.in_storage is None:
             starts = self._segment_of(pattern.lanes) * padded(self._size)
             pattern.in_storage = Pattern(pattern.lanes, pattern.addresses + starts)
@@ -276,6 +285,9 @@ class FlatMemory(Space):
         self._apertures = {SHARED_APERTURE: shared, PRIVATE_APERTURE: private}
 
     def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        if pattern.high >> 32 < SHARED_APERTURE:
+            yield from self._memory.locate(pattern, offset, size, writes)
+            return
         high = pattern.addresses >> 32
         for aperture, space in self._apertures.items():
             if pattern.low >> 32 <= aperture <= pattern.high >> 32 and (high == aperture).any():

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from wavesmith.codeobject.code import CodeObject
+from wavesmith.codeobject.r600.code import R600CodeObject
 from wavesmith.emulator.cycles.throughput import cycles_by_address
-from wavesmith.emulator.launch import Run, prepare, run_dispatch
+from wavesmith.emulator.launch import Run, check_launch, prepare, run_dispatch
+from wavesmith.emulator.r600.launch import run_kernel
+from wavesmith.emulator.r600.profile import Visits
 
 
 class InstructionProfile(NamedTuple):
@@ -25,6 +28,11 @@ def profile_launch(
     code: CodeObject, kernel: str, args: Sequence[Any], **options: Any
 ) -> tuple[Run, dict[int, InstructionProfile]]:
     """As `emulate`, but the cycle model follows every wave. The addresses are those that a disassembler shows."""
+    if isinstance(code, R600CodeObject):
+        found, grid, checked = check_launch(code, kernel, **options)
+        visits, start = Visits(), code.entries[kernel].offset
+        run = Run(*run_kernel(code, found, args, grid, checked, visits))
+        return run, {start + offset: InstructionProfile(*cost, 0, 0, 0) for offset, cost in visits.costs()}
     dispatch = prepare(code, kernel, args, profiles=True, **options)
     run, timer = run_dispatch(dispatch), dispatch.timer
     usage, traffic = timer.usage, timer.traffic

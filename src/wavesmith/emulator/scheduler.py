@@ -21,9 +21,9 @@ from wavesmith.emulator.waves import Batch
 from wavesmith.errors import KernelFault
 
 # Without `max_instructions`. An honest wave may be very long, but then it is seldom in a short loop.
-_DEFAULT_MAX_INSTRUCTIONS: Final = 50_000_000
-_DEFAULT_MAX_BACK_EDGES: Final = 500_000
-_BACK_EDGES_PER_TURN: Final = 256
+DEFAULT_MAX_INSTRUCTIONS: Final = 50_000_000
+DEFAULT_MAX_BACK_EDGES: Final = 500_000
+BACK_EDGES_PER_TURN: Final = 256
 _SHARE_ADMITTED: Final = 0.4  # With a seed, of the waves that could run.
 
 
@@ -82,8 +82,8 @@ class Scheduler:
 
     def _limit_back_edges(self) -> None:
         for place, (rows, _) in self._resting.items():
-            if self.cohort.back_edges[rows].max() > _DEFAULT_MAX_BACK_EDGES:
-                reason = f"over {_DEFAULT_MAX_BACK_EDGES} iterations; if that is intended, set max_instructions"
+            if self.cohort.back_edges[rows].max() > DEFAULT_MAX_BACK_EDGES:
+                reason = f"over {DEFAULT_MAX_BACK_EDGES} iterations; if that is intended, set max_instructions"
                 raise self.endless_loop(reason, place)
 
     def _admit(self) -> bool:
@@ -138,7 +138,7 @@ class Scheduler:
         """Run at least one instruction. Returns the queue that the batch belongs in, or None if it has ended."""
         cohort = self.cohort
         program, options = cohort.dispatch.program, cohort.dispatch.options
-        limit = options.max_instructions or _DEFAULT_MAX_INSTRUCTIONS
+        limit = options.max_instructions or DEFAULT_MAX_INSTRUCTIONS
         allowance, check = limit - int(cohort.instructions[batch.rows].max()), options.check
         races, profiles = cohort.races, options.profiles
         while True:
@@ -173,7 +173,7 @@ class Scheduler:
             elif outcome <= pc:
                 batch.back_edges += 1
                 self._back_edges += 1
-                if self._back_edges % _BACK_EDGES_PER_TURN == 0:
+                if self._back_edges % BACK_EDGES_PER_TURN == 0:
                     return self._resting
                 if self._ready:
                     stop_at = min(stop_at, self._next_meeting(outcome - 1))

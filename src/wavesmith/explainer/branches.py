@@ -6,9 +6,9 @@ from typing import Final
 
 from wavesmith.explainer.facts import Finding
 from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
-from wavesmith.gcn.divergent_operands import find_divergent_operands
-from wavesmith.gcn.lower import buffers
+from wavesmith.gcn.divergent_operands import DESCRIPTOR_OPS, find_divergent_operands
 from wavesmith.gcn.unit import Unit
+from wavesmith.ir.image_intrinsics import IMAGE_OPS
 from wavesmith.ir.lowered import Block
 from wavesmith.location import Location
 
@@ -46,13 +46,14 @@ def find_waterfalls(unit: Unit) -> list[Finding]:
         return []
     reasons, findings = Reasons(unit), []
     for node in all_nodes(unit):
-        if node.location not in locations or (node.op != "call" and node.op not in buffers.OPS):
+        if node.location not in locations or (node.op != "call" and node.op not in DESCRIPTOR_OPS):
             continue
         if node.op == "call":
             operands = {"function pointer": node.operands[0]}
             otherwise = "Otherwise call each possible function directly, in a branch of its own."
         else:
-            operands = {"buffer descriptor": node.operands[0], "scalar offset": node.operands[1]}
+            names = ("image", "sampler") if node.op in IMAGE_OPS else ("buffer descriptor", "scalar offset")
+            operands = dict(zip(names, node.operands, strict=False))
             otherwise = "Otherwise use one descriptor and one scalar offset, and put what differs in the vector offset."
         for what, operand in operands.items():
             if operand.is_divergent:

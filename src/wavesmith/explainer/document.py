@@ -41,6 +41,7 @@ def _function(facts: FunctionFacts) -> dict[str, Any]:
         "location": _place(facts.location),
         "instructions": len(facts.rows),
         **facts.resources,
+        "bundles": facts.bundles and facts.bundles._asdict(),
         "occupancy": facts.occupancy and _occupancy(facts.occupancy),
         "pressure": {peak.file.lower() + "s": _peak(peak) for peak in facts.peaks},
         "findings": list(map(_finding, facts.findings)),

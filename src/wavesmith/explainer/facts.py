@@ -64,6 +64,7 @@ class Peak:
     limit: int
     location: Location
     holders: list[Holder]
+    first_band: int = 0  # In `Row.live`.
 
 
 class Resource(NamedTuple):
@@ -81,7 +82,7 @@ class Occupancy:
     limited_by: list[str]
     next_waves: int | None
     resources: list[Resource]
-    lacks_dynamic_lds: bool  # The kernel takes LDS at launch, and the report was not told how much.
+    lacks_dynamic_lds: bool = False  # The kernel takes LDS at launch, and the report was not told how much.
 
 
 class Cost(NamedTuple):
@@ -109,7 +110,7 @@ class Row(NamedTuple):
     """One instruction of the finished code."""
 
     offset: int  # Back from the function's end, so negative: a kernel may get a header in front.
-    instruction: Instruction
+    instruction: Instruction | str  # For R600, its text.
     location: Location
     block: int  # In `FunctionFacts.blocks`.
     target: int | None  # The row that it branches to.
@@ -129,6 +130,15 @@ class FlowBlock(NamedTuple):
     loop_depth: int
 
 
+class Bundles(NamedTuple):
+    """What is particular to R600's code."""
+
+    bundles: int
+    filled_slots: int
+    width: int
+    stack_entries: int
+
+
 @dataclass
 class FunctionFacts:
     name: str
@@ -140,7 +150,8 @@ class FunctionFacts:
     reasons: list[Reason]  # Each comes after the one that it names.
     rows: list[Row]
     blocks: list[FlowBlock]
-    resources: dict[str, int]  # vgprs, agprs, sgprs, lds_bytes and scratch_bytes.
+    resources: dict[str, int]  # vgprs, agprs, sgprs, lds_bytes and scratch_bytes; for R600 also channels.
     has_dynamic_lds: bool  # In variables that have no size.
+    bundles: Bundles | None = None
     occupancy: Occupancy | None = None
     profile: Profile | None = None

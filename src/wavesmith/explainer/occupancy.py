@@ -8,41 +8,72 @@ from functools import partial
 from math import prod
 
 from wavesmith.codeobject.kernel import Kernel
+from wavesmith.codeobject.r600.code import R600Target
 from wavesmith.explainer.facts import Occupancy, Resource
 from wavesmith.isa import occupancy
 from wavesmith.isa.processors import Target
+from wavesmith.isa.r600 import occupancy as r600
+
+# What is used of each resource, and the waves that an amount of it allows.
+Limits = dict[str, tuple[int, Callable[[int], int]]]
 
 
 def explain_occupancy(
-    target: Target, kernel: Kernel, has_dynamic_lds: bool, group_size: int | None, dynamic_lds: int | None
+    target: Target | R600Target, kernel: Kernel, has_dynamic_lds: bool, group_size: int | None, dynamic_lds: int | None
 ) -> Occupancy:
     """Without a `group_size`, it takes the largest of the most favourable ones that the kernel allows."""
+    if group_size is None and kernel.required_group_size:
+        group_size = prod(kernel.required_group_size)
+    lds = kernel.lds_bytes + (dynamic_lds or 0)
+    if isinstance(target, R600Target):
+        found = _on_r600(target, kernel, lds, group_size or kernel.max_group_size)
+    else:
+        found = _on_gcn(target, kernel, lds, group_size)
+    has_dynamic_lds = has_dynamic_lds or any(each.kind == "dynamic_shared_pointer" for each in kernel.arguments)
+    found.lacks_dynamic_lds = has_dynamic_lds and dynamic_lds is None
+    return found
+
+
+def _on_gcn(target: Target, kernel: Kernel, lds: int, group_size: int | None) -> Occupancy:
     target = target._replace(wave_size=kernel.wave_size, cu_mode=not kernel.descriptor.workgroup_processor_mode)
-    vgprs, lds = int(kernel.metadata[".vgpr_count"]), kernel.lds_bytes + (dynamic_lds or 0)
+    vgprs = int(kernel.metadata[".vgpr_count"])
     waves_for = partial(occupancy.occupancy, target, vgprs, kernel.sgprs, lds)
-    if group_size is None:
-        allowed = range(kernel.max_group_size, 0, -kernel.wave_size)
-        group_size = prod(kernel.required_group_size) if kernel.required_group_size else max(allowed, key=waves_for)
-    limits: dict[str, tuple[int, Callable[[int], int]]] = {
+    group_size = group_size or max(range(kernel.max_group_size, 0, -kernel.wave_size), key=waves_for)
+    limits: Limits = {
         "vgprs": (vgprs, partial(occupancy.waves_for_vgprs, target)),
         "sgprs": (kernel.sgprs, partial(occupancy.waves_for_sgprs, target)),
         "lds_bytes": (lds, partial(occupancy.waves_for_groups, target, group_size=group_size)),
     }
     waves, ceiling = waves_for(group_size), occupancy.waves_for_groups(target, 0, group_size)
-    has_next = waves < ceiling
-    resources = [
-        Resource(name, used, allows(used), _budget(allows, used, waves + 1) if has_next else None)
-        for name, (used, allows) in limits.items()
-    ]
-    if has_next:  # LDS is allocated in granules.
-        resources[-1] = resources[-1]._replace(budget=min(lds, occupancy.lds_budget(target, waves + 1, group_size)))
+    budgets = {}
+    if waves < ceiling:  # LDS is allocated in granules.
+        budgets = _budgets(limits, waves) | {"lds_bytes": min(lds, occupancy.lds_budget(target, waves + 1, group_size))}
+    return _describe(limits, budgets, waves, target.processor.max_waves, group_size)
+
+
+def _on_r600(target: R600Target, kernel: Kernel, lds: int, group_size: int) -> Occupancy:
+    limits: Limits = {
+        "vgprs": (kernel.vgprs, r600.waves_for_gprs),
+        "lds_bytes": (lds, partial(r600.waves_for_lds, target.processor, group_size)),
+    }
+    waves = min(allows(used) for used, allows in limits.values())
+    return _describe(
+        limits, _budgets(limits, waves) if waves < r600.MAX_WAVES else {}, waves, r600.MAX_WAVES, group_size
+    )
+
+
+def _describe(limits: Limits, budgets: dict[str, int], waves: int, most_waves: int, group_size: int) -> Occupancy:
+    """There are no budgets if no saving would gain a wave."""
+    resources = [Resource(name, used, allows(used), budgets.get(name)) for name, (used, allows) in limits.items()]
+    if not budgets:
+        return Occupancy(waves, most_waves, group_size, ["group_size"] * (waves < most_waves), None, resources)
     limited_by = [resource.name for resource in resources if resource.waves == waves]
-    if not has_next:
-        limited_by = ["group_size"] * (ceiling < target.processor.max_waves)
-    next_waves = min(limits[each.name][1](each.budget or 0) for each in resources) if has_next else None
-    has_dynamic_lds = has_dynamic_lds or any(each.kind == "dynamic_shared_pointer" for each in kernel.arguments)
-    lacks_lds = has_dynamic_lds and dynamic_lds is None
-    return Occupancy(waves, target.processor.max_waves, group_size, limited_by, next_waves, resources, lacks_lds)
+    next_waves = min(allows(budgets[name]) for name, (_, allows) in limits.items())
+    return Occupancy(waves, most_waves, group_size, limited_by, next_waves, resources)
+
+
+def _budgets(limits: Limits, waves: int) -> dict[str, int]:
+    return {name: _budget(allows, used, waves + 1) for name, (used, allows) in limits.items()}
 
 
 def _budget(allows: Callable[[int], int], used: int, waves: int) -> int:

@@ -8,11 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.explainer import wording
-from wavesmith.explainer.facts import BANDS, KINDS, Cost, FunctionFacts
+from wavesmith.explainer.facts import BANDS, KINDS, Cost, FunctionFacts, Row
 from wavesmith.explainer.places import ShortNames, counted, own_place
 from wavesmith.explainer.snapshots import Snapshots
 from wavesmith.explainer.trials import Compiler
-from wavesmith.gcn.machine import FILE_NAMES
 from wavesmith.isa.printer import format_instruction
 from wavesmith.location import Location
 from wavesmith.sources import Sources
@@ -20,7 +19,7 @@ from wavesmith.sources import Sources
 
 def render_page(code: CodeObject, functions: list[FunctionFacts], sources: Sources, compile_again: Compiler) -> str:
     places, names = _Places(), ShortNames()
-    snapshots = Snapshots([facts.name for facts in functions], places.number)
+    snapshots = Snapshots([facts.name for facts in functions], places.number, code.is_r600)
     compile_again(snapshots)
     costs = next((facts.profile.by_address for facts in functions if facts.profile), None)
     described = [
@@ -91,24 +90,29 @@ class _Places:
 
 def _function(code: CodeObject, facts: FunctionFacts, places: _Places, costs: dict[int, Cost] | None) -> dict[str, Any]:
     rows, end = facts.rows, code.end_of(facts.name)
-    labels = (None if row.target is None else f"{end + rows[row.target].offset:#x}" for row in rows)
+
+    def text(row: Row) -> str:
+        if isinstance(row.instruction, str):
+            return row.instruction
+        label = None if row.target is None else f"{end + rows[row.target].offset:#x}"
+        return format_instruction(row.instruction, code.target, label)
+
     numbers = {reason: number for number, reason in enumerate(facts.reasons)}
     resources = facts.occupancy.resources if facts.occupancy else []
     budgets = {each.name: each.budget for each in resources if each.budget != each.used}
     peaks = []
     for peak in facts.peaks:
-        first = BANDS * FILE_NAMES.index(peak.file)
         peaks.append({
             "file": peak.file,
             "limit": peak.limit,
             "budget": budgets.get(f"{peak.file.lower()}s"),
             "holders": [[places.number(holder.location), holder.registers] for holder in peak.holders],
-            "bands": [[row.live[first + band] for row in rows] for band in range(BANDS)],
+            "bands": [[row.live[peak.first_band + band] for row in rows] for band in range(BANDS)],
         })  # fmt: skip
     return {
         "place": places.number(facts.location),
         "nextWaves": facts.occupancy and facts.occupancy.next_waves,
-        "text": [format_instruction(row.instruction, code.target, at) for row, at in zip(rows, labels, strict=True)],
+        "text": list(map(text, rows)),
         "addresses": [end + row.offset for row in rows],
         "places": [places.number(row.location) for row in rows],
         "blockOf": [row.block for row in rows],

@@ -85,7 +85,8 @@ class Pressure:
             if totals[block, point][file]:
                 holders = self._holders(block, point, file)
                 limit = register_limits(unit)[file]
-                self.peaks[file] = Peak(FILE_NAMES[file], totals[block, point][file], limit, point.location, holders)
+                count = totals[block, point][file]
+                self.peaks[file] = Peak(FILE_NAMES[file], count, limit, point.location, holders, BANDS * file)
                 bands |= {(file, line_of(each.location)): band for band, each in enumerate(holders[: BANDS - 1])}
 
         def band_of(value: Value) -> int:

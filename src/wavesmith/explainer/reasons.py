@@ -21,8 +21,7 @@ from wavesmith.transform.edit import intrinsic_of
 _COMPUTED: Final = "computed from a value that differs among lanes"
 _FOLLOWS: Final = "the same in all lanes, but computed from a value in a VGPR"
 _SOURCES: Final = {
-    "atomic": "an atomic gives each lane its own result",
-    "buffer_atomic": "an atomic gives each lane its own result",
+    **dict.fromkeys(("atomic", "buffer_atomic", "image_atomic"), "an atomic gives each lane its own result"),
     "matrix": "a matrix instruction spreads its result over the lanes",
     "call": "a call gives each lane its own result",
     "assembly_output": "inline assembly gives each lane its own result",

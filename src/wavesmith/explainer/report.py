@@ -16,9 +16,11 @@ from wavesmith.explainer.document import make_document
 from wavesmith.explainer.facts import KINDS, Finding
 from wavesmith.explainer.occupancy import explain_occupancy
 from wavesmith.explainer.places import merge_findings
+from wavesmith.explainer.r600.watcher import Watcher as R600Watcher
 from wavesmith.explainer.text import TextWriter
 from wavesmith.explainer.trials import try_advice
 from wavesmith.explainer.watcher import Observer, Watcher
+from wavesmith.families import is_for_r600
 from wavesmith.options import Options, TargetChoices
 from wavesmith.sources import Sources
 
@@ -68,7 +70,7 @@ class Report:
         self._sources = Sources()
         for name, text in texts:
             self._sources.add(name, text)
-        watcher = Watcher()
+        watcher = R600Watcher() if is_for_r600(texts[0][1], choices) else Watcher()
         self.code = self._compile(watcher)
         functions = watcher.functions
         if kernel is not None and kernel not in self.code.kernels:
@@ -77,7 +79,8 @@ class Report:
         names = sorted(
             dict.fromkeys(name for name in names if name in functions), key=lambda name: name not in self.code.kernels
         )
-        try_advice(watcher, names, self._compile)
+        if isinstance(watcher, Watcher):
+            try_advice(watcher, names, self._compile)
         self._functions = [functions[name] for name in names]
         for facts in self._functions:
             facts.findings = _ranked(merge_findings(facts.findings))
@@ -114,7 +117,7 @@ class Report:
             raise Error(f"dynamic_lds is from 0 to {most_lds} bytes, not {dynamic_lds}")
         for facts in (facts for facts in self._functions if facts.is_kernel):
             kernel = self.code.kernels[facts.name]
-            facts.resources = {name: getattr(kernel, name) for name in facts.resources}
+            facts.resources = {name: getattr(kernel, name, used) for name, used in facts.resources.items()}
             facts.occupancy = explain_occupancy(
                 self.code.target, kernel, facts.has_dynamic_lds, group_size, dynamic_lds
             )

@@ -6,15 +6,18 @@ import base64
 import json
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from wavesmith.explainer.watcher import FIRST_STEP
 from wavesmith.gcn.pipeline import PASSES
-from wavesmith.gcn.stages import IR, Locations
-from wavesmith.gcn.unit import Unit
 from wavesmith.location import Location
+from wavesmith.r600 import pipeline as r600
+from wavesmith.r600.stages import CODE
+from wavesmith.transform.driver import IR, FunctionUnit, Locations, Stage
 
-_STAGES: Final = {FIRST_STEP: IR} | {step.name: step.leaves for step in PASSES}
+_STAGES: Final[dict[str, Stage[Any]]] = {FIRST_STEP: IR} | {step.name: step.leaves for step in PASSES}
+# Its last form is the assembly, which the page has anyway.
+_R600_STAGES: Final[dict[str, Stage[Any]]] = {step.name: step.leaves for step in r600.PASSES if step.leaves is not CODE}
 
 
 class Snapshot(NamedTuple):
@@ -25,16 +28,16 @@ class Snapshot(NamedTuple):
 class Snapshots:
     """An observer. A large kernel's passes come to a hundred megabytes, so each is packed at once."""
 
-    def __init__(self, names: list[str], number_of: Callable[[Location], int]) -> None:
+    def __init__(self, names: list[str], number_of: Callable[[Location], int], is_r600: bool) -> None:
+        self._stages = _R600_STAGES if is_r600 else _STAGES
         self.by_function: dict[str, list[Snapshot]] = {name: [] for name in names}
         self._number_of = number_of
         self._last_text = ""
 
-    def __call__(self, step: str, unit: Unit) -> None:
-        snapshots = self.by_function.get(unit.function.name)
-        if snapshots is None:
+    def __call__(self, step: str, unit: FunctionUnit) -> None:
+        snapshots, stage = self.by_function.get(unit.function.name), self._stages.get(step)
+        if snapshots is None or stage is None:
             return
-        stage = _STAGES[step]
         text, packed = stage.print(unit), ""
         if text != self._last_text or not snapshots:
             lines = text.rstrip().split("\n")

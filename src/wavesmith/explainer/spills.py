@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Final, NamedTuple
 
+from wavesmith.explainer import wording
 from wavesmith.explainer.facts import Finding, Note
 from wavesmith.explainer.places import Line, counted, line_of
 from wavesmith.explainer.pressure import Pressure
@@ -80,7 +81,7 @@ def _explain(unit: Unit, pressure: Pressure, file: int, values: list[Value]) -> 
     excess = demand - available
     finding.advice.append(
         f"Keep {excess:,} fewer {name}s live here, and no more than {peak.registers - excess} anywhere: "
-        "hold smaller arrays or tiles, unroll less, or compute values nearer to their use."
+        f"{wording.WAYS_TO_HOLD_LESS}."
     )
     return relief
 

@@ -47,6 +47,8 @@ class TextWriter:
         ]
         memory = f"{used['lds_bytes']:,} bytes of static LDS, {used['scratch_bytes']:,} of scratch"
         yield f"  {counted(len(facts.rows), 'instruction')}; {', '.join(registers)}; {memory}"
+        if facts.bundles:
+            yield f"  {counted(facts.bundles.bundles, 'bundle')}, {wording.filling(facts.bundles)}"
         if facts.location.in_ir is None:
             yield f"  {wording.NO_SOURCE}"
         if facts.occupancy:
@@ -78,8 +80,8 @@ class TextWriter:
 
     def _peak(self, peak: Peak, facts: FunctionFacts) -> Iterator[str]:
         yield ""
-        place = self._whole_place(peak.location)
-        yield f"{peak.file} pressure: {peak.registers} live at {place}; the limit is {peak.limit}"
+        name, place = peak.file[0].upper() + peak.file[1:], self._whole_place(peak.location)
+        yield f"{name} pressure: {peak.registers} live at {place}; the limit is {peak.limit}"
         limits_occupancy = facts.occupancy is not None and "sgprs" in facts.occupancy.limited_by
         if peak.file == "SGPR" and not (self.is_complete or limits_occupancy or peak.registers > peak.limit):
             return
@@ -151,7 +153,8 @@ class TextWriter:
         if facts.profile:
             lines = [(location, cost) for location, cost in facts.profile.lines if is_here(location)]
             yield from self._profile(Profile(facts.profile.total, lines, {}))
-        yield from ("", "On the vector unit" if reasons else "None of its values is on the vector unit.")
+        if not facts.bundles:  # R600 has no other unit.
+            yield from ("", "On the vector unit" if reasons else "None of its values is on the vector unit.")
         inner = {reason.because for reason in reasons}
         chains = [reason for reason in reasons if reason not in inner]
         for number, reason in enumerate(self._first(chains, _MOST_FINDINGS)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from wavesmith.analysis.attributes import FunctionSettings
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import CompileError
 from wavesmith.explainer.loads import Loads
@@ -11,7 +12,6 @@ from wavesmith.explainer.places import counted
 from wavesmith.explainer.reasons import Reasons
 from wavesmith.explainer.spills import describe_homes, spilled_values
 from wavesmith.explainer.watcher import FIRST_STEP, LAST_STEP, Observer, Watcher
-from wavesmith.gcn.attributes import FunctionSettings
 from wavesmith.gcn.emit.transcript import Transcript
 from wavesmith.gcn.machine import SGPR
 from wavesmith.gcn.unit import Unit

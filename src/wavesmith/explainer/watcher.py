@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 from wavesmith.explainer.branches import find_divergent_branches, find_waterfalls
 from wavesmith.explainer.facts import Finding, FunctionFacts
@@ -18,7 +18,7 @@ from wavesmith.gcn.pipeline import PASSES
 from wavesmith.gcn.unit import Unit
 from wavesmith.location import Location
 
-Observer = Callable[[str, Unit], None]
+Observer = Callable[[str, Any], None]
 
 FIRST_STEP: Final = "inline"
 LAST_STEP: Final = PASSES[-1].name

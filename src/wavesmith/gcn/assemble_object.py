@@ -13,6 +13,7 @@ from wavesmith.codeobject.objectfile import (
     Binding,
     ObjectFile,
     Relocation,
+    Symbol,
     SymbolKind,
 )
 from wavesmith.errors import CompileError
@@ -22,7 +23,7 @@ from wavesmith.gcn.emit.kernel_entry import preload_header
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.gcn.warnings import find_warnings
 from wavesmith.ir import types
-from wavesmith.ir.module import Function, Global
+from wavesmith.ir.module import Function, Global, GlobalVariable
 
 _FUNCTION_ALIGNMENT: Final = 4
 _LARGEST_FUNCTION_ALIGNMENT: Final = 1 << 16
@@ -30,6 +31,7 @@ _LARGEST_FUNCTION_ALIGNMENT: Final = 1 << 16
 
 def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     file = ObjectFile(program.target, program.version)
+    file.system = program.system
     text = file.section(".text")
     by_function = {unit.function: unit for unit in units}
     kernels = []
@@ -37,7 +39,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
         function, encoded = unit.function, unit.encoded
         symbol = symbol_for(function, ".text", SymbolKind.FUNCTION)
         header = preload_header(unit) if unit.preloaded_dwords else b""
-        alignment = KERNEL_ALIGNMENT if function.is_kernel else max(function.align, _FUNCTION_ALIGNMENT)
+        alignment = KERNEL_ALIGNMENT if function.is_entry else max(function.align, _FUNCTION_ALIGNMENT)
         if alignment > _LARGEST_FUNCTION_ALIGNMENT:
             raise unit.error(f"an alignment above {_LARGEST_FUNCTION_ALIGNMENT >> 10} KiB is not supported")
         start = file.define(symbol, header + encoded.data, alignment).value + len(header)
@@ -50,18 +52,26 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
             summary = KernelSummary(unit, by_function, len(encoded.data))
             file.add_descriptor(symbol, summary.descriptor())
             kernels.append(summary.metadata())
-    file.pad_text()
+    if program.system in ("amdhsa", "amdpal"):  # Mesa appends code to a shader's.
+        file.pad_text()
     for variable in program.module.variables:
         if variable.name.startswith(("llvm.global_ctors", "llvm.global_dtors")) and variable.value_type.size:
             raise CompileError("global constructors and destructors are not supported", variable.location)
         if is_in_memory(variable):
             define_variable(file, variable)
     _declare_undefined(file, [*program.module.functions, *program.module.variables], units)
-    if not kernels:  # Only a kernel can allocate LDS, and one in another object would not know of it.
+    if not any(
+        unit.function.is_entry for unit in units
+    ):  # Only a kernel can allocate LDS, and one in another object would not know of it.
         file.unshareable = {function.name: function.location for function in _users_of_lds(program)}
-    file.metadata = new_metadata(program.target, program.version, kernels)
+    if program.system == "amdhsa":
+        file.metadata = new_metadata(program.target, program.version, kernels)
+    if program.system != "amdhsa" or any(unit.shader for unit in units):
+        from wavesmith.gcn.abi.shader_registers import describe_shaders
+
+        describe_shaders(file, units)
     formats = [node[0] for node in program.module.named_metadata.get("llvm.printf.fmts", []) if node]
-    if formats:
+    if formats and program.system == "amdhsa":
         file.metadata["amdhsa.printf"] = [text for text in formats if isinstance(text, str)]
     if any(unit.function.location.in_ir for unit in units):
         add_debug_sections(file, file.lines)
@@ -79,6 +89,11 @@ def _users_of_lds(program: Program) -> list[Function]:
 
 def _declare_undefined(file: ObjectFile, symbols: list[Global], units: list[Unit]) -> None:
     by_name = {symbol.name: symbol for symbol in symbols}
+    for name in dict.fromkeys(name for unit in units for name in unit.loader_symbols):
+        symbol, variable = file.symbols.setdefault(name, Symbol(name, binding=Binding.GLOBAL)), by_name.get(name)
+        if isinstance(variable, GlobalVariable) and variable.type.address_space == types.LOCAL:
+            symbol.kind, symbol.size = SymbolKind.OBJECT, variable.value_type.size
+            symbol.value = variable.align or variable.value_type.align
     for section in file.sections.values():
         for relocation in section.relocations:
             if relocation.symbol not in file.symbols:

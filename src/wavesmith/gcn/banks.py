@@ -23,7 +23,7 @@ VECTOR_OPERAND: Final = "an operand is on the vector unit"
 _ALWAYS_SCALAR: Final = frozenset((
     *mnemonics.SCALAR_INTEGER, "phi", "pack", "extract", "escape", "input", "select", "sbfe", "funnel", "umul_wide",
     "smul_wide", "add_carry", "sub_borrow", "second_result", "fneg", "fabs", "prefer_scalar", "address", "address_slot",
-    "get_stack_pointer",
+    "get_stack_pointer", "loader_value", "buffer_address",
 ))  # fmt: skip
 
 
@@ -50,9 +50,11 @@ def _has_scalar_form(node: Node, opcodes: OpcodeTable) -> bool:
     return op == "load" and is_scalar_load(node)
 
 
-def _stays_scalar(node: Node) -> bool:
+def _stays_scalar(node: Node, opcodes: OpcodeTable) -> bool:
     """Whether it is better to read an operand back than to follow it."""
-    return node.flags & PER_WAVE != 0 or node.op in ("load", "prefer_scalar") or (node.op == "phi" and node.width == 1)
+    if node.op == "prefer_scalar":  # A division goes on with the high halves of products.
+        return "s_mul_hi_u32" in opcodes
+    return node.flags & PER_WAVE != 0 or node.op == "load" or (node.op == "phi" and node.width == 1)
 
 
 def choose_banks(unit: Unit) -> None:
@@ -66,6 +68,6 @@ def choose_banks(unit: Unit) -> None:
                 moved.append(node)
     while moved:
         for user in moved.pop().users:
-            if user.width and not user.vector_reason and not _stays_scalar(user):
+            if user.width and not user.vector_reason and not _stays_scalar(user, unit.opcodes):
                 user.vector_reason = VECTOR_OPERAND
                 moved.append(user)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.gcn.attributes import KEEPS_RESULTS
+from wavesmith.analysis.attributes import KEEPS_RESULTS
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import HAS_EFFECT, Node
@@ -102,6 +102,17 @@ def _narrow_product(node: Node) -> str:
     return "u" if (x.possible | y.possible) >> 24 == 0 else "i" if fits_signed(x, 24) and fits_signed(y, 24) else ""
 
 
+def _factors_of_24_bits(product: Node) -> list[Node]:
+    """Without the extensions that a 24-bit multiplication makes anyway."""
+    return [x.operands[0] if x.vector_reason and _extends_24_bits(x) else x for x in product.operands]
+
+
+def _extends_24_bits(node: Node) -> bool:
+    if node.op == "sbfe":
+        return node.operands[1].value == 0 and node.operands[2].value == 24
+    return node.op == "and" and _is_constant(node.operands[1], 0xFF_FFFF)
+
+
 def _extended_dword(node: Node) -> tuple[str, Node] | None:
     if node.op != "pack":
         return None
@@ -118,6 +129,9 @@ class _Combiner:
         self.bus_limit = unit.processor.constant_bus_limit
         # The hardware ignores an output factor in IEEE mode, or if denormals are kept.
         self.scales_results = not unit.settings.ieee_mode and not unit.settings.denormals_32 & KEEPS_RESULTS
+        self.has_fast_fma = unit.processor.has_fast_fma
+        # It rounds the product as a multiplication does, but flushes denormals in every mode.
+        self.has_exact_mad = "v_mad_f32" in unit.opcodes and not unit.settings.denormals_32
         self.clamps_nan_to_zero = unit.settings.dx10_clamp
 
     def fuse(self, node: Node, operation: str, operands: list[Node]) -> bool:
@@ -150,15 +164,41 @@ class _Combiner:
             # With no bit in common, or and add are the same.
             other_op = {"or": "add", "add": "or"}.get(node.op) if x.possible & y.possible == 0 else None
             operation = _FUSIONS.get((node.op, inner.op)) or _FUSIONS.get((other_op or "", inner.op))
+            operands = inner.operands
             if node.op == "add" and (sign := _narrow_product(inner)):
-                operation = f"v_mad_{sign}32_{sign}24"
-            if operation is not None and self.fuse(node, operation, [*inner.operands, other]):
+                operation, operands = f"v_mad_{sign}32_{sign}24", _factors_of_24_bits(inner)
+            if operation is not None and self.fuse(node, operation, [*operands, other]):
                 return
+            is_sum = inner.op == "shl" and "add" in (node.op, other_op) and "v_lshl_add_u32" not in self.opcodes
+            if is_sum and self.scale_and_add(node, inner, other):
+                return
+
+    def scale_and_add(self, node: Node, shifted: Node, other: Node) -> bool:
+        """A small shift as a 24-bit product, whose factor is then an inline constant."""
+        source, amount = shifted.operands
+        if amount.op != "const" or amount.value > 6 or source.possible >> 24:
+            return False
+        return self.fuse(node, "v_mad_u32_u24", [source, _constant(node, 1 << amount.value), other])
+
+    def repeated_term(self, node: Node) -> None:
+        """x + s + s + s is x + 3s, and the scalar unit multiplies. The inner sum becomes that product."""
+        rest, term = sorted(node.operands, key=lambda operand: not operand.vector_reason)
+        inner, user, count = rest, node, 1
+        while rest.op == "add" and term in rest.operands and not term.vector_reason and _is_absorbable(rest, user):
+            user, rest, count = rest, rest.operands[rest.operands[0] is term], count + 1
+        if count > 2:
+            _become(inner, "mul", [term, _constant(node, count)])
+            inner.vector_reason, inner.possible = "", MASK32
+            _become(node, "add", [rest, inner])
 
     def add(self, node: Node) -> None:
         if node.width == 32:
+            x, y = node.operands
+            if (x.op == "add" and y in x.operands) or (y.op == "add" and x in y.operands):
+                self.repeated_term(node)
             self.by_table(node)
-            for product, addend in (node.operands, reversed(node.operands)) if node.op == "add" else ():
+            is_sum = node.op == "add" and "v_mad_u64_u32" in self.opcodes
+            for product, addend in (node.operands, reversed(node.operands)) if is_sum else ():
                 if product.op == "mul" and _is_absorbable(product, node) and self.can_pad(addend, node):
                     _become(node, "multiply_add", [*product.operands, addend])
                     return
@@ -187,7 +227,7 @@ class _Combiner:
 
     def multiply(self, node: Node) -> None:
         if sign := _narrow_product(node):
-            node.op = f"v_mul_{sign}32_{sign}24"
+            _become(node, f"v_mul_{sign}32_{sign}24", _factors_of_24_bits(node))
         elif (factor := node.operands[1]).op == "const" and (factor.value - 1).bit_count() == 1:
             shift = _constant(node, (factor.value - 1).bit_length() - 1)
             self.fuse(node, "v_lshl_add_u32", [node.operands[0], shift, node.operands[0]])
@@ -218,7 +258,19 @@ class _Combiner:
             is_negated = _is_complement(complement) and _is_absorbable(complement, node)
             if is_negated and self.fuse(node, "v_bfi_b32", [complement.operands[0], other, _constant(node, MASK32)]):
                 return
-        self.by_table(node)
+        if not self.join_halves(node, x, y) and not self.join_halves(node, y, x):
+            self.by_table(node)
+
+    def join_halves(self, node: Node, low: Node, high: Node) -> bool:
+        """Two halves that each take an instruction to put in place."""
+        if "v_perm_b32" not in self.opcodes:
+            return False
+        is_moved = high.op == "shl" and _is_constant(high.operands[1], 16)
+        is_cleared = low.op in ("and", "lshr") and _is_constant(low.operands[1], 0xFFFF if low.op == "and" else 16)
+        if not (is_moved and is_cleared and _is_absorbable(low, node) and _is_absorbable(high, node)):
+            return False
+        _become(node, "pack16", [low if low.op == "lshr" else low.operands[0], high.operands[0]])
+        return True
 
     def choose_bits(self, node: Node) -> None:
         """((a ^ b) & m) ^ b, and the complements."""
@@ -245,19 +297,21 @@ class _Combiner:
         self.by_table(node)
 
     def contract(self, node: Node) -> None:
-        if not node.flags & flags.CONTRACT:
+        may_fuse = node.flags & flags.CONTRACT if self.has_fast_fma or node.format != "f32" else 0
+        is_mad = self.has_exact_mad and node.format == "f32"
+        if not may_fuse and not is_mad:
             return
         for term, addend in (node.operands, reversed(node.operands)):
             is_negated = term.op == "fneg" and term.format == node.format and term.use_count == 1
             product = term.operands[0] if is_negated else term
-            if product.op != "fmul" or product.format != node.format or not product.flags & flags.CONTRACT:
+            if product.op != "fmul" or product.format != node.format:
                 continue
-            if _is_absorbable(product, node):
+            if (is_mad or product.flags & may_fuse) and _is_absorbable(product, node):
                 x, y = product.operands
                 if is_negated:  # The negation moves from the product to a factor.
                     _become(term, "fneg", [x])
                     term.possible, x = (1 << term.width) - 1, term
-                _become(node, "fma", [x, y, addend])
+                _become(node, "fma" if product.flags & may_fuse else "v_mad_f32", [x, y, addend])
                 return
 
     def scale_result(self, node: Node) -> None:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.gcn.lower import buffers
 from wavesmith.gcn.unit import Unit
+from wavesmith.ir.image_intrinsics import IMAGE_OPS, image_intrinsic
 from wavesmith.ir.values import Instruction
 from wavesmith.transform.edit import intrinsic_of
+
+DESCRIPTOR_OPS: Final = buffers.OPS | IMAGE_OPS  # Their first two operands are scalar.
 
 
 def find_divergent_operands(unit: Unit) -> dict[Instruction, list[int]]:
@@ -15,7 +20,7 @@ def find_divergent_operands(unit: Unit) -> dict[Instruction, list[int]]:
         for block in unit.procedure.blocks
         for node in block.body
         if (node.op == "call" and node.operands[0].is_divergent)
-        or (node.op in buffers.OPS and (node.operands[0].is_divergent or node.operands[1].is_divergent))
+        or (node.op in DESCRIPTOR_OPS and (node.operands[0].is_divergent or node.operands[1].is_divergent))
     }
     if not locations:
         return {}
@@ -26,4 +31,6 @@ def find_divergent_operands(unit: Unit) -> dict[Instruction, list[int]]:
 def _scalar_operands(call: Instruction) -> list[int]:
     intrinsic = intrinsic_of(call)
     positions = buffers.scalar_operands(intrinsic) if intrinsic else [len(call.operands) - 1]
+    if image := image_intrinsic(intrinsic):
+        positions = [at for at, role in enumerate(image.roles) if role in ("image", "sampler")]
     return [at for at in positions if call.operands[at].op not in ("const", "undef", "function", "asm")]

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from wavesmith.gcn.machine import FIXED, LITERAL, TIED, VGPR, Instr, Operand, Value
 from wavesmith.gcn.unit import Unit
+from wavesmith.isa.opcode import ACCEPTS_SGPR
 from wavesmith.isa.operands import INLINE_ZERO
 
 FIRST_WORD: Final = 4  # The four bytes are selected by the numbers before it.
@@ -32,7 +33,11 @@ def sdwa_encoding(instr: Instr) -> str:
         return instr.detail
     if instr.modifiers or instr.detail is not None or any(len(source) > 1 for source in instr.sources):
         return ""
-    return next((encoding for encoding in instr.opcode.encodings if encoding.endswith("_SDWA")), "")
+    encoding = next((encoding for encoding in instr.opcode.encodings if encoding.endswith("_SDWA")), "")
+    if encoding and not instr.opcode.forms[encoding].accepts[-1] & ACCEPTS_SGPR:
+        # The first SDWA reads only VGPRs, and compares only into VCC.
+        return encoding if all(operand[0].file == VGPR for operand in instr.results + instr.sources) else ""
+    return encoding
 
 
 def fold_sdwa(unit: Unit) -> None:

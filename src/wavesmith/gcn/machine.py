@@ -36,7 +36,7 @@ TIED: Final = 1 << 26  # Its first result takes the registers of its last source
 SPLITS_LANES: Final = 1 << 27  # It ends its block's work for the lanes; its last source is the branch's condition.
 IS_ORDERED: Final = 1 << 28  # Nothing is scheduled across it.
 ORDERS_MEMORY: Final = 1 << 29  # No access is scheduled across it.
-IS_MASKED: Final = 1 << 30  # Its last source, which is not encoded, has the only lanes that perform it.
+IS_MASKED: Final = 1 << 30  # A source after the encoded ones has the only lanes that perform it.
 
 # What the spiller adds. They take the position of the instruction before them.
 SPILL_OPS: Final = frozenset(("spill", "reload", "release"))

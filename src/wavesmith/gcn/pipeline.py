@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable
 from functools import partial
-from typing import Final, NamedTuple
+from typing import Final
 
 from wavesmith.analysis.clobbers import mark_unclobbered_loads
 from wavesmith.analysis.uniformity import analyse_uniformity
 from wavesmith.analysis.workload import check_workload
-from wavesmith.errors import Error
 from wavesmith.gcn.abi.variables import check_room
 from wavesmith.gcn.accumulators import place_accumulators
 from wavesmith.gcn.allocate.assign import assign_registers
@@ -37,13 +34,15 @@ from wavesmith.gcn.release import release_code, release_machine_blocks, release_
 from wavesmith.gcn.schedule.function import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
-from wavesmith.gcn.stages import CODE, EMITTED, IR, LOWERED, MACHINE, Stage, verify_locations
+from wavesmith.gcn.single_lane_gds import serialize_gds_accesses
+from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
 from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.gcn.wave_atomics import combine_atomics
-from wavesmith.ir.module import Function, Module
+from wavesmith.ir.module import Module
 from wavesmith.isa.processors import Target
 from wavesmith.options import Options
 from wavesmith.transform.close_loops import close_loops
+from wavesmith.transform.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.transform.expand_atomics import expand_atomics
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
 from wavesmith.transform.expand_remainders import expand_remainders
@@ -51,8 +50,6 @@ from wavesmith.transform.flatten_branches import flatten_branches
 from wavesmith.transform.fold_settings import fold_settings
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.lower_switches import lower_switches
-from wavesmith.transform.make_reducible import make_reducible
 from wavesmith.transform.merge_accesses import merge_accesses
 from wavesmith.transform.promote_allocas import promote_allocas
 from wavesmith.transform.remove_dead_nodes import forget_uses, remove_dead_nodes
@@ -66,17 +63,16 @@ from wavesmith.transform.waterfall import add_waterfall_loops
 from wavesmith.transform.widen_indexed_loads import widen_indexed_loads
 
 
-class Pass(NamedTuple):
-    name: str
-    leaves: Stage  # The form that the function is in afterwards.
-    run: Callable[[Unit], object]
-    level: int = 0  # The lowest optimisation level that it runs at.
+def _prepare_lanes(unit: Unit) -> None:
+    if unit.shader is not None:
+        from wavesmith.gcn.shader_lanes import prepare_lanes
+
+        prepare_lanes(unit.function, unit.shader)
 
 
-def _branch_only(function: Function) -> None:
-    make_reducible(function)
-    lower_switches(function)  # After, because a new loop header ends in a switch.
-    shape_control_flow(function)
+def _serialize_gds(unit: Unit) -> None:
+    if unit.processor.has_single_lane_gds:
+        serialize_gds_accesses(unit.function)
 
 
 def _waterfall(unit: Unit) -> None:
@@ -85,7 +81,7 @@ def _waterfall(unit: Unit) -> None:
         add_waterfall_loops(unit.function, operands)
         unit.frame = Frame()
         names = [step.name for step in PASSES]
-        _run_passes(PASSES[names.index("shape-control-flow") : names.index("waterfall")], unit)
+        run_passes(PASSES[names.index("shape-control-flow") : names.index("waterfall")], unit)
 
 
 def _combine_atomics(unit: Unit) -> None:
@@ -96,12 +92,38 @@ def _combine_atomics(unit: Unit) -> None:
 
 
 def _mark_unclobbered_loads(unit: Unit) -> None:
-    if unit.function.is_kernel:  # A caller may have written anything.
+    if unit.function.is_entry:  # A caller may have written anything.
         mark_unclobbered_loads(unit.procedure)
 
 
 def _merge_accesses(unit: Unit) -> None:
-    merge_accesses(unit.procedure, is_scalar_load, unit.processor.has_architected_scratch)
+    merge_accesses(unit.procedure, is_scalar_load, unit.access_rules)
+
+
+def _infer_address_spaces(unit: Unit) -> None:
+    if unit.options.opt_level or "flat_load_b32" not in unit.opcodes:
+        infer_address_spaces(unit.function)
+
+
+def _widen_indexed_loads(unit: Unit) -> None:
+    """With a small register file, long runs would cost half of the waves."""
+    widen_indexed_loads(
+        unit.function, 64 if unit.processor.simd_vgprs <= 256 else 128, "buffer" in unit.segments.values()
+    )
+
+
+def _address_through_buffers(unit: Unit) -> None:
+    if "buffer" in unit.segments.values():
+        from wavesmith.gcn.buffer_addresses import address_through_buffers
+
+        address_through_buffers(unit)
+
+
+def _lift_lds_limit(unit: Unit) -> None:
+    if unit.lds_accesses:
+        from wavesmith.gcn.emit.lds_limit import lift_lds_limit
+
+        lift_lds_limit(unit)
 
 
 def _structurize(unit: Unit) -> None:
@@ -113,23 +135,26 @@ def _encode(unit: Unit) -> None:
     count_registers(unit)
 
 
-PASSES: Final = (
+PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("simplify-cfg", IR, lambda unit: simplify_cfg(unit.function)),
     Pass("promote-allocas", IR, lambda unit: promote_allocas(unit.function)),
     Pass("fold-settings", IR, lambda unit: fold_settings(unit.function, unit.program.references.of(unit.function))),
     Pass("share-allocas", IR, lambda unit: share_allocas(unit.function), 1),
     Pass("expand-memory-intrinsics", IR, lambda unit: expand_memory_intrinsics(unit.function)),
     # After promotion, which turns stored pointers into values, and after expansion, which makes accesses.
-    Pass("infer-address-spaces", IR, lambda unit: infer_address_spaces(unit.function), 1),
+    Pass("infer-address-spaces", IR, _infer_address_spaces),
+    # Before atomics become loops, which a helper lane could not leave.
+    Pass("shader-lanes", IR, _prepare_lanes),
     # After inference, because each address space has its own instructions.
     Pass("expand-atomics", IR, lambda unit: expand_atomics(unit.function, partial(is_native_atomic, unit))),
+    Pass("serialize-gds", IR, _serialize_gds),
     Pass("expand-remainders", IR, lambda unit: expand_remainders(unit.function)),
     Pass("flatten-branches", IR, lambda unit: flatten_branches(unit.function), 2),
     # After flattening, which leaves more loops with a body of one block.
     Pass("improve-loops", IR, lambda unit: improve_loops(unit.function), 2),
-    Pass("widen-indexed-loads", IR, lambda unit: widen_indexed_loads(unit.function), 3),
+    Pass("widen-indexed-loads", IR, _widen_indexed_loads, 3),
     # After every pass that adds blocks.
-    Pass("shape-control-flow", IR, lambda unit: _branch_only(unit.function)),
+    Pass("shape-control-flow", IR, lambda unit: shape_control_flow(unit.function)),
     Pass("lower", LOWERED, lower_function),
     Pass("close-loops", LOWERED, lambda unit: close_loops(unit.procedure)),
     # It lists each node's users, which the analyses follow.
@@ -141,6 +166,8 @@ PASSES: Final = (
     Pass("sink", LOWERED, lambda unit: sink_into_arms(unit.procedure), 2),
     # After uniformity and clobbers, because scalar loads merge further than vector ones.
     Pass("merge-accesses", LOWERED, _merge_accesses, 1),
+    # After merging, which needs the plain addresses.
+    Pass("buffer-addresses", LOWERED, _address_through_buffers),
     Pass("banks", LOWERED, choose_banks),
     Pass("combine", LOWERED, combine, 1),
     Pass("accumulators", LOWERED, place_accumulators),
@@ -158,6 +185,7 @@ PASSES: Final = (
     Pass("spill", MACHINE, spill_registers),
     Pass("allocate", MACHINE, assign_registers),
     Pass("emit", EMITTED, emit_function),
+    Pass("lds-limit", CODE, _lift_lds_limit),
     Pass("compare-into-exec", CODE, compare_into_exec, 2),
     # Before the waits and hazards, which depend on the order.
     Pass("pair", CODE, lambda unit: pair_instructions(unit.code), 2),
@@ -186,35 +214,13 @@ def compile_unit(unit: Unit) -> None:
     first_blocks = unit.function.blocks.copy()
     if unit.options.observer is not None:
         unit.options.observer("inline", unit)
-        _run_passes(PASSES, unit)
+        run_passes(PASSES, unit)
         release_sources(unit, first_blocks)
         release_machine_blocks(unit)
     else:
-        _run_passes(PASSES[:_SELECTED], unit)
+        run_passes(PASSES[:_SELECTED], unit)
         release_sources(unit, first_blocks)
-        _run_passes(PASSES[_SELECTED:_EMITTED], unit)
+        run_passes(PASSES[_SELECTED:_EMITTED], unit)
         release_machine_blocks(unit)
-        _run_passes(PASSES[_EMITTED:], unit)
+        run_passes(PASSES[_EMITTED:], unit)
     release_code(unit)
-
-
-def _run_passes(passes: tuple[Pass, ...], unit: Unit) -> None:
-    for step in passes:
-        if step.level <= unit.options.opt_level:
-            _run(step, unit)
-
-
-def _run(step: Pass, unit: Unit) -> None:
-    try:
-        step.run(unit)
-        if unit.options.verify:
-            step.leaves.verify(unit)
-            verify_locations(unit, step.leaves)
-    except Error:
-        raise
-    except Exception as crash:
-        raise unit.error(f"internal error ({crash!r}) in the pass '{step.name}'") from crash
-    if unit.options.observer is not None:
-        unit.options.observer(step.name, unit)
-    if step.name in unit.options.print_after:
-        sys.stderr.write(f"; after {step.name}\n{step.leaves.print(unit)}\n")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.codeobject.metadata import parse_target_id
+from wavesmith.analysis.attributes import agreed, stated_processor
+from wavesmith.codeobject.metadata import parse_target_id, system_of
 from wavesmith.codeobject.objectfile import CODE_OBJECT_VERSIONS
 from wavesmith.errors import CompileError, Error
 from wavesmith.ir.module import Function, Module
@@ -18,17 +19,18 @@ _FIRST_GENERIC_VERSION: Final = 6
 def choose_target(module: Module, choices: TargetChoices) -> Target:
     """The caller's choices come before the functions' attributes."""
     start = Location(module.file, 1)
-    if module.triple.startswith("r600") or module.triple.split("-")[2:3] in (["amdpal"], ["mesa3d"]):
-        raise CompileError(f"the triple {module.triple} is not supported; use amdgcn-amd-amdhsa", start)
+    if module.triple.startswith("r600"):
+        raise CompileError(f"the triple {module.triple} is only for the R600 family; use amdgcn-amd-amdhsa", start)
     functions = [function for function in module.functions if function.blocks]
+    if choices.triple is not None:
+        module.triple = choices.triple
+        for function in functions:
+            if function.is_kernel and not system_of(module.triple):  # llc gives it other inputs than AMDHSA does.
+                raise _wrong_triple(module, function)
     if choices.mcpu is not None:
         target = parse_target_id(choices.mcpu)
     else:
-        name, place = _agreed(
-            functions, "processor", [str(f.attributes.get("target-cpu", "")) for f in functions], start
-        )
-        if not name:
-            raise CompileError("no processor is named: give one with --mcpu, or in a target-cpu attribute", start)
+        name, place = stated_processor(module)
         try:
             target = parse_target_id(name)
         except Error as error:
@@ -38,9 +40,7 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
     sizes = [
         "64" if "+wavefrontsize64" in listed else "32" if "+wavefrontsize32" in listed else "" for listed in features
     ]
-    size, place = (
-        (str(choices.wave_size), start) if choices.wave_size else _agreed(functions, "wave size", sizes, start)
-    )
+    size, place = (str(choices.wave_size), start) if choices.wave_size else agreed(functions, "wave size", sizes, start)
     if size and size not in map(str, target.processor.wave_sizes):
         raise CompileError(f"a wave size of {size} is not supported on {target.processor.name}", place)
     cu_mode = choices.cu_mode
@@ -57,7 +57,7 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
         if chosen is not None:
             return chosen
         stated = ["on" if f"+{name}" in listed else "off" if f"-{name}" in listed else "" for listed in features]
-        return {"on": True, "off": False}.get(_agreed(functions, f"{name} setting", stated, start)[0])
+        return {"on": True, "off": False}.get(agreed(functions, f"{name} setting", stated, start)[0])
 
     return target._replace(
         wave_size=int(size or target.wave_size),
@@ -67,13 +67,22 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
     )
 
 
-def _agreed(functions: list[Function], what: str, choices: list[str], default: Location) -> tuple[str, Location]:
-    """The one choice that the functions make, if any does, and where it is first made."""
-    made = [(choice, function.location) for choice, function in zip(choices, functions, strict=True) if choice]
-    for choice, place in made:
-        if choice != made[0][0]:
-            raise CompileError(f"this function's {what} is {choice}, but an earlier one's is {made[0][0]}", place)
-    return made[0] if made else ("", default)
+def choose_system(module: Module, functions: list[Function]) -> str:
+    """What loads the object: amdhsa, mesa3d, amdpal or, for shaders alone with none of them in the triple, ""."""
+    system = system_of(module.triple)
+    for function in functions:
+        if (function.is_shader and system == "amdhsa") or (function.is_kernel and system in ("mesa3d", "amdpal")):
+            raise _wrong_triple(module, function)
+    if system in ("mesa3d", "amdpal"):
+        return system
+    entries = [function for function in functions if function.is_entry]
+    return "" if entries and all(function.is_shader for function in entries) else "amdhsa"
+
+
+def _wrong_triple(module: Module, function: Function) -> CompileError:
+    what, triple = ("kernel", "amd-amdhsa") if function.is_kernel else ("shader", "mesa-mesa3d")
+    problem = f"a {what} with the triple {module.triple} is not supported; use amdgcn-{triple}"
+    return CompileError(problem, function.location)
 
 
 def choose_version(module: Module, target: Target, choices: TargetChoices) -> int:

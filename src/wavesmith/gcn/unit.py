@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from wavesmith.analysis.attributes import FunctionSettings, numbers
 from wavesmith.analysis.call_sites import CallSites
+from wavesmith.analysis.lds_layout import lay_out_lds
 from wavesmith.analysis.references import References
-from wavesmith.errors import CompileError
-from wavesmith.gcn.abi.convention import preserved_registers
-from wavesmith.gcn.abi.lds import lay_out_lds
-from wavesmith.gcn.attributes import FunctionSettings
+from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, preserved_registers
+from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.emit.transcript import Transcript
 from wavesmith.gcn.finish.code import Code, Step
 from wavesmith.gcn.finish.encode import EncodedCode
 from wavesmith.gcn.machine import MachineFunction
-from wavesmith.ir.lowered import Procedure
-from wavesmith.ir.module import Function, Module
-from wavesmith.ir.types import align_up
+from wavesmith.gcn.memory_forms import access_rules, segments_of
+from wavesmith.gcn.target import choose_system
+from wavesmith.ir.lowered import Node
+from wavesmith.ir.module import Function, GlobalVariable, Module
+from wavesmith.ir.types import FLAT, align_up
+from wavesmith.ir.values import Value
+from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table
 from wavesmith.location import Location
 from wavesmith.options import Options
+from wavesmith.transform.driver import FunctionUnit
 from wavesmith.transform.structurize import Route
 
 
@@ -29,9 +34,18 @@ class Program:
         self.version = version  # Of the code object.
         self.options = options
         self.functions = [f for f in module.functions if f.blocks and f.linkage != "available_externally"]
+        self.system = choose_system(module, self.functions)
         self.references = References(module)
-        self.lds = lay_out_lds(self.functions, self.references)
+        self.lds = lay_out_lds(self.functions, self.references, self.system in ("mesa3d", ""))
         self.call_sites = CallSites(self.functions, self.references)
+        # The expansion of a flat atomic may test the apertures, of which the IR's attributes know nothing.
+        self.callees_load_apertures = not target.processor.has_aperture_registers and any(
+            each.op in ("atomicrmw", "cmpxchg") and each.operands[0].type.address_space == FLAT
+            for function in self.functions
+            if not function.is_kernel
+            for block in function.blocks
+            for each in block.body
+        )
 
 
 class Frame:
@@ -80,36 +94,50 @@ class Usage:
         self.first_scratch_spill: Location | None = None
 
 
-class Unit:
+def _plain_inline_constant(bits: int, operand_type: str) -> int | None:
+    code = inline_constant(bits, operand_type)
+    return None if code == INLINE_INVERSE_TWO_PI else code
+
+
+class Unit(FunctionUnit):
     """Each of the function's forms is set by the pass that makes it, and released once the next is made."""
 
-    __deletable__ = ("code", "procedure", "routes")  # For mypyc.
+    __deletable__ = ("code", "routes")  # For mypyc.
 
-    procedure: Procedure
     routes: list[Route]
     machine: MachineFunction
     code: Code
     encoded: EncodedCode
 
     def __init__(self, program: Program, function: Function) -> None:
+        FunctionUnit.__init__(self, function, program.options)
         self.program = program
-        self.function = function
         self.target = program.target
         self.processor = program.target.processor
-        self.options = program.options
         self.opcodes = opcode_table(self.processor)
+        self.inline_constant = inline_constant if self.processor.has_inverse_two_pi else _plain_inline_constant
+        self.segments = segments_of(self.opcodes)
+        self.access_rules = access_rules(self.target, self.opcodes)
         self.settings = FunctionSettings(function)
         self.lds = program.lds[function]
+        self.shader = ShaderLayout(function, self.processor, program.system) if function.is_shader else None
+        self.scratch_descriptor = SCRATCH_DESCRIPTOR if self.shader is None else self.shader.scratch_descriptor
+        self.gds_size = (numbers(function, "amdgpu-gds-size") or [0])[0]  # Its variables there add to it.
+        self.gds_addresses: dict[GlobalVariable, int] = {}
+        self.loader_symbols: list[str] = []  # The driver gives their values.
         # The registers that it must give back unchanged.
-        owes_nothing = function.is_kernel or function in program.call_sites.final_callees
+        owes_nothing = function.is_entry or function in program.call_sites.final_callees
         self.owed_registers = 0 if owes_nothing else preserved_registers(self.processor)
         self.frame = Frame()
         self.usage = Usage()
         self.transcript = Transcript() if self.options.verify else None
         self.inputs: dict[str, int] = {}  # Of a kernel: the registers that the dispatch sets up, by name.
         self.mask_killers: set[Step] = set()  # They narrow exec to a mask that is not read again.
+        self.lds_accesses: set[Step] = set()  # Listed only where M0 bounds them.
+        self.pointer_arguments: dict[Value, Node] = {}  # Of a kernel.
         self.preloaded_dwords = 0  # Of a kernel's arguments.
         self.reads_hidden_arguments = False
+        self.knows_private_aperture = False  # Then a flat access may reach scratch.
         self.assembly_uses_agprs = False
         # Through a buffer descriptor, the stack pointer counts the bytes of a whole wave.
         self.stack_scale = 1 if self.processor.has_architected_scratch else self.target.wave_size
@@ -117,6 +145,3 @@ class Unit:
     @property
     def uses_scratch(self) -> bool:
         return self.frame.size > 0 or self.frame.moves_stack_pointer
-
-    def error(self, message: str) -> CompileError:
-        return CompileError(f"{message} in function '{self.function.name}'", self.function.location)

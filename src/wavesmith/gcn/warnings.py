@@ -14,7 +14,8 @@ def find_warnings(units: list[Unit]) -> list[CompileWarning]:
 def _spill_warning(unit: Unit) -> CompileWarning:
     function, count = unit.function, unit.usage.scratch_slots
     registers = "1 register to scratch, from" if count == 1 else f"{count} registers to scratch, the first from"
-    message = f"{'kernel' if function.is_kernel else 'function'} '{function.name}' spills {registers} here"
+    kind = "kernel" if function.is_kernel else "shader" if function.is_shader else "function"
+    message = f"{kind} '{function.name}' spills {registers} here"
     return CompileWarning(
         f"{message}; `wavesmith explain` says why", unit.usage.first_scratch_spill or function.location
     )

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Final
 
 from wavesmith.errors import CompileError, Error
+from wavesmith.families import is_r600_chip
+from wavesmith.isa.processors import find_processor
 from wavesmith.location import Location
 from wavesmith.options import TargetChoices
 
@@ -22,6 +24,8 @@ _COPY_OF_KERNEL: Final = re.compile(
     rb"^define ((?:dso_local |hidden |protected )*void @__clang_ocl_kern_imp_)", re.MULTILINE
 )
 _NO_DEVICE_LIBRARIES: Final = "cannot find ROCm device library"
+_FOLDER: Final = "--rocm-device-lib-path="
+_LIBCLC: Final = "/usr/lib/clc"
 _WORK_ITEM_FUNCTIONS: Final = Path(__file__).with_name("work_items.h")
 
 
@@ -30,7 +34,13 @@ def source_to_ir(file: str, choices: TargetChoices, opt_level: int, arguments: S
     if choices.mcpu is None:
         raise CompileError("no processor is named: give one with --mcpu", Location(file, 1))
     is_hip = file.endswith(".hip")
-    command = [_find_clang(), *_target_flags(choices, is_hip), f"-O{opt_level}", "-gline-tables-only", *arguments]
+    if is_r600_chip(choices.mcpu):
+        flags = _r600_flags(file, choices.mcpu, arguments)
+        arguments = [argument for argument in arguments if not argument.startswith(_FOLDER)]
+    else:
+        find_processor(choices.mcpu.partition(":")[0])  # clang's refusal would not list the known ones.
+        flags = _target_flags(choices, is_hip)
+    command = [_find_clang(), *flags, f"-O{opt_level}", "-gline-tables-only", *arguments]
     # clang would take a name that starts with - for an option, and with @ for a file of options.
     output = ["-S", "-emit-llvm", "-o", "-", os.path.join(os.curdir, file) if file[0] in "-@" else file]
     result = _run([*command, *output])
@@ -65,6 +75,19 @@ def _target_flags(choices: TargetChoices, is_hip: bool) -> list[str]:
     if choices.code_object_version is not None:
         flags.append(f"-mcode-object-version={choices.code_object_version}")
     return flags
+
+
+def _r600_flags(file: str, chip: str, arguments: Sequence[str]) -> list[str]:
+    """OpenCL's functions come from libclc, whose build for Cedar suits any chip that it has no other for."""
+    if file.endswith(".hip"):
+        raise CompileError(f"HIP is not supported on {chip}", Location(file, 1))
+    folder = Path([_LIBCLC, *(x.removeprefix(_FOLDER) for x in arguments if x.startswith(_FOLDER))][-1])
+    flags = ["-x", "cl", "-cl-kernel-arg-info", "--target=r600--", f"-mcpu={chip}", "-nogpulib"]
+    for library in (folder / f"{chip}-r600--.bc", folder / "cedar-r600--.bc"):
+        if library.is_file():
+            return [*flags, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(library)]
+    problem = f"OpenCL for {chip} needs libclc, which is not in {folder}; name its folder with --device-libs"
+    raise CompileError(problem, Location(file, 1))
 
 
 def _stand_in_flags(command: list[str]) -> list[str]:

@@ -81,6 +81,12 @@ r600.recipsqrt.{clamped,ieee}: F(F)
 r600.dot4: f32(v4f32, v4f32)
 r600.cube: v4f32(v4f32)
 r600.rat.store.typed: (v4i32, v4i32, i32)
+r600.store.swizzle: (v4f32, i32, i32)
+r600.store.stream.output: (v4f32, i32, i32, i32)
+r600.kill: (f32)
+r600.{tex,texc,txl,txlc,txb,txbc,ddx,ddy}: v4f32(v4f32, i32, i32, i32, i32, i32, i32, i32, i32, i32)
+r600.{txf,txq}: v4i32(v4i32, i32, i32, i32, i32, i32, i32, i32, i32, i32)
+r600.{txd,txdc}: v4f32(v4f32, v4f32, v4f32, i32, i32, i32, i32, i32, i32, i32, i32, i32)
 """
 
 # Each of these names follows "amdgcn.".
@@ -94,6 +100,7 @@ addrspacecast.nonnull: P(Q)
 rcp rsq rsq.clamp sqrt sin cos tanh exp2 log log.clamp fract frexp.mant: F(F)
 {rcp,rsq}.legacy: f32(f32)
 fdiv.fast fmul.legacy: f32(f32, f32)
+image.bvh.intersect.ray: v4i32(I, f32, v3f32, V, V, v4i32)
 fma.legacy cube{id,ma,sc,tc}: f32(f32, f32, f32)
 div.fixup fmad.ftz fmed3: F(F, F, F)
 div.scale: F, i1(F, F, #i1)
@@ -153,6 +160,27 @@ s.sendmsg.rtn: I(#i32)
 s.prefetch.data: (P, i32)
 ds.gws.{init,barrier,sema.br}: (i32, i32)
 ds.gws.sema.{p,v,release.all}: (i32)
+ds.ordered.{add,swap}: i32(p2, i32, #i32, #i32, #i1, #i32, #i1, #i1)
+reloc.constant: i32(md)
+
+init.exec: (#i64)
+init.exec.from.input: (i32, #i32)
+kill wqm.demote: (i1)
+wqm.vote: i1(i1)
+ps.live live.mask: i1()
+exp: (#i32, #i32, T, T, T, T, #i1, #i1)
+exp.row: (#i32, #i32, T, T, T, T, #i1, i32)
+exp.compr: (#i32, #i32, V, V, #i1, #i1)
+interp.mov: f32(#i32, #i32, #i32, i32)
+interp.p1: f32(f32, #i32, #i32, i32)
+interp.p2: f32(f32, f32, #i32, #i32, i32)
+interp.p1.f16: f32(f32, #i32, #i32, #i1, i32)
+interp.p2.f16: f16(f32, f32, #i32, #i32, #i1, i32)
+lds.param.load: f32(#i32, #i32, i32)
+lds.direct.load: T(i32)
+interp.inreg.{p10,p2}: f32(f32, f32, f32)
+interp.{inreg.p10,p10.rtz}.f16: f32(f32, f32, f32, #i1)
+interp.{inreg.p2,p2.rtz}.f16: f16(f32, f32, f32, #i1)
 
 ballot: I(i1)
 inverse.ballot: i1(I)
@@ -216,7 +244,7 @@ BUFFER_KINDS: Final = {
 BUFFER: Final = """
 buffer.load buffer.load.format atomic.buffer.load: T(@, #i32)
 buffer.store: (T, @, #i32)
-buffer.store.format: (F, @, #i32)
+buffer.store.format: (T, @, #i32)
 buffer.atomic.{swap,add,sub,smin,smax,umin,umax,and,or,xor,inc,dec,cond.sub.u32,sub.clamp.u32}: T(T, @, #i32)
 buffer.atomic.{fadd,fmin,fmax}: F(F, @, #i32)
 buffer.atomic.cmpswap: I(I, I, @, #i32)
@@ -275,18 +303,3 @@ SPARSE_MFMA: Final = (
     ("i32.16x16x128.i8", "v4i32, v8i32", "v4i32"),
     ("i32.32x32x64.i8", "v4i32, v8i32", "v16i32"),
 )
-
-# Each dimension of an image, with its number of coordinates.
-IMAGE_DIMENSIONS: Final = {"1d": 1, "2d": 2, "3d": 3, "cube": 3, "1darray": 2, "2darray": 3}
-# These follow "amdgcn.image." and precede the dimension. `@` is the coordinates, all of the type C.
-IMAGE: Final = """
-load: T(#i32, @, v8i32, #i32, #i32)
-load.mip: T(#i32, @, C, v8i32, #i32, #i32)
-store: (F, #i32, @, v8i32, #i32, #i32)
-store.mip: (F, #i32, @, C, v8i32, #i32, #i32)
-getresinfo: F(#i32, C, v8i32, #i32, #i32)
-"""
-SAMPLED_IMAGE: Final = """
-sample sample.lz: T(#i32, @, v8i32, v4i32, #i1, #i32, #i32)
-sample.l: T(#i32, @, C, v8i32, v4i32, #i1, #i32, #i32)
-"""

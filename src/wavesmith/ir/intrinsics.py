@@ -11,6 +11,7 @@ from typing import Final
 
 from wavesmith.ir import intrinsic_table as table
 from wavesmith.ir import types
+from wavesmith.ir.image_intrinsics import image_intrinsic
 from wavesmith.ir.module import Function
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import Value
@@ -18,6 +19,7 @@ from wavesmith.ir.values import Value
 # tinygrad writes a type's own name where LLVM abbreviates it.
 _TYPE_SUFFIX: Final = re.compile(
     r"(?:v[0-9]+)?(?:(?:i|f|bf)[0-9]+|p[0-9]\w*|half|bfloat|float|double)|(?:s|sl)_\w+|a[0-9]\w+"
+    r"|(?:v[0-9]+)?f[0-9]+i32"  # Once the name of an image's texel with its status.
 )
 _CONCRETE: Final = re.compile(r"(?:v([0-9]+))?(i|p|f|bf)([0-9]+)")
 _FLOATS: Final = {"f16": types.HALF, "bf16": types.BFLOAT, "f32": types.FLOAT, "f64": types.DOUBLE}
@@ -31,7 +33,8 @@ _SCALAR_ONLY: Final = (
     "mem", "lifetime.", "invariant.", "stack", "prefetch", "convert.", "amdgcn.ballot", "amdgcn.inverse.ballot",
     "amdgcn.icmp", "amdgcn.fcmp", "amdgcn.s.sendmsg.rtn", "amdgcn.s.quadmask", "amdgcn.s.wqm", "returnaddress",
     "frameaddress", "addressofreturnaddress", "sponentry", "objectsize", "read_register", "read_volatile_register",
-    "amdgcn.make.buffer.rsrc",
+    "amdgcn.make.buffer.rsrc", "amdgcn.addrspacecast", "amdgcn.s.prefetch", "amdgcn.ds.append", "amdgcn.ds.consume",
+    "amdgcn.load.to.lds",
 )  # fmt: skip
 
 
@@ -39,20 +42,19 @@ _SCALAR_ONLY: Final = (
 def intrinsic_family(name: str) -> str:
     """A name without "llvm." and its type suffixes. An unknown name keeps its suffixes."""
     whole = family = name.removeprefix("llvm.")
-    known = signatures()
-    while family not in known and len(whole) < 256:
+    while not forms_of(family) and len(whole) < 256:
         family, _, suffix = family.rpartition(".")
         if not _TYPE_SUFFIX.fullmatch(suffix):
             break
-        if not all(form.islower() or form == "()" for form in known.get(family, ())):
+        if not all(form.islower() or form == "()" for form in forms_of(family)):
             return sys.intern(family)
     return sys.intern(whole or name)
 
 
 def check_intrinsic_call(callee: Function, parameters: list[Type], operands: list[Value]) -> str:
     """Return "" or what is wrong."""
-    forms = signatures().get(callee.intrinsic)
-    if forms is None:
+    forms = forms_of(callee.intrinsic)
+    if not forms:
         return f"unknown intrinsic {'@' + callee.name!r}"
     immediates = _immediates(callee.intrinsic, callee.return_type, tuple(parameters))
     if immediates is None or callee.is_variadic:
@@ -63,9 +65,15 @@ def check_intrinsic_call(callee: Function, parameters: list[Type], operands: lis
     return ""
 
 
+def forms_of(family: str) -> list[str]:
+    """In the table's notation; none if there is no such family."""
+    image = image_intrinsic(family)
+    return [image.signature] if image else signatures().get(family, [])
+
+
 @cache
 def signatures() -> dict[str, list[str]]:
-    """The forms of each family, in the table's notation."""
+    """The forms of each family in the table."""
     forms: dict[str, list[str]] = {}
     for prefix, rows, suffix in _sections():
         for row in filter(None, rows.splitlines()):
@@ -94,9 +102,6 @@ def _sections() -> Iterator[tuple[str, str, str]]:
         yield "amdgcn.mfma.", f"{names}: {total}({factor}, {factor}, {total}, #i32, #i32, #i32)", ""
     for names, factors, total in table.SPARSE_MFMA:
         yield "amdgcn.smfmac.", f"{names}: {total}({factors}, {total}, i32, #i32, #i32)", ""
-    for dimension, count in table.IMAGE_DIMENSIONS.items():
-        for rows, coordinate in ((table.IMAGE, "I"), (table.SAMPLED_IMAGE, "G")):
-            yield "amdgcn.image.", rows.replace("@", ", ".join("C" * count)).replace("C", coordinate), "." + dimension
 
 
 @lru_cache(maxsize=4096)
@@ -108,7 +113,7 @@ def _immediates(family: str, result: Type, parameters: tuple[Type, ...]) -> tupl
         return None
     if family == "bswap" and result.element.bits % 16:
         return None
-    for form in signatures()[family]:
+    for form in forms_of(family):
         result_patterns, patterns = split_signature(form)
         is_pair = len(result_patterns) > 1 and result is types.struct(result.fields)
         results = result.fields if is_pair else () if result is types.VOID else (result,)
@@ -134,7 +139,8 @@ def _matches(pattern: str, type: Type, variables: dict[str, Type]) -> bool:
             return False
         return type.count == variables[model].count and _matches(element, type.element, {})
     if len(pattern) > 1:
-        return type is concrete_type(pattern)
+        wanted = concrete_type(pattern)  # A pointer's width depends on the target.
+        return type is wanted or (type.kind == "pointer" and type.name == wanted.name)
     if pattern in "VW" and type.kind != "vector":
         return False
     kind = type.element.kind if type.kind == "vector" else type.kind

@@ -49,8 +49,8 @@ class _Linker:
             if symbol.linkage not in _UNSHARED:
                 self._offer(symbol)
         for symbol in symbols:
-            is_kernel = isinstance(symbol, Function) and symbol.is_kernel
-            if self._strength(symbol) and (is_kernel or symbol.linkage not in _ON_DEMAND):
+            is_entry = isinstance(symbol, Function) and symbol.is_entry
+            if self._strength(symbol) and (is_entry or symbol.linkage not in _ON_DEMAND):
                 self._use(self._resolve(symbol))
 
     def _strength(self, symbol: Global) -> int:

@@ -22,7 +22,7 @@ The operations:
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.ir.values import Value
 from wavesmith.location import Location
@@ -34,6 +34,7 @@ PER_LANE: Final = 1 << 26  # Divergent whatever its operands are.
 PER_WAVE: Final = 1 << 27  # Uniform whatever its operands are.
 WRITES_MEMORY: Final = 1 << 28  # It may store anywhere.
 IS_PINNED: Final = 1 << 29  # It depends on memory or on which lanes are active.
+READS_QUAD: Final = 1 << 32  # An access that reads its operands in neighbouring lanes too, active or not.
 
 
 class MemoryAccess:
@@ -55,6 +56,20 @@ class MemoryAccess:
         self.failure_ordering = ""
         self.scope = ""
         self.operation = ""
+
+
+class AccessRule(NamedTuple):
+    """What one instruction can move in an address space."""
+
+    widest: int = 16
+    alignment: int = 1  # An access must be aligned to its size, or to this if that is less.
+    has_triples: bool = True
+
+    def largest(self, align: int) -> int:
+        return self.widest if align >= self.alignment else min(align, self.widest)
+
+
+ANY_ACCESS: Final = AccessRule()
 
 
 class Node:
@@ -187,3 +202,28 @@ def print_procedure(procedure: Procedure) -> str:
         if block.successors:
             lines.append("  to " + ", ".join(f"block{successor.index}" for successor in block.successors))
     return "\n".join(lines) + "\n"
+
+
+def require(condition: bool, problem: str) -> None:
+    """A failure is a bug in the pass before."""
+    if not condition:
+        raise AssertionError(problem)
+
+
+def verify_procedure(procedure: Procedure) -> None:
+    defined: set[Node] = set()
+    for block in procedure.blocks:
+        for successor in block.successors:
+            is_back_edge = successor.loop is not None and successor.loop.latch is block and successor.is_loop_header
+            require(successor.index > block.index or is_back_edge, f"block{block.index} branches backwards")
+        for phi in block.phis:
+            require(len(phi.operands) == len(block.predecessors), "a phi does not match its block's predecessors")
+            require(all(operand.width == phi.width for operand in phi.operands), "a phi's operand has another width")
+        defined.update(block.phis)
+        for node in (*block.body, block.terminator):
+            for operand in node.operands:
+                is_available = operand in defined or operand.op in ("const", "undef")
+                require(is_available, f"{node.op} at {node.location} reads {operand.op} before it is defined")
+            require(node.width == 1 or node.width % 32 == 0, f"{node.op} at {node.location} has {node.width} bits")
+            require(node.possible >> node.width == 0, f"{node.op} at {node.location} may set bits that it lacks")
+            defined.add(node)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.ir.types import Type, pointer
 from wavesmith.ir.values import Argument, Attributes, Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
 # A metadata node, resolved: strings, integers, types (for typed undef operands), None and nested nodes.
 MetadataNode = tuple[object, ...]
+
+_SHADER_CONVENTIONS: Final = tuple(f"amdgpu_{stage}" for stage in ("ps", "vs", "gs", "es", "hs", "ls", "cs"))
 
 
 class Block:
@@ -77,6 +81,15 @@ class Function(Global):
     @property
     def is_kernel(self) -> bool:
         return self.convention in ("amdgpu_kernel", "spir_kernel")
+
+    @property
+    def is_shader(self) -> bool:
+        return self.convention in _SHADER_CONVENTIONS
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether the hardware starts it."""
+        return self.is_kernel or self.is_shader
 
     def link_blocks(self) -> None:
         """Number the blocks and list each one's distinct predecessors. A pass that changes edges ends with this."""

@@ -77,10 +77,11 @@ def integer(bits: int) -> Type:
     )
 
 
-def pointer(address_space: int = FLAT) -> Type:
-    key = ("pointer", address_space)
+def pointer(address_space: int = FLAT, is_narrow: bool = False) -> Type:
+    """On R600 every pointer is narrow: it has 32 bits."""
+    bits = 32 if is_narrow else _POINTER_BITS.get(address_space, 64)
+    key = ("pointer", address_space, bits)
     if key not in _interned:
-        bits = _POINTER_BITS.get(address_space, 64)
         name = f"ptr addrspace({address_space})" if address_space else "ptr"
         made = Type("pointer", name, bits, _natural_alignment(bits))
         made.address_space = address_space

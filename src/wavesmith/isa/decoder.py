@@ -6,13 +6,15 @@ from typing import Final
 
 from wavesmith.errors import Error
 from wavesmith.isa.fields import Layout, bit_range, codes_by_pattern
-from wavesmith.isa.form import Form
+from wavesmith.isa.form import BUFFER_ADDRESS_MODES, Form, exported
+from wavesmith.isa.images import address_dwords, address_sizes, scattered_encoding
 from wavesmith.isa.instruction import NO_MODIFIERS, DualInstruction, Instruction
 from wavesmith.isa.opcode import Opcode
 from wavesmith.isa.operands import LITERAL, OFF, VGPR0, operand_kind
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table
 
+_LONGEST: Final = 20  # An image instruction with 12 scattered addresses.
 _PREFIX_MASK: Final = 0xFF800000  # Enough to leave only a few layouts to try.
 # Bits that have no syntax. On gfx90a llc-22 sets these two, which on later processors say "system scope".
 _UNSPOKEN_MODIFIERS: Final = {"buffer_wbl2": ("glc", "scc")}
@@ -65,6 +67,16 @@ class _Reader:
             self._drop_constant_half(operands, modifiers)
         if self.opcode.unit in ("buffer", "scratch"):
             self._drop_unused_address(operands, modifiers)
+        elif self.opcode.unit == "export":
+            operands[1:] = [
+                code if is_used else OFF for code, is_used in zip(operands[1:], exported(modifiers), strict=True)
+            ]
+        elif self.opcode.unit == "image":
+            encoding = form.layout.name
+            if encoding not in ("MIMG", scattered_encoding(self.opcode, address_dwords(self.opcode, modifiers))):
+                return None
+            for index, size in enumerate(address_sizes(self.opcode, encoding, modifiers), 1):
+                operands[index] = operands[index] if size else OFF
         return Instruction(self.opcode, form.layout.name, operands, modifiers or NO_MODIFIERS)
 
     def _drop_constant_half(self, operands: list[int], modifiers: dict[str, int]) -> None:
@@ -81,7 +93,7 @@ class _Reader:
         if index is None:
             return
         if self.opcode.unit == "buffer":
-            is_unused = "offen" not in modifiers and "idxen" not in modifiers
+            is_unused = not any(name in modifiers for name in BUFFER_ADDRESS_MODES)
         else:
             is_unused = self.form.has_one_scratch_address and operands[-1] != OFF
         if is_unused:
@@ -97,7 +109,7 @@ class Decoder:
 
     def decode(self, code: bytes, offset: int) -> tuple[Instruction, int]:
         """The instruction at `offset` and its size in bytes."""
-        word = int.from_bytes(code[offset : offset + 16], "little")
+        word = int.from_bytes(code[offset : offset + _LONGEST], "little")
         for layout in self._layouts_with_prefix(word & _PREFIX_MASK):
             if word & layout.mask in layout.matches:
                 instruction = self._read_dual(word) if layout.name == "VOPDX" else self._read(layout, word)

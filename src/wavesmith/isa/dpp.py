@@ -19,8 +19,8 @@ def dpp_control_names(architecture: str) -> dict[int, str]:
     }
     names |= _numbered("row_shl", 0x100, 1) | _numbered("row_shr", 0x110, 1) | _numbered("row_ror", 0x120, 1)
     names |= {0x140: "row_mirror", 0x141: "row_half_mirror"}
-    if architecture in ("gfx11", "gfx12"):
+    if architecture in ("gfx10", "gfx11", "gfx12"):
         return names | _numbered("row_share", 0x150, 0) | _numbered("row_xmask", 0x160, 0)
     names |= {0x130: "wave_shl:1", 0x134: "wave_rol:1", 0x138: "wave_shr:1", 0x13C: "wave_ror:1"}
     names |= {0x142: "row_bcast:15", 0x143: "row_bcast:31"}
-    return names if architecture == "gfx9" else names | _numbered("row_newbcast", 0x150, 0)
+    return names if architecture in ("gfx8", "gfx9") else names | _numbered("row_newbcast", 0x150, 0)

@@ -50,7 +50,7 @@ class Field:
     assembly gives a modifier that is not written, and `bias` is added to the value as it is stored.
     """
 
-    __slots__ = ("bias", "default", "default_bits", "is_signed", "mask", "pieces", "value_mask")
+    __slots__ = ("bias", "default", "default_bits", "is_signed", "mask", "pieces", "scale", "value_mask")
 
     def __init__(
         self, pieces: tuple[tuple[int, int], ...], default: int = 0, is_signed: bool = False, bias: int = 0
@@ -59,6 +59,7 @@ class Field:
         self.default = default
         self.is_signed = is_signed
         self.bias = bias
+        self.scale = 1  # What one in the field counts for in the value.
         self.value_mask = sum(bits for bits, _ in pieces)
         self.mask = sum(bits << shift for bits, shift in pieces)
         self.default_bits = self.pack(default)
@@ -89,6 +90,41 @@ class Field:
         return Field(tuple((bits & value_mask, shift) for bits, shift in self.pieces), self.default)
 
 
+class DwordOffset(Field):
+    """An offset whose value is in bytes, like every other, though the field and assembly count dwords."""
+
+    __slots__ = ()
+
+    def __init__(self, low: int, width: int) -> None:
+        super().__init__((((1 << width) - 1, low),))
+        self.scale = 4
+
+    def holds(self, value: int) -> bool:
+        return not value & 3 and super().holds(value >> 2)
+
+    def pack(self, value: int) -> int:
+        return super().pack(value >> 2)
+
+    def unpack(self, word: int) -> int:
+        return super().unpack(word) << 2
+
+
+class Unencoded(Field):
+    """A modifier that the bytes do not hold."""
+
+    __slots__ = ()
+
+    def __init__(self, width: int) -> None:
+        super().__init__((((1 << width) - 1, 0),))
+        self.mask = 0
+
+    def pack(self, value: int) -> int:
+        return 0
+
+    def unpack(self, word: int) -> int:
+        return 0
+
+
 class Layout(NamedTuple):
     """One encoding of one architecture.
 
@@ -109,6 +145,10 @@ class Layout(NamedTuple):
     def slot(self, key: str) -> Slot:
         """A variant that makes no difference in this encoding is left out of `slots`."""
         return self.slots.get(key) or self.slots[key.partition(":")[0]]
+
+    def with_far_opcode_bit(self, position: int) -> Layout:
+        """RDNA1 found room for one more opcode bit away from the field. It is among the fixed bits of each form."""
+        return self._replace(mask=self.mask | 1 << position, matches=(self.matches[0], self.matches[0] | 1 << position))
 
 
 def bit_range(low: int, width: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa.images import address_sizes, data_dwords
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.layouts import SDWA_DWORD, SDWA_PRESERVE
 from wavesmith.isa.opcode import (
@@ -20,7 +21,20 @@ from wavesmith.isa.opcode import (
     WRITES_SCC,
     Opcode,
 )
-from wavesmith.isa.operands import EXEC, EXECZ, INLINE_ZERO, M0, NULL, OFF, REGISTER_END, SCC, VCC, VCCZ, VGPR0
+from wavesmith.isa.operands import (
+    EXEC,
+    EXECZ,
+    INLINE_ZERO,
+    LDS_DIRECT,
+    M0,
+    NULL,
+    OFF,
+    REGISTER_END,
+    SCC,
+    VCC,
+    VCCZ,
+    VGPR0,
+)
 
 # The dwords of an f8f6f4 matrix, by the element format in cbsz or blgp: fp8, bf8, fp6, bf6, fp4.
 _MATRIX_DWORDS: Final = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}
@@ -40,7 +54,13 @@ def operand_dwords(instruction: Instruction, index: int, wave_size: int) -> int:
     if opcode.unit == "global":
         return 2 if instruction.operands[-1] == OFF else 1
     if opcode.unit == "buffer":
-        return modifiers.get("offen", 0) + modifiers.get("idxen", 0)
+        return 2 if modifiers.get("addr64") else modifiers.get("offen", 0) + modifiers.get("idxen", 0)
+    if opcode.unit == "image":
+        return (
+            address_sizes(opcode, instruction.encoding, modifiers)[index - 1]
+            if index
+            else data_dwords(opcode, modifiers)
+        )
     return _MATRIX_DWORDS.get(modifiers.get("cbsz" if operand.name == "src0" else "blgp", 0), 8)
 
 
@@ -76,7 +96,8 @@ _footprints: Final[dict[int, dict[Opcode, _Footprint]]] = {32: {}, 64: {}}
 def register_masks(instruction: Instruction, wave_size: int) -> tuple[int, int]:
     """The registers read and the registers written, implicit ones included, as bit sets indexed by operand code.
 
-    A result counts as read where DPP or SDWA keeps part of it. Registers chosen by M0 at run time are not known.
+    A result counts as read where DPP, SDWA or an image's status keeps part of it. Registers chosen by M0 at run time
+    are not known.
     """
     if isinstance(instruction, DualInstruction):
         x_reads, x_writes = register_masks(instruction.x, wave_size)
@@ -95,17 +116,23 @@ def register_masks(instruction: Instruction, wave_size: int) -> tuple[int, int]:
             reads |= _BITS[code] if span == 1 else (span or _varying_span(instruction, index, wave_size)) << code
         elif code == SCC:
             reads |= 1 << SCC
+        elif code == LDS_DIRECT:
+            reads |= 1 << M0
         elif code in (VCCZ, EXECZ):
             reads |= (1 if wave_size == 32 else 3) << (VCC if code == VCCZ else EXEC)
     for index, span in footprint.results:
         code = operands[index]
         if code != NULL:
-            bits = _BITS[code] if span == 1 else span << code
+            bits = _BITS[code] if span == 1 else (span or _varying_span(instruction, index, wave_size)) << code
             writes = writes | bits if writes else bits
     if "_" in instruction.encoding and _keeps_part_of_result(instruction):
         reads |= writes >> VGPR0 << VGPR0
-    if "gds" in instruction.modifiers:
-        reads |= 1 << M0
+    modifiers = instruction.modifiers
+    if modifiers:
+        if "gds" in modifiers or modifiers.get("row_en"):
+            reads |= 1 << M0
+        elif opcode.unit == "image" and (modifiers.get("tfe") or modifiers.get("lwe")):
+            reads |= writes  # A fetch that fails writes only the status, and one that succeeds may not write that.
     return reads, writes
 
 

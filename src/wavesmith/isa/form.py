@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.isa.fields import Field, Layout, Slot, patterns_by_code
 from wavesmith.isa.opcode import ACCEPTS_LITERAL
+
+BUFFER_ADDRESS_MODES: Final = ("offen", "idxen", "addr64")  # With none of them, a buffer access has no vaddr.
+
+
+def exported(modifiers: dict[str, int]) -> list[bool]:
+    """Which of an export's four sources it reads. With compr, each of the first two holds two channels."""
+    enabled = modifiers.get("en", 0)
+    channels = (0b0011, 0b1100, 0, 0) if modifiers.get("compr") else (1, 2, 4, 8)
+    return [bool(enabled & bits) for bits in channels]
 
 
 class Form:

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final, NamedTuple
 
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.dpp import ROW_BROADCASTS, dpp_control_names
 from wavesmith.isa.fields import Field, codes_by_pattern
 from wavesmith.isa.footprint import operand_dwords
-from wavesmith.isa.form import Form
+from wavesmith.isa.form import BUFFER_ADDRESS_MODES, Form, exported
+from wavesmith.isa.images import (
+    DIMENSIONS,
+    address_dwords,
+    address_indices,
+    address_sizes,
+    gathers,
+    has_dim,
+    most_address_dwords,
+    scattered_encoding,
+)
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.layouts import DPP_IDENTITY, SDWA_DWORD, SDWA_PRESERVE
+from wavesmith.isa.names import export_targets
 from wavesmith.isa.opcode import (
     ACCEPTS_AGPR,
     ACCEPTS_INLINE,
@@ -31,6 +43,7 @@ from wavesmith.isa.operands import (
     CONSTANT_WIDTHS,
     EXEC,
     INLINE_ZERO,
+    LDS_DIRECT,
     LITERAL,
     M0,
     NULL,
@@ -56,8 +69,12 @@ _LARGEST_CHOICES: Final = {
     "src0_sel": SDWA_DWORD,
     "src1_sel": SDWA_DWORD,
     "dst_unused": SDWA_PRESERVE,
+    "attr": 4 * 32 + 3,
+    "param": 2,
+    "vaddr_dwords": 16,
 }
 _WIDE_SHIFTS: Final = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+_REVERSED_SOURCES: Final = re.compile(r"v_(?!bfrev)\w+rev_|v_movrel(s|sd)_|v_swap")
 _WRITE_BEFORE_READING: Final = ("v_qsad_pk_u16_u8", "v_mqsad_pk_u16_u8", "v_mqsad_u32_u8")
 
 
@@ -91,6 +108,10 @@ def _violation(instruction: Instruction, encoding: str, target: Target) -> Viola
     if len(instruction.operands) != len(opcode.operands):
         return Violation(f"it takes {len(opcode.operands)} operands, not {len(instruction.operands)}")
     violation = _operand_violation(instruction, form, target) or _modifier_violation(instruction, form, target)
+    if opcode.unit == "image":
+        return violation or _image_violation(instruction)
+    if opcode.unit == "export":
+        return violation or _export_violation(instruction, target.processor)
     if opcode.unit == "valu":
         return violation or _constant_bus_violation(instruction, target) or _overlap_violation(instruction, target)
     return violation or _address_violation(instruction, form)
@@ -103,6 +124,8 @@ def _operand_violation(instruction: Instruction, form: Form, target: Target) -> 
             return Violation(f"{operands[index].name} must be {_range_of(field)}", index)
         if instruction.opcode.operation.startswith("s_set_gpr_idx") and instruction.operands[index] > 15:
             return Violation("the index mode must fit in 4 bits", index)
+        if instruction.operands[index] > _LARGEST_CHOICES.get(operands[index].name, 1 << 16):
+            return Violation(f"there is no such {operands[index].name}", index)
     word = 0
     for index, patterns in form.patterns:
         code = instruction.operands[index]
@@ -130,6 +153,8 @@ def _operand_violation(instruction: Instruction, form: Form, target: Target) -> 
 
 def _range_of(field: Field) -> str:
     highest = field.value_mask >> field.is_signed
+    if field.scale > 1:
+        return f"from 0 to {highest} whole dwords"
     return f"from {~highest if field.is_signed else 0} to {highest}"
 
 
@@ -141,17 +166,21 @@ def _holds_literal(operand: Operand, literal: int) -> bool:
 
 def _register_problem(instruction: Instruction, index: int, target: Target) -> str | None:
     opcode = instruction.opcode
+    processor = target.processor
     operand = opcode.operands[index]
     code = instruction.operands[index]
     dwords = operand_dwords(instruction, index, target.wave_size)
     if code >= VGPR0:
+        if not index and instruction.modifiers.get("lwe") and not instruction.modifiers.get("tfe"):
+            dwords -= 1  # Assembly leaves out the status dword.
         if code + dwords > (REGISTER_END if code >= AGPR0 else AGPR0):
             return "runs past the last register"
         is_tuple = (dwords > 1 and opcode.operation != "ds_load_b96_tr_b6") or opcode.operation.startswith("ds_gws")
-        return (
-            "must start at an even register" if is_tuple and code & 1 and target.processor.needs_aligned_vgprs else None
-        )
-    if opcode.operation.startswith("s_waitcnt_") and code != NULL:
+        return "must start at an even register" if is_tuple and code & 1 and processor.needs_aligned_vgprs else None
+    if code == LDS_DIRECT:
+        is_plain = dwords == 1 and not _REVERSED_SOURCES.match(opcode.operation)
+        return None if is_plain else "cannot be lds_direct"
+    if opcode.operation.startswith("s_waitcnt_") and code != NULL and processor.has_true16:
         return "must be null"
     if opcode.unit == "salu" and "barrier" in opcode.operation and operand.name == "src0" and code != M0:
         return "must be m0 or an inline constant"
@@ -166,16 +195,18 @@ def _register_problem(instruction: Instruction, index: int, target: Target) -> s
     if code >= TTMP0 and code != NULL and dwords == 3:
         return "must be numbered SGPRs"
     if code == NULL:
-        return "cannot be null" if operand.name in ("sbase", "srsrc", "saddr") else None
+        return "cannot be null" if operand.name in ("sbase", "srsrc", "ssamp", "saddr") else None
+    if processor.sgprs <= code < VCC and not (processor.has_xnack or code & ~1 == processor.flat_scratch):
+        return "is no register of this processor"
     if code % min(dwords + (dwords == 3), 4):
         return f"must start at a multiple of {2 if dwords == 2 else 4}"
-    return "runs past the last register" if code + dwords > _end_of_scalar_group(code, target.processor) else None
+    return "runs past the last register" if code + dwords > _end_of_scalar_group(code, processor) else None
 
 
 def _end_of_scalar_group(code: int, processor: Processor) -> int:
     if code < processor.sgprs:
         return processor.sgprs
-    if TTMP0 <= code < M0:
+    if processor.first_ttmp <= code < M0:
         return M0
     return code + 1 if code == M0 else (code | 1) + 1
 
@@ -200,6 +231,9 @@ def _modifier_violation(instruction: Instruction, form: Form, target: Target) ->
         index = [operand.name for operand in instruction.opcode.operands].index("src0")
         if instruction.operands[index] < VGPR0:
             return Violation(f"only a VGPR has a high half in {form.layout.name}", index)
+    index_key = instruction.modifiers.get("index_key", 0)
+    if index_key and target.wave_size == 32 and index_key > form.modifiers["index_key"].value_mask >> 1:
+        return Violation("it can have this index_key only in wave64", modifier="index_key")
     if instruction.opcode.operation.endswith("_f8f6f4"):
         for name in ("cbsz", "blgp"):
             if instruction.modifiers.get(name, 0) > 4:
@@ -220,10 +254,43 @@ def _address_violation(instruction: Instruction, form: Form) -> Violation | None
         if operand.name != "vaddr":
             continue
         is_off = instruction.operands[index] == OFF
-        if opcode.unit == "buffer" and is_off == bool(modifiers.get("offen") or modifiers.get("idxen")):
-            return Violation("vaddr must be a VGPR with offen or idxen, and off without", index)
+        if opcode.unit == "buffer" and is_off == any(map(modifiers.get, BUFFER_ADDRESS_MODES)):
+            modes = " or ".join(name for name in BUFFER_ADDRESS_MODES if name in form.modifiers)
+            return Violation(f"vaddr must be a VGPR with {modes}, and off without", index)
+        if modifiers.get("addr64") and (modifiers.get("offen") or modifiers.get("idxen")):
+            return Violation("addr64 does not go with offen or idxen", modifier="addr64")
         if form.has_one_scratch_address and is_off == (instruction.operands[-1] == OFF):
             return Violation("exactly one of vaddr and saddr must be off", index)
+    return None
+
+
+def _image_violation(instruction: Instruction) -> Violation | None:
+    opcode, encoding, modifiers = instruction.opcode, instruction.encoding, instruction.modifiers
+    dwords = address_dwords(opcode, modifiers)
+    if dwords < address_dwords(opcode, {}) and not has_dim(opcode):
+        return Violation(f"the address needs at least {address_dwords(opcode, {})} VGPRs", 1)
+    if "dim" in modifiers and dwords > most_address_dwords(opcode):
+        return Violation("it cannot read a multisampled array", modifier="dim")
+    sizes = address_sizes(opcode, encoding, modifiers)
+    is_used = [instruction.operands[index] != OFF for index in address_indices(opcode)]
+    if is_used != list(map(bool, sizes)) or encoding not in ("MIMG", scattered_encoding(opcode, dwords)):
+        return Violation(f"with this dim and a16, the address has {dwords} dword{'s' * (dwords > 1)}", 1)
+    mask = modifiers.get("dmask", 0)
+    if gathers(opcode) and mask.bit_count() != 1:
+        return Violation("dmask must choose one component", modifier="dmask")
+    if "_atomic_" in opcode.operation and mask not in ((3, 15) if "cmpswap" in opcode.operation else (1, 3)):
+        return Violation("dmask must cover one 32-bit or 64-bit value, or two for cmpswap", modifier="dmask")
+    if "msaa" in opcode.operation and "MSAA" not in DIMENSIONS[modifiers.get("dim", 0)].name:
+        return Violation("dim must be multisampled", modifier="dim")
+    return None
+
+
+def _export_violation(instruction: Instruction, processor: Processor) -> Violation | None:
+    if instruction.operands[0] not in export_targets(processor.architecture).values():
+        return Violation(f"{processor.name} has no such export target", 0)
+    for index, is_used in enumerate(exported(instruction.modifiers), 1):
+        if is_used == (instruction.operands[index] == OFF):
+            return Violation("a source must be off exactly where en leaves it out", index)
     return None
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa.operands import VCC
 from wavesmith.isa.processors import Processor, Target
 
 ADDRESSABLE_VGPRS: Final = 256  # And as many AGPRs.
 _BARRIERS_PER_COMPUTE_UNIT: Final = 16  # A work-group of one wave needs none.
-_MOST_SPECIAL_SGPRS: Final = 6
 
 
 def total_vgprs(processor: Processor, vgprs: int, agprs: int) -> int:
@@ -20,13 +20,18 @@ def total_vgprs(processor: Processor, vgprs: int, agprs: int) -> int:
 
 def total_sgprs(target: Target, sgprs: int, uses_vcc: bool = True, uses_flat_scratch: bool = False) -> int:
     """Add the special registers that sit above the numbered ones: VCC, then XNACK_MASK, then FLAT_SCRATCH."""
+    total = sgprs + special_sgprs(target, uses_vcc, uses_flat_scratch)
+    return max(total, target.processor.sgpr_limit) if target.processor.needs_all_sgprs else total
+
+
+def special_sgprs(target: Target, uses_vcc: bool = True, uses_flat_scratch: bool = True) -> int:
     processor = target.processor
     if processor.simd_sgprs:
         if uses_flat_scratch or processor.has_architected_scratch:
-            return sgprs + _MOST_SPECIAL_SGPRS
+            return VCC + 2 - processor.sgprs  # Everything from the last numbered SGPR to the end of VCC.
         if target.may_replay:
-            return sgprs + 4
-    return sgprs + 2 if uses_vcc else sgprs
+            return 4
+    return 2 if uses_vcc else 0
 
 
 def occupancy(target: Target, vgprs: int, sgprs: int, lds_bytes: int, group_size: int) -> int:
@@ -50,7 +55,7 @@ def waves_for_sgprs(target: Target, sgprs: int) -> int:
     processor = target.processor
     if not processor.simd_sgprs:
         return processor.max_waves
-    return max(1, min(processor.max_waves, processor.simd_sgprs // max(sgprs, 1)))
+    return max(1, min(processor.max_waves, processor.simd_sgprs // _round_up(max(sgprs, 1), processor.sgpr_granule)))
 
 
 def waves_for_groups(target: Target, lds_bytes: int, group_size: int) -> int:
@@ -80,7 +85,10 @@ def sgpr_budget(target: Target, waves: int) -> int:
     processor = target.processor
     if not processor.simd_sgprs:
         return processor.sgprs
-    return min(processor.sgprs, processor.simd_sgprs // waves - _MOST_SPECIAL_SGPRS)
+    total = processor.simd_sgprs // waves // processor.sgpr_granule * processor.sgpr_granule
+    if processor.needs_all_sgprs or total > processor.sgpr_limit:
+        total = processor.sgpr_limit
+    return total - special_sgprs(target)
 
 
 def lds_budget(target: Target, waves: int, group_size: int) -> int:

@@ -40,6 +40,7 @@ WRITES_M0: Final = 1 << 15  # Without listing it as an operand.
 READS_EVERY_RESULT: Final = 1 << 16  # As v_swap does, whose two operands are both results.
 # It writes before it has read everything, so its result must overlap no source but an accumulator that it replaces.
 NEEDS_DISTINCT_RESULT: Final = 1 << 17
+UNPACKED_D16: Final = 1 << 18  # With d16, each component of an image's data has a VGPR of its own.
 
 
 class Operand:
@@ -47,7 +48,8 @@ class Operand:
 
     The names are sdst, vdst, src0 to src2 and literal (the K of v_fmaak) in ALU instructions; simm16 and imm for
     immediates; sdst or sdata, sbase and soffset in SMEM; vdst, vaddr, vdata and vdata1 in DS; vdst, vaddr, vdata and
-    saddr in FLAT and its kin; and vdst or vdata, vaddr, srsrc and soffset in buffer instructions.
+    saddr in FLAT and its kin; and vdst or vdata, vaddr, srsrc and soffset in buffer instructions; vdst or vdata, vaddr,
+    vaddr1 ..., srsrc and ssamp in image instructions; and the immediates target, attr and param.
     """
 
     __slots__ = ("accepts", "dwords", "is_half", "is_result", "name", "type", "wave32_dwords", "wave64_dwords")
@@ -94,7 +96,7 @@ class Opcode:
         # The same on every processor: RDNA3's mnemonic where it has the instruction, so global_load_dword is
         # global_load_b32. An atomic that returns the old value is a separate opcode whose operation ends in _rtn.
         self.operation = operation
-        self.unit = unit  # salu, control, smem, valu, lds, flat, global, scratch, buffer, image or export.
+        self.unit = unit  # salu, control, smem, valu, lds, flat, global, scratch, buffer, image, export or ldsdir.
         self.operands = operands  # In assembly order, results first.
         # Encoding name (SOP2, VOP2, VOP3, VOP2_DPP, VOPDX, DS ...) to opcode number; the shortest plain one is first.
         self.encodings = encodings

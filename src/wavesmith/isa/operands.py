@@ -11,7 +11,7 @@ from wavesmith.isa.opcode import ACCEPTS_AGPR, ACCEPTS_INLINE, ACCEPTS_LITERAL, 
 SGPR0: Final = 0
 VCC: Final = 106
 VCC_HI: Final = 107
-TTMP0: Final = 108
+TTMP0: Final = 108  # With `has_trap_address_registers`, TBA and TMA take the first four places.
 M0: Final = 124
 NULL: Final = 125
 EXEC: Final = 126
@@ -26,6 +26,7 @@ INLINE_INVERSE_TWO_PI: Final = 248
 VCCZ: Final = 251
 EXECZ: Final = 252
 SCC: Final = 253
+LDS_DIRECT: Final = 254  # The LDS dword that M0 points to, in the place of a VGPR as the first source.
 LITERAL: Final = 255
 VGPR0: Final = 256
 AGPR0: Final = 512
@@ -87,4 +88,4 @@ def operand_kind(code: int) -> int:
         return ACCEPTS_AGPR if code >= AGPR0 else ACCEPTS_VGPR
     if code in (OFF, LITERAL):
         return ACCEPTS_OFF if code == OFF else ACCEPTS_LITERAL
-    return ACCEPTS_INLINE if is_inline_constant(code) else ACCEPTS_SGPR
+    return ACCEPTS_INLINE if is_inline_constant(code) else ACCEPTS_VGPR if code == LDS_DIRECT else ACCEPTS_SGPR

@@ -26,12 +26,12 @@ _SUFFIX: Final = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
 _ENCODINGS: Final = {
     "": re.compile(r"(?!VOPD).*"),
     "_e32": re.compile(r"VOP[12C]|(?!VOP).*"),
-    "_e64": re.compile(r"VOP3P?"),
+    "_e64": re.compile(r"VOP3[PI]?|VINTERP"),
     "_dpp": re.compile(r"VOP(1|2|C|3P)_DPP8?"),
     "_e64_dpp": re.compile(r"VOP3P?_DPP8?"),
     "_sdwa": re.compile(r".*_SDWA"),
 }
-_UNSUPPORTED: Final = ("image_", "exp", "v_interp", "lds_", "ds_param", "ds_direct", "v_mfma_scale")
+_UNSUPPORTED: Final = "v_mfma_scale"
 
 
 def parse_instruction(

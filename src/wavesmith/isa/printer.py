@@ -6,12 +6,14 @@ import struct
 
 from wavesmith.isa.encoder import Encoder
 from wavesmith.isa.footprint import operand_dwords
+from wavesmith.isa.images import address_indices
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.opcode import ACCEPTS_INLINE, BRANCHES, IMMEDIATE, LANE_MASK, MATRIX
 from wavesmith.isa.operands import LITERAL, OFF, VGPR0, is_inline_constant
 from wavesmith.isa.processors import Target
 from wavesmith.isa.syntax.constants import format_constant, format_double
 from wavesmith.isa.syntax.expressions import format_reference
+from wavesmith.isa.syntax.graphics import format_graphics_immediate, written_image_dwords
 from wavesmith.isa.syntax.immediates import format_immediate
 from wavesmith.isa.syntax.modifiers import RESULT_BIT, format_modifiers, source_indices
 from wavesmith.isa.syntax.quirks import is_beyond_llvm, reads_register_halves
@@ -41,11 +43,22 @@ def _format(instruction: Instruction, target: Target, has_halves: bool, branch_l
     if has_halves and "op_sel" in modifiers and modifiers["op_sel"].bit_count() == sum(map(_has_high_half, operands)):
         modifiers = modifiers | {"op_sel": 0}
     trailing = []
+    mnemonic = _mnemonic(instruction)
+    if opcode.unit == "export":
+        mnemonic += f" {operands.pop(0)}"
+        if modifiers.get("compr"):
+            operands = [operands[0], operands[0], operands[1], operands[1]]
+    elif modifiers.get("code"):
+        operands.append(str(modifiers["code"]))
+    elif opcode.unit == "image":
+        places = address_indices(opcode)
+        used = [operands[index] for index in places if instruction.operands[index] != OFF]
+        operands[places.start : places.stop] = used if len(used) == 1 else [f"[{', '.join(used)}]"]
     if opcode.unit == "smem":
         trailing = _place_scalar_offset(instruction, operands)
         modifiers = modifiers | {"offset": 0}
     trailing += format_modifiers(opcode, opcode.forms[instruction.encoding], modifiers, target.processor.architecture)
-    return " ".join(filter(None, (_mnemonic(instruction), ", ".join(operands), *trailing)))
+    return " ".join(filter(None, (mnemonic, ", ".join(operands), *trailing)))
 
 
 def _has_high_half(text: str) -> bool:
@@ -60,8 +73,9 @@ def _mnemonic(instruction: Instruction) -> str:
     is_long = base.startswith("VOP3")
     if extension:
         return opcode.name + ("_sdwa" if extension == "SDWA" else "_e64_dpp" if is_long else "_dpp")
-    has_both = "VOP3" in opcode.encodings and next(iter(opcode.encodings)) != "VOP3"
-    return opcode.name + ("" if not has_both else "_e64" if is_long else "_e32")
+    encodings = opcode.encodings
+    has_both = ("VOP3" in encodings or "VOP3I" in encodings) and not next(iter(encodings)).startswith("VOP3")
+    return opcode.name + ("" if not has_both else "_e64" if is_long else "_e32" * bool(opcode.operands))
 
 
 def _format_half(half: Instruction, target: Target) -> str:
@@ -77,7 +91,8 @@ def _place_scalar_offset(instruction: Instruction, operands: list[str]) -> list[
     if "soffset" not in names:
         return []
     index = names.index("soffset")
-    offset = instruction.modifiers.get("offset", 0)
+    field = opcode.forms[instruction.encoding].modifiers.get("offset")
+    offset = instruction.modifiers.get("offset", 0) // field.scale if field else 0
     is_off = instruction.operands[index] == OFF
     if "prefetch" in opcode.operation:
         operands[index : index + 1] = [hex(offset), "null" if is_off else operands[index]]
@@ -96,7 +111,9 @@ def _format_operand(instruction: Instruction, index: int, target: Target, has_ha
     if operand.accepts & IMMEDIATE:
         if reference is not None and opcode.flags & BRANCHES:
             return format_reference(reference)
-        return format_immediate(opcode, code, target.processor.architecture)
+        if operand.name not in ("simm16", "imm"):
+            return format_graphics_immediate(operand.name, code, target.processor)
+        return format_immediate(opcode, code, target.processor)
     modifiers = instruction.modifiers
     is_source = operand.name.startswith("src")
     bit = 1 << (source_indices(opcode).index(index) if is_source else RESULT_BIT) if modifiers else 0
@@ -105,6 +122,8 @@ def _format_operand(instruction: Instruction, index: int, target: Target, has_ha
         text = format_reference(reference)
     elif is_number:
         text = format_constant(code, instruction.literal, operand.type, bool(operand.accepts & ACCEPTS_INLINE))
+    elif opcode.unit == "image":
+        text = format_register(code, written_image_dwords(instruction, index)[0], target.processor)
     else:
         text = format_register(code, operand_dwords(instruction, index, target.wave_size), target.processor)
         if has_halves and operand.is_half and code >= VGPR0:

@@ -17,12 +17,30 @@ from wavesmith.isa.processors import Processor
 TABLE_DIRECTORY: Final = Path(isa.__file__).parent / "tables"  # mypyc gives this module no true __file__.
 
 
+def read_table(family: str) -> dict[str, Any]:
+    """A table with a `base` continues that table's lists, and replaces its named entries or removes them with null."""
+    data: dict[str, Any] = json.loads((TABLE_DIRECTORY / f"{family}.json").read_bytes())
+    if "base" in data:
+        for section, inherited in read_table(data.pop("base")).items():
+            if isinstance(inherited, list):
+                data[section] = inherited + data[section]
+            else:
+                data[section] = {name: entry for name, entry in (inherited | data[section]).items() if entry}
+    return data
+
+
+def make_operand(entry: list[Any]) -> Operand:
+    key, is_result, dwords, wave32_dwords, wave64_dwords, type_name, accepts = entry
+    name, _, variant = key.partition(":")
+    return Operand(name, is_result, dwords, type_name, accepts, variant == "half", (wave32_dwords, wave64_dwords))
+
+
 class OpcodeTable:
     """Opcodes by operation. Each is built when it is first asked for, and only once, so `is` compares them."""
 
     def __init__(self, processor: Processor) -> None:
         self.layouts = layouts_of(processor.architecture)
-        self._data: dict[str, Any] = json.loads((TABLE_DIRECTORY / f"{processor.model.family}.json").read_bytes())
+        self._data: dict[str, Any] = read_table(processor.model.family)
         self._rows: dict[str, list[Any]] = self._data["opcodes"]
         for part in processor.lacks:
             self._rows = {operation: row for operation, row in self._rows.items() if part not in operation}
@@ -77,23 +95,14 @@ class OpcodeTable:
         return Opcode(name or operation, operation, unit, operands, encodings, flags, forms)
 
     def _build_shape(self, operand_ids: list[int], form_ids: list[int]) -> tuple[tuple[Operand, ...], dict[str, Form]]:
-        keys = []
-        operands = []
-        for operand_id in operand_ids:
-            key, is_result, dwords, wave32_dwords, wave64_dwords, type_name, accepts = self._data["operands"][
-                operand_id
-            ]
-            name, _, variant = key.partition(":")
-            keys.append(key)
-            operands.append(
-                Operand(name, is_result, dwords, type_name, accepts, variant == "half", (wave32_dwords, wave64_dwords))
-            )
+        entries = [self._data["operands"][operand_id] for operand_id in operand_ids]
+        keys = [entry[0] for entry in entries]
         forms = {}
         for form_id in form_ids:
             encoding, base, accepts, modifiers_id, implied = self._data["forms"][form_id]
             modifiers = self._data["modifiers"][modifiers_id]
             forms[encoding] = Form(self.layouts[encoding], int(base, 16), keys, accepts, modifiers, implied)
-        return tuple(operands), forms
+        return tuple(map(make_operand, entries)), forms
 
 
 _tables: Final[dict[str, OpcodeTable]] = {}

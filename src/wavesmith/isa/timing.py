@@ -38,12 +38,14 @@ class Rates(NamedTuple):
     lds_banks: int
     segment_bytes: int  # What the vector cache delivers in a cycle.
     slowdowns: tuple[tuple[str, int], ...]  # Against the full rate. The first pattern found in the operation decides.
+    stalls_in_alu: bool = False  # The scheduler issues a vector instruction too soon unless a hint holds it back.
 
 
 _MULTIPLY: Final = r"v_mul_(lo|hi)_.32$|v_mad_.64_.32|sad_.*u8"
 _SHIFT_OR_COMPARE_64: Final = r"_[biu]64$"
 _CDNA2: Final = Rates(4, 0, 4, 4, 32, 64, ())
-_RDNA3: Final = Rates(1, 4, 2, 2, 32, 128, (("_f64", 32), (_MULTIPLY, 4), (_SHIFT_OR_COMPARE_64, 2)))
+_RDNA3: Final = Rates(1, 4, 2, 2, 32, 128, (("_f64", 32), (_MULTIPLY, 4), (_SHIFT_OR_COMPARE_64, 2)), True)
+_RDNA1: Final = Rates(1, 4, 2, 2, 32, 128, (("_f64", 16), *_RDNA3.slowdowns[1:]))
 _RATES: Final = {
     "gfx908": _CDNA2._replace(slowdowns=((_MULTIPLY, 4), ("_[bfiu]64", 2))),
     "gfx90a": _CDNA2,
@@ -61,8 +63,18 @@ class Cost(NamedTuple):
     latency: int  # From its issue until another instruction can use the result.
 
 
+@cache
 def rates_of(processor: Processor) -> Rates:
-    return _RATES[processor.model.family]
+    if processor.model.family in _RATES:
+        return _RATES[processor.model.family]
+    if processor.has_wgp_mode:
+        return _RDNA1
+    wide = 8 if processor.has_slow_doubles else 2
+    fused = () if processor.has_fast_fma else (("v_fma_f32|v_div_(scale|fmas|fixup)_f32", 4),)
+    slowdowns = (("v_(fma|mul|div_fmas)_f64", 2 * wide if processor.has_slow_doubles else wide), ("_f64", wide))
+    return _CDNA2._replace(
+        lds_banks=processor.lds_banks, slowdowns=((_MULTIPLY, 4), *fused, *slowdowns, (_SHIFT_OR_COMPARE_64, 2))
+    )
 
 
 @cache
@@ -77,7 +89,7 @@ def cost_of(opcode: Opcode, target: Target) -> Cost:
         return Cost(SCALAR_UNIT, rates.issue_cycles, SCALAR_MEMORY_LATENCY)
     if opcode.unit == "control":
         return Cost(NO_UNIT, 0, 0)
-    if opcode.unit == "lds":
+    if opcode.unit in ("lds", "ldsdir"):
         cycles = -(-target.wave_size * _data_dwords(opcode) // rates.lds_banks)
         return Cost(LDS_UNIT, cycles, cycles + LDS_LATENCY)
     cycles = 4 * target.wave_size * _data_dwords(opcode) // rates.segment_bytes

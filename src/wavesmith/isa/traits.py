@@ -65,20 +65,26 @@ TRAP: Final = 1 << 38
 MATRIX_SCALE: Final = 1 << 39  # A prefix, which issues as one with the matrix instruction after it.
 _MAY_WRITE_PART: Final = 1 << 40
 _WRITES_ONE_BYTE: Final = 1 << 41
+BRANCH: Final = 1 << 42  # To a label.
+EXPORT: Final = 1 << 43
+INTERPOLATES: Final = 1 << 44
+PARAMETER_LOAD: Final = 1 << 45  # RDNA3's lds_param_load and lds_direct_load.
+SETS_DENORMAL_MODE: Final = 1 << 46
 # Bits that the encoding, operands or modifiers decide.
-DPP: Final = 1 << 42
-PARTIAL_RESULT: Final = 1 << 43  # It shifts its result into a part of the register.
-VALU_WRITES_SCALAR: Final = 1 << 44
-VALU_WRITES_EXEC: Final = 1 << 45
-SALU_WRITES_EXEC: Final = 1 << 46
-SALU_WRITES_M0: Final = 1 << 47
-WRITES_HALF_OF_VCC: Final = 1 << 48
+DPP: Final = 1 << 47
+PARTIAL_RESULT: Final = 1 << 48  # It shifts its result into a part of the register.
+VALU_WRITES_SCALAR: Final = 1 << 49
+VALU_WRITES_EXEC: Final = 1 << 50
+SALU_WRITES_EXEC: Final = 1 << 51
+SALU_WRITES_M0: Final = 1 << 52
+WRITES_HALF_OF_VCC: Final = 1 << 53
 
 MEMORY: Final = SCALAR_MEMORY | VECTOR_MEMORY | LDS
 
 _KINDS_BY_UNIT: Final = {
     "valu": VALU, "salu": SALU, "smem": SCALAR_MEMORY, "lds": LDS, "flat": VECTOR_MEMORY, "global": VECTOR_MEMORY,
     "scratch": VECTOR_MEMORY, "buffer": VECTOR_MEMORY | BUFFER, "image": VECTOR_MEMORY | BUFFER,
+    "export": EXPORT, "ldsdir": PARAMETER_LOAD,
 }  # fmt: skip
 
 # An operation has these kinds if it starts with one of the prefixes and the pattern matches what follows. So a
@@ -99,9 +105,12 @@ _KINDS_BY_NAME: Final[tuple[tuple[int, tuple[str, ...], str], ...]] = (
     (TAKES_LANE_MASK, ("v_cndmask_", "v_div_fmas_", "v_add_co_ci_", "v_sub_co_ci_", "v_subrev_co_ci_"), ""),
     (SETREG, ("s_setreg",), ""),
     (GETREG, ("s_getreg",), ""),
-    (READS_M0_EARLY, ("s_movrel", "s_sendmsg", "s_ttracedata", "ds_gws", "ds_ordered", "ds_append", "ds_consume"), ""),
+    (READS_M0_EARLY, ("s_movrel", "s_sendmsg", "s_ttracedata", "ds_gws", "ds_ordered"), ""),
     (READS_M0_EARLY, ("ds_",), r"\w+_addtid"),
     (READS_M0_EARLY, ("buffer_", "global_", "scratch_", "flat_"), r"(load|store)_lds_"),
+    (READS_M0_EARLY | INTERPOLATES, ("v_interp_",), ""),
+    (SETS_DENORMAL_MODE, ("s_denorm_mode",), ""),
+    (BRANCH, ("s_branch", "s_cbranch_"), ""),
     (BRANCHES_ON_VCC, ("s_cbranch_vcc",), ""),
     (INDEXED, ("s_movrel", "v_movrel", "v_swaprel", "s_set_gpr_idx_o"), ""),
     (DOT, ("v_dot",), ""),
@@ -167,6 +176,8 @@ class Traits:
         elif isinstance(instruction, DualInstruction):
             for half in (instruction.x, instruction.y):
                 kinds |= _kinds.get(half.opcode) or _opcode_kinds(half.opcode)
+        elif kinds & LDS and instruction.modifiers.get("gds"):
+            kinds |= READS_M0_EARLY
         self.kinds = kinds
 
     def operand(self, name: str) -> int:

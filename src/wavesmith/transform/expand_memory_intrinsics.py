@@ -126,7 +126,7 @@ class _Expansion:
             return target, source
         if max(target.type.bits, source.type.bits) > 64:
             raise CompileError(f"a memmove from {source.type} to {target.type} is not supported", self.call.location)
-        flat = types.pointer()
+        flat = types.pointer(types.FLAT, types.pointer(types.FLAT, True) in (target.type, source.type))
         return self.builder.cast("addrspacecast", target, flat), self.builder.cast("addrspacecast", source, flat)
 
     def _new_block(self) -> Block:

@@ -15,7 +15,7 @@ from wavesmith.ir.types import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE, Type
 from wavesmith.ir.values import Access, Argument, Constant, ConstantExpression, Instruction, Phi, Undefined, Value
 from wavesmith.transform.edit import replace_values
 
-_FLAT_POINTER: Final = types.pointer(FLAT)
+_FLAT_POINTERS: Final = (types.pointer(FLAT), types.pointer(FLAT, is_narrow=True))
 _SPECIFIC_SPACES: Final = (GLOBAL, CONSTANT, LOCAL, PRIVATE)
 _UNKNOWN: Final = -1
 _MAX_ARGUMENT_STEPS: Final = 32
@@ -28,7 +28,7 @@ def infer_address_spaces(function: Function) -> None:
         for instruction in block.body
         if (instruction.op == "addrspacecast" or isinstance(instruction, Access))
         and instruction.operands
-        and instruction.operands[0].type is _FLAT_POINTER
+        and instruction.operands[0].type in _FLAT_POINTERS
     ]
     if not users:
         return
@@ -58,7 +58,7 @@ def _definition(pointer: Value) -> Value:
 def _inputs(pointer: Value) -> list[Value]:
     """The flat pointers that a flat pointer is derived from. Null and undef fit any space, and are left out."""
     pointer = _definition(pointer)
-    if pointer.op == "getelementptr" or (pointer.op == "bitcast" and pointer.operands[0].type is _FLAT_POINTER):
+    if pointer.op == "getelementptr" or (pointer.op == "bitcast" and pointer.operands[0].type in _FLAT_POINTERS):
         return pointer.operands[:1]
     choices = pointer.operands if pointer.op == "phi" else pointer.operands[1:] if pointer.op == "select" else []
     return [choice for choice in choices if not _is_null_or_undefined(choice)]
@@ -124,7 +124,8 @@ def _make_twins(function: Function, pointers: list[Value], spaces: dict[Value, i
         pointer = work.pop()
         if pointer in twins:
             continue
-        original, inputs, type = _definition(pointer), _inputs(pointer), types.pointer(spaces[pointer])
+        original, inputs = _definition(pointer), _inputs(pointer)
+        type = types.pointer(spaces[pointer], pointer.type.bits == 32)
         location = original.location if isinstance(original, Instruction) else function.location
         if original.op == "addrspacecast":
             twins[pointer] = original.operands[0]
@@ -146,12 +147,16 @@ def _make_twins(function: Function, pointers: list[Value], spaces: dict[Value, i
 
 
 def _twin_operand(operand: Value, type: Type, twins: dict[Value, Value]) -> Value:
-    if operand.type is not _FLAT_POINTER:
+    if operand.type not in _FLAT_POINTERS:
         return operand
     if operand in twins:
         return twins[operand]
     # Zero is an address in LDS and scratch, so there null is all ones.
-    return Undefined(type) if operand.op == "undef" else Constant(type, -1 if type.bits < 64 else 0)
+    return (
+        Undefined(type)
+        if operand.op == "undef"
+        else Constant(type, -1 if type.address_space in (LOCAL, PRIVATE) else 0)
+    )
 
 
 def _insert_twins(function: Function, twins: dict[Value, Value]) -> None:

@@ -59,7 +59,7 @@ def inline_calls(module: Module, respect_noinline: bool = False) -> None:
 
 def _is_exported(symbol: Global) -> bool:
     if isinstance(symbol, Function):
-        return bool(symbol.blocks) and (symbol.is_kernel or symbol.linkage not in _ON_DEMAND_LINKAGES)
+        return bool(symbol.blocks) and (symbol.is_entry or symbol.linkage not in _ON_DEMAND_LINKAGES)
     return isinstance(symbol, GlobalVariable) and bool(symbol.initializer) and symbol.linkage not in _LOCAL_LINKAGES
 
 
@@ -98,6 +98,7 @@ class _Inliner:
             self._choose(respect_noinline)
 
     def _choose(self, respect_noinline: bool) -> None:
+        respect_noinline = respect_noinline and not any(each.is_shader for each in self.calls)  # They make no calls.
         for function in self.calls:
             remove_unreachable_blocks(function)  # There a call may be its own argument.
             self.calls[function] = _direct_calls(function)

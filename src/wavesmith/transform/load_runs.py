@@ -15,7 +15,6 @@ from wavesmith.transform.effects import may_change_memory
 # Fewer would not pay for the branches.
 _FEWEST_NEIGHBOURS: Final = 8
 _FEWEST_STRIDED: Final = 16
-_MOST_BYTES: Final = 128  # They are all in registers at once.
 
 
 class Array(NamedTuple):
@@ -38,7 +37,8 @@ class Run(NamedTuple):
 _Loads = list[tuple[Access, Value]]  # With their indices.
 
 
-def find_runs(block: Block) -> list[Run]:
+def find_runs(block: Block, most_bytes: int) -> list[Run]:
+    """All that a run loads is in registers at once."""
     if len(block.body) <= 3 * _FEWEST_NEIGHBOURS:
         return []
     groups: list[dict[Array, _Loads]] = [{}]
@@ -50,7 +50,7 @@ def find_runs(block: Block) -> list[Run]:
     runs: list[Run] = []
     for array, loads in (pair for group in groups for pair in group.items()):
         if len(loads) >= _FEWEST_NEIGHBOURS:
-            runs += _neighbours(array, loads) or _strided(array, loads, block)
+            runs += _neighbours(array, loads, most_bytes) or _strided(array, loads, block, most_bytes // 4)
     return runs
 
 
@@ -73,7 +73,7 @@ def _is_promised(array: Array, index: Value) -> bool:
     return index.flags & (flags.DISJOINT | (flags.NSW if array.extension == "sext" else flags.NUW)) != 0
 
 
-def _neighbours(array: Array, loads: _Loads) -> list[Run]:
+def _neighbours(array: Array, loads: _Loads, most_bytes: int) -> list[Run]:
     """They may come in any order."""
     rows: dict[Value, dict[int, Access]] = {}
     for load, index in loads:
@@ -85,7 +85,7 @@ def _neighbours(array: Array, loads: _Loads) -> list[Run]:
     for start, row in rows.items():
         distances = sorted(row)
         while distances:
-            longest = distances[: max(_MOST_BYTES // array.element.size, 1)]
+            longest = distances[: max(most_bytes // array.element.size, 1)]
             count = sum(distance - at == distances[0] for at, distance in enumerate(longest))
             if count >= _FEWEST_NEIGHBOURS:
                 runs.append(Run(array, start, distances[0], None, [row[distance] for distance in distances[:count]]))
@@ -93,9 +93,8 @@ def _neighbours(array: Array, loads: _Loads) -> list[Run]:
     return runs
 
 
-def _strided(array: Array, loads: _Loads, block: Block) -> list[Run]:
+def _strided(array: Array, loads: _Loads, block: Block, longest: int) -> list[Run]:
     """They must come in order, and the stride from another block. Wider loads take longer than their addresses."""
-    longest = _MOST_BYTES // 4
     if len(loads) < _FEWEST_STRIDED or array.element.size > 4 or all(_is_promised(array, index) for _, index in loads):
         return []
     sums = [Sum() for _ in loads]

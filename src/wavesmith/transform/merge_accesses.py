@@ -7,7 +7,17 @@ from typing import Final, NamedTuple
 
 from wavesmith.analysis.aliasing import may_alias
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Block, MemoryAccess, Node, Procedure
+from wavesmith.ir.lowered import (
+    ANY_ACCESS,
+    HAS_EFFECT,
+    SYNCHRONIZES,
+    WRITES_MEMORY,
+    AccessRule,
+    Block,
+    MemoryAccess,
+    Node,
+    Procedure,
+)
 
 _VECTOR_SIZES: Final = (2, 4, 8, 12, 16)
 _WIDEST_SCALAR_LOAD: Final = 64
@@ -24,9 +34,9 @@ class _Member(NamedTuple):
     position: int  # In the block.
 
 
-def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool], merges_private: bool) -> None:
+def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool], rules: dict[int, AccessRule]) -> None:
     for block in procedure.blocks:
-        _BlockMerger(block, is_scalar_load, merges_private).run()
+        _BlockMerger(block, is_scalar_load, rules).run()
 
 
 def pair_unit(size: int, first: int, second: int) -> int:
@@ -38,10 +48,10 @@ def pair_unit(size: int, first: int, second: int) -> int:
 class _BlockMerger:
     """A merged load stands where the first of its parts did, and a merged store where the last did."""
 
-    def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool], merges_private: bool) -> None:
+    def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool], rules: dict[int, AccessRule]) -> None:
         self.block = block
         self.is_scalar_load = is_scalar_load
-        self.merges_private = merges_private
+        self.rules = rules
         self.groups: dict[tuple[Node, str, int, int, bool], list[_Member]] = {}
         self.replacements: dict[Node, list[Node]] = {}
 
@@ -71,7 +81,7 @@ class _BlockMerger:
                 self.close(groups.pop(key))
         if node.op not in ("load", "store") or node.flags & flags.VOLATILE or access.ordering:
             return
-        if access.space == types.PRIVATE and not self.merges_private:
+        if self.rules.get(access.space, ANY_ACCESS).widest <= 4:
             return
         is_scalar = self.is_scalar_load(node)
         key = (base, node.op, access.space, node.flags, is_scalar)
@@ -90,12 +100,18 @@ class _BlockMerger:
             return
         group.sort(key=lambda member: (member.access.offset, -member.access.size))
         is_scalar = self.is_scalar_load(group[0].node)
+        rule = self.rules.get(group[0].access.space, ANY_ACCESS)
         unmerged: list[_Member] = []
         while group:
-            count, size = _scalar_run(group) if is_scalar else _vector_run(group)
+            count, size = _scalar_run(group) if is_scalar else _vector_run(group, rule)
             run, group = group[:count], group[count:]
             if count > 1:
-                self.merge(run, [member.access.offset - run[0].access.offset for member in run], size)
+                first = run[0].access
+                starts = [member.access.offset - first.offset for member in run]
+                if is_scalar or size <= rule.largest(first.align):
+                    self.merge(run, starts, size)
+                else:
+                    self.merge(run, starts, size // 2, first.offset + size // 2)
             elif run[0].access.space == types.LOCAL:
                 unmerged += run
         for size in (4, 8):
@@ -160,6 +176,11 @@ class _NodeMaker:
             else:
                 source = self.add("lshr", 32, shift) if byte else dwords[dword]
                 _become(part, "and", [source, self.constant((1 << 8 * piece.size) - 1)])
+        halves = {part: start for (part, piece, _), start in zip(run, starts, strict=True) if piece.size == 2}
+        for low, start in halves.items():
+            for user in low.users if start % 4 == 0 else ():
+                if user.op == "pack16" and user.operands[0] is low and halves.get(user.operands[1]) == start + 2:
+                    _become(user, "extract", [merged]).value = start // 4
         replacements[self.anchor] = [*self.made, self.anchor]
 
     def store(self, run: list[_Member], access: MemoryAccess, replacements: dict[Node, list[Node]]) -> None:
@@ -196,10 +217,13 @@ def _become(node: Node, op: str, operands: list[Node]) -> Node:
     return node
 
 
-def _vector_run(group: list[_Member]) -> tuple[int, int]:
+def _vector_run(group: list[_Member], rule: AccessRule) -> tuple[int, int]:
     """How many of the first members make one access with no gap, and its size. Only global memory is fast unaligned."""
     first = group[0].access
     limit = {types.LOCAL: first.align, types.GLOBAL: 16, types.CONSTANT: 16}.get(first.space, 16 * (first.align >= 4))
+    limit, has_triples = min(limit, rule.largest(first.align)), rule.has_triples
+    if first.space == types.LOCAL and rule.largest(first.align) == 8:  # A paired access moves twice that.
+        limit, has_triples = 16, False
     best, size = (1, first.size), first.size
     for count, (_, access, _) in enumerate(group[1:], 2):
         start = access.offset - first.offset
@@ -208,7 +232,7 @@ def _vector_run(group: list[_Member]) -> tuple[int, int]:
         size = max(size, start + access.size)
         if size > max(limit, first.size):
             break
-        if size in _VECTOR_SIZES:
+        if size in _VECTOR_SIZES and (size != 12 or has_triples):
             best = count, size
     return best
 

@@ -20,11 +20,10 @@ _LONGEST_HEADER: Final = 12
 def rotate_loops(function: Function, forest: LoopForest, loops: list[TopTestedLoop]) -> bool:
     """Says if it rotated any."""
     final_values: dict[Value, tuple[NaturalLoop, Value]] = {}
-    for loop in loops:
-        body = loop.header.body
-        if len(body) <= _LONGEST_HEADER and all(map(_may_repeat, body)) and len(loop.latch.successors) == 1:
-            guard, after = _add_block(function, forest, loop), _add_block(function, forest, loop)
-            final_values.update({old: (loop.natural, new) for old, new in _rotate(loop, guard, after).items()})
+    # All are chosen first, because one loop's header may be another's latch, and rotating it takes its branch away.
+    for loop in list(filter(_may_rotate, loops)):
+        guard, after = _add_block(function, forest, loop), _add_block(function, forest, loop)
+        final_values.update({old: (loop.natural, new) for old, new in _rotate(loop, guard, after).items()})
     if not final_values:
         return False
     for block in function.blocks:
@@ -36,6 +35,11 @@ def rotate_loops(function: Function, forest: LoopForest, loops: list[TopTestedLo
                         instruction.operands[at] = final
     function.link_blocks()
     return True
+
+
+def _may_rotate(loop: TopTestedLoop) -> bool:
+    body = loop.header.body
+    return len(body) <= _LONGEST_HEADER and all(map(_may_repeat, body)) and len(loop.latch.successors) == 1
 
 
 def _may_repeat(instruction: Instruction) -> bool:

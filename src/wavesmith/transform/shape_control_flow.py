@@ -1,7 +1,7 @@
-"""Bring a reducible graph into the shape that the structuriser expects.
+"""Bring a graph into the shape that the structuriser expects.
 
-Afterwards one block returns and every block can reach it, and each loop has a preheader that leads nowhere else and
-one latch that is in no inner loop.
+Afterwards it is reducible and has no switch. One block returns and every block can reach it, and each loop has a
+preheader that leads nowhere else and one latch that is in no inner loop.
 """
 
 from __future__ import annotations
@@ -10,11 +10,15 @@ from wavesmith.analysis.loops import LoopForest
 from wavesmith.ir.module import Block, Function
 from wavesmith.ir.types import I1, VOID
 from wavesmith.ir.values import Constant, Phi, Terminator, Undefined, Value
+from wavesmith.transform.lower_switches import lower_switches
+from wavesmith.transform.make_reducible import make_reducible
 
 
 def shape_control_flow(function: Function) -> None:
     if len(function.blocks) == 1 and function.blocks[0].terminator.op == "ret":
         return
+    make_reducible(function)
+    lower_switches(function)  # After, because a new loop header ends in a switch.
     _shape_loops(function)
     _unify_exits(function)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.ir import flags
-from wavesmith.ir.lowered import HAS_EFFECT, IS_PINNED, Block, Loop, Node, Procedure
+from wavesmith.ir.lowered import HAS_EFFECT, IS_PINNED, READS_QUAD, Block, Loop, Node, Procedure
 
 
 def sink_into_arms(procedure: Procedure) -> None:
@@ -52,7 +52,8 @@ def _only_arm(node: Node, arms: list[Block]) -> Block | None:
     """A cross-lane operation may read lanes that do not enter the arm, so its operands stay."""
     for arm in arms:
         for user in node.users:
-            if not arm.index <= user.block.index < arm.scope_end or (user.flags & IS_PINNED and user.access is None):
+            crosses_lanes = user.flags & (IS_PINNED if user.access is None else READS_QUAD)
+            if crosses_lanes or not arm.index <= user.block.index < arm.scope_end:
                 break
         else:
             return arm

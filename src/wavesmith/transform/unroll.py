@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import add, lshift, mul, sub
 from typing import Final
 
 from wavesmith.analysis.loops import NaturalLoop
@@ -16,6 +17,8 @@ _LONGEST_STRAIGHT_LINE: Final = 256
 _LONGEST_ITERATION: Final = 128
 _LARGEST_FACTOR: Final = 16
 _MOST_GROWTH: Final = 20_000  # Of a function.
+
+_MONOTONIC: Final = {"add": add, "sub": sub, "mul": mul, "shl": lshift}
 
 
 class TopTestedLoop:
@@ -55,6 +58,7 @@ def unroll(function: Function, loops: list[TopTestedLoop], unrolled: set[Block])
         if loop.count is None:
             continue
         phi, values = loop.count
+        _promise_no_overflow(loop, phi, values)
         size = len(loop.header.body) + len(loop.first.body)
         if loop.first is not loop.latch or allowance < 0 or not all(map(_may_copy, loop.header.body + loop.first.body)):
             continue
@@ -68,6 +72,20 @@ def unroll(function: Function, loops: list[TopTestedLoop], unrolled: set[Block])
     if has_removed:
         function.link_blocks()
     return has_removed
+
+
+def _promise_no_overflow(loop: TopTestedLoop, counter: Phi, counts: range) -> None:
+    """Flag the body's arithmetic on the counter and constants, so that the copies' addresses differ by constants."""
+    extremes: dict[Value, list[int]] = {counter: [counts[0], counts[-1]]}
+    limit = 1 << counter.type.bits - 1
+    for instruction in loop.first.body:
+        if instruction.op in _MONOTONIC and instruction.operands[0] in extremes:
+            varying, fixed = instruction.operands
+            if isinstance(fixed, Constant) and (instruction.op != "shl" or fixed.bits < counter.type.bits):
+                results = [_MONOTONIC[instruction.op](x, fixed.signed) for x in extremes[varying]]
+                if all(-limit <= x < limit for x in results):
+                    instruction.flags |= flags.NSW
+                    extremes[instruction] = results
 
 
 def _best_divisor(count: int, size: int) -> int:

@@ -16,10 +16,11 @@ from wavesmith.transform.expansion import Expansion, expand_instructions
 
 def add_waterfall_loops(function: Function, positions: dict[Instruction, list[int]]) -> None:
     """Make the operands at these positions uniform."""
-    expand_instructions(function, set(positions), lambda code, each: _wrap(code, each, positions[each]))
+    expand_instructions(function, set(positions), lambda code, each: serve_in_rounds(code, each, positions[each]))
 
 
-def _wrap(code: Expansion, instruction: Instruction, positions: list[int]) -> Value:
+def serve_in_rounds(code: Expansion, instruction: Instruction, positions: list[int], *keys: Value) -> Value:
+    """The lanes of a round agree on the integer `keys` too."""
     header, serve, latch, end = (code.new_block(f"waterfall.{part}") for part in ("pick", "serve", "latch", "end"))
     code.jump(header)
     code.enter(header)
@@ -30,6 +31,7 @@ def _wrap(code: Expansion, instruction: Instruction, positions: list[int]) -> Va
         first = code.intrinsic("amdgcn.readfirstlane", bits.type, bits)
         agreements.append(code.compare("eq", bits, first))
         served.operands[position] = code.from_integer(first, operand.type)
+    agreements += [code.compare("eq", key, code.intrinsic("amdgcn.readfirstlane", key.type, key)) for key in keys]
     is_served = reduce(lambda a, b: code.emit("and", types.I1, a, b), agreements)
     code.branch(is_served, serve, latch)
 

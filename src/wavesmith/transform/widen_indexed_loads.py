@@ -6,6 +6,8 @@ indices do wrap, which in practice are none, take a short and slow loop that com
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.ir import types
 from wavesmith.ir.module import Block, Function
 from wavesmith.ir.types import I1, I32, I64
@@ -23,17 +25,20 @@ from wavesmith.ir.values import (
 from wavesmith.transform.edit import Builder, jump, replace_values, split_block
 from wavesmith.transform.load_runs import Run, find_runs
 
+_SMALL_STRIDE: Final = (1 << 22) - 1
 
-def widen_indexed_loads(function: Function) -> None:
+
+def widen_indexed_loads(function: Function, most_bytes: int, adds_offsets: bool) -> None:
+    """With `adds_offsets`, a load can add a small uniform offset to a 64-bit address by itself."""
     blocks = []
     replacements: dict[Value, Value] = {}
     for block in function.blocks:
         added: list[Block] = []
-        if runs := find_runs(block):
+        if runs := find_runs(block, most_bytes):
             positions: dict[Value, int] = {instruction: at for at, instruction in enumerate(block.body)}
             by_position = {min(positions[load] for load in run.loads): run for run in runs}
             for position in sorted(by_position, reverse=True):
-                added[:0] = _Versions(by_position[position]).branch_at(block, position, replacements)
+                added[:0] = _Versions(by_position[position], adds_offsets).branch_at(block, position, replacements)
         blocks += [block, *added]
     if replacements:
         function.blocks = blocks
@@ -46,7 +51,8 @@ def widen_indexed_loads(function: Function) -> None:
 class _Versions:
     """Both paths give a vector of all the elements."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, adds_offsets: bool) -> None:
+        self.adds_offsets = adds_offsets
         self.run = run
         self.array = run.array
         self.count = len(run.loads)
@@ -77,10 +83,19 @@ class _Versions:
         if self.run.stride is None:
             highest = Constant(I32, (1 << 32 - is_signed) - self.count)
             return b.add(Compare("icmp", I1, "sle" if is_signed else "ule", [first, highest], b.location))
+        if self.adds_offsets:
+            room = b.emit("sub", I32, Constant(I32, (1 << 32 - is_signed) - 1), self.distance(b, self.count - 1))
+            fits = b.add(Compare("icmp", I1, "sle" if is_signed else "ule", [first, room], b.location))
+            is_small = b.add(Compare("icmp", I1, "ule", [self.stride, Constant(I32, _SMALL_STRIDE)], b.location))
+            return b.emit("and", I1, is_small, fits)
         span = b.emit("mul", I64, b.emit("sext", I64, self.stride), Constant(I64, self.count - 1))
         last = b.emit("add", I64, b.emit(self.array.extension, I64, first), span)
         wrapped = b.emit(self.array.extension, I64, b.emit("trunc", I32, last))
         return b.add(Compare("icmp", I1, "eq", [last, wrapped], b.location))
+
+    def distance(self, b: Builder, steps: int) -> Value:
+        """The mask changes no small stride, and shows that the product is small."""
+        return b.emit("mul", I32, b.emit("and", I32, self.stride, Constant(I32, _SMALL_STRIDE)), Constant(I32, steps))
 
     def step(self, b: Builder, pointer: Value, extension: str, index: Value) -> Value:
         operands = [pointer, b.emit(extension, I64, index)]
@@ -88,13 +103,17 @@ class _Versions:
 
     def load_quickly(self, b: Builder, first: Value) -> Value:
         array, loads = self.array, self.run.loads
-        pointer = self.step(b, array.base, array.extension, first)
+        pointer = start = self.step(b, array.base, array.extension, first)
         if self.run.stride is None:
             return b.load(self.vector, pointer, loads[0].align, array.flags)
         whole: Value = Undefined(self.vector)
         for at, load in enumerate(loads):
             b.location = load.location
-            pointer = self.step(b, pointer, "sext", self.stride) if at else pointer
+            if at and self.adds_offsets:
+                offset = b.emit("zext", I64, self.distance(b, at * array.element.size))
+                pointer = b.add(GetElementPointer(start.type, types.I8, [start, offset], b.location))
+            elif at:
+                pointer = self.step(b, pointer, "sext", self.stride)
             whole = self.insert(b, whole, b.load(array.element, pointer, load.align, array.flags), at)
         return whole
 

@@ -22,7 +22,7 @@ from wavesmith.codeobject.descriptor import DESCRIPTOR_SIZE, KernelDescriptor
 from wavesmith.codeobject.dwarf import add_debug_sections
 from wavesmith.codeobject.elf import is_temporary
 from wavesmith.codeobject.kernel import read_kernels
-from wavesmith.codeobject.metadata import format_target_id, parse_target_id
+from wavesmith.codeobject.metadata import format_target_id, parse_target_id, system_of
 from wavesmith.codeobject.objectfile import (
     ALLOCATED,
     CODE_OBJECT_VERSIONS,
@@ -35,10 +35,13 @@ from wavesmith.codeobject.objectfile import (
     SymbolKind,
     Visibility,
 )
+from wavesmith.codeobject.shader_config import WAVE_SIZE_SYMBOL
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.encoder import Encoder
 from wavesmith.isa.footprint import register_masks
-from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.hazards import is_rdna1
+from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE
+from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
 from wavesmith.isa.parser import parse_instruction
 from wavesmith.isa.processors import Target
@@ -48,6 +51,7 @@ _DEFAULT_VERSION: Final = 6
 _NEXT_FREE_VGPR: Final = ".amdgcn.next_free_vgpr"
 _NEXT_FREE_SGPR: Final = ".amdgcn.next_free_sgpr"
 _ASSIGNMENT: Final = re.compile(rf"({NAME})\s*=(?!=)")
+_WAVE64: Final = re.compile(rf"\.set\s+{WAVE_SIZE_SYMBOL},\s*(64|0x40)$")
 _INTEGER_WIDTHS: Final = {
     ".byte": 1,
     ".short": 2,
@@ -66,6 +70,8 @@ _VISIBILITIES: Final = {
 }
 _SYMBOL_KINDS: Final = {"function": SymbolKind.FUNCTION, "object": SymbolKind.OBJECT, "notype": SymbolKind.NONE}
 MAX_SOURCE_LENGTH: Final = 256 << 20
+_MOST_PADDING_ROUNDS: Final = 16
+_TARGET_DIRECTIVES: Final = (".amdgcn_target", ".amd_amdgpu_isa")
 _IGNORED: Final = (".ident", ".addrsig", ".addrsig_sym")
 
 
@@ -77,10 +83,22 @@ def assemble(source: str | bytes, name: str, mcpu: str | None = None, wave_size:
     text = StringIO(text, newline=None).read()
     try:
         lines = read_lines(text, name)
-        return _Assembler(_choose_target(lines, name, mcpu, wave_size), lines).assemble()
+        return _assemble_lines(_choose_target(lines, name, mcpu, wave_size), lines)
     except CompileError as error:
         error.source_line = text.split("\n")[error.location.line - 1]
         raise
+
+
+def _assemble_lines(target: Target, lines: list[Text]) -> ObjectFile:
+    """RDNA1 cannot branch over exactly 63 dwords. An s_nop after the branch cures that, but may move another."""
+    padded: set[int] = set()
+    for _ in range(_MOST_PADDING_ROUNDS):
+        assembler = _Assembler(target, lines, padded)
+        file = assembler.assemble()
+        if not assembler.faulty_branches:
+            return file
+        padded |= assembler.faulty_branches.keys()
+    raise assembler.faulty_branches.popitem()[1].error("this branch over 63 dwords needs an s_nop after it")
 
 
 def _choose_target(lines: list[Text], name: str, mcpu: str | None, wave_size: int | None) -> Target:
@@ -91,7 +109,7 @@ def _choose_target(lines: list[Text], name: str, mcpu: str | None, wave_size: in
         return next((line.after_first_word() for line in found), None)
 
     target = None if mcpu is None else parse_target_id(mcpu)
-    if target_id := operands_of(".amdgcn_target"):
+    if target_id := next(filter(None, map(operands_of, _TARGET_DIRECTIVES)), None):
         named = _read_target_id(target_id)
         if target is None or target == named._replace(xnack=None, sramecc=None):
             target = named
@@ -99,7 +117,8 @@ def _choose_target(lines: list[Text], name: str, mcpu: str | None, wave_size: in
         raise CompileError("no processor: give --mcpu or an .amdgcn_target directive", Location(name, 1))
     if wave_size is None:
         is_wave32 = operands_of(".amdhsa_wavefront_size32")
-        wave_size = 64 if is_wave32 and is_wave32.text == "0" else target.wave_size
+        is_wave64 = (is_wave32 and is_wave32.text == "0") or any(_WAVE64.match(line.text) for line in lines)
+        wave_size = 64 if is_wave64 else target.wave_size
     if wave_size not in target.processor.wave_sizes:
         raise Error(f"{target.processor.name} has no wave{wave_size}")
     return target._replace(wave_size=wave_size)
@@ -123,7 +142,10 @@ def _located(place: Text) -> Iterator[None]:
 class _Assembler:
     """Each directive's method takes the text after the directive's name."""
 
-    def __init__(self, target: Target, lines: list[Text]) -> None:
+    def __init__(self, target: Target, lines: list[Text], padded: set[int]) -> None:
+        self.padded = padded  # The branches to labels are numbered in order; these are followed by an s_nop.
+        self.branches = 0
+        self.faulty_branches: dict[int, Text] = {}
         self.file = ObjectFile(target, _DEFAULT_VERSION)
         self.encoder = Encoder(target)
         self.symbols = Symbols(self.file)
@@ -152,7 +174,8 @@ class _Assembler:
             ".error": self.fail,
             ".file": self.line_table.file,
             ".loc": self.line_table.loc,
-            ".amdgcn_target": self.check_target,
+            **dict.fromkeys(_TARGET_DIRECTIVES, self.check_target),
+            ".amdgpu_lds": self.lds_variable,
             ".amdhsa_code_object_version": self.set_version,
         }
 
@@ -185,7 +208,7 @@ class _Assembler:
             self.declare(word, statement.after_first_word())
         elif word == ".amdhsa_kernel":
             self.kernel(statement)
-        elif word == ".amdgpu_metadata":
+        elif word in (".amdgpu_metadata", ".amdgpu_pal_metadata"):
             self.metadata(statement)
         elif word.startswith((".end", ".else")):
             raise statement.error(f"{word} ends nothing")
@@ -218,9 +241,18 @@ class _Assembler:
         if late_literal:
             self.postponed.append(partial(self.finish_literal, section, section.size - 4, late_literal))
         elif reference and reference.kind == "branch":
-            self.postponed.append(partial(self.fixups.branch, section, offset, reference, statement))
+            self.branches += 1
+            self.postponed.append(partial(self.finish_branch, self.branches, section, offset, reference, statement))
+            if self.branches in self.padded:
+                nop = parse_instruction("s_nop 0", self.file.target, statement.location)
+                self.sections.append(self.encoder.encode(nop), statement)
         elif reference:
             self.postponed.append(partial(self.fixups.literal, section, section.size - 4, reference, statement))
+
+    def finish_branch(self, number: int, section: Section, offset: int, reference: Reference, source: Text) -> None:
+        dwords = self.fixups.branch(section, offset, reference, source)
+        if dwords == FAULTY_BRANCH_DISTANCE and is_rdna1(self.file.target.processor):
+            self.faulty_branches[number] = source
 
     def parse(self, statement: Text) -> Instruction:
         return parse_instruction(statement.text, self.file.target, statement.location, self.symbols.variables)
@@ -291,6 +323,16 @@ class _Assembler:
         symbol.binding = Binding.LOCAL if symbol.name in self.local_names else Binding.GLOBAL
         self.sections.current = outer
 
+    def lds_variable(self, operands: Text) -> None:
+        name, size, alignment = operands.exactly(3)
+        symbol = self.symbols.symbol(symbol_name(name))
+        symbol.kind, symbol.binding = SymbolKind.OBJECT, Binding.GLOBAL
+        symbol.size, symbol.value = self.constant(size), self.constant(alignment)
+        if not 0 <= symbol.size <= self.file.target.processor.lds_bytes:
+            raise size.error("the size is more than LDS holds")
+        if symbol.value.bit_count() != 1 or not 0 < symbol.value < 1 << 31:
+            raise alignment.error("an alignment must be a power of two")
+
     def relocation(self, operands: Text) -> None:
         position, kind, value = operands.exactly(3)
         section = self.sections.current
@@ -303,6 +345,8 @@ class _Assembler:
         named, actual = format_target_id(_read_target_id(operands)), format_target_id(self.file.target)
         if named != actual:
             raise operands.error(f"the file is for {named}, but is being assembled for {actual}")
+        name = unquote_string(operands).decode("utf-8", "replace")
+        self.file.system = system_of(name) if name.startswith("amdgcn-") else self.file.system
 
     def set_version(self, operands: Text) -> None:
         self.file.version = self.constant(operands)

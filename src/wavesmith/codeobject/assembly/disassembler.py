@@ -25,6 +25,7 @@ from wavesmith.codeobject.metadata import format_target_id
 from wavesmith.codeobject.objectfile import (
     ABSOLUTE,
     ALLOCATED,
+    CONFIG_SECTION,
     EXECUTABLE,
     KERNEL_ALIGNMENT,
     REFERENCE_KINDS,
@@ -42,6 +43,8 @@ from wavesmith.codeobject.objectfile import (
     Visibility,
 )
 from wavesmith.codeobject.relocate import THROUGH_GOT
+from wavesmith.codeobject.shader import read_shaders
+from wavesmith.codeobject.shader_config import config_lines
 from wavesmith.errors import Error
 from wavesmith.isa.encoder import Encoder, instruction_size
 from wavesmith.isa.instruction import Instruction, Reference
@@ -76,6 +79,7 @@ class _Disassembler:
         self.line_writer = line_writer
         self.encoder = Encoder(file.target)
         self.kernels = {kernel.symbol: kernel for kernel in read_kernels(file).values()}
+        self.shaders = read_shaders(file)
         self.symbols: dict[str, list[Symbol]] = defaultdict(list)  # By section, in order of value.
         for symbol in sorted(file.symbols.values(), key=lambda symbol: symbol.value):
             if symbol.kind != SymbolKind.SECTION:
@@ -94,10 +98,13 @@ class _Disassembler:
         file, target = self.file, self.file.target
         if target.wave_size != target.processor.wave_sizes[0]:
             yield as_comment(f"llvm-mc needs -mattr=+wavefrontsize{target.wave_size} for this file.")
-        yield f'\t.amdgcn_target "{format_target_id(target)}"'
-        yield f"\t.amdhsa_code_object_version {file.version}"
+        yield f'\t.amdgcn_target "{format_target_id(target, file.system)}"'
+        if file.system == "amdhsa":
+            yield f"\t.amdhsa_code_object_version {file.version}"
         for symbol in self.symbols[UNDEFINED]:
             yield from _attributes(symbol, symbol.visibility)
+            if symbol.is_in_lds:
+                yield f"\t.amdgpu_lds {quote_name(symbol.name)}, {symbol.size}, {symbol.value}"
         used = {relocation.symbol for relocations in self.relocations.values() for relocation in relocations}
         for symbol in self.symbols[ABSOLUTE]:
             if symbol.binding != Binding.LOCAL or symbol.name in used:
@@ -107,8 +114,15 @@ class _Disassembler:
         for section in sorted(file.sections.values(), key=lambda section: not section.flags & EXECUTABLE):
             if section.flags & ALLOCATED:
                 yield from self.section(section)
+        if CONFIG_SECTION in file.sections:
+            yield from (
+                "",
+                f'\t.section {CONFIG_SECTION},"",@progbits',
+                *config_lines(file.sections[CONFIG_SECTION].data),
+            )
         if file.metadata:
-            yield from ("", "\t.amdgpu_metadata", format_metadata(file.metadata), "\t.end_amdgpu_metadata")
+            name = "amdgpu_pal_metadata" if file.system == "amdpal" else "amdgpu_metadata"
+            yield from ("", f"\t.{name}", format_metadata(file.metadata), f"\t.end_{name}")
 
     def new_label(self, stem: str) -> str:
         while (label := f".L{stem}{self.label_count}") in self.file.symbols:
@@ -191,7 +205,7 @@ class _Disassembler:
         """What these symbols seem to need, so that they keep it when the text before them is edited."""
         if not symbols:
             return 1
-        if any(f"{symbol.name}.kd" in self.kernels for symbol in symbols):
+        if any(f"{symbol.name}.kd" in self.kernels or symbol.name in self.shaders for symbol in symbols):
             wanted = KERNEL_ALIGNMENT
         else:
             wanted = 1 if section.flags & EXECUTABLE else DESCRIPTOR_ALIGNMENT

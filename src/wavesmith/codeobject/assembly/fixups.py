@@ -11,6 +11,7 @@ from wavesmith.codeobject.assembly.statements import Text
 from wavesmith.codeobject.assembly.symbols import Expression, Symbols
 from wavesmith.codeobject.objectfile import REFERENCE_KINDS, Binding, Relocation, RelocationKind, Section, Symbol
 from wavesmith.codeobject.relocate import as_signed, relocation_width
+from wavesmith.codeobject.shader_config import SCRATCH_SYMBOLS
 from wavesmith.isa.instruction import Reference
 
 _ABSOLUTE_KINDS: Final = {4: RelocationKind.ABS32, 8: RelocationKind.ABS64}
@@ -56,12 +57,15 @@ class Fixups:
             self.relocate(section, Relocation(offset, kind, value.symbol, value.addend), source)
         elif label := self.local_label(value.symbol, section):
             _patch(section, offset, 4, label.value + value.addend - offset, source)
+        elif value.symbol in SCRATCH_SYMBOLS:  # These two are absolute, and need no declaration.
+            self.relocate(section, Relocation(offset, RelocationKind.ABS32_LO, value.symbol, value.addend), source)
         elif value.symbol in self.symbols.file.symbols:
             self.relocate(section, Relocation(offset, RelocationKind.REL32, value.symbol, value.addend), source)
         else:  # More likely a mistyped register than a symbol from another file, which .globl would declare.
             raise source.error(f"'{value.symbol}' is not defined")
 
-    def branch(self, section: Section, offset: int, reference: Reference, source: Text) -> None:
+    def branch(self, section: Section, offset: int, reference: Reference, source: Text) -> int:
+        """Gives the distance in dwords."""
         name = reference.symbol
         label = self.symbols.label(name)
         if label is None:
@@ -74,6 +78,7 @@ class Fixups:
         if not -0x8000 <= dwords < 0x8000:
             raise source.error(f"the label '{name}' is too far for a branch, which reaches 128 KiB")
         _patch(section, offset, 2, dwords, source)
+        return dwords
 
     def explicit(self, section: Section, position: Expression, kind: Text, expression: Expression) -> None:
         """`.reloc position, kind, expression`."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from wavesmith.codeobject.descriptor import KernelDescriptor, fields_of
 from wavesmith.errors import Error
-from wavesmith.isa.occupancy import total_sgprs, vgpr_budget
+from wavesmith.isa.occupancy import special_sgprs, total_sgprs, vgpr_budget
 from wavesmith.isa.processors import Processor, Target
 
 
@@ -19,10 +19,12 @@ def setting_limits(target: Target) -> dict[str, int]:
         if not field.is_derived
     }
     limits |= {"next_free_vgpr": vgpr_budget(target, 1), "next_free_sgpr": processor.sgprs}
-    limits |= {"reserve_vcc": 1, "reserve_xnack_mask": int(target.may_replay)}
+    limits["reserve_vcc"] = 1
+    if processor.architecture not in ("gfx6", "gfx7"):
+        limits["reserve_xnack_mask"] = int(target.may_replay)
     if processor.has_unified_vgprs:
         limits["accum_offset"] = 256
-    if not processor.has_architected_scratch:
+    if not processor.has_architected_scratch and processor.architecture != "gfx6":
         limits["reserve_flat_scratch"] = 1
     return limits
 
@@ -54,6 +56,8 @@ def build_descriptor(settings: dict[str, int], target: Target) -> KernelDescript
         raise Error(".amdhsa_accum_offset must be a multiple of 4, from 4 up to .amdhsa_next_free_vgpr rounded up")
     uses_vcc, uses_flat_scratch = (bool(settings.get(name, 1)) for name in ("reserve_vcc", "reserve_flat_scratch"))
     sgprs = total_sgprs(target, settings["next_free_sgpr"], uses_vcc, uses_flat_scratch)
+    if sgprs > processor.sgpr_limit:
+        raise Error(f"a kernel for {processor.name} can have {processor.sgpr_limit} SGPRs, with VCC and its kin")
     descriptor.set_registers(processor, vgprs, sgprs, accum_offset)
     return descriptor
 
@@ -74,9 +78,8 @@ def describe_descriptor(
         vgprs = exact_vgprs
     if sgprs - 8 < exact_sgprs <= sgprs or not processor.simd_sgprs:
         sgprs = exact_sgprs
-    special_sgprs = total_sgprs(target, 0, uses_vcc=True, uses_flat_scratch=True)
     settings["next_free_vgpr"] = vgprs
-    settings["next_free_sgpr"] = min(max(sgprs - special_sgprs, 0), processor.sgprs)
+    settings["next_free_sgpr"] = min(max(sgprs - special_sgprs(target), 0), processor.sgprs)
     if processor.has_unified_vgprs:
         settings["accum_offset"] = descriptor.accum_offset
     return settings

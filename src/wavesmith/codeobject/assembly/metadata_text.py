@@ -19,7 +19,8 @@ _PLAIN: Final = re.compile(
 )
 _INTEGER: Final = re.compile(r"-?(0|[1-9]\d{0,19}|0x[0-9a-fA-F]{1,16})")
 _FLOAT: Final = re.compile(r"-?\d+\.\d+(e[-+]\d+)?")
-_TEXT_KEYS: Final = (".name", ".symbol", ".type_name")
+_REGISTER: Final = re.compile(r"([1-9]\d{0,9}|0x[0-9a-f]{1,8})( \(\w+\))?")
+_TEXT_KEYS: Final = (".name", ".symbol", ".type_name", ".entry_point_symbol")
 _MAX_DEPTH: Final = 32
 
 
@@ -77,9 +78,15 @@ def _quoted(text: str) -> yaml.Node:
     return yaml.ScalarNode("!str", text, style='"')
 
 
+def _key(node: yaml.Node) -> Any:
+    """PAL's registers are numbers, which LLVM follows with their names."""
+    number = _REGISTER.fullmatch(str(node.value))
+    return int(number[1], 0) if number and node.tag != "!str" else str(node.value)
+
+
 def _from_node(node: yaml.Node, key: str = "") -> Any:
     if isinstance(node, yaml.MappingNode):
-        return {str(name.value): _from_node(value, name.value) for name, value in node.value}
+        return {_key(name): _from_node(value, name.value) for name, value in node.value}
     if isinstance(node, yaml.SequenceNode):
         return [_from_node(item) for item in node.value]
     text: str = node.value

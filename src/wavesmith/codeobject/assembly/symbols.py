@@ -16,7 +16,7 @@ from wavesmith.codeobject.assembly.statements import Text
 from wavesmith.codeobject.objectfile import ABSOLUTE, UNDEFINED, ObjectFile, Section, Symbol
 from wavesmith.errors import CompileError
 from wavesmith.isa.instruction import Reference
-from wavesmith.isa.occupancy import total_sgprs, total_vgprs
+from wavesmith.isa.occupancy import special_sgprs, total_vgprs
 from wavesmith.isa.syntax.expressions import parse_expression
 from wavesmith.isa.syntax.scanner import END, Scanner
 
@@ -169,7 +169,7 @@ class Symbols:
                     count = total_vgprs(self.file.target.processor, vgprs, agprs)
                 case "extrasgprs", [uses_vcc, uses_flat_scratch, uses_xnack]:
                     target = self.file.target._replace(xnack=bool(uses_xnack))
-                    count = total_sgprs(target, 0, bool(uses_vcc), bool(uses_flat_scratch))
+                    count = special_sgprs(target, bool(uses_vcc), bool(uses_flat_scratch))
                 case _:
                     raise source.error(f"wrong number of arguments for {match[1]}")
             return str(count).ljust(len(match[0]))

@@ -13,6 +13,7 @@ from wavesmith.codeobject.assembly.sweep import sweep
 from wavesmith.codeobject.descriptor import DESCRIPTOR_SIZE, ENTRY_OFFSET_POSITION
 from wavesmith.codeobject.objectfile import (
     ALLOCATED,
+    CONFIG_SECTION,
     EXECUTABLE,
     ObjectFile,
     Relocation,
@@ -37,9 +38,9 @@ class _Unlinker:
     def __init__(self, linked: ObjectFile) -> None:
         self.linked = linked
         self.file = ObjectFile(linked.target, linked.version)
-        self.file.metadata = linked.metadata
+        self.file.metadata, self.file.system = linked.metadata, linked.system
         for section in linked.sections.values():
-            if section.flags & ALLOCATED and section.name not in _LINKER_SECTIONS:
+            if (section.flags & ALLOCATED and section.name not in _LINKER_SECTIONS) or section.name == CONFIG_SECTION:
                 self.file.sections[section.name] = deepcopy(section)
         for symbol in linked.symbols.values():
             if symbol.section in self.file.sections or symbol.section not in linked.sections:
@@ -109,7 +110,7 @@ class _Unlinker:
     def refer(self, section: Section, offset: int, kind: RelocationKind, address: int, bias: int) -> None:
         """An address can lie outside its own section, when a constant index was folded into it."""
         home = min(
-            self.file.sections.values(),
+            (other for other in self.file.sections.values() if other.flags & ALLOCATED),
             key=lambda other: max(other.address - address, address - (other.address + other.size - 1), 0),
         )
         name = f".Lsection{home.name}"

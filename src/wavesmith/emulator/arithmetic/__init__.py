@@ -1,5 +1,5 @@
 """What instructions compute. Importing the package fills in `table.SEMANTICS`."""
 
-from wavesmith.emulator.arithmetic import comparison, conversion, division, floating, integer, scalar, scaled
+from wavesmith.emulator.arithmetic import comparison, conversion, division, floating, integer, legacy, scalar, scaled
 
-__all__ = ["comparison", "conversion", "division", "floating", "integer", "scalar", "scaled"]
+__all__ = ["comparison", "conversion", "division", "floating", "integer", "legacy", "scalar", "scaled"]

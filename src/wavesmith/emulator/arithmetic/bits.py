@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Iterable
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -90,3 +92,10 @@ def pack_lanes(lanes: Array) -> Array:
 def unpack_lanes(masks: Array) -> Array:
     flat = np.unpackbits(np.ascontiguousarray(masks).view(np.uint8), bitorder="little")
     return flat.view(np.bool_).reshape(len(masks), -1)
+
+
+def checksum(arrays: Iterable[Array]) -> int:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total

@@ -29,13 +29,17 @@ def fma(mode: Mode, a: Array, b: Array, c: Array) -> Array:
     return rounding.fma(mode.roundings[a.itemsize], a, b, c)
 
 
-def _multiply_then_add(mode: Mode, a: Array, b: Array, c: Array) -> Array:
+def multiply_then_add(mode: Mode, a: Array, b: Array, c: Array) -> Array:
     return _add(mode, flush(_multiply(mode, a, b)), c)
 
 
 def _multiply_dx9(mode: Mode, a: Array, b: Array) -> Array:
     """Zero times anything is zero."""
     return choose((a == 0) | (b == 0), 0, _multiply(mode, a, b))
+
+
+def multiply_dx9_then_add(mode: Mode, a: Array, b: Array, c: Array) -> Array:
+    return _add(mode, flush(_multiply_dx9(mode, a, b)), c)
 
 
 def _fma_dx9(mode: Mode, a: Array, b: Array, c: Array) -> Array:
@@ -64,14 +68,9 @@ define("v_mul_#", "mode # # -> #", _multiply, FLOATS)
 define("v_fma_# v_fmaak_# v_fmamk_# v_fma_legacy_#", "mode # # # -> #", fma, FLOATS)
 define("v_fmac_#", "mode # # dst -> #", fma, FLOATS)
 _UNFUSED = "v_mad_# v_madak_# v_madmk_# v_mad_legacy_#"
-define(_UNFUSED, "mode # # # -> #", _multiply_then_add, "f16 f32", denormals="flushed")
-define("v_mac_#", "mode # # dst -> #", _multiply_then_add, "f16 f32", denormals="flushed")
-define(
-    "v_mad_legacy_f32",
-    "mode f32 f32 f32 -> f32",
-    lambda mode, a, b, c: _add(mode, flush(_multiply_dx9(mode, a, b)), c),
-    denormals="flushed",
-)
+define(_UNFUSED, "mode # # # -> #", multiply_then_add, "f16 f32", denormals="flushed")
+define("v_mac_#", "mode # # dst -> #", multiply_then_add, "f16 f32", denormals="flushed")
+define("v_mad_legacy_f32", "mode f32 f32 f32 -> f32", multiply_dx9_then_add, denormals="flushed")
 define("v_mul_dx9_zero_f32", "mode f32 f32 -> f32", _multiply_dx9)
 define("v_fma_dx9_zero_f32", "mode f32 f32 f32 -> f32", _fma_dx9)
 define("v_fmac_dx9_zero_f32", "mode f32 f32 dst -> f32", _fma_dx9)

@@ -19,7 +19,8 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 Function: TypeAlias = Callable[..., Any]
-Denormals: TypeAlias = Literal["by mode", "flushed", "kept"]
+# Those that are "kept" in the sources are still flushed from the result by the mode; those that are "passed" are not.
+Denormals: TypeAlias = Literal["by mode", "flushed", "kept", "passed"]
 
 DTYPES: Final[dict[str, np.dtype[Any]]] = {
     f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "uif" for size in (2, 4, 8)

@@ -19,8 +19,8 @@ from wavesmith.isa.hazards.watch import Cure, Violation, Watch
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.opcode import BRANCHES
 from wavesmith.isa.processors import Target
-from wavesmith.isa.traits import CALL, JUMP, Traits
-from wavesmith.isa.waits.counters import wait_rules
+from wavesmith.isa.traits import CALL, JUMP, PARAMETER_LOAD, Traits
+from wavesmith.isa.waits.counters import checked_wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
 
 _MAX_EXACT_SCOREBOARDS: Final = 16
@@ -49,8 +49,10 @@ class Scoreboard:
 
     @staticmethod
     def at_entry(target: Target) -> Scoreboard:
-        watches = [watch for watch in watches_for(target, is_kernel=True) if not isinstance(watch, _TOO_CAUTIOUS)]
-        return Scoreboard(Outstanding(wait_rules(target.processor)), watches, {})
+        # Watching for the hazard of parameter loads would slow every access of every kernel.
+        watches = watches_for(target, is_kernel=True, present=~PARAMETER_LOAD)
+        watches = [watch for watch in watches if not isinstance(watch, _TOO_CAUTIOUS)]
+        return Scoreboard(Outstanding(checked_wait_rules(target.processor)), watches, {})
 
     def after(self, traits: PlacedTraits) -> Scoreboard:
         """Raises a Fault if the instruction comes too soon."""
@@ -110,7 +112,7 @@ def _address_of(traits: Traits | None) -> int:
 
 
 def _missing_wait(user: Traits, conflict: Conflict) -> Fault:
-    read = conflict.registers & user.reads
+    read = 0 if conflict.holds_source else conflict.registers & user.reads
     use = f"{first_register(read)} is read" if read else f"{first_register(conflict.registers)} is overwritten"
     wait = f"{conflict.counter}({conflict.count_left})"
     return Fault(f"missing wait: {use} without a wait for {wait} after", other=_address_of(conflict.source))

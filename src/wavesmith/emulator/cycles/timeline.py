@@ -136,7 +136,7 @@ class _Wave:
         self.now += self._rates.issue_cycles
         if start + latency > self.now:
             self._results.append((traits.writes, start + latency))
-        if self._rates.pipeline_cycles:
+        if self._rates.stalls_in_alu:
             self._name(kinds, start + latency)
             if kinds & VALU:  # A stall that no hint foresaw happens inside the ALU, where it holds up every wave.
                 busy += start - unstalled
@@ -171,7 +171,8 @@ class _Wave:
 
     def _access(self, traits: Traits, unit: int, busy: int, latency: int) -> None:
         """Accesses queue for their unit without holding up the wave, until a counter is full."""
-        counters = [stream.counter for stream in self._rules.streams.get(traffic_of(traits.instruction.opcode), ())]
+        streams = self._rules.streams.get(traffic_of(traits.instruction), ())
+        counters = [stream.counter for stream in streams if stream.holds is None]
         self._await(traits.reads)
         for counter in counters:
             if len(self._accesses) >= self._rules.limits[counter]:

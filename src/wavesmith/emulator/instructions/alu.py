@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array, bits_of, choose, join, split, unpack_lanes
-from wavesmith.emulator.arithmetic.floating import fma
+from wavesmith.emulator.arithmetic.floating import fma, multiply_then_add
+from wavesmith.emulator.arithmetic.legacy import semantics_on
 from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.arithmetic.rounding import flush, multiply, narrow
 from wavesmith.emulator.arithmetic.table import DTYPES, SEMANTICS, Denormals, Function, Semantics
@@ -67,7 +68,7 @@ def bind_alu(site: Site) -> Action:
 
 @cache
 def _find(operation: str) -> Semantics | None:
-    operation = operation.replace("v_cmpx_", "v_cmp_")
+    operation = re.sub("^v_cmps?x?_", "v_cmp_", operation)  # The s only signals exceptions, which are never enabled.
     is_scalar_float = operation.startswith("s_") and re.search("_f(16|32)", operation)
     return SEMANTICS.get(operation) or (SEMANTICS.get("v" + operation[1:]) if is_scalar_float else None)
 
@@ -85,6 +86,7 @@ def _stages(site: Site) -> _Stages:
     semantics = _find(site.operation)
     if semantics is None:
         raise Unsupported
+    semantics = semantics_on(site.processor, site.operation, semantics)
     return _Stages(_call(site, semantics, list(_readers(site, semantics))), _commit(site, semantics))
 
 
@@ -143,7 +145,7 @@ def _list_source(site: Site, index: int, kind: str, count: int, denormals: Denor
 
 @lru_cache(SHARED_CLOSURES)
 def _flushing(read: Reader, kind: str, denormals: Denormals) -> Reader:
-    if kind[0] != "f" or denormals == "kept":
+    if kind[0] != "f" or denormals in ("kept", "passed"):
         return read
     if denormals == "flushed":
         return then(read, flush)
@@ -196,7 +198,7 @@ def _finisher_for(kind: str, denormals: Denormals, omod: int, clamps: int) -> _F
 
     def finish(mode: Mode, value: Array) -> Array:
         value = value.astype(dtype, copy=False)
-        if denormals == "flushed" or mode.flushes_results[size]:
+        if denormals == "flushed" or (mode.flushes_results[size] and denormals != "passed"):
             value = flush(value)
         if factor and mode.flushes_results[size] and not mode.ieee:  # Otherwise the hardware ignores omod.
             value = flush(multiply(mode.roundings[size], value, np.full((1, 1), factor, dtype))) + 0
@@ -238,7 +240,7 @@ def _writer(site: Site, word: str, semantics: Semantics) -> Writer:
         return write_register(EXEC, DTYPES[semantics.results[0]].itemsize)
     if word == "mask":
         listed = [site.code("sdst")] if site.has("sdst") else []
-        return write_lane_mask(site.wave_size, *listed, *[EXEC] * site.operation.startswith("v_cmpx_"))
+        return write_lane_mask(site.wave_size, *listed, *[EXEC] * site.operation.startswith(("v_cmpx_", "v_cmpsx_")))
     return _value_writer(site, word, semantics.denormals)
 
 
@@ -292,7 +294,10 @@ def _packed(site: Site) -> _Stages:
 
 
 def _mixed_precision(site: Site) -> _Stages:
-    """op_sel_hi says which sources are halves, and neg_hi stands for abs."""
+    """op_sel_hi says which sources are halves, and neg_hi stands for abs. The unfused ones have no denormal singles."""
+    is_fused = "_fma_" in site.operation
+    compute = fma if is_fused else multiply_then_add
+    singles: Denormals = "by mode" if is_fused else "flushed"
 
     def reader(index: int) -> Reader:
         kind = "f16" if source_flag(site, index, "op_sel_hi") else "f32"
@@ -300,16 +305,18 @@ def _mixed_precision(site: Site) -> _Stages:
         negate = source_flag(site, index, "neg_lo") or source_flag(site, index, "neg")
         bits = _source_bits(site, index, kind)
         value = as_type(bits, kind, source_flag(site, index, "op_sel"), absolute, negate)
-        return then(_flushing(value, kind, "by mode"), lambda source: source.astype(np.float32))
+        return then(
+            _flushing(value, kind, singles if kind == "f32" else "by mode"), lambda source: source.astype(np.float32)
+        )
 
     a, b, c = map(reader, _source_indices(site))
     if "_mix_" in site.operation:
         return _Stages(
-            lambda batch: fma(batch.mode, a(batch), b(batch), c(batch)), _value_writer(site, "f32", "by mode")
+            lambda batch: compute(batch.mode, a(batch), b(batch), c(batch)), _value_writer(site, "f32", singles)
         )
     finish = _finisher(site, "f16", "by mode")
     write = write_part(site.code("vdst"), 16 * ("_mixhi_" in site.operation), 16)
     return _Stages(
-        lambda batch: narrow(fma(batch.mode, a(batch), b(batch), c(batch)), np.float16, batch.mode.roundings[2]),
+        lambda batch: narrow(compute(batch.mode, a(batch), b(batch), c(batch)), np.float16, batch.mode.roundings[2]),
         lambda batch, value: write(batch, bits_of(finish(batch.mode, value))),
     )

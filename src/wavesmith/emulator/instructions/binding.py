@@ -8,8 +8,10 @@ from typing import Final
 
 from wavesmith.emulator.arithmetic.mode import GPR_INDEXING
 from wavesmith.emulator.fault import Fault, Unsupported, first_register
-from wavesmith.emulator.instructions import control, lanes
+from wavesmith.emulator.instructions import control, data_share, graphics, lanes
 from wavesmith.emulator.instructions.alu import bind_alu
+from wavesmith.emulator.instructions.formatted import bind_formatted_buffer
+from wavesmith.emulator.instructions.images import bind_image
 from wavesmith.emulator.instructions.matrix import bind_matrix
 from wavesmith.emulator.instructions.scalar_memory import bind_scalar_memory
 from wavesmith.emulator.instructions.site import Action, Site
@@ -21,11 +23,12 @@ from wavesmith.isa.opcode import MATRIX, Opcode
 from wavesmith.isa.operands import M0, VCC, VGPR0
 from wavesmith.isa.table import opcode_table
 
-_BY_OPERATION: Final = control.BINDERS | lanes.BINDERS
+_BY_OPERATION: Final = control.BINDERS | data_share.BINDERS | graphics.BINDERS | lanes.BINDERS
 _BY_UNIT: Final[dict[str, Callable[[Site], Action]]] = {
     "salu": bind_alu,
     "valu": bind_alu,
     "smem": bind_scalar_memory,
+    "image": bind_image,
     **dict.fromkeys(("lds", "flat", "global", "scratch", "buffer"), bind_vector_memory),
 }
 # The plain instruction, and the offset and width in M0 of what is added to the result's and the source's number.
@@ -64,6 +67,8 @@ def _check_allocated(site: Site, registers: int) -> None:
 def _bind_directly(site: Site) -> Action:
     opcode = site.instruction.opcode
     binder = bind_matrix if opcode.flags & MATRIX else _BY_OPERATION.get(opcode.operation) or _BY_UNIT.get(opcode.unit)
+    if "_format_" in opcode.operation:
+        binder = bind_formatted_buffer
     if binder is None:
         raise Unsupported
     return binder(site)

@@ -7,24 +7,27 @@ from typing import Final
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.arithmetic.bits import Array, blend
 from wavesmith.emulator.arithmetic.mode import GPR_INDEXING
 from wavesmith.emulator.fault import Fault, Unsupported
 from wavesmith.emulator.instructions.operands import constant, read_named, read_register, write_register
 from wavesmith.emulator.instructions.site import END, SLEEP, WAIT_AT_BARRIER, Action, Site, do_nothing
 from wavesmith.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE
+from wavesmith.emulator.scratch import HIDDEN_FLAT_SCRATCH
 from wavesmith.emulator.waves import Batch
 from wavesmith.isa.operands import EXEC, M0, SCC, VCC, constant_bits, is_inline_constant
 
 _DEBUG_TRAP: Final = 3  # With no debugger attached, its handler just returns.
 _GET_REAL_TIME: Final = 0x83
 _GROUP_BARRIER: Final = -1
-_HALTED: Final = "the wave halted, and nothing will resume it"
+HALTED: Final = "the wave halted, and nothing will resume it"
 
 # Hardware registers.
 _MODE: Final = 1
+_TRAP_STATUS: Final = 3  # Nothing here sets any of its bits.
 _MEMORY_BASES: Final = 15
 _IDENTIFIERS: Final = (4, 20, 23, 24)  # Of the compute unit and the die; there is one of each.
+_FLAT_SCRATCH: Final = (20, 21)
 _CYCLES: Final = 29
 _CYCLES_HIGH: Final = 30
 
@@ -78,7 +81,7 @@ def _trap(site: Site) -> Action:
 
 
 def _halt(site: Site) -> Action:
-    return _stop(_HALTED)(site) if site.immediate() & 1 else do_nothing
+    return _stop(HALTED)(site) if site.immediate() & 1 else do_nothing
 
 
 def _invalidate_scalar_cache(batch: Batch) -> None:
@@ -130,14 +133,22 @@ def _hardware_field(site: Site) -> tuple[int, int, int]:
     return operand & 63, offset, ((1 << width) - 1) << offset & 0xFFFFFFFF
 
 
+def _flat_scratch_registers(site: Site) -> dict[int, int]:
+    """By hardware register, where the emulator keeps it."""
+    if site.processor.has_architected_scratch or site.processor.flat_scratch is not None:
+        return {}
+    return {number: code for code, number in enumerate(_FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH)}
+
+
 def _get_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
-    readers = dict.fromkeys(_IDENTIFIERS, constant(0)) | {
+    readers = dict.fromkeys((*_IDENTIFIERS, _TRAP_STATUS), constant(0)) | {
         _MODE: lambda batch: np.array([[batch.mode.bits]]),
         _MEMORY_BASES: constant(SHARED_APERTURE | PRIVATE_APERTURE >> 16),
         _CYCLES: _clock,
         _CYCLES_HIGH: lambda batch: _clock(batch) >> 32,
     }
+    readers |= {number: read_register(code) for number, code in _flat_scratch_registers(site).items()}
     if number not in readers:
         raise Unsupported(f"hardware register {number}")
     read, write = readers[number], write_register(site.code("sdst"))
@@ -150,9 +161,14 @@ def _set_mode(batch: Batch, mask: int, bits: int) -> None:
 
 def _set_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
+    read = read_named(site, "src0" if site.has("src0") else "literal")
+    if code := _flat_scratch_registers(site).get(number):
+        write, bits = write_register(code), np.array([[mask]], np.uint32)
+        return lambda batch: write(batch, blend(bits, read(batch) << offset, batch.registers[code]))
+    if number == _TRAP_STATUS and site.has("literal") and not site.instruction.literal:
+        return do_nothing
     if number != _MODE:
         raise Unsupported(f"writing hardware register {number}")
-    read = read_named(site, "src0" if site.has("src0") else "literal")
     return lambda batch: _set_mode(batch, mask, batch.uniform(read(batch) << offset & mask))
 
 
@@ -178,7 +194,7 @@ def _set_gpr_indexing(site: Site) -> Action:
 
 # Hints, waits and cache maintenance: the emulator has no caches, and finishes each instruction before the next.
 _NO_EFFECT: Final = """
-    s_nop v_nop ds_nop s_version s_clause s_delay_alu s_setprio s_wakeup s_sendmsg s_ttracedata s_ttracedata_imm
+    s_nop v_nop ds_nop s_version s_clause s_delay_alu s_setprio s_wakeup s_ttracedata s_ttracedata_imm
     s_incperflevel s_decperflevel s_set_inst_prefetch_distance v_pipeflush v_clrexcp s_singleuse_vdst
     s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user
     s_waitcnt s_waitcnt_vmcnt s_waitcnt_vscnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr s_wait_alu s_wait_idle
@@ -188,6 +204,7 @@ _NO_EFFECT: Final = """
     s_icache_inv s_gl1_inv s_dcache_wb s_dcache_wb_vol s_atc_probe s_atc_probe_buffer
     s_prefetch_inst s_prefetch_inst_pc_rel s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data
     buffer_gl0_inv buffer_gl1_inv buffer_inv buffer_invl2 buffer_wbl2 buffer_wbinvl1 buffer_wbinvl1_vol
+    buffer_wbinvl1_sc s_inst_prefetch
     global_inv global_wb global_wbinv
 """
 
@@ -200,7 +217,6 @@ BINDERS: Final[dict[str, Callable[[Site], Action]]] = {
     "s_code_end": _stop("the wave ran past the end of its code"),
     "s_trap": _trap,
     "s_sethalt": _halt,
-    "s_sendmsghalt": _stop(_HALTED),
     "s_branch": _branch,
     "s_cbranch_scc0": _branch_if(SCC, taken_if_zero=True),
     "s_cbranch_scc1": _branch_if(SCC, taken_if_zero=False),

@@ -89,6 +89,20 @@ def read_dwords(site: Site, name: str) -> Reader:
     return lambda batch: [batch.registers[code] for code in span]
 
 
+def read_offset(site: Site, name: str, kind: str = "u32") -> Reader:
+    """As a 64-bit integer; zero if it is absent."""
+    read = read_named(site, name) if site.has(name) else constant(0)
+    return then(read, lambda bits: (bits.view(np.int32) if kind == "i32" else bits).astype(np.int64))
+
+
+def read_pointer(site: Site, name: str) -> Reader:
+    return then(read_named(site, name, "u64"), lambda bits: bits.view(np.int64))
+
+
+def dword_per_lane(site: Site, stride: int = 4) -> Array:
+    return stride * np.arange(site.wave_size)[None]
+
+
 def read_lane_mask(site: Site, index: int) -> Reader:
     return then(read_bits(site, index, f"u{site.wave_size}"), unpack_lanes)
 
@@ -208,7 +222,8 @@ def write_result(site: Site, index: int, size: int) -> Writer:
 
 
 def _keeps_other_half(site: Site) -> bool:
-    """CDNA zeroes it in the instructions that it inherited from before op_sel."""
+    """GCN and CDNA zero it in the instructions that date from before op_sel."""
     opcode = site.instruction.opcode
     inherited = "VOP1" in opcode.encodings or "VOP2" in opcode.encodings or "legacy" in opcode.name
-    return site.processor.has_true16 or not inherited
+    has_op_sel = any("op_sel" in form.modifiers for form in opcode.forms.values())
+    return site.processor.keeps_high_half or (has_op_sel and not inherited)

@@ -10,8 +10,8 @@ import numpy as np
 from wavesmith.emulator.arithmetic.bits import SIGNED, UNSIGNED, Array, bits_of
 from wavesmith.emulator.atomics import Atomic, find_atomic
 from wavesmith.emulator.fault import Unsupported
-from wavesmith.emulator.instructions.addressing import bind_addressing, dword_per_lane
-from wavesmith.emulator.instructions.operands import read_register, write_part, write_register
+from wavesmith.emulator.instructions.addressing import bind_addressing
+from wavesmith.emulator.instructions.operands import dword_per_lane, read_register, write_part, write_register
 from wavesmith.emulator.instructions.site import Action, Site, Writer
 from wavesmith.emulator.memory import Access
 from wavesmith.emulator.waves import Batch, Pattern
@@ -19,7 +19,7 @@ from wavesmith.isa.operands import M0
 
 _TRANSFER: Final = re.compile(
     r"[a-z]+_(?P<verb>load|store|load_lds)(_addtid|_2addr|_2addr_stride64)?(_d16|_d16_hi)?"
-    r"_(?P<sign>[biu])(?P<bits>\d+)(_d16|_d16_hi)?"
+    r"_(?P<sign>[biu])(?P<bits>\d+)(_d16|_d16_hi)?(_tfe)?"
 )
 _ATOMIC: Final = re.compile(
     r"(ds|[a-z]+_atomic)_(?P<name>\w+?)(_2addr|_2addr_stride64)?(_rtn)?_(?P<kind>([biuf]|bf)\d+)(_rtn)?"
@@ -55,7 +55,7 @@ def _fetch(accesses: list[Access], size: int, is_signed: bool) -> list[Array]:
     return [dword for part in parts for dword in np.ascontiguousarray(part.T)]
 
 
-def _half_writer(site: Site, code: int) -> Writer:
+def half_writer(site: Site, code: int) -> Writer:
     shift = 16 * ("_d16_hi" in site.operation)
     if site.processor.has_sramecc and site.target.sramecc is not False:  # With ECC, only whole dwords are written.
         return lambda batch, bits: batch.write_lanes(code, (bits & 0xFFFF) << shift)
@@ -65,13 +65,16 @@ def _half_writer(site: Site, code: int) -> Writer:
 def _load(site: Site, size: int, is_signed: bool) -> Action:
     addressing, first = bind_addressing(site, size), site.code("vdst")
     writers = [write_register(first + index) for index in range(site.dwords("vdst"))]
+    write_status = writers.pop() if site.operation.endswith("_tfe") else None  # Every page is resident.
     if "_d16" in site.operation:
-        writers = [_half_writer(site, first)]
+        writers = [half_writer(site, first)]
     total = size if size < 4 else 4 * len(writers)
 
     def run(batch: Batch) -> None:
         for write, dword in zip(writers, _fetch(addressing(batch), total, is_signed), strict=True):
             write(batch, dword.reshape(batch.shape))
+        if write_status:
+            write_status(batch, np.zeros((1, 1), np.uint32))
 
     return run
 

@@ -14,7 +14,7 @@ function element(tag, className, ...children) {
 const SYNTAX = {
   source: /(?<comment>\/\/.*|#\s.*|""".*)|(?<keyword>\b(?:def|for|in|if|else|while|do|return|kernel|__kernel|__global__|void|const|static|switch|case|break|continue)\b)|(?<number>\b\d[\w.]*)|\w+/g,
   ir: /(?<comment>;.*|, ![\w.]+ !.*)|(?<scalar>[%$]s\d+\b)|(?<vector>%[\w.]+)|(?<keyword>(?<== |^\s+)[a-z][\w.]*)|(?<number>\b\d[\w.]*)|\w+/g,
-  assembly: /(?<keyword>^\w+|(?<=:: )\w+)|(?<vector>\b[va](?:\d+|\[\d+:\d+\]))|(?<scalar>\b(?:s\d+|s\[\d+:\d+\]|vcc\w*|exec\w*|m0))|(?<number>\b\d[\w.]*)|\w+/g,
+  assembly: /(?<keyword>^\w+|(?<=:: |^  )\w+)|(?<vector>\b[vaT](?:\d+|\[\d+:\d+\]))|(?<scalar>\b(?:s\d+|s\[\d+:\d+\]|vcc\w*|exec\w*|m0))|(?<number>\b\d[\w.]*)|\w+/g,
 };
 
 // `column` counts from 1, and underlines the word that starts there.

@@ -224,7 +224,7 @@ function showPeak(at) {
 
 function showReadout(row) {
   const where = lineName(state.rowPlaces[row].own);
-  byId("readout").textContent = state.peak ? `${state.totals[row]} live at ${where}: ${state.fn.text[row].split(" ")[0]}` : "";
+  byId("readout").textContent = state.peak ? `${state.totals[row]} live at ${where}: ${state.fn.text[row].trim().split(" ")[0]}` : "";
 }
 
 function selectLine(file, line) { select({ line: { file, line, key: lineKey(file, line) } }); }

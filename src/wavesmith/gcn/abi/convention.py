@@ -9,6 +9,7 @@ from wavesmith.ir.types import Type, align_up
 from wavesmith.ir.values import Attributes
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
 from wavesmith.isa.processors import Processor
+from wavesmith.isa.table import opcode_table
 from wavesmith.transform.lower.packing import leaves
 
 SCRATCH_DESCRIPTOR: Final = 0  # Four SGPRs, where the hardware does not set up scratch by itself.
@@ -58,15 +59,23 @@ class Slot(NamedTuple):
     offset: int = 0
 
 
-def dword_types(type: Type) -> list[Type]:
+def has_16_bit_types(processor: Processor) -> bool:
+    """Without them, each such number is passed in a register of its own, and a float of 16 bits as one of 32."""
+    return "v_add_f16" in opcode_table(processor)
+
+
+def dword_types(processor: Processor, type: Type) -> list[Type]:
     """The pieces that are passed separately, each in whole dwords. Only 16-bit elements share one."""
+    shared = 16 if has_16_bit_types(processor) else 0
     return [
-        piece for leaf in leaves(type) for piece in ([leaf] if leaf.element.bits == 16 else [leaf.element] * leaf.count)
+        piece
+        for leaf in leaves(type)
+        for piece in ([leaf] if leaf.element.bits == shared else [leaf.element] * leaf.count)
     ]
 
 
-def dword_count(type: Type) -> int:
-    return sum((piece.bits + 31) // 32 for piece in dword_types(type))
+def dword_count(processor: Processor, type: Type) -> int:
+    return sum((piece.bits + 31) // 32 for piece in dword_types(processor, type))
 
 
 def place_arguments(processor: Processor, arguments: list[tuple[Type, Attributes]]) -> tuple[list[list[Slot]], int]:
@@ -82,7 +91,7 @@ def place_arguments(processor: Processor, arguments: list[tuple[Type, Attributes
             slots.append(Slot(-1, stack))
             stack += align_up(max(copied.size, 1), 4)
         else:
-            for _ in range(dword_count(type)):
+            for _ in range(dword_count(processor, type)):
                 registers = sgprs if "inreg" in attributes and sgprs else vgprs
                 slots.append(Slot(registers.pop(0)) if registers else Slot(-1, stack))
                 stack += 4 if slots[-1].register < 0 else 0
@@ -90,9 +99,9 @@ def place_arguments(processor: Processor, arguments: list[tuple[Type, Attributes
     return placed, stack
 
 
-def returns_in_memory(type: Type) -> bool:
+def returns_in_memory(processor: Processor, type: Type) -> bool:
     """Then the caller passes a private pointer before the other arguments."""
-    return type is not types.VOID and dword_count(type) > MOST_RESULT_VGPRS
+    return type is not types.VOID and dword_count(processor, type) > MOST_RESULT_VGPRS
 
 
 class Placement(NamedTuple):

@@ -1,28 +1,15 @@
-"""The layout of a kernel's arguments, and their entries in the metadata (AMDGPUUsage, "Code Object Metadata")."""
+"""A kernel's argument segment, with the hidden arguments (AMDGPUUsage, "Code Object Metadata")."""
 
 from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.attributes import numbers
-from wavesmith.ir import types
+from wavesmith.analysis.arguments import Entry, ExplicitArguments
+from wavesmith.analysis.attributes import numbers
 from wavesmith.ir.module import Function, Module
-from wavesmith.ir.types import Type, align_up
-from wavesmith.ir.values import Argument
-
-Entry = dict[str, object]
+from wavesmith.ir.types import align_up
 
 _HIDDEN_ALIGNMENT: Final = 8
-_SPACE_NAMES: Final = {
-    types.FLAT: "generic", types.GLOBAL: "global", types.REGION: "region", types.LOCAL: "local",
-    types.CONSTANT: "constant", types.PRIVATE: "private",
-}  # fmt: skip
-_QUALIFIERS: Final = {"const": ".is_const", "restrict": ".is_restrict", "volatile": ".is_volatile", "pipe": ".is_pipe"}
-_VALUE_TYPES: Final = {
-    types.I8: "i8", types.I16: "i16", types.I32: "i32", types.I64: "i64",
-    types.HALF: "f16", types.BFLOAT: "bf16", types.FLOAT: "f32", types.DOUBLE: "f64",
-}  # fmt: skip
-_ACCESSES: Final = ("read_only", "write_only", "read_write")
 
 # Name, offset, size, and the attribute that says it is unused.
 _HIDDEN: Final = (
@@ -38,8 +25,11 @@ _HIDDEN: Final = (
     ("default_queue", 104, 8, "amdgpu-no-default-queue"),
     ("completion_action", 112, 8, "amdgpu-no-completion-action"),
     ("dynamic_lds_size", 120, 4, ""),
+    ("private_base", 192, 4, ""),
+    ("shared_base", 196, 4, ""),
     ("queue_ptr", 200, 8, "amdgpu-no-queue-ptr"),
 )
+HIDDEN_OFFSETS: Final = {name: offset for name, offset, _, _ in _HIDDEN}
 _HIDDEN_IN_V4: Final = (
     *((f"global_offset_{axis}", 8 * at, 8, "") for at, axis in enumerate("xyz")),
     ("hostcall_buffer", 24, 8, "amdgpu-no-hostcall-ptr"),
@@ -49,31 +39,12 @@ _HIDDEN_IN_V4: Final = (
 )
 
 
-def passed_type(argument: Argument) -> Type:
-    """A byref argument points at its value in the segment."""
-    referenced = argument.attributes.get("byref")
-    return referenced if isinstance(referenced, Type) else argument.type
-
-
-def stated_alignment(argument: Argument) -> int:
-    return int(str(argument.attributes.get("align", 0)))
-
-
-class KernelArguments:
-    __slots__ = ("align", "explicit_size", "function", "hidden_offset", "offsets")
+class KernelArguments(ExplicitArguments):
+    __slots__ = ("hidden_offset",)
 
     def __init__(self, function: Function) -> None:
-        self.function = function
-        self.offsets: list[int] = []
-        self.align = 4
-        end = 0
-        for argument in function.arguments:
-            type = passed_type(argument)
-            align = (stated_alignment(argument) if "byref" in argument.attributes else 0) or type.align
-            self.offsets.append(align_up(end, align))
-            end, self.align = self.offsets[-1] + type.size, max(self.align, align)
-        self.explicit_size = end
-        self.hidden_offset = align_up(end, _HIDDEN_ALIGNMENT)
+        ExplicitArguments.__init__(self, function)
+        self.hidden_offset = align_up(self.explicit_size, _HIDDEN_ALIGNMENT)
 
     def preloadable_dwords(self) -> int:
         """Those of the leading arguments that are marked inreg."""
@@ -92,12 +63,12 @@ class KernelArguments:
     def segment_size(self, hidden_size: int) -> int:
         return align_up(self.hidden_offset + hidden_size if hidden_size else self.explicit_size, 4)
 
-    def explicit_entries(self) -> list[Entry]:
-        return [self._entry(argument) for argument in self.function.arguments if passed_type(argument).size]
-
-    def hidden_entries(self, module: Module, version: int, size: int, has_dynamic_lds: bool) -> list[Entry]:
+    def hidden_entries(
+        self, module: Module, version: int, size: int, has_dynamic_lds: bool, has_apertures: bool
+    ) -> list[Entry]:
         prints = "llvm.printf.fmts" in module.named_metadata
         conditions = {"printf_buffer": prints, "dynamic_lds_size": has_dynamic_lds}
+        conditions |= dict.fromkeys(("private_base", "shared_base"), has_apertures)
         entries: list[Entry] = []
         for name, offset, width, absence in _HIDDEN_IN_V4 if version == 4 else _HIDDEN:
             is_used = conditions.get(name, True) and absence not in self.function.attributes
@@ -109,46 +80,3 @@ class KernelArguments:
                     {".offset": self.hidden_offset + offset, ".size": width, ".value_kind": f"hidden_{name}"}
                 )
         return entries
-
-    def _described(self, argument: Argument, what: str) -> str:
-        """What OpenCL's front end says about the argument."""
-        node = self.function.metadata.get(f"kernel_arg_{what}", ())
-        text = node[argument.index] if argument.index < len(node) else ""
-        return text if isinstance(text, str) else ""
-
-    def _entry(self, argument: Argument) -> Entry:
-        type, attributes = passed_type(argument), argument.attributes
-        qualifiers = self._described(argument, "type_qual").split()
-        kind = _value_kind(type, self._described(argument, "base_type"), qualifiers)
-        entry: Entry = {".offset": self.offsets[argument.index], ".size": type.size, ".value_kind": kind}
-        entry.update({_QUALIFIERS[word]: True for word in qualifiers if word in _QUALIFIERS})
-        if name := self._described(argument, "name") or ("" if argument.name.isdigit() else argument.name):
-            entry[".name"] = name
-        if type_name := self._described(argument, "type"):
-            entry[".type_name"] = type_name
-        if kind == "by_value" and type in _VALUE_TYPES and "byref" not in attributes:
-            entry[".value_type"] = _VALUE_TYPES[type]  # Lets a launcher convert a number.
-        if (access := self._described(argument, "access_qual")) in _ACCESSES:
-            entry[".access"] = access
-        if kind in ("global_buffer", "dynamic_shared_pointer") and type.address_space in _SPACE_NAMES:
-            entry[".address_space"] = _SPACE_NAMES[type.address_space]
-        if kind == "dynamic_shared_pointer":
-            entry[".pointee_align"] = stated_alignment(argument) or 1
-        if argument.type.kind == "pointer" and "noalias" in attributes:
-            if "readonly" in attributes or "readnone" in attributes:
-                entry[".actual_access"] = "read_only"
-            elif "writeonly" in attributes:
-                entry[".actual_access"] = "write_only"
-        return entry
-
-
-def _value_kind(type: Type, base_type: str, qualifiers: list[str]) -> str:
-    if "pipe" in qualifiers:
-        return "pipe"
-    if base_type.startswith("image") and base_type.endswith("_t") and base_type[5:7] in ("1d", "2d", "3d"):
-        return "image"
-    if base_type in ("sampler_t", "queue_t"):
-        return base_type.removesuffix("_t")
-    if type.kind != "pointer":
-        return "by_value"
-    return "dynamic_shared_pointer" if type.address_space == types.LOCAL else "global_buffer"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.analysis.attributes import numbers
 from wavesmith.codeobject.descriptor import USER_SGPRS, KernelDescriptor
 from wavesmith.gcn.abi.kernel_arguments import KernelArguments
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, WORKGROUP_IDS, WORKITEM_IDS
 from wavesmith.gcn.allocate.limits import register_limits
-from wavesmith.gcn.attributes import numbers
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.module import Function
 from wavesmith.isa import occupancy
@@ -78,7 +78,13 @@ class KernelSummary:
         has_dynamic_lds = unit.lds.has_dynamic_part or any(
             e[".value_kind"] == "dynamic_shared_pointer" for e in entries
         )
-        entries += self.arguments.hidden_entries(program.module, program.version, self.hidden_size, has_dynamic_lds)
+        entries += self.arguments.hidden_entries(
+            program.module,
+            program.version,
+            self.hidden_size,
+            has_dynamic_lds,
+            not unit.processor.has_aperture_registers,
+        )
         kernel: dict[str, object] = {
             ".name": function.name,
             ".symbol": f"{function.name}.kd",

@@ -18,13 +18,11 @@ from wavesmith.codeobject.objectfile import (
 )
 from wavesmith.errors import CompileError
 from wavesmith.ir import types
+from wavesmith.ir.initializers import Image
 from wavesmith.ir.module import Global, GlobalVariable
-from wavesmith.ir.values import Bytes, Constant, ConstantExpression, GetElementPointer, Value
 
 _BINDINGS: Final = {"internal": Binding.LOCAL, "private": Binding.LOCAL, "external": Binding.GLOBAL}
 _VISIBILITIES: Final = {"default": Visibility.DEFAULT, "hidden": Visibility.HIDDEN, "protected": Visibility.PROTECTED}
-_NULL_IS_ALL_ONES: Final = (types.REGION, types.LOCAL, types.PRIVATE)
-_FOLDED: Final = {"add": int.__add__, "sub": int.__sub__, "mul": int.__mul__, "xor": int.__xor__}
 
 
 def symbol_for(value: Global, section: str, kind: SymbolKind) -> Symbol:
@@ -69,7 +67,7 @@ def _alignment(variable: GlobalVariable) -> int:
 def define_variable(file: ObjectFile, variable: GlobalVariable) -> None:
     initializer, size, is_blank = variable.initializer, variable.value_type.size, _is_blank(variable)
     assert initializer is not None
-    image = _Image(variable, 0 if is_blank else size)
+    image = Image(variable, 0 if is_blank else size)
     image.write(initializer, 0)
     # The loader writes the addresses, so a constant that holds one cannot lie with the code.
     section = ".bss" if is_blank else ".rodata" if variable.is_constant and not image.addresses else ".data"
@@ -79,63 +77,3 @@ def define_variable(file: ObjectFile, variable: GlobalVariable) -> None:
         file.section(section).relocations.append(
             Relocation(symbol.value + offset, RelocationKind.ABS64, target, addend)
         )
-
-
-class _Image:
-    def __init__(self, variable: GlobalVariable, size: int) -> None:
-        self.variable = variable
-        self.data = bytearray(size)
-        self.addresses: list[tuple[int, str, int]] = []
-
-    def write(self, value: Value, offset: int) -> None:
-        type = value.type
-        if isinstance(value, Bytes):
-            self.data[offset : offset + len(value.data)] = value.data
-        elif value.op == "aggregate" and type.kind == "vector" and type.element.bits % 8:
-            bits = sum((self.evaluate(x)[1] & x.type.mask) << at * x.type.bits for at, x in enumerate(value.operands))
-            self.data[offset : offset + type.store_size] = bits.to_bytes(type.store_size, "little")
-        elif value.op == "aggregate":
-            stride = type.element.bits // 8 if type.kind == "vector" else type.element.size
-            for at, element in enumerate(value.operands):
-                self.write(element, offset + (type.offsets[at] if type.kind == "struct" else at * stride))
-        elif value.op not in ("zeroes", "undef"):
-            symbol, number = self.evaluate(value)
-            if symbol is None:
-                self.data[offset : offset + type.store_size] = (number & type.mask).to_bytes(type.store_size, "little")
-            elif type.bits == 64 and symbol.type.bits == 64:
-                self.addresses.append((offset, symbol.name, number))
-            else:
-                raise self.unsupported()
-
-    def unsupported(self) -> CompileError:
-        return CompileError(f"the initializer of '{self.variable.name}' is not supported", self.variable.location)
-
-    def evaluate(self, value: Value) -> tuple[Global | None, int]:
-        """A scalar as a symbol, if it has one, and a number to add."""
-        if isinstance(value, Global):
-            return value, 0
-        if isinstance(value, Constant) or value.op == "undef":
-            return None, value.signed if isinstance(value, Constant) else 0
-        if not isinstance(value, ConstantExpression) or value.type.kind == "vector":
-            raise self.unsupported()
-        instruction = value.instruction
-        (symbol, number), *others = map(self.evaluate, instruction.operands)
-        source = instruction.operands[0].type
-        if any(other is not None for other, _ in others) or (symbol is not None and source.bits != value.type.bits):
-            raise self.unsupported()
-        if isinstance(instruction, GetElementPointer):
-            type = types.array(instruction.source_type, 1)
-            for _, index in others:
-                is_struct = type.kind == "struct"
-                number += type.offsets[index] if is_struct else index * type.element.size
-                type = type.fields[index] if is_struct else type.element
-            return symbol, number
-        if instruction.op in _FOLDED and (symbol is None or instruction.op in ("add", "sub")):
-            return symbol, _FOLDED[instruction.op](number, others[0][1])
-        if instruction.op == "addrspacecast" and source.bits != value.type.bits:
-            if number != (-1 if source.address_space in _NULL_IS_ALL_ONES else 0):
-                raise self.unsupported()
-            return None, -1 if value.type.address_space in _NULL_IS_ALL_ONES else 0
-        if instruction.op in ("addrspacecast", "bitcast", "ptrtoint", "inttoptr", "trunc"):
-            return symbol, number if symbol is not None else number & source.mask
-        raise self.unsupported()

@@ -64,6 +64,9 @@ class Arrangement:
         written = self._place_results(packs) if self._place_sources(packs) else None
         if written is not None:
             self._clear(written)
+            if packs:  # In a full file, what the results push out can only go where a dying source was.
+                for code in members(self._reusable() & ~self._locked & ~written):
+                    self._lift(self.registers.occupants[code])
         return self._rehouse(written or 0) and written is not None
 
     def _place_sources(self, packs: bool) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Final
 
-from wavesmith.gcn.abi.convention import FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER, register_mask
+from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER, register_mask
 from wavesmith.gcn.machine import AGPR, FILE_STARTS, SGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
@@ -46,8 +46,8 @@ def _limits(
 
 
 def stack_registers(unit: Unit) -> int:
-    descriptor = 0 if unit.processor.has_architected_scratch else register_mask(SCRATCH_DESCRIPTOR, 4)
-    if unit.function.is_kernel:
+    descriptor = 0 if unit.processor.has_architected_scratch else register_mask(unit.scratch_descriptor, 4)
+    if unit.function.is_entry:
         return descriptor | unit.frame.moves_stack_pointer << STACK_POINTER
     return descriptor | 1 << STACK_POINTER | 1 << FRAME_POINTER | register_mask(CALLEE_SPARE_SGPRS, SPARE_SGPRS)
 

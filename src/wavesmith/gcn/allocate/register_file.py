@@ -209,4 +209,4 @@ class RegisterFile:
     def discards(self, instr: Instr, index: int) -> bool:
         """A carry that nothing reads goes to the null register, where there is one."""
         is_carry = index == 1 and instr.opcode is not None and instr.results[1][0].file == SGPR
-        return is_carry and self.processor.has_null_register and all(x in instr.unused for x in instr.results[1])
+        return is_carry and self.processor.has_null_carries and all(x in instr.unused for x in instr.results[1])

@@ -134,7 +134,8 @@ class _Spiller:
         self.function.pressure[self.file] = min(self.function.pressure[self.file], self.limit)
 
     def own(self, values: list[Value] | dict[Value, None]) -> list[Value]:
-        return [value for value in values if value.file == self.file]
+        file = self.file
+        return [value for value in values if value.file == file]
 
     def survey(self, block: Block) -> None:
         file, uses = self.file, self.uses
@@ -178,10 +179,16 @@ class _Spiller:
     def enter(self, block: Block) -> dict[Value, int]:
         live, phis = self.own(block.live_in), self.own([phi.result for phi in block.phis])
         sources = [source for source in block.predecessors(self.file) if source in self.exits]
-        held = [v for v in live if all(v in self.exits[source] or v not in source.live_out for source in sources)]
-        ranks = {value: self.next_use(value, block.start, block.loop) for value in live + phis}
+        held = live
+        arriving: set[Value] = set()
+        for source in sources:
+            in_registers, live_out = self.exits[source], source.live_out
+            held = [value for value in held if value in in_registers or value not in live_out]
+            arriving.update(in_registers)
+        is_header = block.loop is not None and block.loop.header is block
+        ranks = {value: self.next_use(value, block.start, block.loop) for value in (live if is_header else held) + phis}
         room = self.limit
-        if block.loop is not None and block.loop.header is block:
+        if block.loop is not None and is_header:
             # What the loop uses comes in, and what only passes through stays if the loop leaves room for it.
             used = [value for value in live + phis if ranks[value] < _LOOP_EXIT]
             peak = max(self.peaks[block.index : block.loop.latch.index + 1])
@@ -193,8 +200,8 @@ class _Spiller:
         self.dropped[block] = [value for value in live if value not in chosen]
         for value in self.dropped[block]:
             del block.live_in[value]
-            if any(value in self.exits[source] for source in sources):
-                self.note_spill(value, block.depth - (block.loop is not None and block.loop.header is block))
+            if value in arriving:
+                self.note_spill(value, block.depth - is_header)
         for phi in block.phis:
             if phi.result.file == self.file and phi.result not in chosen:
                 phi.is_spilled = True

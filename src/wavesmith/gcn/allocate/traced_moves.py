@@ -45,6 +45,7 @@ class TracedMoves:
         self._condition = condition
         self._lane_bit = lane_bit
         self._is_active = True
+        self._terms: dict[Place, set[Place]] = {}  # What each exclusive or is made of.
         for move in moves:
             self._follow(move)
         for code in (EXEC, EXEC + 1, SCC):
@@ -77,6 +78,8 @@ class TracedMoves:
             second = register(operands[1])
             for place, origin in ((first, self._read(second)), (second, self._read(first))):
                 self._write(place, origin)
+        elif operation == "v_xor_b32":
+            self._write(first, self._difference(*self._source(move, 1), *self._source(move, 2)))
         elif operation == "v_writelane_b32":
             self._write(self._lane(operands[0], operands[2]), *self._source(move, 1))
         elif operation == "v_readlane_b32":
@@ -87,8 +90,19 @@ class TracedMoves:
             self._write(self._slot(move), *self._source(move, 0 if operation.startswith("buffer") else 1))
         elif operation.startswith(("s_and_saveexec", "s_and_not0_saveexec")):
             self._mask(move, "not0" not in operation)
+        elif operation.startswith("s_and_not1") and operands[:2] == [EXEC, EXEC]:
+            self._narrow(move, 2, False)
         else:
             self._follow_far_address(move)
+
+    def _difference(self, x: Place, y: Place) -> Place:
+        """Three exclusive ors stand in for a swap."""
+        terms = self._terms.get(x, {x}) ^ self._terms.get(y, {y})
+        if len(terms) == 1:
+            return terms.pop()
+        place = Place("junk", 1 + len(self._terms))
+        self._terms[place] = terms
+        return place
 
     def _lane(self, vgpr: int, lane_code: int) -> Place:
         lane, lanes = lane_code - INLINE_ZERO, self._unit.target.wave_size
@@ -108,10 +122,13 @@ class TracedMoves:
         return Place("frame", offset)
 
     def _mask(self, move: Instruction, wanted_bit: bool) -> None:
-        dwords = self._unit.target.wave_size // 32
-        for at, origin in enumerate(self._source(move, 1, dwords)):
-            assert origin == register(self._condition + at), "copies are masked by something other than the condition"
+        for at in range(self._unit.target.wave_size // 32):
             self._write(register(move.operands[0] + at), self._read(register(EXEC + at)))
+        self._narrow(move, 1, wanted_bit)
+
+    def _narrow(self, move: Instruction, index: int, wanted_bit: bool) -> None:
+        for at, origin in enumerate(self._source(move, index, self._unit.target.wave_size // 32)):
+            assert origin == register(self._condition + at), "copies are masked by something other than the condition"
             self._write(register(EXEC + at), JUNK)
         self._is_active = self._is_active and self._lane_bit == wanted_bit
 

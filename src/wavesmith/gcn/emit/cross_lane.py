@@ -42,7 +42,10 @@ def write_reduction(mover: Mover, instr: Instr) -> None:
     else:
         w.add("s_add_u32", total, total, item)
         w.add("s_addc_u32", total + 1, total + 1, item + 1)
-    w.add(f"s_cmp_lg_u{w.unit.target.wave_size}", remaining, INLINE_ZERO)
+    if (test := f"s_cmp_lg_u{w.unit.target.wave_size}") in w.opcodes:
+        w.add(test, remaining, INLINE_ZERO)
+    else:
+        w.masks("s_or", remaining, remaining, INLINE_ZERO)
     w.add("s_cbranch_scc1", 0)
     end_with_branch(w, top)
 
@@ -61,7 +64,7 @@ def write_whole_wave(mover: Mover, instr: Instr, write_instruction: Callable[[Mo
             mover.access_frame(direction, register, offset)
 
     transfer_inactive_lanes("store")
-    w.masks("s_not", EXEC, INLINE_ZERO)
+    w.masks(*(("s_wqm", EXEC, active) if region.is_for_quads else ("s_not", EXEC, INLINE_ZERO)))
     for inner, places in zip(region.body, region.places, strict=True):
         inner.codes = [offset if at == NOT_A_REGISTER else instr.codes[at] + offset for at, offset in places]
         write_instruction(mover, inner)

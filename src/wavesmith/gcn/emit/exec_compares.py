@@ -18,7 +18,7 @@ _REACH: Final = 16  # How far back a comparison is looked for.
 
 def compare_into_exec(unit: Unit) -> None:
     code = unit.code
-    if not unit.mask_killers or any(operand.is_result for operand in unit.opcodes["v_cmpx_eq_u32"].operands):
+    if not unit.mask_killers or not unit.processor.has_fast_cmpx:
         return
     code.describe()  # The passes that follow need it anyway.
     for block in code.blocks:
@@ -40,6 +40,8 @@ def _fuse(unit: Unit, code: Code, steps: list[Step], at: int) -> None:
         return
     compare = step.instruction
     if not compare.opcode.operation.startswith("v_cmp_") or step.writes != mask or step.reads & written:
+        return
+    if compare.encoding.endswith("_SDWA"):  # Its selectors have no place in the forms that are made below.
         return
     opcode, sources = unit.opcodes[compare.opcode.operation.replace("cmp", "cmpx")], compare.operands[1:]
     is_short = not compare.modifiers and sources[1] >= VGPR0 and not opcode.operands[1].is_half

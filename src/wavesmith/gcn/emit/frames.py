@@ -24,7 +24,7 @@ class FrameCode:
         self.scalar_saves: dict[int, int] = {}  # Each register with its place or its offset in the frame.
         self.vector_saves: dict[int, int] = {}
         self.whole_wave_saves: dict[int, int] = {}
-        if unit.function.is_kernel:
+        if unit.function.is_entry:
             return
         written &= ~(1 << STACK_POINTER | 1 << FRAME_POINTER)
         saved = (written | unit.frame.moves_stack_pointer << FRAME_POINTER) & unit.owed_registers
@@ -41,6 +41,11 @@ class FrameCode:
     def prologue(self) -> None:
         w, frame = self.w, self.unit.frame
         frame.size = align_up(frame.size, STACK_ALIGNMENT if frame.moves_stack_pointer else 4)
+        if self.unit.shader is not None:
+            from wavesmith.gcn.emit.shaders import write_shader_entry
+
+            write_shader_entry(self.mover, self.unit.shader)
+            return
         if self.unit.function.is_kernel:
             write_kernel_entry(self.mover)
             return
@@ -55,6 +60,11 @@ class FrameCode:
 
     def epilogue(self) -> None:
         w = self.w
+        if self.unit.shader is not None:
+            from wavesmith.gcn.emit.shaders import write_shader_exit
+
+            write_shader_exit(w, self.unit.shader)
+            return
         if self.unit.function.is_kernel:
             w.add("s_endpgm")
             return

@@ -86,13 +86,13 @@ def emit_function(unit: Unit) -> None:
     start.successors, writer.steps, writer.location = pieces[:1], start.code.steps, start.location
     frame.prologue()
     blocks = split_at_labels(_lay_out(writer, [start, *order]))
-    unit.code = Code(function.name, unit.target, unit.function.is_kernel, blocks, writer.spare_mask)
+    unit.code = Code(function.name, unit.target, unit.function.is_entry, blocks, writer.spare_mask)
 
 
 def _registers_used(unit: Unit) -> int:
     """Those that the allocator gave out, and those that inline assembly destroys."""
     used = unit.machine.assigned
-    relevant = -1 << VGPR0 if unit.function.is_kernel else -1  # A kernel saves no SGPR, and its spares may be lost.
+    relevant = -1 << VGPR0 if unit.function.is_entry else -1  # A kernel saves no SGPR, and its spares may be lost.
     for block in unit.machine.blocks:
         for instr in block.body:
             if instr.constraints is not None and instr.op != "call":
@@ -101,8 +101,9 @@ def _registers_used(unit: Unit) -> int:
 
 
 def _spare_sgprs(unit: Unit) -> int:
-    if unit.function.is_kernel:
+    if unit.function.is_entry:
         last_input = max((code for code in final_inputs(unit).values() if code < VCC), default=0)
+        last_input = last_input if unit.shader is None else unit.shader.entry_lanes + 1
         candidates = register_mask(0, unit.processor.sgprs) & ~register_mask(0, last_input + 1)
         candidates &= ~limits.stack_registers(unit)
     else:
@@ -165,7 +166,7 @@ def _copy_for_lanes(mover: Mover, block: Block, split: Instr) -> None:
         # A slot may hold a value that the other edge does not mention.
         is_masked = any(place in kept or place >= LANE_SLOTS or place in mover.spare_agprs for place in changed)
         if is_masked:
-            w.masks("s_and_not0_saveexec" if at else "s_and_saveexec", w.spare_mask, split.codes[-1])
+            w.save_and_narrow(w.spare_mask, split.codes[-1], at == 1)
         mover.move_all(moves)
         if is_masked:
             w.masks("s_mov", EXEC, w.spare_mask)

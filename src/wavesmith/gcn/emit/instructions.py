@@ -14,13 +14,20 @@ from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
 from wavesmith.gcn.machine import CONSTANT, IS_MASKED, TIED, UNDEFINED, Instr
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.ir.lowered import MemoryAccess
+from wavesmith.isa.images import address_indices, scattered_encoding
 from wavesmith.isa.instruction import Instruction, Reference
-from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, M0, VGPR0
+from wavesmith.isa.opcode import ACCEPTS_SGPR
+from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, M0, OFF, SGPR0, VGPR0
 from wavesmith.isa.waits.counters import make_wait
 
 _INDEXES_SOURCE: Final = 1
 _INDEXES_RESULT: Final = 8
-_ACCUMULATING: Final = {"v_fma_f32": "v_fmac_f32", "v_fma_f16": "v_fmac_f16", "v_fma_f64": "v_fmac_f64"}
+_ACCUMULATING: Final = {
+    "v_fma_f32": "v_fmac_f32",
+    "v_fma_f16": "v_fmac_f16",
+    "v_fma_f64": "v_fmac_f64",
+    "v_mad_f32": "v_mac_f32",
+}
 
 
 def write_instruction(mover: Mover, instr: Instr) -> None:
@@ -41,11 +48,17 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
     step = Step(Instruction(opcode, encoding, codes, modifiers, instr.literal, instr.location))
     if isinstance(instr.detail, Touch):
         step.sync = instr.detail.sync
+        if opcode.unit == "image":
+            _choose_image_encoding(step.instruction)
+        elif opcode.unit == "lds":
+            w.note_lds_access(step)
+        elif opcode.unit == "smem" and codes[-1] != OFF and not opcode.forms[encoding].accepts[-1] & ACCEPTS_SGPR:
+            step.instruction.encoding = "SMEM_SOFFSET"
         if instr.detail.follows_scalar_load:
             _wait_for_scalar_loads(mover, instr)
     if instr.flags & IS_MASKED:
         w.location = instr.location
-        w.masks("s_and_saveexec", w.spare_mask, instr.codes[-1])
+        w.masks("s_and_saveexec", w.spare_mask, instr.codes[len(opcode.operands)])
         w.steps.append(step)
         w.masks("s_mov", EXEC, w.spare_mask)
     else:
@@ -58,6 +71,16 @@ def _wait_for_scalar_loads(mover: Mover, instr: Instr) -> None:
         wait.location = instr.location
         mover.w.steps.append(Step(wait))
         mover.w.steps[-1].origin = SOFT_WAIT
+
+
+def _choose_image_encoding(instruction: Instruction) -> None:
+    """The short one serves if the dwords of the address turned out to be neighbours."""
+    opcode, places = instruction.opcode, address_indices(instruction.opcode)
+    codes = [instruction.operands[at] for at in places if instruction.operands[at] != OFF]
+    if instruction.encoding != "MIMG" or codes != list(range(codes[0], codes[0] + len(codes))):
+        instruction.encoding = scattered_encoding(opcode, len(codes))
+    else:
+        instruction.operands = [OFF if at in places[1:] else code for at, code in enumerate(instruction.operands)]
 
 
 def _choose_halves(instr: Instr) -> tuple[list[int], dict[str, int]]:
@@ -99,6 +122,15 @@ def _assembly(mover: Mover, instr: Instr) -> None:
     write_assembly(mover, instr)
 
 
+def _seldom_needed(mover: Mover, instr: Instr) -> None:
+    from wavesmith.gcn.emit import data_share, shaders
+
+    if instr.op == "loader_value":
+        shaders.write_loader_value(mover.w, instr.codes[0], str(instr.detail))
+    else:
+        (data_share.write_synchronization if instr.op == "synchronize" else shaders.keep_live_lanes)(mover, instr)
+
+
 def _address(mover: Mover, instr: Instr) -> None:
     """Each addend is the distance from the end of s_getpc_b64 to the literal."""
     w, low = mover.w, instr.codes[0]
@@ -137,6 +169,13 @@ def _barrier(mover: Mover, instr: Instr) -> None:
     )
 
 
+def _trap(mover: Mover, instr: Instr) -> None:
+    assert isinstance(instr.detail, int)
+    if instr.codes[0] != SGPR0:
+        mover.w.add("s_mov_b64", SGPR0, instr.codes[0])
+    mover.w.add("s_trap", instr.detail)
+
+
 def _call(mover: Mover, instr: Instr) -> None:
     mover.w.add("s_swappc_b64", RETURN_ADDRESS, instr.codes[len(instr.results)])
 
@@ -154,5 +193,7 @@ _PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
     "reload": _reload,
     "fence": _fence,
     "barrier": _barrier,
+    "trap": _trap,
     "call": _call,
+    **dict.fromkeys(("synchronize", "keep_live_lanes", "loader_value"), _seldom_needed),
 }

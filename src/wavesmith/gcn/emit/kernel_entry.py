@@ -22,7 +22,7 @@ from wavesmith.isa.encoder import Encoder
 from wavesmith.isa.operands import INLINE_ZERO, OFF, VGPR0
 from wavesmith.isa.waits.counters import make_wait
 
-_FLAT_SCRATCH: Final = 102
+_FLAT_SCRATCH_FIELD: Final = 20 | 31 << 11  # All of the hardware register FLAT_SCR_LO.
 _GROUP_SIZES_IN_PACKET: Final = 4
 _ID_BITS: Final = 10
 _PRELOAD_HEADER_SIZE: Final = 256
@@ -41,7 +41,7 @@ def write_kernel_entry(mover: Mover) -> None:
     w, unit = mover.w, mover.unit
     expected, unit.inputs = unit.inputs, final_inputs(unit)
     if "flat_scratch_init" in unit.inputs:
-        _add_wave_offset(w, _FLAT_SCRATCH, unit.inputs["flat_scratch_init"])
+        _set_up_flat_scratch(w, unit.inputs["flat_scratch_init"])
     if WAVE_OFFSET in unit.inputs and unit.uses_scratch:
         _add_wave_offset(w, SCRATCH_DESCRIPTOR, SCRATCH_DESCRIPTOR)
     if unit.machine.lds_address_vgpr >= 0:
@@ -49,6 +49,20 @@ def write_kernel_entry(mover: Mover) -> None:
         _restore_inputs(mover, expected)
     if unit.frame.moves_stack_pointer:
         mover.move(STACK_POINTER, ~(unit.frame.size * unit.stack_scale))
+
+
+def _set_up_flat_scratch(w: Writer, start: int) -> None:
+    register = w.unit.processor.flat_scratch
+    if register is None:
+        _add_wave_offset(w, w.spare, start)
+        for half in range(2):
+            w.add("s_setreg_b32", _FLAT_SCRATCH_FIELD + half, w.spare + half)
+    elif w.unit.processor.has_aperture_registers:
+        _add_wave_offset(w, register, start)
+    else:  # It holds a work-item's size, and the wave's offset in units of 256 bytes.
+        w.add("s_mov_b32", register, start + 1)
+        w.add("s_add_i32", w.spare, start, w.unit.inputs[WAVE_OFFSET])
+        w.add("s_lshr_b32", register + 1, w.spare, INLINE_ZERO + 8)
 
 
 def _add_wave_offset(w: Writer, target: int, source: int) -> None:
@@ -83,7 +97,8 @@ def _find_lds_slots(mover: Mover) -> None:
         w.add("v_mad_u32_u24", address, address, w.spare, register)
     start = align_up(unit.lds.size, 4)
     mover.move(w.spare, ~start)
-    w.add("v_lshl_add_u32", address, address, INLINE_ZERO + 2, w.spare)
+    operation, amount = ("v_lshl_add_u32", 2) if "v_lshl_add_u32" in w.opcodes else ("v_mad_u32_u24", 4)
+    w.add(operation, address, address, INLINE_ZERO + amount, w.spare)
     unit.lds.size = start + mover.lds_slots * slot_stride(unit)
 
 

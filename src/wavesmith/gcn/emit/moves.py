@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.abi.convention import FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER
+from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
 from wavesmith.gcn.allocate.lds_spills import available_lds_slots, slot_stride
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Value
+from wavesmith.gcn.memory_forms import scratch_reach
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, OFF, REGISTER_END, VGPR0, inline_constant
 from wavesmith.transform.lower.builder import signed
 
@@ -81,7 +82,7 @@ class Mover:
         if following is not None and target % 2 == 0 and target < AGPR0 and not readers.get(target + 1):
             operation = "s_mov_b64" if target < VGPR0 else "v_mov_b64"
             if source < 0 and following < 0:
-                code = inline_constant(~following << 32 | ~source, "i64")
+                code = self.unit.inline_constant(~following << 32 | ~source, "i64")
             else:
                 is_pair = (
                     source % 2 == 0 and following == source + 1 and 0 <= source < (AGPR0 if target >= VGPR0 else VGPR0)
@@ -98,7 +99,7 @@ class Mover:
         target, source = next(iter(pending.items()))
         reader = next(place for place, read in pending.items() if read == target)
         if VGPR0 <= target < AGPR0 and VGPR0 <= source < AGPR0:
-            self.w.add("v_swap_b32", target, source)
+            self.swap(target, source)
             del pending[target]
             pending[reader], readers[target] = source, 0
             if reader == source:
@@ -113,6 +114,13 @@ class Mover:
         self.move(parking, target)
         pending[reader], readers[target], readers[parking] = parking, 0, 1
 
+    def swap(self, first: int, second: int) -> None:
+        if "v_swap_b32" in self.w.opcodes:
+            self.w.add("v_swap_b32", first, second)
+            return
+        for target in (first, second, first):
+            self.w.add("v_xor_b32", target, first, second)
+
     def move(self, target: int, source: int) -> None:
         w = self.w
         if target >= MEMORY_SLOTS:
@@ -121,6 +129,7 @@ class Mover:
         elif target >= LDS_SLOTS:
             address = self.unit.machine.lds_address_vgpr
             w.add("ds_store_b32", address, self.in_vgpr(source), modifiers={"offset": target - LDS_SLOTS})
+            w.note_lds_access(w.steps[-1])
         elif target >= LANE_SLOTS:
             if not 0 <= source < VGPR0:
                 self.move(w.spare, source)
@@ -133,6 +142,7 @@ class Mover:
             self.access_frame("load", target, source - MEMORY_SLOTS)
         elif source >= LDS_SLOTS:
             w.add("ds_load_b32", target, self.unit.machine.lds_address_vgpr, modifiers={"offset": source - LDS_SLOTS})
+            w.note_lds_access(w.steps[-1])
         elif source >= LANE_SLOTS:
             w.add("v_readlane_b32", target, *self.lane(source))
         elif source >= AGPR0:
@@ -171,10 +181,8 @@ class Mover:
     def access_frame(self, direction: str, register: int, offset: int, base: int | None = None) -> None:
         w, unit = self.w, self.unit
         if base is None:
-            base = (
-                OFF if unit.function.is_kernel else FRAME_POINTER if unit.frame.moves_stack_pointer else STACK_POINTER
-            )
-        reach = 1 << unit.processor.global_offset_bits - 1
+            base = OFF if unit.function.is_entry else FRAME_POINTER if unit.frame.moves_stack_pointer else STACK_POINTER
+        reach = scratch_reach(unit.processor)
         if offset >= reach:
             self.add_keeping_scc(w.spare, base, (offset - offset % reach) * unit.stack_scale)
             base, offset = w.spare, offset % reach
@@ -183,7 +191,7 @@ class Mover:
             w.add(f"scratch_{direction}_b32", *operands, modifiers={"offset": offset})
         else:
             base = INLINE_ZERO if base == OFF else base
-            w.add(f"buffer_{direction}_b32", register, OFF, SCRATCH_DESCRIPTOR, base, modifiers={"offset": offset})
+            w.add(f"buffer_{direction}_b32", register, OFF, unit.scratch_descriptor, base, modifiers={"offset": offset})
 
     def add_keeping_scc(self, target: int, base: int, amount: int) -> None:
         if base == OFF:

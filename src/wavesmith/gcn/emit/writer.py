@@ -8,7 +8,7 @@ from wavesmith.gcn.finish.code import Step
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction
 from wavesmith.isa.opcode import LANE_MASK, Opcode
-from wavesmith.isa.operands import LITERAL, VCC, VGPR0, inline_constant
+from wavesmith.isa.operands import EXEC, LITERAL, VCC, VGPR0
 
 _HALF_ADDRESSABLE: Final = VGPR0 + 128  # In a short encoding, the top bit of a 16-bit operand chooses its half.
 
@@ -71,10 +71,23 @@ class Writer:
 
     def add_with_number(self, operation: str, *codes: int, number: int) -> None:
         """The number is the last operand, as an inline constant if it can be."""
-        code = inline_constant(number, "i32")
+        code = self.unit.inline_constant(number, "i32")
         self.add(
             operation, *codes, LITERAL if code is None else code, literal=number & 0xFFFF_FFFF if code is None else 0
         )
+
+    def note_lds_access(self, step: Step) -> None:
+        if self.unit.processor.needs_lds_limit and "gds" not in step.instruction.modifiers:
+            self.unit.lds_accesses.add(step)
+
+    def save_and_narrow(self, saved: int, lanes: int, is_inverted: bool) -> None:
+        """Keep exec, and go on with the lanes of a mask or with the others."""
+        operation = "s_and_not0_saveexec" if is_inverted else "s_and_saveexec"
+        if operation + self.mask_suffix in self.opcodes:
+            self.masks(operation, saved, lanes)
+        else:
+            self.masks("s_mov", saved, EXEC)
+            self.masks("s_and_not1", EXEC, EXEC, lanes)
 
     def masks(self, operation: str, *codes: int) -> None:
         self.add(operation + self.mask_suffix, *codes)

@@ -50,6 +50,8 @@ _GFX9: Final = CacheRules(
     acquire_scope=AGENT,
 )
 
+_GFX6: Final = _GFX9._replace(invalidations=dict.fromkeys((AGENT, SYSTEM), (("buffer_wbinvl1", {}),)))
+
 _GFX90A: Final = _GFX9._replace(
     write_backs={SYSTEM: (("buffer_wbl2", {}),)}, invalidations={AGENT: _L1, SYSTEM: (("buffer_invl2", {}), *_L1)}
 )
@@ -87,6 +89,16 @@ def _gfx11(cu_mode: bool) -> CacheRules:
     )
 
 
+def _gfx10(cu_mode: bool) -> CacheRules:
+    """Here dlc is what takes a load past the shader array's cache; stores always pass it, and must not have the bit."""
+    both = {"glc": 1, "dlc": 1}
+    return _gfx11(cu_mode)._replace(
+        atomic_bits={"load": {scope: _GLC if scope == WORKGROUP else both for scope in _incoherent_scopes(cu_mode)}},
+        volatile_bits={"load": both},
+        nontemporal_bits={"load": {"slc": 1}, "store": {"glc": 1, "slc": 1}},
+    )
+
+
 def _gfx12(cu_mode: bool) -> CacheRules:
     # The hardware's scopes (CU, SE, DEV, SYS) are numbered as those above are.
     bits = {scope: {"scope": scope} for scope in _incoherent_scopes(cu_mode)}
@@ -108,9 +120,13 @@ def _gfx12(cu_mode: bool) -> CacheRules:
 
 # By architecture: in WGP mode, and in CU mode.
 _RULES: Final = {
+    "gfx6": (_GFX6, _GFX6),
+    "gfx7": (_GFX9, _GFX9),
+    "gfx8": (_GFX9, _GFX9),
     "gfx9": (_GFX9, _GFX9),
     "gfx90a": (_GFX90A, _GFX90A),
     "gfx942": (_GFX942, _GFX942),
+    "gfx10": (_gfx10(False), _gfx10(True)),
     "gfx11": (_gfx11(False), _gfx11(True)),
     "gfx12": (_gfx12(False), _gfx12(True)),
 }

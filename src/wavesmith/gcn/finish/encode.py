@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from wavesmith.gcn.finish.code import GIVEN, Code, CodeBlock, Step
-from wavesmith.gcn.finish.long_branches import lengthen_branches, refuse
+from wavesmith.gcn.finish.long_branches import avoid_faulty_distance, lengthen_branches, refuse
 from wavesmith.isa.encoder import Encoder, instruction_size
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.opcode import BRANCHES
@@ -26,6 +26,7 @@ class EncodedCode(NamedTuple):
 def encode_code(code: Code) -> EncodedCode:
     """Afterwards the steps of `code` are exactly the instructions that were encoded, branch distances included."""
     _correct_relative_references(code)
+    avoid_faulty_distance(code)
     encoded = _encode(code)
     if encoded is None:
         lengthen_branches(code, _REACH)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from itertools import zip_longest
+from typing import Any, Final
 
 from wavesmith.gcn.finish.code import Code, Step
 from wavesmith.isa.footprint import register_masks
-from wavesmith.isa.operands import AGPR0, INLINE_ZERO, LITERAL, M0, SGPR0, TTMP0, VGPR0
-from wavesmith.isa.traits import SHIFT_64, TRAP
+from wavesmith.isa.operands import AGPR0, INLINE_ZERO, LITERAL, M0, NULL, SGPR0, TTMP0, VGPR0
+from wavesmith.isa.traits import EXPORT, SHIFT_64, TRAP
 from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 _VGPR_GRANULE: Final = 8
@@ -18,6 +19,7 @@ _DOORBELL_MASK: Final = 0x3FF
 _WAVE_ABORT_BIT: Final = 10
 _INTERRUPT: Final = 1
 _HALT: Final = 5
+_USUAL_PRIORITY: Final = 2
 
 
 def _wait_for_everything(code: Code, step: Step) -> list[Step]:
@@ -72,6 +74,29 @@ def _abort_without_trap(code: Code, step: Step, _: int) -> list[Step]:
     ]
 
 
+def _yield_after_exports(code: Code) -> None:
+    """On RDNA3.5 a wave that exports runs at a raised priority, and drops it for a moment after each run of exports."""
+    for block in code.blocks:
+        steps = []
+        for step, following in zip_longest(block.steps, block.steps[1:]):
+            steps.append(step)
+            if step.kinds & EXPORT and not (following and following.kinds & EXPORT):
+                pause: list[tuple[Any, ...]] = [
+                    ("s_setprio", 0),
+                    ("s_waitcnt_expcnt", NULL, 0),
+                    ("s_nop", 0),
+                    ("s_nop", 0),
+                ]
+                if following and following.instruction.opcode.operation == "s_endpgm":
+                    del pause[1]
+                else:
+                    pause.append(("s_setprio", _USUAL_PRIORITY))
+                steps += [code.new_step(step, *parts) for parts in pause]
+        block.steps = steps
+    first = next(step for block in code.blocks for step in block.steps)
+    code.blocks[0].steps.insert(0, code.new_step(first, "s_setprio", _USUAL_PRIORITY))
+
+
 # By family: the kind of instruction, and what replaces it, given the registers that the function uses.
 _ERRATA: Final[dict[str, tuple[int, Callable[[Code, Step, int], list[Step]]]]] = {
     "gfx90a": (SHIFT_64, _move_shift_count),
@@ -81,9 +106,11 @@ _ERRATA: Final[dict[str, tuple[int, Callable[[Code, Step, int], list[Step]]]]] =
 
 def work_around_errata(code: Code, present: int) -> bool:
     """Tells whether anything may have changed."""
+    if present & EXPORT and code.target.processor.needs_export_priority:
+        _yield_after_exports(code)
     erratum = _ERRATA.get(code.target.processor.family)
     if erratum is None or not present & erratum[0]:
-        return False
+        return bool(present & EXPORT)
     kind, replace = erratum
     used = 0
     for block in code.blocks:

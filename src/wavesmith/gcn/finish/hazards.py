@@ -6,14 +6,16 @@ from typing import Final
 
 from wavesmith.gcn.finish.code import GIVEN, INSERTED, Code, Step, make_instruction
 from wavesmith.gcn.finish.errata import work_around_errata
-from wavesmith.isa.hazards import watches_for
-from wavesmith.isa.hazards.watch import NO_ALU_WAIT, Cure, Violation, Watch
+from wavesmith.isa.hazards import is_rdna1, watches_for
+from wavesmith.isa.hazards.watch import NO_ALU_WAIT, NO_RDNA1_ALU_WAIT, Cure, Violation, Watch
 from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.paths import Walk
 from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, MATRIX_SCALE, PERMLANE
+from wavesmith.isa.waits.counters import make_wait
 
 _LONGEST_NOP: Final = 16
 _DEPARTS: Final = CALL | JUMP
+_COUNTERS: Final = {Cure.SCALAR_WAIT: "lgkmcnt", Cure.STORE_WAIT: "vscnt"}
 
 
 def resolve_hazards(code: Code) -> None:
@@ -71,15 +73,24 @@ def _prepare(code: Code, step: Step, watch: Watch, steps: list[Step]) -> None:
         watch.return_from_call()
 
 
+def alu_wait(code: Code, served: Step, fields: int) -> Step:
+    none = NO_RDNA1_ALU_WAIT if is_rdna1(code.target.processor) else NO_ALU_WAIT
+    return code.new_step(served, "s_waitcnt_depctr", none & ~fields)
+
+
 def _cure(code: Code, step: Step, violation: Violation) -> Step:
     if violation.cure is Cure.WAIT_STATES:
         return code.new_step(step, "s_nop", min(violation.amount, _LONGEST_NOP) - 1)
     if violation.cure is Cure.ALU_WAIT:
-        return code.new_step(step, "s_waitcnt_depctr", NO_ALU_WAIT & ~violation.amount)
+        return alu_wait(code, step, violation.amount)
     if violation.cure is Cure.VECTOR_NOP:
         return code.new_step(step, "v_nop")
     if violation.cure is Cure.REWRITE_VCC:
         return code.new_step(step, "s_mov_b64", VCC, VCC)
+    if violation.cure is Cure.SCALAR_WORK:
+        return code.new_step(step, "s_mov_b32", NULL, INLINE_ZERO)
+    if violation.cure in _COUNTERS:
+        return code.step_for(step, make_wait(code.target.processor, {_COUNTERS[violation.cure]: 0})[0])
     if step.kinds & PERMLANE:
         source = step.instruction.operands[1]
         return code.new_step(step, "v_mov_b32", source, source)

@@ -9,6 +9,7 @@ from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.table import opcode_table
 from wavesmith.isa.traits import ALL_REGISTERS, EXEC_PAIR, SALU, SCALAR_MEMORY, SCALARS, TRANS, VALU, VECTOR_MEMORY
+from wavesmith.isa.waits.counters import traffic_of
 
 # s_delay_alu's names for the latest vector, transcendental and scalar instruction; earlier ones follow each.
 _VALU_DEP_1: Final = 1
@@ -26,27 +27,35 @@ _VALU_REACH: Final = 4
 _TRANS_REACH: Final = 3
 
 _LONGEST_CLAUSE: Final = 32
+_GFX10_CLAUSES: Final = ("scalar", "load", "flat load")
+_CLAUSES: Final = (*_GFX10_CLAUSES, "store", "flat store")
 _ALU: Final = VALU | SALU
 _MEMORY: Final = SCALAR_MEMORY | VECTOR_MEMORY
 _DATA: Final = ALL_REGISTERS & ~EXEC_PAIR
 
 
 def add_issue_hints(code: Code) -> None:
-    if "s_delay_alu" not in opcode_table(code.target.processor):
+    table = opcode_table(code.target.processor)
+    # A clause is replayed as a whole, so it would have to keep its inputs.
+    if "s_clause" not in table or code.target.may_replay:
         return
     code.describe()
+    if "s_delay_alu" not in table:
+        for block in code.blocks:
+            block.steps = _add_clauses(code, block.steps, _GFX10_CLAUSES)
+        return
     delays = _Delays(code)
     for block in code.blocks:
-        block.steps = delays.add(_add_clauses(code, block.steps))
+        block.steps = delays.add(_add_clauses(code, block.steps, _CLAUSES))
         if not block.falls_through:
             delays = _Delays(code)
 
 
-def _add_clauses(code: Code, steps: list[Step]) -> list[Step]:
+def _add_clauses(code: Code, steps: list[Step], traffic: tuple[str, ...]) -> list[Step]:
     result: list[Step] = []
     start = 0
     for first in [index for index, step in enumerate(steps) if step.kinds & _MEMORY]:
-        if first < start:
+        if first < start or traffic_of(steps[first].instruction) not in traffic:
             continue
         end = first + 1
         while end < min(len(steps), first + _LONGEST_CLAUSE) and _belong_together(steps[end - 1], steps[end]):
@@ -64,6 +73,8 @@ def _belong_together(first: Step, second: Step) -> bool:
     one, other = first.instruction.opcode, second.instruction.opcode
     direction = one.flags & (LOADS | STORES)
     if one.unit != other.unit or direction != other.flags & (LOADS | STORES) or direction not in (LOADS, STORES):
+        return False
+    if one.unit == "image":  # Its types do not mix, and on RDNA1 it cannot be in a clause with separate addresses.
         return False
     return one.unit == "scratch" or bool(first.reads & second.reads & _DATA)
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Final, NoReturn
 
 from wavesmith.errors import CompileError
 from wavesmith.gcn.finish.code import NO_SPARE_SGPRS, Code, CodeBlock, Step
-from wavesmith.gcn.finish.hazards import resolve_hazards
+from wavesmith.gcn.finish.hazards import alu_wait, resolve_hazards
 from wavesmith.isa.encoder import instruction_size
+from wavesmith.isa.hazards import is_rdna1
+from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE, VM_VSRC
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL
 
 _INLINE_MINUS_ONE: Final = 193
@@ -35,13 +38,30 @@ def lengthen_branches(code: Code, reach: int) -> None:
                 steps.append(step)
                 continue
             jump = _jump(code, step, is_forward=starts[target] >= ends[step])
+            get_pc = next(part for part in jump if part.instruction.opcode.operation == "s_getpc_b64")
             add = next(part for part in jump if LITERAL in part.instruction.operands)
-            jumps.append((jump[0], add, target))
+            jumps.append((get_pc, add, target))
             steps += _skip_unless_taken(code, step, jump) + jump
         block.steps = steps
+    avoid_faulty_distance(code)
     starts, ends = _measure(code, 0)
     for get_pc, add, target in jumps:
         add.instruction.literal = starts[target] - ends[get_pc] & 0xFFFFFFFF
+
+
+def avoid_faulty_distance(code: Code) -> None:
+    """Pads each branch that would have it, which may give it to another."""
+    is_changed = is_rdna1(code.target.processor)
+    while is_changed:
+        is_changed = False
+        starts, ends = _measure(code, 0)
+        for block, following in pairwise(code.blocks):
+            for step in [step for step in block.steps if step.target_block is not None]:
+                assert step.target_block is not None
+                if starts[step.target_block] - ends[step] == 4 * FAULTY_BRANCH_DISTANCE:
+                    padded, index = (following, 0) if step is block.steps[-1] else (block, block.steps.index(step) + 1)
+                    padded.steps.insert(index, code.new_step(step, "s_nop", 0))
+                    is_changed = True
 
 
 def _measure(code: Code, growth: int) -> tuple[dict[CodeBlock, int], dict[Step, int]]:
@@ -63,6 +83,8 @@ def _jump(code: Code, branch: Step, is_forward: bool) -> list[Step]:
     code.uses_spare_sgprs = True
     low, high = code.spare_sgprs, code.spare_sgprs + 1
     steps = [code.new_step(branch, "s_getpc_b64", low)]
+    if is_rdna1(code.target.processor):  # A spill may still be reading the pair.
+        steps.insert(0, alu_wait(code, branch, VM_VSRC))
     if code.target.processor.has_unextended_pc:
         steps.append(code.new_step(branch, "s_sext_i32_i16", high, high))
     steps += [

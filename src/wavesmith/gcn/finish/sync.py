@@ -42,7 +42,8 @@ def access_sync(
 ) -> Sync:
     """For the instruction that performs a load, store or atomic. A plain access needs none.
 
-    A scalar load needs one if the kernel may go on to overwrite what it reads, so that stores wait for it.
+    A scalar load needs one if the kernel may go on to overwrite what it reads, so that stores wait for it. A flat
+    instruction that cannot reach LDS is waited for more cheaply with one.
     """
     spaces = _SPACES_REACHED.get(address_space, GLOBAL_SPACE)
     return Sync(ACCESS, spaces, ordering, scope, failure_ordering, is_volatile, is_nontemporal)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.finish.code import LDS_LOAD_WAIT, SOFT_WAIT, Code, CodeBlock, Step
+from wavesmith.gcn.finish.sync import LOCAL_SPACE
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.operands import REGISTER_END
 from wavesmith.isa.paths import Walk
@@ -116,7 +117,7 @@ class _WaitInserter:
 
 
 def _want_registers(registers: int, user: Step | None, state: Outstanding, wanted: Wait) -> None:
-    for _, _, counter, count in state.conflicts(registers, user):
+    for _, _, counter, count, _ in state.conflicts(registers, user):
         # The manuals allow only 0 while a counter holds instructions that finish out of order.
         if count and state.is_mixed(counter):
             count = 0
@@ -146,6 +147,8 @@ def _advance(step: Step, state: Outstanding) -> None:
         state.issue(step, step.writes | _MEMORY_BEING_READ)
     elif step.kinds & STORE and "_load_lds_" in step.instruction.opcode.operation:
         state.issue(step, _LDS_BEING_FILLED)
+    elif step.sync is not None and step.instruction.opcode.unit == "flat" and not step.sync.spaces & LOCAL_SPACE:
+        state.issue(step, step.writes, "load" if step.writes else "store")
     else:
         state.advance(step)
 

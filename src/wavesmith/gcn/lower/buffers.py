@@ -23,7 +23,9 @@ from wavesmith.transform.lower import packing
 from wavesmith.transform.lower.builder import MASK32
 from wavesmith.transform.lower.memory import split_constant
 
-OPS: Final = frozenset(("buffer_load", "buffer_store", "buffer_atomic", "buffer_to_lds", "s_buffer_load"))
+OPS: Final[frozenset[str]] = frozenset(
+    ("buffer_load", "buffer_store", "buffer_atomic", "buffer_to_lds", "s_buffer_load")
+)
 LARGEST_LDS_LOAD_OFFSET: Final = 4095
 
 _ATOMICS: Final = {
@@ -83,9 +85,9 @@ def _split_offset(b: GcnLowering, offset: Value) -> tuple[Node, int]:
     return node, 0
 
 
-def _descriptor(b: GcnLowering, call: Instruction, position: int) -> Node:
+def descriptor_of(b: GcnLowering, call: Instruction, position: int) -> Node:
     """A node of its own, so that its dwords are gathered once, and outside loops."""
-    return b.pure("s_descriptor", 128, [whole(b, call, position)])
+    return b.pure("s_descriptor", call.operands[position].type.bits, [whole(b, call, position)])
 
 
 class _Buffer:
@@ -94,7 +96,7 @@ class _Buffer:
     def __init__(self, b: GcnLowering, call: Instruction) -> None:
         layout, operands = _LAYOUTS[intrinsic_of(call)], call.operands
         self.b = b
-        self.descriptor = _descriptor(b, call, layout.descriptor)
+        self.descriptor = descriptor_of(b, call, layout.descriptor)
         self.scalar_offset = b.scalar(operands[layout.offset + 1])
         self.offset, constant = _split_offset(b, operands[layout.offset])
         self.index = b.scalar(operands[layout.offset - 1]) if layout.has_index else b.undefined()
@@ -123,6 +125,7 @@ def _pieces(b: GcnLowering, call: Instruction, type: Type) -> Iterator[tuple[int
     position = 0
     while left := type.store_size - position:
         size = min(left & -4, _WIDEST_ACCESS) or left
+        size = 8 if size == 12 and not b.unit.processor.has_triple_accesses else size
         yield position, size
         position += size
 
@@ -150,18 +153,25 @@ def _converting_operation(b: GcnLowering, call: Instruction, verb: str, type: Ty
     if type.kind in ("struct", "array") or type.element.bits not in (16, 32) or type.count > 4:
         raise b.unsupported(f"{name_of(call)} of {type}")
     unit = "tbuffer" if ".tbuffer." in name_of(call) else "buffer"
-    return f"{unit}_{verb}{'_d16' * (type.element.bits == 16)}_format_{'xyzw'[: type.count]}"
+    operation = f"{unit}_{verb}{'_d16' * (type.element.bits == 16)}_format_{'xyzw'[: type.count]}"
+    return b.require(operation, f"{name_of(call)} of {type}")
 
 
 def _converting_load(b: GcnLowering, call: Instruction) -> list[Node]:
-    operation = _converting_operation(b, call, "load", call.type)
-    node = _Buffer(b, call).node("buffer_load", operation, (call.type.bits + 31) // 32, [], 0)
-    return packing.from_dwords(b, call.type, b.dwords(node))
+    """A pair is the texel and its status."""
+    has_status = call.type.kind == "struct" and call.type.fields[1:] == (types.I32,)
+    type, is_unpacked = call.type.fields[0] if has_status else call.type, b.unit.processor.has_unpacked_d16
+    operation = _converting_operation(b, call, "load", type) + "_tfe" * has_status
+    b.require(operation, f"{name_of(call)} with a status")
+    count = type.count if is_unpacked else (type.bits + 31) // 32
+    dwords = b.dwords(_Buffer(b, call).node("buffer_load", operation, count + has_status, [], 0))
+    return (dwords[:count] if is_unpacked else packing.from_dwords(b, type, dwords[:count])) + dwords[count:]
 
 
 def _converting_store(b: GcnLowering, call: Instruction) -> list[Node]:
     operation = _converting_operation(b, call, "store", call.operands[0].type)
-    _Buffer(b, call).node("buffer_store", operation, 0, [whole(b, call, 0)], HAS_EFFECT)
+    data = b.pack(b.scalars(call.operands[0])) if b.unit.processor.has_unpacked_d16 else whole(b, call, 0)
+    _Buffer(b, call).node("buffer_store", operation, 0, [data], HAS_EFFECT)
     return []
 
 
@@ -193,7 +203,7 @@ def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
     dwords = []
     for position, size in _pieces(b, call, call.type):
         start, operation = constant + position, f"buffer_load_{_size_name(size)}"
-        address = [_descriptor(b, call, 0), b.zero, b.offset(offset, start & -4096), b.undefined()]
+        address = [descriptor_of(b, call, 0), b.zero, b.offset(offset, start & -4096), b.undefined()]
         op = "s_buffer_load" if size >= 4 or f"s_{operation}" in b.unit.opcodes else "buffer_load"
         node = b.pinned(op, max(32, 8 * size), address, flags.INVARIANT, operation)
         node.detail, node.possible = (

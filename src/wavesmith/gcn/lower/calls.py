@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from wavesmith.analysis.arguments import stated_alignment
 from wavesmith.gcn.abi import convention
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Placement, Slot
-from wavesmith.gcn.abi.kernel_arguments import stated_alignment
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.pointers import stack_pointer
 from wavesmith.ir import types
@@ -14,35 +14,49 @@ from wavesmith.ir.types import Type
 from wavesmith.ir.values import Argument, Attributes, Call, Value
 from wavesmith.isa.operands import VGPR0
 from wavesmith.transform.lower import integers, memory, packing
+from wavesmith.transform.lower.conversions import float_as_half, half_as_float
 
 _CONVENTIONS = ("", "ccc", "fastcc", "coldcc", "spir_func")
 
 
-def _to_dwords(b: GcnLowering, type: Type, scalars: list[Node], attributes: Attributes) -> list[Node]:
+def _is_widened(b: GcnLowering, type: Type) -> bool:
+    return type in (types.HALF, types.BFLOAT) and not convention.has_16_bit_types(b.unit.processor)
+
+
+def to_passed_dwords(b: GcnLowering, type: Type, scalars: list[Node], attributes: Attributes) -> list[Node]:
     dwords: list[Node] = []
     at = 0
-    for piece in convention.dword_types(type):
+    for piece in convention.dword_types(b.unit.processor, type):
         part = scalars[at : at + piece.count]
         at += piece.count
         if piece.bits == 1 or (piece.kind == "int" and ("signext" in attributes or "zeroext" in attributes)):
             dwords += b.dwords(integers.extend(b, part[0], piece.bits, "signext" in attributes))
+        elif _is_widened(b, piece):
+            dwords.append(half_as_float(b, part[0]) if piece is types.HALF else b.shift("shl", part[0], 16))
         else:
             dwords += packing.to_dwords(b, piece, part)
     return dwords
 
 
-def _from_dwords(b: GcnLowering, type: Type, dwords: list[Node]) -> list[Node]:
+def from_passed_dwords(b: GcnLowering, type: Type, dwords: list[Node]) -> list[Node]:
     scalars: list[Node] = []
     at = 0
-    for piece in convention.dword_types(type):
+    for piece in convention.dword_types(b.unit.processor, type):
         count = (piece.bits + 31) // 32
-        scalars += packing.from_dwords(b, piece, dwords[at : at + count])
+        if _is_widened(b, piece):
+            scalars.append(float_as_half(b, dwords[at]) if piece is types.HALF else b.shift("lshr", dwords[at], 16))
+        else:
+            scalars += packing.from_dwords(b, piece, dwords[at : at + count])
         at += count
     return scalars
 
 
-def _signature(result: Type, arguments: list[tuple[Type, Attributes]]) -> list[tuple[Type, Attributes]]:
-    return [(types.pointer(types.PRIVATE), {}), *arguments] if convention.returns_in_memory(result) else arguments
+def _signature(b: GcnLowering, result: Type, arguments: list[tuple[Type, Attributes]]) -> list[tuple[Type, Attributes]]:
+    return (
+        [(types.pointer(types.PRIVATE), {}), *arguments]
+        if convention.returns_in_memory(b.unit.processor, result)
+        else arguments
+    )
 
 
 def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[Node]:
@@ -52,6 +66,7 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
     scalars = memory.load(b, b.constant_place(address, 1), argument.type)
     if argument.type.kind == "pointer" and scalars[0].op == "load":
         scalars[0].possible &= -max(stated_alignment(argument), 1)
+        b.unit.pointer_arguments[argument] = scalars[0]
     return scalars
 
 
@@ -64,7 +79,7 @@ def lower_arguments(b: GcnLowering) -> list[list[Node]]:
     if any("byval" in x.attributes and x.type.address_space != types.PRIVATE for x in function.arguments):
         raise b.unsupported("a byval argument outside address space 5")
     signature = _signature(
-        function.return_type, [(argument.type, argument.attributes) for argument in function.arguments]
+        b, function.return_type, [(argument.type, argument.attributes) for argument in function.arguments]
     )
     placed, b.unit.frame.size = convention.place_arguments(b.unit.processor, signature)
 
@@ -81,7 +96,7 @@ def lower_arguments(b: GcnLowering) -> list[list[Node]]:
         dwords = list(map(receive, slots))
         if argument in b.unit.program.call_sites.uniform_arguments and b.unit.options.opt_level:
             dwords = [b.pinned("read_lane", 32, [dword], PER_WAVE) for dword in dwords]
-        values.append(_from_dwords(b, argument.type, dwords))
+        values.append(from_passed_dwords(b, argument.type, dwords))
     return values
 
 
@@ -90,16 +105,18 @@ def lower_return(b: GcnLowering, result: Value | None) -> list[Node]:
     if b.function.is_kernel:
         return []
     dwords = []
-    if result is not None and convention.returns_in_memory(result.type):
+    if result is not None and convention.returns_in_memory(b.unit.processor, result.type):
         memory.store(b, b.private_place(b.input("argument", 32, -1, VGPR0, PER_LANE)), result.type, b.scalars(result))
     elif result is not None:
-        dwords = _to_dwords(b, result.type, b.scalars(result), b.function.return_attributes)
+        dwords = to_passed_dwords(b, result.type, b.scalars(result), b.function.return_attributes)
     return [b.input("return_address", 64), *dwords]
 
 
 def _implicit_operands(b: GcnLowering, call: Call) -> dict[int, Node]:
     callee = call.operands[-1]
     unused = call.attributes | (callee.attributes if isinstance(callee, Function) else {}) | b.function.attributes
+    if b.unit.program.callees_load_apertures:
+        unused.pop(IMPLICIT_INPUTS["queue_ptr" if b.unit.program.version == 4 else "implicitarg_ptr"][2], None)
     operands = {}
     # A callee finds the group's ids in TTMP registers, but only if the kernel has asked for them.
     passes_group_ids = b.function.is_kernel or not b.unit.processor.has_architected_sgprs
@@ -117,18 +134,22 @@ def _implicit_operands(b: GcnLowering, call: Call) -> dict[int, Node]:
 
 def lower_call(b: GcnLowering, call: Call) -> list[Node]:
     *arguments, callee = call.operands
+    if b.function.is_shader:
+        raise b.unsupported("a call from a shader that is not inlined")
     if call.convention not in _CONVENTIONS or (
         isinstance(callee, Function) and (callee.is_kernel or callee.is_variadic)
     ):
         raise b.unsupported(f"a call of '{callee.name}', which is a kernel, a shader or variadic,")
     values = [b.scalars(argument) for argument in arguments]
-    in_memory = convention.returns_in_memory(call.type)
+    in_memory = convention.returns_in_memory(b.unit.processor, call.type)
     if in_memory:
         values.insert(0, [b.allocate(call.type.size, max(call.type.align, 4))])
     attributes = call.argument_attributes or [{} for _ in arguments]
     if isinstance(callee, Function) and len(callee.arguments) == len(arguments):
         attributes = [formal.attributes | actual for formal, actual in zip(callee.arguments, attributes, strict=True)]
-    signature = _signature(call.type, [(value.type, each) for value, each in zip(arguments, attributes, strict=True)])
+    signature = _signature(
+        b, call.type, [(value.type, each) for value, each in zip(arguments, attributes, strict=True)]
+    )
     placed, stack_size = convention.place_arguments(b.unit.processor, signature)
     frame, top = b.unit.frame, stack_pointer(b)
     frame.has_calls, frame.outgoing_size = True, max(frame.outgoing_size, stack_size)
@@ -139,20 +160,20 @@ def lower_call(b: GcnLowering, call: Call) -> list[Node]:
         if isinstance(copied, Type):
             _copy(b, b.offset(top, slots[0].offset), scalars[0], type.address_space, copied)
             continue
-        for slot, dword in zip(slots, _to_dwords(b, type, scalars, passing), strict=True):
+        for slot, dword in zip(slots, to_passed_dwords(b, type, scalars, passing), strict=True):
             if slot.register < 0:
                 memory.store(b, b.private_place(b.offset(top, slot.offset)), types.I32, [dword])
             else:
                 operands[slot.register] = dword
 
-    count = 0 if in_memory or call.type is types.VOID else convention.dword_count(call.type)
+    count = 0 if in_memory or call.type is types.VOID else convention.dword_count(b.unit.processor, call.type)
     effects = HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY | PER_LANE
     target = integers.resize(b, b.scalar(callee), callee.type.bits, 64, False)
     node = b.pinned("call", 32 * count, [target, *operands.values()], effects)
     node.detail = Placement([-1, *operands], list(range(VGPR0, VGPR0 + count)))
     if in_memory:
         return memory.load(b, b.private_place(values[0][0]), call.type)
-    return _from_dwords(b, call.type, b.dwords(node)) if count else []
+    return from_passed_dwords(b, call.type, b.dwords(node)) if count else []
 
 
 def _copy(b: GcnLowering, target: Node, source: Node, space: int, type: Type) -> None:

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Callable
+from typing import Final
 
+from wavesmith.analysis.attributes import KEEPS_DENORMALS, numbers
 from wavesmith.analysis.references import is_internal
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
-from wavesmith.gcn.abi.kernel_arguments import KernelArguments
-from wavesmith.gcn.attributes import numbers
+from wavesmith.gcn.abi.kernel_arguments import HIDDEN_OFFSETS, KernelArguments
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import PER_LANE, Node
 from wavesmith.ir.module import Global, GlobalVariable
+from wavesmith.ir.types import align_up
 from wavesmith.ir.values import Instruction
 from wavesmith.transform.lower import memory
 from wavesmith.transform.lower.builder import up_to
 from wavesmith.transform.lower.lowering import Lowering
+
+# The name of the register, and the offsets in the hidden arguments and in the queue.
+_APERTURES: Final = {
+    types.LOCAL: ("shared_aperture", HIDDEN_OFFSETS["shared_base"], 0x40),
+    types.PRIVATE: ("private_aperture", HIDDEN_OFFSETS["private_base"], 0x44),
+}
+_GDS_BYTES: Final = 1 << 16
 
 
 class GcnLowering(Lowering, ABC):
@@ -26,7 +35,9 @@ class GcnLowering(Lowering, ABC):
         self.unit = unit
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
         self.packed_formats = tuple(f"v2{each}" for each in ("i16", "f16", "f32") if f"v_pk_add_{each}" in unit.opcodes)
-        self.interleaves_private_dwords = not unit.processor.has_architected_scratch
+        self.access_rules = unit.access_rules
+        may_flush = unit.settings.may_flush_32 or unit.settings.denormals_16_64 != KEEPS_DENORMALS
+        self.min_max_flushes = unit.processor.has_flushing_min_max or not may_flush
         self._inputs: dict[tuple[str, int], Node] = {}
 
     def require(self, operation: str, what: str) -> str:
@@ -38,6 +49,8 @@ class GcnLowering(Lowering, ABC):
         """A value that is there when the function starts."""
         node = self._inputs.get((name, register))
         if node is None:
+            if self.unit.shader is not None and not self.unit.shader.receives(name, self.unit.processor):
+                raise CompileError(f"a shader does not receive the {name.replace('_', ' ')}", self.location)
             possible &= (1 << width) - 1
             node = Node("input", width, [], self.entry, self.function.location, possible, name, register, flags)
             self._inputs[name, register] = node
@@ -58,14 +71,32 @@ class GcnLowering(Lowering, ABC):
             return self.kernarg_address(self.kernel_arguments.hidden_offset)
         return self.input(name, IMPLICIT_INPUTS[name][1], -8 if name.endswith("_ptr") else -1)
 
+    def aperture(self, space: int) -> Node:
+        """The high dword of the flat addresses of LDS or of scratch."""
+        name, in_hidden_arguments, in_queue = _APERTURES[space]
+        self.unit.knows_private_aperture |= space == types.PRIVATE
+        if self.unit.processor.has_aperture_registers:
+            return self.input(name)
+        if self.unit.program.version == 4:
+            return self._load_input("queue_ptr", in_queue, types.I32)
+        return self._load_input("implicitarg_ptr", in_hidden_arguments, types.I32)
+
+    def queue_address(self) -> Node:
+        if self.unit.program.version == 4:
+            return self.implicit_input("queue_ptr")
+        return self._load_input("implicitarg_ptr", HIDDEN_OFFSETS["queue_ptr"], types.I64)
+
+    def _load_input(self, pointer: str, offset: int, type: types.Type) -> Node:
+        return memory.load(self, self.constant_place(self.offset(self.implicit_input(pointer), offset), 4), type)[0]
+
     def frame_address(self, offset: int) -> Node:
         """A kernel's frame is at the start of scratch."""
-        if self.function.is_kernel:
+        if self.function.is_entry:
             return self.constant(offset)
         return self.offset(self.input("frame", 32, (1 << 24) - STACK_ALIGNMENT), offset)
 
     def allocate(self, size: int, align: int) -> Node:
-        if self.function.is_kernel or align <= STACK_ALIGNMENT:
+        if self.function.is_entry or align <= STACK_ALIGNMENT:
             return self.frame_address(self.unit.frame.allocate(size, align))
         slack = align - STACK_ALIGNMENT
         return self.mask(self.frame_address(self.unit.frame.allocate(size + slack, STACK_ALIGNMENT) + slack), -align)
@@ -80,12 +111,31 @@ class GcnLowering(Lowering, ABC):
         high = numbers(self.function, "amdgpu-32bit-address-high-bits") or [0]
         return self.pack([address, self.constant(high[0])])
 
+    def loader_value(self, name: str, possible: int = -1) -> Node:
+        """A dword that the driver writes into the code."""
+        return self.pure("loader_value", 32, [], possible, name)
+
+    def _gds_address(self, variable: GlobalVariable) -> int:
+        if variable.initializer is not None and variable.initializer.op != "undef":
+            raise CompileError(f"'{variable.name}' is in GDS, which cannot have an initializer", variable.location)
+        unit = self.unit
+        if variable not in unit.gds_addresses:
+            unit.gds_addresses[variable] = align_up(unit.gds_size, variable.align or variable.value_type.align)
+            unit.gds_size = unit.gds_addresses[variable] + variable.value_type.size
+            if unit.gds_size > _GDS_BYTES:
+                raise CompileError(f"with '{variable.name}' there is more than 64 KiB in GDS", variable.location)
+        return unit.gds_addresses[variable]
+
     def address_of(self, symbol: Global) -> Node:
         space = symbol.type.address_space
         if isinstance(symbol, GlobalVariable) and space == types.LOCAL:
             if symbol.initializer is not None and symbol.initializer.op != "undef" and symbol.value_type.size:
                 raise CompileError(f"'{symbol.name}' is in LDS, which cannot have an initializer", symbol.location)
+            if symbol not in self.unit.lds.addresses:
+                return self.loader_value(symbol.name, 0xFFFF & -(symbol.align or symbol.value_type.align))
             return self.constant(self.unit.lds.addresses[symbol])
+        if isinstance(symbol, GlobalVariable) and space == types.REGION and self.function.is_entry:
+            return self.constant(self._gds_address(symbol))
         if space not in (types.FLAT, types.GLOBAL, types.CONSTANT, types.CONSTANT_32BIT):
             raise self.unsupported(f"a variable in address space {space}")
         if is_internal(symbol) or symbol.visibility != "default":

@@ -23,6 +23,7 @@ _REAL_PREDICATES: Final = dict(
     enumerate(("oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"), 1)
 )
 _ALWAYS: Final = 15
+OWN_LANE: Final = "own_lane"  # The format of a set_inactive around an operand that no other lane reads.
 
 # The dword that leaves the other operand of a reduction as it is.
 IDENTITIES: Final = {
@@ -127,7 +128,8 @@ def _permute(b: GcnLowering, operation: str, operands: list[Node], modifiers: di
 
 def _dpp(source_index: int, b: GcnLowering, call: Instruction) -> list[Node]:
     control, rows, banks, zeroes = (node.value for node in _arguments(b, call, source_index + 1))
-    if control not in dpp_control_names(b.unit.processor.architecture):
+    has_dpp = "VOP1_DPP" in b.unit.opcodes["v_mov_b32"].encodings
+    if not has_dpp or control not in dpp_control_names(b.unit.processor.architecture):
         raise CompileError(f"the DPP control {control:#x} is not supported on {b.unit.processor.name}", b.location)
     modifiers = {"dpp_ctrl": control, "row_mask": rows & 15, "bank_mask": banks & 15, "bound_ctrl": zeroes}
 
@@ -175,6 +177,7 @@ def _swizzle(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _permute_by_address(b: GcnLowering, operation: str, address: Node, x: Node) -> Node:
+    b.require(operation, "a permutation of lanes by their addresses")
     if address.op == "add" and address.operands[1].op == "const" and address.operands[1].value <= 0xFFFF:
         return _permute(b, operation, [address.operands[0], x], {"offset": address.operands[1].value})
     return _permute(b, operation, [address, x])
@@ -185,6 +188,7 @@ def _shuffle(b: GcnLowering, call: Instruction) -> list[Node]:
     address = b.shift("shl", lane, 2)
     if b.unit.target.wave_size == 32 or not b.unit.processor.has_split_wave64:
         return _by_dword(b, call, partial(_permute_by_address, b, "ds_bpermute_b32", address), 0)
+    b.require("v_permlane64_b32", f"{name_of(call)} in a wave of 64")
     # RDNA3's ds_bpermute_b32 stays within each half of a wave64. The lane that hands a value over may be inactive.
     ones = b.constant(MASK32)
     own_lane = _count_lower_lanes(b, "hi", ones, _count_lower_lanes(b, "lo", ones, b.zero))
@@ -240,11 +244,11 @@ def _set_inactive(b: GcnLowering, active: Node, inactive: Node) -> Node:
     return b.pinned("set_inactive", 32, [active, inactive], PER_LANE)
 
 
-def _whole_wave(b: GcnLowering, call: Instruction) -> list[Node]:
+def in_other_lanes(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
     dwords = _dwords(b, call.operands[0])
     if not dwords:
         return []
-    return _scalars(b, call.type, b.dwords(b.pinned("whole_wave", 32 * len(dwords), [b.pack(dwords)])))
+    return _scalars(b, call.type, b.dwords(b.pinned(op, 32 * len(dwords), [b.pack(dwords)])))
 
 
 def _scalar_bits(template: str, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -280,7 +284,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     **{f"wave.reduce.{op}": partial(_reduce_integers, f"s{op}") for op in ("min", "max")},
     **{f"wave.reduce.{op}": partial(_reduce_reals, op) for op in ("fadd", "fsub", "fmin", "fmax")},
     "set.inactive": lambda b, call: _by_dword(b, call, partial(_set_inactive, b), 0, 1),
-    **dict.fromkeys(("wwm", "strict.wwm"), _whole_wave),
+    **dict.fromkeys(("wwm", "strict.wwm"), partial(in_other_lanes, "whole_wave")),
     "s.bitreplicate": partial(_scalar_bits, "s_bitreplicate_b64_b32"),
     "s.quadmask": partial(_scalar_bits, "s_quadmask_b{}"),
     "s.wqm": partial(_scalar_bits, "s_wqm_b{}"),

@@ -5,15 +5,21 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
+from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernels import check_scratch
 from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, matrix, pointers
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.unit import Unit
+from wavesmith.ir import types
+from wavesmith.ir.image_intrinsics import image_intrinsic
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function
 from wavesmith.ir.values import Call, Instruction, Value
 from wavesmith.transform.lower import instructions, memory
 from wavesmith.transform.lower import intrinsics as general_intrinsics
+from wavesmith.transform.lower.builder import Builder
+
+_SUBSTITUTED: Final = ("v_add_nc_u32", "v_add_nc_i32", "v_trunc_f64", "v_add_f16")
 
 
 def _lower_call(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -26,6 +32,10 @@ def _lower_call(b: GcnLowering, call: Instruction) -> list[Node]:
     if not isinstance(callee, Function) or not callee.intrinsic:
         return calls.lower_call(b, call)
     rule = _INTRINSICS.get(callee.intrinsic) or _rare_intrinsics().get(callee.intrinsic)
+    if rule is None and (image := image_intrinsic(callee.intrinsic)):
+        from wavesmith.gcn.lower.images import lower_image
+
+        return lower_image(b, call, image)
     if rule is None:
         raise b.unsupported(f"the intrinsic {callee.name}")
     return rule(b, call)
@@ -52,9 +62,16 @@ _INTRINSICS: Final[dict[str, GcnRule]] = {
 @cache
 def _rare_intrinsics() -> dict[str, GcnRule]:
     """These and inline assembly are imported on first use, to shorten the start."""
-    from wavesmith.gcn.lower import narrow, transfers, wave_state
+    from wavesmith.gcn.lower import data_share, graphics, narrow, shaders, transfers, wave_state
 
-    return narrow.INTRINSICS | transfers.INTRINSICS | wave_state.INTRINSICS
+    return (
+        narrow.INTRINSICS
+        | shaders.INTRINSICS
+        | graphics.INTRINSICS
+        | data_share.INTRINSICS
+        | transfers.INTRINSICS
+        | wave_state.INTRINSICS
+    )
 
 
 class _FunctionLowering(GcnLowering):
@@ -65,14 +82,61 @@ class _FunctionLowering(GcnLowering):
         return rule(self, instruction)
 
     def lower_arguments(self) -> list[list[Node]]:
+        if self.unit.shader is not None:
+            from wavesmith.gcn.lower import shaders
+
+            return shaders.lower_arguments(self, self.unit.shader)
         return calls.lower_arguments(self)
 
     def lower_return(self, result: Value | None) -> list[Node]:
+        if self.unit.shader is not None:
+            from wavesmith.gcn.lower import shaders
+
+            return shaders.lower_return(self, self.unit.shader, result)
         return calls.lower_return(self, result)
 
 
+class _SubstitutingLowering(_FunctionLowering):
+    def __init__(self, unit: Unit) -> None:
+        from wavesmith.gcn.lower.substitutes import substitutes_for
+
+        _FunctionLowering.__init__(self, unit)
+        self.substitutes = substitutes_for(unit)
+
+    def pure(
+        self,
+        op: str,
+        width: int,
+        operands: list[Node],
+        possible: int = -1,
+        format: str = "",
+        value: int = 0,
+        flags: int = 0,
+    ) -> Node:
+        substitute = self.substitutes.get((op, format))
+        node = None if substitute is None else substitute(self, *operands)
+        return node or Builder.pure(self, op, width, operands, possible, format, value, flags)
+
+
+def _needs_substitutes(unit: Unit) -> bool:
+    """Looking every node up takes time, so a processor that has everything is spared it."""
+    processor = unit.processor
+    is_sound = processor.has_flushing_min_max and processor.has_full_trig_range and processor.has_total_frexp
+    return not (is_sound and all(operation in unit.opcodes for operation in _SUBSTITUTED))
+
+
+def _refuse_flat_accesses(unit: Unit) -> None:
+    for block in unit.procedure.blocks:
+        for node in block.body:
+            if node.access is not None and node.access.space == types.FLAT and node.op != "fence":
+                problem = f"this pointer's address space is unknown, and {unit.processor.name} has no flat accesses"
+                raise CompileError(problem, node.location)
+
+
 def lower_function(unit: Unit) -> None:
-    if unit.function.is_kernel and unit.lds.size > unit.processor.lds_bytes:
+    if unit.function.is_entry and unit.lds.size > unit.processor.lds_bytes:
         raise unit.error(f"{unit.lds.size} bytes of LDS exceed the {unit.processor.lds_bytes} of {unit.processor.name}")
-    unit.procedure = _FunctionLowering(unit).run()
+    unit.procedure = (_SubstitutingLowering if _needs_substitutes(unit) else _FunctionLowering)(unit).run()
+    if "flat_load_b32" not in unit.opcodes:
+        _refuse_flat_accesses(unit)
     check_scratch(unit, unit.frame.size + unit.frame.outgoing_size)

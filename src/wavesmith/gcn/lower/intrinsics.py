@@ -19,20 +19,27 @@ _INSTRUCTIONS: Final = {
     "exp2": "v_exp_{}", "log": "v_log_{}", "fract": "v_fract_{}", "frexp.mant": "v_frexp_mant_{}",
     "ldexp": "v_ldexp_{}", "div.fixup": "v_div_fixup_{}", "div.fmas": "v_div_fmas_{}", "fmed3": "v_med3_{}",
     "trig.preop": "v_trig_preop_{}", "fmul.legacy": "v_mul_dx9_zero_f32", "fma.legacy": "v_fma_dx9_zero_f32",
+    "log.clamp": "v_log_clamp_{}", "rcp.legacy": "v_rcp_legacy_{}", "rsq.legacy": "v_rsq_legacy_{}",
     "fmad.ftz": "v_mad_{}", **{f"cube{part}": f"v_cube{part}_f32" for part in ("id", "ma", "sc", "tc")},
     "mulhi.u24": "v_mul_hi_u32_u24", "mulhi.i24": "v_mul_hi_i32_i24",
     "alignbyte": "v_alignbyte_b32", "perm": "v_perm_b32", "lerp": "v_lerp_u8", "sad.u8": "v_sad_u8",
     "sad.hi.u8": "v_sad_hi_u8", "sad.u16": "v_sad_u16", "msad.u8": "v_msad_u8",
+    "qsad.pk.u16.u8": "v_qsad_pk_u16_u8", "mqsad.pk.u16.u8": "v_mqsad_pk_u16_u8", "mqsad.u32.u8": "v_mqsad_u32_u8",
     "cvt.pkrtz": "v_cvt_pk_rtz_f16_f32", "cvt.pknorm.i16": "v_cvt_pk_norm_i16_f32",
     "cvt.pknorm.u16": "v_cvt_pk_norm_u16_f32", "cvt.pk.i16": "v_cvt_pk_i16_i32", "cvt.pk.u16": "v_cvt_pk_u16_u32",
     "cvt.pk.u8.f32": "v_cvt_pk_u8_f32", "cvt.off.f32.i4": "v_cvt_off_f32_i4", "prng.b32": "v_prng_b32",
 }  # fmt: skip
 
+_CACHE_CONTROLS: Final = (
+    "s.dcache.inv", "s.dcache.inv.vol", "s.dcache.wb", "s.dcache.wb.vol", "buffer.wbinvl1", "buffer.wbinvl1.sc",
+    "buffer.wbinvl1.vol",
+)  # fmt: skip
+
 # One instruction whose operand, if it has one, is an immediate.
 _CONTROLS: Final = {
     "s.sleep": "s_sleep", "s.nop": "s_nop", "s.setprio": "s_setprio", "s.sethalt": "s_sethalt",
     "s.incperflevel": "s_incperflevel", "s.decperflevel": "s_decperflevel", "s.waitcnt": "s_waitcnt",
-    "s.dcache.inv": "s_dcache_inv", "s.dcache.wb": "s_dcache_wb", "endpgm": "s_endpgm",
+    "endpgm": "s_endpgm", **{name: name.replace(".", "_") for name in _CACHE_CONTROLS},
     **{f"s.wait.{name}cnt": f"s_wait_{name}cnt" for name in ("bvh", "ds", "exp", "km", "load", "sample", "store")},
 }  # fmt: skip
 
@@ -77,6 +84,10 @@ def _control(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _trap(number: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    # Where there are no aperture registers, HSA's handler cannot find the queue by itself either.
+    if number == _TRAP and not b.unit.processor.has_aperture_registers and b.unit.shader is None:
+        b.pinned("trap_with_queue", 0, [b.queue_address()], HAS_EFFECT | SYNCHRONIZES, "", number)
+        return []
     b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, "s_trap", number)
     return []
 
@@ -157,7 +168,7 @@ def _kernarg_segment(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _static_lds_size(b: GcnLowering, call: Instruction) -> list[Node]:
-    if not b.function.is_kernel:
+    if not b.function.is_entry:
         raise b.unsupported(f"{name_of(call)} outside a kernel")
     b.unit.lds.is_size_known_to_code = True
     return [b.constant(b.unit.lds.size)]

@@ -16,13 +16,13 @@ from wavesmith.ir.lowered import Node
 from wavesmith.ir.values import Instruction
 from wavesmith.transform.lower import integers
 from wavesmith.transform.lower.builder import signed
-from wavesmith.transform.lower.instructions import real_rule
+from wavesmith.transform.lower.instructions import PAIRED, real_rule
 from wavesmith.transform.lower.intrinsics import both_rule
 from wavesmith.transform.lower.lowering import operand_rows
+from wavesmith.transform.lower.powers import divide_without_denormals, signed_power
 from wavesmith.transform.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
 
 _SMALLEST_NORMAL: Final = 2.0**-126
-_NEGATIVE_NUMBER: Final = 0b11000  # The classes of negative normal and denormal numbers.
 _LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
 _LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
 
@@ -38,6 +38,11 @@ def _keeps_denormals(r: Reals) -> bool:
     return r.b.unit.settings.denormals_32 != 0
 
 
+def _has(r: Reals, operation: str) -> bool:
+    assert isinstance(r.b, GcnLowering)
+    return operation in r.b.unit.opcodes
+
+
 def _exactly(r: Reals) -> Reals:
     """Without the flags that would let the steps of an expansion be fused."""
     return Reals(r.b, r.format)
@@ -49,6 +54,15 @@ def _widen(r: Reals, x: Node) -> Node:
 
 def _narrow(r: Reals, x: Node) -> Node:
     return r.b.pure("to_f16", 32, [x], -1, "f32")
+
+
+def _multiply_add(r: Reals, x: Node, y: Node, z: Node) -> Node:
+    """Fused only where that is no slower."""
+    assert isinstance(r.b, GcnLowering)
+    is_slow = (
+        not r.b.unit.processor.has_fast_fma if r.format == "f32" else r.format == "f16" and not _has(r, "v_fma_f16")
+    )
+    return r.add(r.mul(x, y), z) if is_slow else r.fma(x, y, z)
 
 
 def _divide(r: Reals, x: Node, y: Node) -> Node:
@@ -66,6 +80,8 @@ def _divide(r: Reals, x: Node, y: Node) -> Node:
         wide_x, wide_y = _widen(r, x), _widen(r, y)
         inverse = single.op("rcp", wide_y)
         quotient = _correct(single, single.mul(wide_x, inverse), wide_x, wide_y, inverse)
+        if not _has(r, "v_div_fixup_f16"):
+            return _narrow(r, single.op("v_div_fixup_f32", quotient, wide_y, wide_x))
         return r.op("v_div_fixup_f16", _narrow(r, quotient), y, x)
     if r.flags & flags.WITHIN_2_5_ULP:
         return _divide_fractions(_exactly(r), x, y, False) if _keeps_denormals(r) else divide_without_denormals(r, x, y)
@@ -107,6 +123,14 @@ def _divide_scaled(r: Reals, x: Node, y: Node) -> Node:
     if r.format == "f32":
         quotient = _correct(r, quotient, dividend, divisor, inverse)
     residual, was_scaled = r.fma(r.neg(divisor), quotient, dividend), r.b.pure("second_result", 1, [dividend])
+    assert isinstance(r.b, GcnLowering)
+    if r.format == "f64" and not r.b.unit.processor.has_div_scale_condition:
+        # The quotient is scaled if just one of the two was, which shows in their exponents.
+        kept = (
+            r.b.compare("icmp.eq", r.b.extract(old, 1), r.b.extract(new, 1))
+            for old, new in ((x, dividend), (y, divisor))
+        )
+        was_scaled = r.b.xor(*kept)
     return r.op(
         f"v_div_fixup_{r.format}", r.op(f"v_div_fmas_{r.format}", residual, inverse, quotient, was_scaled), y, x
     )
@@ -121,13 +145,6 @@ def _divide_fractions(r: Reals, x: Node, y: Node, is_exact: bool) -> Node:
         quotient = _correct(r, quotient, dividend, divisor, inverse)
     quotient = r.op("ldexp", quotient, r.b.sub(r.exponent(x), r.exponent(y)))
     return r.op("v_div_fixup_f32", quotient, y, x) if is_exact else quotient
-
-
-def divide_without_denormals(r: Reals, x: Node, y: Node) -> Node:
-    """Within 2.5 ulp. A huge divisor is scaled down, or its reciprocal would be flushed."""
-    r = _exactly(r)
-    scale = r.b.select(r.compare("ogt", r.abs(y), r.number(2.0**96)), r.number(2.0**-32), r.number(1.0))
-    return r.mul(scale, r.mul(x, r.op("rcp", r.mul(y, scale))))
 
 
 def _select_exponent(r: Reals, condition: Node, exponent: int) -> Node:
@@ -223,17 +240,10 @@ def _positive_power(r: Reals, x: Node, y: Node) -> Node:
 
 def _power(r: Reals, x: Node, y: Node) -> Node:
     """llc-22 gives NaN for every negative base. This follows C's pow."""
-    b, single = r.b, Reals(r.b, "f32")
+    single = Reals(r.b, "f32")
     if r.format == "f16":
         return _narrow(r, _power(single, _widen(r, x), _widen(r, y)))
-    magnitude = _positive_power(single, single.abs(x), y)
-    if not x.possible & single.sign_bit:
-        return magnitude
-    half = single.mul(y, single.number(0.5))
-    is_whole = single.compare("oeq", single.op("ftrunc", y), y)
-    is_odd = b.and_(is_whole, single.compare("one", single.op("ftrunc", half), half))
-    is_complex = b.and_(single.is_class(x, _NEGATIVE_NUMBER), b.not_(is_whole))
-    return b.select(is_complex, single.number(math.nan), single.copy_sign(magnitude, b.select(is_odd, x, b.zero)))
+    return signed_power(single, x, y, _positive_power(single, single.abs(x), y))
 
 
 def _trigonometric(op: str, r: Reals, x: Node) -> Node:
@@ -287,6 +297,7 @@ def _single_rule(rule: GcnRule) -> GcnRule:
 
 RULES: Final[dict[str, GcnRule]] = {"fdiv": real_rule(_divide)}
 INTRINSICS: Final[dict[str, GcnRule]] = {
+    "fmuladd": real_rule(_multiply_add, packs=PAIRED),
     "sqrt": real_rule(_square_root),
     "exp2": _single_rule(real_rule(_exp2)),
     "pow": _single_rule(real_rule(_power)),

@@ -12,7 +12,7 @@ from wavesmith.ir.values import Alloca, Instruction
 from wavesmith.transform.lower import integers
 from wavesmith.transform.lower.builder import MASK32
 
-_APERTURES: Final = {types.LOCAL: "shared_aperture", types.PRIVATE: "private_aperture"}
+_APERTURES: Final = (types.LOCAL, types.PRIVATE)
 _WIDE_SPACES: Final = (types.FLAT, types.GLOBAL, types.CONSTANT)
 
 
@@ -37,12 +37,16 @@ def _align(b: GcnLowering, address: Node, align: int) -> Node:
 
 
 def stack_pointer(b: GcnLowering) -> Node:
+    if b.function.is_shader:  # Its registers must say how much scratch it needs.
+        raise b.unsupported("a dynamic alloca in a shader")
     node = b.pinned("get_stack_pointer", 32, [])
     node.possible = (1 << 24) - STACK_ALIGNMENT
     return node
 
 
 def _set_stack_pointer(b: GcnLowering, address: Node) -> list[Node]:
+    if b.function.is_shader:
+        raise b.unsupported("setting a shader's stack pointer")
     b.unit.frame.has_dynamic_allocas = True
     b.pinned("set_stack_pointer", 0, [address], HAS_EFFECT)
     return []
@@ -61,8 +65,10 @@ def _cast(b: GcnLowering, x: Node, source: int, target: int, may_be_null: bool) 
         is_valid = b.compare("icmp.ne", x, b.constant(0, 64)) if may_be_null else b.true
         return b.select(is_valid, b.extract(x, 0), b.constant(MASK32))
     if source in _APERTURES and target == types.FLAT:
+        if source == types.PRIVATE and b.function.is_shader and not b.unit.processor.has_architected_scratch:
+            raise b.unsupported("a flat pointer to a shader's scratch")  # Nothing sets FLAT_SCRATCH up.
         is_valid = b.compare("icmp.ne", x, b.constant(MASK32)) if may_be_null else b.true
-        return b.select(is_valid, b.pack([x, b.input(_APERTURES[source])]), b.constant(0, 64))
+        return b.select(is_valid, b.pack([x, b.aperture(source)]), b.constant(0, 64))
     if source in _WIDE_SPACES and target == types.CONSTANT_32BIT:
         return b.extract(x, 0)
     if source == types.CONSTANT_32BIT and target in _WIDE_SPACES:
@@ -80,17 +86,17 @@ def _lower_cast(b: GcnLowering, cast: Instruction) -> list[Node]:
 
 
 def _aperture_test(space: int) -> GcnRule:
-    return lambda b, call: [b.compare("icmp.eq", b.extract(b.scalar(call.operands[0]), 1), b.input(_APERTURES[space]))]
+    return lambda b, call: [b.compare("icmp.eq", b.extract(b.scalar(call.operands[0]), 1), b.aperture(space))]
 
 
 def _frame_address(b: GcnLowering, call: Instruction) -> list[Node]:
-    if b.function.is_kernel or b.scalar(call.operands[0]).value:
+    if b.function.is_entry or b.scalar(call.operands[0]).value:
         return [b.constant(0, call.type.bits)]
     return [_cast(b, b.frame_address(0), types.PRIVATE, call.type.address_space, False)]
 
 
 def _return_address(b: GcnLowering, call: Instruction) -> list[Node]:
-    if b.function.is_kernel or b.scalar(call.operands[0]).value:
+    if b.function.is_entry or b.scalar(call.operands[0]).value:
         return [b.constant(0, call.type.bits)]
     return [b.extract(b.input("return_address", 64), 0, call.type.bits)]
 

@@ -72,7 +72,7 @@ def _count_cycles(b: GcnLowering, call: Instruction) -> list[Node]:
 
 def _named_register(b: GcnLowering, call: Instruction, bits: int) -> Register:
     name = call.operands[0].text if isinstance(call.operands[0], MetadataText) else ""
-    if name not in _NAMED_REGISTERS or (name.startswith("flat") and b.unit.processor.has_null_register):
+    if name not in _NAMED_REGISTERS or (name.startswith("flat") and b.unit.processor.flat_scratch is None):
         raise CompileError(f"the register '{name}' is not supported on {b.unit.processor.name}", b.location)
     register = parse_register(Scanner(name, b.location), b.unit.processor, {})
     if bits != 32 * register.dwords:

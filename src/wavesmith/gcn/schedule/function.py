@@ -7,9 +7,9 @@ from typing import Final
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.liveness import find_live_values
 from wavesmith.gcn.clean_up import forget_uses, remove_dead_instructions
-from wavesmith.gcn.machine import AGPR, SGPR, VGPR
+from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Block
 from wavesmith.gcn.schedule.costs import costs_for
-from wavesmith.gcn.schedule.latency import hide_latency
+from wavesmith.gcn.schedule.latency import Plan, hide_latency
 from wavesmith.gcn.schedule.pressure import lower_pressure
 from wavesmith.gcn.schedule.recompute import recompute_values
 from wavesmith.gcn.unit import Unit
@@ -17,6 +17,7 @@ from wavesmith.isa import occupancy
 
 _SLACK: Final = 6  # Registers left over, so that tuples find gaps without moving their neighbours.
 _SHARE_FOR_A_WAVE: Final = 12  # A block may grow by one part in this many, if another wave then fits.
+_WORTH_A_WAVE: Final = 0.85  # The share of their time that loops must fall to, if a wave is to be given up.
 
 
 def schedule(unit: Unit) -> None:
@@ -31,9 +32,36 @@ def schedule(unit: Unit) -> None:
     roomy = [limits.comfortable(unit, file).bit_count() for file in (SGPR, VGPR)]
     budgets = [max(room - _SLACK, min(peak, room - 2)) for room, peak in zip(roomy, function.pressure, strict=False)]
     costs = costs_for(unit.target)
-    for block, profile in zip(function.blocks, profiles, strict=True):
-        if len(block.body) > 2:
-            hide_latency(block, profile, budgets, costs)
+    blocks = {block: row for block, row in zip(function.blocks, profiles, strict=True) if len(block.body) > 2}
+    plans = {block: hide_latency(block, profile, budgets, costs) for block, profile in blocks.items()}
+    _trade_a_wave(unit, plans, blocks, budgets[SGPR], roomy[VGPR])
+    for block, plan in plans.items():
+        block.body = plan.order
+
+
+def _trade_a_wave(
+    unit: Unit, plans: dict[Block, Plan], profiles: dict[Block, list[list[int]]], sgprs: int, vgprs: int
+) -> None:
+    """Give up a wave if, with its registers, the innermost loops would wait for memory much less often."""
+    depth = max([block.loop.depth for block in plans if block.loop is not None], default=0)
+    hot = {block: plan for block, plan in plans.items() if block.loop is not None and block.loop.depth == depth}
+    if not any(plan.is_starved for plan in hot.values()):
+        return
+    pressure, costs = unit.machine.pressure, costs_for(unit.target)
+    room = limits.comfortable(unit, VGPR, vgprs + 1 - pressure[VGPR]).bit_count()
+    waves, fewer = (
+        limits.planned_waves(unit, occupancy.total_vgprs(unit.processor, count, pressure[AGPR]))
+        for count in (vgprs, room)
+    )
+    goal = _WORTH_A_WAVE * sum(plan.slots_each(waves) for plan in hot.values())
+    if fewer == waves or sum(plan.busy for plan in hot.values()) >= goal:
+        return
+    roomier = {
+        block: hide_latency(block, profiles[block], [sgprs, room - _SLACK], costs) if plan.is_starved else plan
+        for block, plan in hot.items()
+    }
+    if sum(plan.slots_each(fewer) for plan in roomier.values()) < goal:
+        plans.update(roomier)
 
 
 def _lower_pressure(unit: Unit) -> list[list[list[int]]]:

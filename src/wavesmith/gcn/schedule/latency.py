@@ -21,11 +21,28 @@ _LOAD_REACH: Final = 400  # How many instructions a load, with its address, may 
 _REACH: Final = 40  # Likewise anything else that needs another register.
 
 
-def hide_latency(block: Block, profile: list[list[int]], budgets: list[int], costs: Costs) -> None:
+class Plan:
+    """An order for a block, and the issue slots that a wave takes over it: in all, and for its own instructions."""
+
+    __slots__ = ("busy", "is_starved", "order", "time")
+
+    def __init__(self, order: list[Instr], time: int, busy: int, is_starved: bool) -> None:
+        self.order = order
+        self.time = time
+        self.busy = busy
+        self.is_starved = is_starved  # The wave idled while a load waited for registers.
+
+    def slots_each(self, waves: int) -> float:
+        """When so many waves take turns."""
+        return max(self.time / waves, self.busy)
+
+
+def hide_latency(block: Block, profile: list[list[int]], budgets: list[int], costs: Costs) -> Plan:
     scheduler = _Scheduler(block, profile, budgets, costs)
     order = scheduler.run()
-    if scheduler.peak <= max(budgets[VGPR] + 2, max(profile[VGPR])):
-        block.body = order
+    if scheduler.peak > max(budgets[VGPR] + 2, max(profile[VGPR])):
+        return Plan(block.body, sum([cost.latency for cost in scheduler.graph.costs]), -scheduler.start, False)
+    return Plan(order, scheduler.now, -scheduler.start, scheduler.is_starved)
 
 
 class _Scheduler:
@@ -51,9 +68,11 @@ class _Scheduler:
         self.ready: list[int] = []  # By deadline, as are the loads.
         self.ready_loads: list[int] = []
         self.put_off: list[int] = []  # For lack of registers, until `oldest` has come so far.
-        self._set_deadlines()
+        self.is_starved = False
+        self.start = self._set_deadlines()
 
-    def _set_deadlines(self) -> None:
+    def _set_deadlines(self) -> int:
+        """They count up to zero. Gives the first instruction's, were nothing to wait."""
         graph, deadlines, feeds_load = self.graph, self.deadlines, self.feeds_load
         time = 0
         for at in range(len(deadlines) - 1, -1, -1):
@@ -66,6 +85,7 @@ class _Scheduler:
                     deadline = deadlines[follower] - delay
                 is_urgent = is_urgent or (delay > 0 and feeds_load[follower])
             deadlines[at], feeds_load[at] = deadline, is_urgent
+        return time
 
     def run(self) -> list[Instr]:
         graph, count = self.graph, len(self.body)
@@ -98,6 +118,7 @@ class _Scheduler:
             return heappop(loads) & _POSITION
         if self.earliest[self.oldest] <= self.now:
             return self.oldest
+        self.is_starved = self.is_starved or bool(loads)
         self.now = waiting[0] >> _POSITION_BITS
         return -1
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.attributes import KEEPS_RESULTS
-from wavesmith.gcn.machine import HAS_TUPLES, IS_MASKED, Operand
-from wavesmith.gcn.select.memory import SEGMENTS, emit_access
+from wavesmith.analysis.attributes import KEEPS_RESULTS
+from wavesmith.gcn.machine import HAS_TUPLES, IS_MASKED, TIED, Operand
+from wavesmith.gcn.select.memory import emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags, types
@@ -50,9 +50,9 @@ def atomic_mnemonic(unit: Unit, segment: str, operation: str, type_name: str, bi
 def is_native_atomic(unit: Unit, atomic: Access, space: int, is_used: bool) -> bool:
     """Whether one instruction performs an atomicrmw, wherever the memory may be that its metadata allows."""
     operation, type = atomic.operation, atomic.type
-    if not atomic_mnemonic(unit, SEGMENTS.get(space, ""), operation, type.name, type.bits, is_used):
+    if not atomic_mnemonic(unit, unit.segments.get(space, ""), operation, type.name, type.bits, is_used):
         return False
-    if space == types.LOCAL or operation in _OVER_PCIE:
+    if space in (types.LOCAL, types.REGION) or operation in _OVER_PCIE:
         return True
     architecture, promises, is_float = unit.processor.architecture, atomic.flags, type.element.kind == "float"
     if is_float and unit.function.attributes.get("amdgpu-unsafe-fp-atomics") == "true":
@@ -70,7 +70,7 @@ def is_native_atomic(unit: Unit, atomic: Access, space: int, is_used: bool) -> b
 def _atomic(s: Selector, node: Node) -> Operand:
     access = node.access
     assert access is not None
-    segment, data = SEGMENTS[access.space], s.operands(node)[1:]
+    segment, data = s.unit.segments[access.space], s.operands(node)[1:]
     lanes = s.sgprs(data.pop()) if node.operands[-1].width == 1 else ()
     operation = atomic_mnemonic(s.unit, segment, access.operation, node.format, node.width, node.use_count > 0)
     if not operation:
@@ -81,7 +81,7 @@ def _atomic(s: Selector, node: Node) -> Operand:
         data.reverse()
     result = emit_access(s, node, access, operation, node.width // 32 if "_rtn" in operation else 0, data)
     if lanes and s.last is not None:
-        s.last.sources.append(lanes)
+        s.last.sources.insert(len(s.last.sources) - (s.last.flags & TIED != 0), lanes)
         s.last.reads += lanes
         s.last.flags |= IS_MASKED | HAS_TUPLES | WRITES_SCC
         s.scc_holds = None

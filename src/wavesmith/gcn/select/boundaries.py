@@ -52,7 +52,7 @@ def _enable_inputs(unit: Unit, wanted: list[str]) -> None:
     processor = unit.processor
     if not processor.has_architected_scratch:  # Whether anything spills is not known yet.
         wanted += ["private_segment_buffer", WAVE_OFFSET]
-        if "private_aperture" in wanted or unit.frame.has_calls:
+        if (unit.knows_private_aperture or unit.frame.has_calls) and "flat_load_b32" in unit.opcodes:
             wanted.append("flat_scratch_init")
     if processor.has_kernarg_preload and "kernarg_segment_ptr" in wanted:
         unit.preloaded_dwords = min(KernelArguments(unit.function).preloadable_dwords(), room_to_preload(wanted))
@@ -143,9 +143,11 @@ def select_return(s: Selector, node: Node) -> None:
     if s.unit.function.is_kernel:
         s.pseudo("return", [], [], _TRANSFERS_CONTROL)
         return
-    defined = [(x, VGPR0 + at) for at, x in enumerate(node.operands[1:]) if s.of(x)[0] is not UNDEFINED]
-    registers = [convention.RETURN_ADDRESS, *(register for _, register in defined)]
-    sources = _outgoing(s, [node.operands[0], *(x for x, _ in defined)], registers)
+    shader = s.unit.shader
+    places = shader.results if shader else [convention.RETURN_ADDRESS, *range(VGPR0, VGPR0 + len(node.operands) - 1)]
+    defined = [pair for pair in zip(node.operands, places, strict=True) if s.of(pair[0])[0] is not UNDEFINED]
+    registers = [register for _, register in defined]
+    sources = _outgoing(s, [x for x, _ in defined], registers)
     s.pseudo("return", [], sources, _TRANSFERS_CONTROL).constraints = Constraints([], registers)
 
 

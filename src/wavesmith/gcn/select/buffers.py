@@ -6,15 +6,15 @@ from typing import Final
 
 from wavesmith.gcn.finish.cache_rules import SYSTEM
 from wavesmith.gcn.lower.buffers import BufferMode
-from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, TIED, UNDEFINED, VGPR, Instr, Operand, fixed
+from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
 from wavesmith.gcn.select.atomics import atomic_mnemonic
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
-from wavesmith.gcn.select.memory import address_operands, describe_access, emit_access
+from wavesmith.gcn.select.memory import add_constant, address_operands, describe_access, emit_access, emit_buffer_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import MemoryAccess, Node
-from wavesmith.isa.opcode import ACCEPTS_INLINE, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
+from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_SGPR, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import NULL, inline_constant
 
 # Where an intrinsic's cache policy has each modifier: the lowest bit, and a mask.
@@ -33,14 +33,19 @@ def _mode_of(node: Node) -> BufferMode:
     return node.detail
 
 
-def _modifiers(s: Selector, operation: str, offset: int, policy: int) -> dict[str, int]:
+def cache_modifiers(s: Selector, operation: str, policy: int) -> dict[str, int]:
     """The bits of the policy that mean nothing to the instruction are dropped."""
     known = next(iter(s.unit.opcodes[operation].forms.values())).modifiers
+    policy &= ~(_RETURN_BIT * ("_atomic_" in operation))
     fields = {name: policy >> shift & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
     last_hint = _LAST_SCALAR_HINT if operation.startswith("s_") else _RESERVED_LOAD_HINT - 1
-    if fields.get("th", 0) > last_hint and "_load_" in operation:
+    if fields.get("th", 0) > last_hint and "_store" not in operation and "_atomic_" not in operation:
         raise s.error(f"a load with the cache policy {policy}")
-    return {"offset": offset} | {name: bits for name, bits in fields.items() if bits}
+    return {name: bits for name, bits in fields.items() if bits}
+
+
+def _modifiers(s: Selector, operation: str, offset: int, policy: int) -> dict[str, int]:
+    return {"offset": offset} | cache_modifiers(s, operation, policy)
 
 
 def _descriptor(s: Selector, node: Node) -> Operand:
@@ -48,7 +53,7 @@ def _descriptor(s: Selector, node: Node) -> Operand:
     dwords = s.of(node.operands[0])
     if node.vector_reason:
         return s.sgprs(dwords)
-    return s.copy(s.fresh(SGPR, 4), dwords) if node.operands[0].op in ("pack", "const") else dwords
+    return s.copy(s.fresh(SGPR, len(dwords)), dwords) if node.operands[0].op in ("pack", "const") else dwords
 
 
 def _scalar_offset(s: Selector, operation: str, offset: Operand) -> Operand:
@@ -65,7 +70,7 @@ def _address(s: Selector, node: Node, operation: str) -> tuple[list[Operand], di
     assert not node.operands[0].is_divergent and not node.operands[1].is_divergent, "a waterfall loop is missing"
     descriptor, scalar_offset, offset, index = s.operands(node)[:4]
     mode = _mode_of(node)
-    modifiers = _modifiers(s, operation, mode.offset, mode.policy & ~(_RETURN_BIT * (node.op == "buffer_atomic")))
+    modifiers = _modifiers(s, operation, mode.offset, mode.policy)
     vaddr: Operand = ()
     if mode.has_index:
         vaddr, modifiers["idxen"] = index, 1
@@ -78,29 +83,28 @@ def _address(s: Selector, node: Node, operation: str) -> tuple[list[Operand], di
     return [s.vgprs(vaddr) or OFF, s.sgprs(descriptor), _scalar_offset(s, operation, scalar_offset)], modifiers
 
 
-def _describe(s: Selector, instr: Instr, node: Node) -> None:
+def describe(s: Selector, instr: Instr, node: Node) -> None:
     """A node with no access of its own may reach any memory."""
     describe_access(s, instr, node, node.access or MemoryAccess(types.FLAT, 1, 1))
 
 
 def _emit(s: Selector, node: Node, operation: str, dwords: int, data: Operand) -> Operand:
-    sources, modifiers = _address(s, node, operation)
-    result = s.fresh(VGPR, dwords)
-    if s.shape(operation).flags & TIED:  # An atomic's result replaces its data, and a half joins what was there.
-        sources.append(s.vgprs(data or (UNDEFINED,) * dwords))
-    elif data:
-        sources.insert(0, s.vgprs(data))
-    _describe(s, s.emit(operation, [result] if result else [], sources, modifiers), node)
-    return result
+    instr = emit_buffer_access(s, operation, dwords, data, *_address(s, node, operation))
+    describe(s, instr, node)
+    return tuple(instr.writes)
 
 
 def _load(s: Selector, node: Node) -> Operand:
     return _emit(s, node, node.format, node.width // 32, ())
 
 
-def _store(s: Selector, node: Node) -> Operand:
-    if _modifiers(s, node.format, 0, _mode_of(node).policy).get("scope") == SYSTEM:
+def order_system_store(s: Selector, node: Node, policy: int) -> None:
+    if cache_modifiers(s, node.format, policy).get("scope") == SYSTEM:
         node.flags |= flags.VOLATILE  # RDNA4 needs the same waits before any store of that scope.
+
+
+def _store(s: Selector, node: Node) -> Operand:
+    order_system_store(s, node, _mode_of(node).policy)
     return _emit(s, node, node.format, 0, s.of(node.operands[4]))
 
 
@@ -114,18 +118,28 @@ def _atomic(s: Selector, node: Node) -> Operand:
     return _emit(s, node, operation, len(data) if "_rtn" in operation else 0, data)[: node.width // 32]
 
 
+def _scalar_offsets(s: Selector, operation: str, offset: Operand, constant: int) -> tuple[Operand, int]:
+    """The register and the immediate, where an instruction can have both."""
+    form = next(iter(s.shape(operation).opcode.forms.values()))
+    if constant_bits(offset) == 0 and form.modifiers["offset"].holds(constant):
+        return OFF, constant
+    if form.accepts[-1] & ACCEPTS_SGPR:
+        return s.sgprs(offset), constant
+    return s.sgprs(add_constant(s, offset, constant)), 0
+
+
 def _scalar_load(s: Selector, node: Node) -> Operand:
     if node.vector_reason:
         return _load(s, node)
     descriptor, _, offset, _ = s.operands(node)
-    soffset, mode = OFF if constant_bits(offset) == 0 else s.sgprs(offset), _mode_of(node)
-    whole = f"s_{node.format}"
+    mode, whole = _mode_of(node), f"s_{node.format}"
     result: Operand = ()
     for operation in (whole,) if whole in s.unit.opcodes else ("s_buffer_load_b64", "s_buffer_load_b32"):
         loaded = s.fresh(*s.shape(operation).results[0])
-        modifiers = _modifiers(s, operation, mode.offset + 4 * len(result), mode.policy)
+        soffset, constant = _scalar_offsets(s, operation, offset, mode.offset + 4 * len(result))
+        modifiers = _modifiers(s, operation, constant, mode.policy)
         instr = s.emit(operation, [loaded], [s.sgprs(descriptor), soffset], modifiers)
-        _describe(s, instr, node)
+        describe(s, instr, node)
         if s.unit.target.may_replay:
             instr.flags |= EARLY_CLOBBER
         result += loaded
@@ -135,7 +149,7 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
 def _emit_to_lds(s: Selector, node: Node, sources: list[Operand], modifiers: dict[str, int]) -> Operand:
     """The first lane's pointer says where the wave's data goes."""
     set_m0(s, s.of(node.operands[-1]))
-    _describe(s, s.emit(node.format, [], sources, modifiers), node)
+    describe(s, s.emit(node.format, [], sources, modifiers), node)
     return ()
 
 

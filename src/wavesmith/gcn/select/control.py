@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Final
 
 from wavesmith.gcn.machine import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
@@ -10,11 +11,24 @@ from wavesmith.ir.lowered import Node
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import M0
 
+_M0_SEARCHED: Final = 64
+
 
 def set_m0(s: Selector, value: Operand) -> None:
     s.salu("s_mov_b32", value, result=fixed(M0))
     assert s.last is not None
     s.last.flags |= SIDE_EFFECTS | IS_ORDERED
+
+
+def keep_in_m0(s: Selector, value: Operand) -> None:
+    """Set M0 unless it has the value already. Whatever else writes it is ordered, and so ends the search."""
+    for instr in islice(reversed(s.block.body), _M0_SEARCHED):
+        if instr.flags & IS_ORDERED and not instr.op.startswith("s_setreg"):
+            if instr.detail == value:
+                return
+            break
+    set_m0(s, value)
+    s.block.body[-1].detail = value
 
 
 def _control(s: Selector, node: Node) -> Operand:
@@ -27,6 +41,14 @@ def _control(s: Selector, node: Node) -> Operand:
     return result
 
 
+def _trap_with_queue(s: Selector, node: Node) -> Operand:
+    """The handler wants the queue's address in s[0:1]. The wave does not come back, so they need not be free."""
+    s.pseudo(
+        "trap", [], [s.sgprs(s.of(node.operands[0]))], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
+    ).detail = node.value
+    return ()
+
+
 def _barrier(s: Selector, node: Node) -> Operand:
     s.pseudo("barrier", [], [], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | ORDERS_MEMORY)
     return ()
@@ -37,4 +59,9 @@ def _keep_order(s: Selector, node: Node) -> Operand:
     return ()
 
 
-RULES: Final[dict[str, Rule]] = {"control": _control, "barrier": _barrier, "keep_order": _keep_order}
+RULES: Final[dict[str, Rule]] = {
+    "control": _control,
+    "trap_with_queue": _trap_with_queue,
+    "barrier": _barrier,
+    "keep_order": _keep_order,
+}

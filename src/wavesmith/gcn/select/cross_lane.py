@@ -7,15 +7,16 @@ from typing import Final
 from wavesmith.gcn.machine import CONSTANT, EARLY_CLOBBER, EXEC, IS_ORDERED, SGPR, TIED, VGPR, Operand, fixed
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
+from wavesmith.gcn.select.scalar import multiply_high
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir.lowered import Block, Node
 from wavesmith.isa.opcode import READS_EXEC, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
-from wavesmith.isa.operands import INLINE_ZERO, M0, inline_constant
+from wavesmith.isa.operands import INLINE_ZERO, M0
 
 
 def is_converged(s: Selector, block: Block) -> bool:
     """Whether no inactive lane has anything in any VGPR there. In a called function, the caller's lanes may."""
-    return s.unit.function.is_kernel and block.loop is None and block.region_end == len(s.unit.procedure.blocks)
+    return s.unit.function.is_entry and block.loop is None and block.region_end == len(s.unit.procedure.blocks)
 
 
 def _ballot(s: Selector, node: Node) -> Operand:
@@ -49,7 +50,7 @@ def _write_lane(s: Selector, node: Node) -> Operand:
         # v_writelane_b32 ignores exec, and an inactive lane may be keeping another value in the same register.
         return s.valu("v_cndmask_b32", old, new, s.masks("s_lshl", s.constant(1, s.mask_dwords), lane))
     bits = constant_bits(new)
-    code = None if bits is None else inline_constant(bits, "i32")
+    code = None if bits is None else s.unit.inline_constant(bits, "i32")
     result, new, old = s.fresh(VGPR), s.sgprs(new) if code is None else fixed(code), s.vgprs(old)
     if code is None and lane[0].file == SGPR and s.unit.processor.constant_bus_limit == 1:
         set_m0(s, lane)  # As a lane's number, M0 takes no place on the constant bus.
@@ -97,7 +98,7 @@ def _reduce_uniform(s: Selector, op: str, x: Operand) -> Operand:
     low = s.salu("s_mul_i32", x[:1], count)
     if len(x) == 1:
         return low
-    return low + s.salu("s_add_i32", s.salu("s_mul_hi_u32", x[:1], count), s.salu("s_mul_i32", x[1:], count))
+    return low + s.salu("s_add_i32", multiply_high(s, "u", x[:1], count), s.salu("s_mul_i32", x[1:], count))
 
 
 RULES: Final[dict[str, Rule]] = {

@@ -27,7 +27,6 @@ from wavesmith.gcn.unit import Unit
 from wavesmith.isa import opcode as opcodes
 from wavesmith.isa.instruction import NO_MODIFIERS
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_LITERAL, ACCEPTS_SGPR, ACCEPTS_VGPR, LANE_MASK, WRITES_SCC
-from wavesmith.isa.operands import inline_constant
 from wavesmith.location import Location
 
 _SOURCE_MODIFIERS: Final = ("neg", "abs", "op_sel")
@@ -54,7 +53,9 @@ class Shape:
         self.flags = opcode.flags | (TIED if opcode.flags & opcodes.READS_RESULT else 0)
         if any(dwords > 1 for _, dwords in self.results):
             self.flags |= HAS_TUPLES
-        if operation.startswith(("v_mad_u64", "v_mad_i64")) and unit.processor.needs_distinct_mad64_result:
+        is_mad64 = operation.startswith(("v_mad_u64", "v_mad_i64"))
+        writes_early = opcode.flags & opcodes.NEEDS_DISTINCT_RESULT and not opcode.flags & opcodes.MATRIX
+        if writes_early or (is_mad64 and unit.processor.needs_distinct_mad64_result):
             self.flags |= EARLY_CLOBBER
         masks = sum(operand.dwords == LANE_MASK for operand in self.sources) + bool(opcode.flags & opcodes.READS_VCC)
         is_wide_shift = operation.endswith(("rev_b64", "rev_i64"))
@@ -116,7 +117,7 @@ class Emitter:
         self.last: Instr | None = None
         self._shapes = _shapes.setdefault((unit.processor.family, unit.target.wave_size), {})
         self._constants: dict[int, Value] = {}
-        self._copies: dict[tuple[Block, int, Value], tuple[Value, int]] = {}
+        self._copies: dict[tuple[Block, int, Value, int], tuple[Value, int]] = {}
 
     def shape(self, operation: str) -> Shape:
         return self._shapes.get(operation) or self._shapes.setdefault(operation, Shape(self.unit, operation))
@@ -167,21 +168,19 @@ class Emitter:
         """The same dwords in one file. What moves from a VGPR to an SGPR must be uniform."""
         if _is_all_in(operand, file):
             return operand
-        values = []
+        values: list[Value] = []
         pairs: dict[Block, list[tuple[Value, Value]]] = {}
         for value in operand:
             if value.file != file:
                 is_hoisted = value.file == CONSTANT and value is not UNDEFINED and self.preheader is not None
                 block = self.preheader if is_hoisted and self.preheader is not None else self.block
-                known = self._copies.get((block, file, value))
-                if (
-                    known is None
-                    or known[0] in values
-                    or len(block.body) - known[1] > (_SCALAR_COPY_REACH if file == SGPR else _COPY_REACH)
-                ):
+                # A tuple needs a copy for each time that it holds a value.
+                key = block, file, value, operand[: len(values)].count(value) if values else 0
+                known = self._copies.get(key)
+                if known is None or len(block.body) - known[1] > (_SCALAR_COPY_REACH if file == SGPR else _COPY_REACH):
                     known = self._new_copy(value, file, pairs.setdefault(block, [])), 0
                 if not value.is_variable and value is not UNDEFINED:
-                    self._copies[block, file, value] = known[0], len(block.body)
+                    self._copies[key] = known[0], len(block.body)
                 value = known[0]
             values.append(value)
         for block, copies in pairs.items():
@@ -213,7 +212,7 @@ class Emitter:
             bits = constant_bits(operand) if operand[0].file == CONSTANT else None
             if bits is None:
                 sources[index] = self.sgprs(operand)
-            elif (code := inline_constant(bits, wanted.type)) is not None:
+            elif (code := self.unit.inline_constant(bits, wanted.type)) is not None:
                 sources[index] = fixed(code)
             elif (dword := _literal_for(bits, len(operand), wanted.type)) is not None and literal in (None, dword):
                 sources[index], literal = LITERAL, dword
@@ -266,7 +265,9 @@ class Emitter:
                 continue
             bits = constant_bits(operand) if operand[0].file == CONSTANT else None
             if bits is not None:
-                code = inline_constant(bits, wanted.type) if len(operand) == 1 or wanted.type[0] != "v" else None
+                code = (
+                    self.unit.inline_constant(bits, wanted.type) if len(operand) == 1 or wanted.type[0] != "v" else None
+                )
                 if code is not None and accepts & ACCEPTS_INLINE:
                     sources[index] = fixed(code)
                     continue

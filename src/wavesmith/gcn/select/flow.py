@@ -36,7 +36,9 @@ class Flow:
         self.unit = unit
         self.routes = unit.routes
         sources = unit.procedure.blocks
-        if unit.function.is_kernel and not sources[-1].body and not sources[-1].phis:
+        last = sources[-1]
+        has_work = last.phis or last.terminator.operands or any(node.op != "keep_live_lanes" for node in last.body)
+        if unit.function.is_entry and not has_work:
             self.routes[-1].gate = NO_GATE  # s_endpgm needs no lanes.
         self.function = MachineFunction(unit.function.name, [])
         self.entries: list[Block] = []  # For each lowered block, its gate or else its own machine block.
@@ -203,9 +205,12 @@ class Flow:
             self._continue(self.entries[first.index], None)
             return
         is_inverted = first is source.successors[1]
-        if saves:
-            self.saved[source] = s.masks("s_and_not0_saveexec" if is_inverted else "s_and_saveexec", condition)
+        saving = "s_and_not0_saveexec" if is_inverted else "s_and_saveexec"
+        if saves and f"{saving}_b64" in self.unit.opcodes:
+            self.saved[source] = s.masks(saving, condition)
         else:
+            if saves:
+                self.saved[source] = s.masks("s_mov", EXEC)
             s.masks("s_and_not1" if is_inverted else "s_and", EXEC, condition, result=EXEC)
         self._mark_last(SPLITS_LANES)
         self._continue(s.blocks[first.index], route.next[1] if len(route.next) == 2 else self.routes[first.index].skip)

@@ -16,6 +16,7 @@ from wavesmith.gcn.select import (
     memory,
     reals,
     scalar,
+    shaders,
     vector,
     wave_state,
 )
@@ -23,6 +24,7 @@ from wavesmith.gcn.select.flow import Flow, select_escape
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.whole_wave import select_whole_wave
 from wavesmith.gcn.unit import Unit
+from wavesmith.ir.image_intrinsics import IMAGE_OPS
 from wavesmith.ir.lowered import Node
 
 
@@ -36,12 +38,25 @@ def _assembly(s: Selector, node: Node) -> Operand:
     return RULES[node.op](s, node)
 
 
+def _image(s: Selector, node: Node) -> Operand:
+    from wavesmith.gcn.select.images import select_image
+
+    return select_image(s, node)
+
+
+def _graphics(s: Selector, node: Node) -> Operand:
+    from wavesmith.gcn.select import data_share, graphics
+
+    return (graphics.RULES.get(node.op) or data_share.RULES[node.op])(s, node)
+
+
+_GRAPHICS_OPS: Final = ("export", "interpolate", "load_parameter", "interpolate_quad", "count_lanes", "synchronize")
 _EITHER_BANK: Final[dict[str, Rule]] = {
-    "pack": lambda s, node: sum(s.operands(node), ()),
+    **dict.fromkeys(("pack", "buffer_address"), lambda s, node: sum(s.operands(node), ())),
     "extract": _extract,
     "second_result": lambda s, node: s.second_results[node.operands[0]],
     "escape": select_escape,
-    "whole_wave": lambda s, node: select_whole_wave(s, node, _select_node),
+    **dict.fromkeys(("whole_wave", "whole_quads"), lambda s, node: select_whole_wave(s, node, _select_node)),
     **atomics.RULES,
     **boundaries.RULES,
     **buffers.RULES,
@@ -49,9 +64,12 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     **cross_lane.RULES,
     **wave_state.RULES,
     **dict.fromkeys(("assembly", "assembly_output"), _assembly),
+    **dict.fromkeys(IMAGE_OPS, _image),
+    **dict.fromkeys(_GRAPHICS_OPS, _graphics),
     **matrix.RULES,
     **indexing.RULES,
     **memory.RULES,
+    **shaders.RULES,
 }
 _SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK
 _VECTOR_RULES: Final = vector.RULES | reals.RULES | _EITHER_BANK
@@ -67,7 +85,11 @@ def select_instructions(unit: Unit) -> None:
     flow = Flow(unit)
     s, blocks = flow.s, unit.procedure.blocks
     values = s.values
-    boundaries.select_start(s, [node for node in blocks[0].body if node.op == "input"])
+    inputs = [node for node in blocks[0].body if node.op == "input"]
+    if unit.shader is None:
+        boundaries.select_start(s, inputs)
+    else:
+        shaders.select_start(s, unit.shader, inputs)
     for block in blocks:
         flow.enter(block)
         for node in block.body:

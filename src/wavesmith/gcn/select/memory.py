@@ -5,23 +5,21 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from wavesmith.analysis.aliasing import may_alias
-from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR
 from wavesmith.gcn.combine import SIGN_EXTENDS, splits_into_base_and_offset
 from wavesmith.gcn.finish.sync import Sync, access_sync
-from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, UNDEFINED, VGPR, Instr, Operand, fixed
+from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, TIED, UNDEFINED, VGPR, Instr, Operand, fixed
+from wavesmith.gcn.memory_forms import BUFFER_OFFSETS, scratch_reach
 from wavesmith.gcn.select import scalar, vector
+from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
-from wavesmith.isa.opcode import SIDE_EFFECTS, STORES
+from wavesmith.ir.lowered import ANY_ACCESS, HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO
 from wavesmith.transform.lower.packing import half_source
 from wavesmith.transform.merge_accesses import pair_unit
 
-SEGMENTS: Final = {
-    types.FLAT: "flat", types.GLOBAL: "global", types.CONSTANT: "global", types.PRIVATE: "scratch", types.LOCAL: "ds",
-}  # fmt: skip
 _LDS_OFFSETS: Final = 1 << 16
 
 
@@ -35,7 +33,7 @@ class Touch(NamedTuple):
     follows_scalar_load: bool  # It may overwrite what a scalar load has yet to read; nothing else orders the two.
 
 
-def _add_constant(s: Selector, base: Operand, amount: int) -> Operand:
+def add_constant(s: Selector, base: Operand, amount: int) -> Operand:
     if amount == 0:
         return base
     bits = constant_bits(base)
@@ -47,7 +45,9 @@ def _add_constant(s: Selector, base: Operand, amount: int) -> Operand:
         if len(base) == 2:
             s.addresses[key] = (scalar if is_scalar else vector).add_wide(s, "add", base, addend)
         else:
-            s.addresses[key] = s.salu("s_add_i32", base, addend) if is_scalar else s.valu("v_add_nc_u32", base, addend)
+            s.addresses[key] = (
+                s.salu("s_add_i32", base, addend) if is_scalar else vector.add_dwords(s, "add", base, addend)
+            )
     return s.addresses[key]
 
 
@@ -55,29 +55,41 @@ def _fold(s: Selector, base: Operand, offset: int, lowest: int, end: int) -> tup
     """Leave an offset in [lowest, end), moving a round amount into the base so that neighbours share the sum."""
     if lowest <= offset < end:
         return base, offset
-    return _add_constant(s, base, offset - offset % end), offset % end
+    return add_constant(s, base, offset - offset % end), offset % end
+
+
+def _lds_base(s: Selector, node: Node, offset: int) -> tuple[Operand, int]:
+    """Where the base must not be negative, an address that these lanes have just accessed will serve as one."""
+    base_node = node.operands[0]
+    base = s.of(base_node)
+    if s.unit.processor.has_signed_lds_base or (base_node.possible >> 31 == 0 and offset >= 0):
+        return base, offset
+    start = s.lds_starts.get((s.block, base_node))
+    if start is None or start > offset:
+        start = s.lds_starts[s.block, base_node] = offset
+    return add_constant(s, base, start), offset - start
 
 
 def address_operands(s: Selector, node: Node, access: MemoryAccess) -> tuple[Operand, Operand | None, int]:
     """The vaddr and saddr operands, and the offset."""
     base_node, offset = node.operands[0], access.offset
     base, processor = s.of(base_node), s.unit.processor
-    reach = 1 << processor.global_offset_bits - 1
-    if access.space == types.LOCAL:
-        base, offset = _fold(s, base, offset, 0, _LDS_OFFSETS)
+    if access.space in (types.LOCAL, types.REGION):
+        base, offset = _fold(s, *_lds_base(s, node, offset), 0, _LDS_OFFSETS)
         return s.vgprs(base), None, offset
-    if access.space == types.FLAT:
+    if s.unit.segments[access.space] == "flat":
         # The aperture is chosen before the offset is added, and a base may lie outside its object.
-        return s.vgprs(_add_constant(s, base, offset)), None, 0
+        return s.vgprs(add_constant(s, base, offset)), None, 0
     if access.space == types.PRIVATE:
         # The base is checked against the wave's scratch as an unsigned number, before the offset is added.
         is_in_range = base_node.possible >> 31 == 0 and offset >= 0
-        base, offset = _fold(s, base, offset, 0, reach if is_in_range else 1)
+        base, offset = _fold(s, base, offset, 0, scratch_reach(processor) if is_in_range else 1)
         if not processor.has_architected_scratch:
             return OFF if constant_bits(base) == 0 else s.vgprs(base), None, offset
         if base[0].file == VGPR:
             return base, OFF, offset
         return OFF, OFF if constant_bits(base) == 0 else s.sgprs(base), offset
+    reach = 1 << processor.global_offset_bits - 1
     parts = splits_into_base_and_offset(base_node) if base_node.vector_reason else None
     if parts is None and base_node.vector_reason:
         base, offset = _fold(s, base, offset, -reach, reach)
@@ -94,6 +106,12 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
             access.space, access.ordering, access.scope, access.failure_ordering,
             is_volatile=is_volatile, is_nontemporal=is_nontemporal,
         )  # fmt: skip
+    elif access.space != types.FLAT and instr.op.startswith("flat_"):  # It is known not to reach LDS.
+        sync = access_sync(access.space)
+    if access.space == types.LOCAL and instr.op.startswith("ds_"):  # Where M0 is a limit, it is set afterwards.
+        instr.flags &= ~READS_M0
+    elif access.space == types.REGION:
+        instr.flags |= READS_M0
     follows = instr.flags & STORES != 0 and any(may_alias(load, access, False) for load in s.unordered_loads.values())
     instr.detail = Touch(access, node.operands[0], node.flags & flags.INVARIANT != 0, sync, follows)
     if node.flags & HAS_EFFECT:
@@ -108,20 +126,56 @@ def emit_access(
     s: Selector, node: Node, access: MemoryAccess, operation: str, dwords: int, data: list[Operand]
 ) -> Operand:
     """An access with one address, which gives a result of so many dwords."""
+    if node.operands[0].op == "buffer_address":
+        return _emit_through_buffer(s, node, access, operation, dwords, sum(data, ()))
     vaddr, saddr, offset = address_operands(s, node, access)
     result = s.fresh(VGPR, dwords)
     sources = [vaddr, *map(s.vgprs, data)] + ([] if saddr is None else [saddr])
     modifiers = {"offset": offset}
     if access.space == types.PRIVATE and not s.unit.processor.has_architected_scratch:
         operation = operation.replace("scratch", "buffer")
-        sources = [*sources[1:], vaddr, fixed(SCRATCH_DESCRIPTOR), fixed(INLINE_ZERO)]
+        sources = [*sources[1:], vaddr, fixed(s.unit.scratch_descriptor), fixed(INLINE_ZERO)]
         modifiers |= {} if vaddr is OFF else {"offen": 1}
+    elif access.space == types.REGION:
+        modifiers["gds"] = 1
+        keep_in_m0(s, s.constant(min(s.unit.gds_size or _LDS_OFFSETS, _LDS_OFFSETS - 1)))
     describe_access(s, s.emit(operation, [result] if dwords else [], sources, modifiers), node, access)
     return result
 
 
+def emit_buffer_access(
+    s: Selector, operation: str, dwords: int, data: Operand, address: list[Operand], modifiers: dict[str, int]
+) -> Instr:
+    result = s.fresh(VGPR, dwords)
+    if s.shape(operation).flags & TIED:  # An atomic's result replaces its data, and a half joins what was there.
+        if operation.endswith("_tfe"):  # The hardware writes either the texel or the status.
+            data = s.constant(0, dwords)
+        sources = [*address, s.vgprs(data or (UNDEFINED,) * dwords)]
+    else:
+        sources = [s.vgprs(data), *address] if data else address
+    return s.emit(operation, [result] if result else [], sources, modifiers)
+
+
+def _emit_through_buffer(
+    s: Selector, node: Node, access: MemoryAccess, operation: str, dwords: int, data: Operand
+) -> Operand:
+    whole = s.of(node.operands[0])
+    descriptor, lanes, offset = whole[:4], whole[5:], access.offset % BUFFER_OFFSETS
+    shared = add_constant(s, whole[4:5], access.offset - offset)
+    modifiers = {"offset": offset} | ({"offen" if len(lanes) == 1 else "addr64": 1} if lanes else {})
+    address = [
+        s.vgprs(lanes) or OFF,
+        s.sgprs(descriptor),
+        fixed(INLINE_ZERO) if constant_bits(shared) == 0 else s.sgprs(shared),
+    ]
+    instr = emit_buffer_access(s, operation, dwords and max(dwords, len(data)), data, address, modifiers)
+    describe_access(s, instr, node, access)
+    return tuple(instr.writes[:dwords])
+
+
 def _emit_pair(s: Selector, node: Node, access: MemoryAccess, second: int) -> Operand:
-    size, first, base = access.size, access.offset, s.of(node.operands[0])
+    size, (base, first) = access.size, _lds_base(s, node, access.offset)
+    second += first - access.offset
     unit = pair_unit(size, first, second)
     for candidate in (unit, 64 * size):
         if first >= 0 and first % candidate == second % candidate == 0 and second // candidate < 256:
@@ -130,7 +184,7 @@ def _emit_pair(s: Selector, node: Node, access: MemoryAccess, second: int) -> Op
     else:
         window = 256 * unit
         start = first - first % window if first // window == second // window and first % unit == 0 else first
-        base, first, second = _add_constant(s, base, start), first - start, second - start
+        base, first, second = add_constant(s, base, start), first - start, second - start
     operation = f"ds_{node.op}_2addr{'_stride64' if unit > size else ''}_b{8 * size}"
     result, sources = s.fresh(VGPR, node.width // 32), [s.vgprs(base)]
     if node.op == "store":
@@ -155,14 +209,17 @@ def _vector_load(s: Selector, node: Node) -> Operand:
     assert access is not None
     if access.second_offset is not None:
         return _emit_pair(s, node, access, access.second_offset)
-    segment = SEGMENTS[access.space]
+    segment = s.unit.segments[access.space]
     if access.size < 4:
         return emit_access(
             s, node, access, f"{segment}_load_{'i' if node.flags & SIGN_EXTENDS else 'u'}{8 * access.size}", 1, []
         )
     first, end = _demanded_span(node)
-    if access.space == types.LOCAL and first % (1 << (end - first - 1).bit_length()):
+    rule = s.unit.access_rules.get(access.space, ANY_ACCESS)
+    if (access.space == types.LOCAL or rule.alignment > 4) and first % (1 << (end - first - 1).bit_length()):
         first = 0  # It would lose its alignment.
+    if end - first == 3 and not rule.has_triples:
+        first, end = 0, 4
     access.offset, access.size = access.offset + 4 * first, 4 * (end - first)
     loaded = emit_access(s, node, access, f"{segment}_load_b{8 * access.size}", end - first, [])
     return (UNDEFINED,) * first + loaded + (UNDEFINED,) * (node.width // 32 - end)
@@ -201,8 +258,8 @@ def _store(s: Selector, node: Node) -> Operand:
     assert access is not None
     if access.second_offset is not None:
         return _emit_pair(s, node, access, access.second_offset)
-    segment, operation = SEGMENTS[access.space], f"store_b{8 * access.size}"
-    if access.size < 4 and data.op == "lshr" and half_source(data)[1]:
+    segment, operation = s.unit.segments[access.space], f"store_b{8 * access.size}"
+    if access.size < 4 and data.op == "lshr" and half_source(data)[1] and "ds_store_b8_d16_hi" in s.unit.opcodes:
         data = half_source(data)[0]
         operation = f"{operation}_d16_hi" if segment == "ds" else f"store_d16_hi_b{8 * access.size}"
     return emit_access(s, node, access, f"{segment}_{operation}", 0, [s.of(data)])

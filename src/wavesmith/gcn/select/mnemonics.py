@@ -20,7 +20,7 @@ VECTOR_INTEGER: Final = {
     "and": "v_and_b32", "or": "v_or_b32", "xor": "v_xor_b32",
     "umin": "v_min_u32", "umax": "v_max_u32", "smin": "v_min_i32", "smax": "v_max_i32",
     "clz": "v_clz_i32_u32", "ctz": "v_ctz_i32_b32", "bitreverse": "v_bfrev_b32",
-    "sbfe": "v_bfe_i32", "funnel": "v_alignbit_b32", "perm": "v_perm_b32",
+    "sbfe": "v_bfe_i32", "funnel": "v_alignbit_b32",
 }  # fmt: skip
 # These take the amount first.
 VECTOR_SHIFTS: Final = {

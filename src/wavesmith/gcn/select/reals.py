@@ -16,6 +16,7 @@ from wavesmith.transform.lower.packing import half_source
 from wavesmith.transform.lower.reals import number_bits
 
 _MIXED_PLACES: Final = {"fma": (0, 1, 2), "fmul": (0, 1), "fadd": (0, 2)}
+_MULTIPLY_ADDS: Final = ("v_fma_f32", "v_mad_f32")
 _SUBTRACTIONS: Final = {"v_add_f32": "v_sub_f32", "v_add_f16": "v_sub_f16"}
 
 
@@ -55,7 +56,7 @@ def select_hardware(s: Selector, node: Node, operation: str = "") -> Operand:
     if negated or absolute or halves or node.flags & CLAMPED:
         wanted_modifiers = {"neg": negated, "abs": absolute, "op_sel": halves, "clamp": int(node.flags & CLAMPED != 0)}
         modifiers.update({name: bits for name, bits in wanted_modifiers.items() if bits})
-    elif operation == "v_fma_f32" and not modifiers and (result := _fma_with_literal(s, *sources)):
+    elif operation in _MULTIPLY_ADDS and not modifiers and (result := _fma_with_literal(s, operation[:-4], *sources)):
         return result
     if shape.flags & READS_VCC:
         condition = s.copy(s.fresh(SGPR, s.mask_dwords), s.of(node.operands[-1]))
@@ -72,17 +73,22 @@ def select_hardware(s: Selector, node: Node, operation: str = "") -> Operand:
     return result
 
 
-def _fma_with_literal(s: Selector, x: Operand, y: Operand, z: Operand) -> Operand:
+def _fma_with_literal(s: Selector, stem: str, x: Operand, y: Operand, z: Operand) -> Operand:
     """The short forms with a constant factor or addend, which are the only ones that take a literal on CDNA."""
-    if (y[0].file != CONSTANT and z[0].file != CONSTANT) or "v_fmaak_f32" not in s.unit.opcodes or x[0].file != VGPR:
+    if (y[0].file != CONSTANT and z[0].file != CONSTANT) or f"{stem}ak_f32" not in s.unit.opcodes or x[0].file != VGPR:
         return ()
     y_bits, z_bits = constant_bits(y), constant_bits(z)
-    y_code = None if y_bits is None else inline_constant(y_bits, "f32")
+    y_code = None if y_bits is None else s.unit.inline_constant(y_bits, "f32")
     result = s.fresh(VGPR)
     if y_bits is not None and y_code is None and z[0].file == VGPR:
-        s.emit("v_fmamk_f32", [result], [x, LITERAL, z], literal=y_bits)
-    elif z_bits is not None and inline_constant(z_bits, "f32") is None and (y[0].file == VGPR or y_code is not None):
-        s.emit("v_fmaak_f32", [result], [y if y_code is None else fixed(y_code), x, LITERAL], literal=z_bits)
+        s.emit(f"{stem}mk_f32", [result], [x, LITERAL, z], literal=y_bits)
+    elif (
+        z_bits is not None
+        and s.unit.inline_constant(z_bits, "f32") is None
+        and (y[0].file == VGPR or y_code is not None or s.unit.processor.constant_bus_limit > 1)
+    ):
+        factor = y if y[0].file == VGPR else s.sgprs(y) if y_code is None else fixed(y_code)
+        s.emit(f"{stem}ak_f32", [result], [factor, x, LITERAL], literal=z_bits)
     else:
         return ()
     return result
@@ -193,6 +199,7 @@ def _real(s: Selector, node: Node) -> Operand:
         and node.detail is None
         and (node.op == "fma" or all(x.vector_reason for x in node.operands))
         and any(_is_widened_half(x) and x.use_count == 1 for x in node.operands)
+        and "v_fma_mix_f32" in s.unit.opcodes
     ):
         return _mixed_fma(s, node)
     if node.format == "v2f32" and any(map(_must_be_gathered, node.operands)):

@@ -81,7 +81,23 @@ def _signed_field(s: Selector, node: Node) -> Operand:
 
 def _multiply_wide(s: Selector, node: Node) -> Operand:
     x, y = s.operands(node)
-    return s.salu("s_mul_i32", x, y) + s.salu("s_mul_hi_u32" if node.op == "umul_wide" else "s_mul_hi_i32", x, y)
+    return s.salu("s_mul_i32", x, y) + multiply_high(s, "u" if node.op == "umul_wide" else "i", x, y)
+
+
+def multiply_high(s: Selector, sign: str, x: Operand, y: Operand) -> Operand:
+    """Most such products are parts of addresses, so one that needs the vector unit comes straight back."""
+    if f"s_mul_hi_{sign}32" in s.unit.opcodes:
+        return s.salu(f"s_mul_hi_{sign}32", x, y)
+    return s.sgprs(s.valu(f"v_mul_hi_{sign}32", x, y))
+
+
+def _join_halves(s: Selector, node: Node) -> Operand:
+    if mnemonics.SCALAR_INTEGER[node.op] in s.unit.opcodes:
+        return _simple(s, node)
+    low, high = s.operands(node)
+    if node.operands[0].possible >> 16:
+        low = s.salu("s_and_b32", low, s.constant(0xFFFF))
+    return s.salu("s_or_b32", low, s.salu("s_lshl_b32", high, s.constant(16)))
 
 
 def _compare(s: Selector, node: Node) -> Operand:
@@ -126,6 +142,7 @@ RULES: Final[dict[str, Rule]] = {
     **dict.fromkeys(("umul_wide", "smul_wide"), _multiply_wide),
     **dict.fromkeys(("fneg", "fabs"), select_sign),
     "funnel": _funnel,
+    "pack16": _join_halves,
     "sbfe": _signed_field,
     "select": _select,
     "prefer_scalar": lambda s, node: s.sgprs(s.of(node.operands[0])),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from wavesmith.errors import CompileError
 from wavesmith.gcn.machine import EXEC, SGPR, UNDEFINED, Block, Operand
 from wavesmith.gcn.select import mnemonics
-from wavesmith.gcn.select.emitter import Emitter
+from wavesmith.gcn.select.emitter import Emitter, constant_bits
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.lowered import MemoryAccess, Node
 
@@ -18,8 +18,10 @@ class Selector(Emitter):
         self.blocks = blocks  # For each lowered block, the machine block with its instructions.
         self.values: dict[Node, Operand] = {}
         self.preloaded: Operand = ()  # The first dwords of a kernel's arguments.
+        self.live_lanes: Operand = ()  # Of a shader: a variable with those that are neither helpers nor killed.
         self.second_results: dict[Node, Operand] = {}
         self.addresses: dict[tuple[Block, Operand, int], Operand] = {}  # Bases that an offset has been added to.
+        self.lds_starts: dict[tuple[Block, Node], int] = {}  # The lowest offset at which each base was accessed.
         self.padded: dict[tuple[Block, Operand], Operand] = {}  # Dwords as pairs whose high halves do not matter.
         self.unordered_loads: dict[object, MemoryAccess] = {}  # By origin: scalar loads that a store may overtake.
 
@@ -58,6 +60,11 @@ class Selector(Emitter):
         x, y = self.operands(node)
         if node.format:
             self.salu(mnemonics.real_mnemonic("s", node.op, node.format), x, y)
+        elif len(x) > 1 and node.op in ("icmp.eq", "icmp.ne") and "s_cmp_eq_u64" not in self.unit.opcodes:
+            difference = x if constant_bits(y) == 0 else self.salu("s_xor_b64", x, y)
+            either = self.salu("s_or_b32", difference[:1], difference[1:])
+            if node.op == "icmp.eq":
+                self.salu("s_cmp_eq_u32", either, self.constant(0))
         elif len(x) == 1 or node.op in ("icmp.eq", "icmp.ne"):
             self.salu(mnemonics.compare_mnemonic("s", node.op, 32 * len(x)), x, y)
         else:

@@ -12,7 +12,7 @@ from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir.lowered import Node
 from wavesmith.isa.layouts import SDWA_PRESERVE
-from wavesmith.transform.lower.builder import fits_signed
+from wavesmith.transform.lower.builder import MASK32, fits_signed
 from wavesmith.transform.lower.packing import half_source
 
 _CLAMP: Final = {"clamp": 1}
@@ -32,6 +32,12 @@ def _carry_out(s: Selector) -> Operand:
     return s.last.results[1]
 
 
+def add_dwords(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
+    """Where every addition has a carry, the allocator gives that a register like any other result."""
+    operation = mnemonics.VECTOR_INTEGER[op]
+    return s.valu(operation if operation in s.unit.opcodes else _CHAINS[op][0], x, y)
+
+
 def add_wide(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
     if op == "add" and "v_lshl_add_u64" in s.unit.opcodes:
         return s.valu("v_lshl_add_u64", x, s.constant(0), y)
@@ -42,11 +48,11 @@ def add_wide(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
 def _add(s: Selector, node: Node) -> Operand:
     x, y = s.operands(node)
     if node.width == 32:
-        return s.valu(mnemonics.VECTOR_INTEGER[node.op], x, y)
+        return add_dwords(s, node.op, x, y)
     if node.demanded != 1 and node.possible >> 32:
         return add_wide(s, node.op, x, y)
     high = s.constant(0) if node.possible >> 32 == 0 else (UNDEFINED,)
-    return s.valu(mnemonics.VECTOR_INTEGER[node.op], x[:1], y[:1]) + high
+    return add_dwords(s, node.op, x[:1], y[:1]) + high
 
 
 def _add_with_carry(s: Selector, node: Node) -> Operand:
@@ -65,14 +71,17 @@ def _shift(s: Selector, node: Node) -> Operand:
     value, amount = s.operands(node)
     if node.op == "shl" and node.demanded == 1 and node.operands[1].possible < 32:
         return (*s.valu("v_lshlrev_b32", amount, value[:1]), UNDEFINED)
-    return s.valu(mnemonics.VECTOR_SHIFTS[node.op, node.width], amount, value)
+    operation = mnemonics.VECTOR_SHIFTS[node.op, node.width]
+    if operation not in s.unit.opcodes:
+        return s.valu(operation.replace("rev", ""), value, amount)
+    return s.valu(operation, amount, value)
 
 
 def _multiply_wide(s: Selector, node: Node) -> Operand:
     (x, y), sign = s.operands(node), "u" if node.op == "umul_wide" else "i"
     if all(factor.possible >> 24 == 0 if sign == "u" else fits_signed(factor, 24) for factor in node.operands):
         return s.valu(f"v_mul_{sign}32_{sign}24", x, y) + s.valu(f"v_mul_hi_{sign}32_{sign}24", x, y)
-    if node.demanded == 3:
+    if node.demanded == 3 and "v_mad_u64_u32" in s.unit.opcodes:
         return s.valu(f"v_mad_{sign}64_{sign}32", x, y, s.constant(0, 2))
     return s.valu("v_mul_lo_u32", x, y) + s.valu(f"v_mul_hi_{sign}32", x, y)
 
@@ -121,11 +130,32 @@ def _join_halves(s: Selector, node: Node) -> Operand:
     ):
         return both
     if low.possible >> 16 == 0 and not low_half and not high_half:
-        return s.valu("v_lshl_or_b32", s.of(high), s.constant(16), s.of(low))
+        if "v_lshl_or_b32" in s.unit.opcodes:
+            return s.valu("v_lshl_or_b32", s.of(high), s.constant(16), s.of(low))
+        return s.valu("v_mad_u32_u24", s.of(high), s.constant(1 << 16), s.of(low))
     if low_half and not high_half:
         return s.valu("v_alignbit_b32", s.of(high), s.of(low), s.constant(16))
     selector = 0x0504_0100 + 0x0202 * low_half + 0x0202_0000 * high_half
-    return s.valu("v_perm_b32", s.of(high), s.of(low), s.constant(selector))
+    return _gather_bytes(s, s.of(high), s.of(low), selector)
+
+
+def _gather_bytes(s: Selector, high: Operand, low: Operand, selector: int) -> Operand:
+    """Without v_perm_b32, each source is rotated into place and merged in under a mask."""
+    if "v_perm_b32" in s.unit.opcodes:
+        return s.valu("v_perm_b32", high, low, s.constant(selector))
+    masks: dict[tuple[Operand, int], int] = {}  # By source and rotation.
+    for at, choice in enumerate(selector.to_bytes(4, "little")):
+        if choice < 8:
+            key = high if choice >= 4 else low, (choice - at) % 4
+            masks[key] = masks.get(key, 0) | 0xFF << 8 * at
+    result: Operand = ()
+    for (source, rotation), mask in masks.items():
+        placed = s.valu("v_alignbit_b32", source, source, s.constant(8 * rotation)) if rotation else source
+        if result:
+            result = s.valu("v_bfi_b32", s.constant(mask), placed, result)
+        else:
+            result = placed if sum(masks.values()) == MASK32 else s.valu("v_and_b32", s.constant(mask), placed)
+    return result
 
 
 RULES: Final[dict[str, Rule]] = {
@@ -143,5 +173,6 @@ RULES: Final[dict[str, Rule]] = {
     "ctpop": lambda s, node: s.valu("v_bcnt_u32_b32", s.of(node.operands[0]), s.constant(0)),
     "multiply_add": _multiply_add,
     "pack16": _join_halves,
+    "perm": lambda s, node: _gather_bytes(s, s.of(node.operands[0]), s.of(node.operands[1]), node.operands[2].value),
     "prefer_scalar": lambda s, node: s.of(node.operands[0]),
 }

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from wavesmith.gcn.lower.cross_lane import OWN_LANE
 from wavesmith.gcn.machine import (
     EARLY_CLOBBER,
     EXEC,
@@ -26,12 +27,15 @@ from wavesmith.gcn.machine import (
 )
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.gcn.select.shaders import has_whole_quads, may_share_vgprs
 from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa.opcode import LOADS, MATRIX, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 
 NOT_A_REGISTER: Final = -1
 
-_CROSSES_LANES: Final = frozenset(("ballot", "read_lane", "permute_lanes", "swap_rows", "wave_reduce"))
+_CROSSES_LANES: Final = frozenset(
+    ("ballot", "read_lane", "permute_lanes", "swap_rows", "wave_reduce", "load_parameter", "interpolate_quad")
+)
 _GIVEN: Final = frozenset(("phi", "escape", "input", "whole_wave", "assembly_output", "read_register"))
 
 
@@ -43,10 +47,13 @@ class WholeWave(NamedTuple):
     # NOT_A_REGISTER and a code.
     places: list[list[tuple[int, int]]]
     keeps_inactive_lanes: bool
+    is_for_quads: bool  # It runs in the quads that have an active lane, and not in the whole wave.
 
 
 def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
-    root = node.operands[0]
+    root, is_for_quads = node.operands[0], node.op == "whole_quads"
+    if is_for_quads and has_whole_quads(s, node.block):
+        return s.of(root)
     expression, leaves = _find_expression(s, node)
     if not any(each.op in _CROSSES_LANES for each in expression):
         return s.of(root)
@@ -71,16 +78,17 @@ def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
             per_lane.update(own)
             values[each] = own if other[0] is UNDEFINED else s.valu("v_cndmask_b32", other, own, active)
         else:
-            values[each] = select_node(s, each)
+            values[each] = s.of(each.operands[0]) if each.op == "whole_quads" else select_node(s, each)
     s.block, s.preheader, s.values, s.second_results = outside
     s.location = node.location
 
     defined = {value for instr in inside.body for value in instr.writes} | per_lane
     for instr in inside.body:
         is_plain = (instr.opcode is not None or instr.op == "copy") and not instr.flags & (LOADS | STORES | MATRIX)
+        is_plain = is_plain or instr.op in ("lds_param_load", "lds_direct_load")
         if not is_plain or instr.constraints or any(x.file != SGPR and x not in defined for x in instr.reads):
             raise s.error(f"{instr.op} in whole-wave mode")
-    return _Pools(inside.body, values[root]).enclose(s, active, not is_converged(s, node.block))
+    return _Pools(inside.body, values[root]).enclose(s, active, may_share_vgprs(s, node.block), is_for_quads)
 
 
 def _is_given(node: Node) -> bool:
@@ -107,8 +115,11 @@ def _find_expression(s: Selector, whole: Node) -> tuple[list[Node], list[Node]]:
             visited.add(node)
         elif node.vector_reason or node.op in _CROSSES_LANES or any(operand in expression for operand in operands):
             expression[node] = None
-            if any(x in partial or (x.is_divergent and x not in expression) for x in operands):
-                if node.op in _CROSSES_LANES:
+            lacking = [x for x in operands if x in partial or (x.is_divergent and x not in expression)]
+            if lacking or node.format == OWN_LANE:
+                if node.op in _CROSSES_LANES and (
+                    node.op != "interpolate_quad" or any(x.format != OWN_LANE for x in lacking)
+                ):
                     raise s.error("reading inactive lanes in whole-wave mode without llvm.amdgcn.set.inactive")
                 partial.add(node)
             has_same_lanes = node.block is whole.block or (is_converged(s, node.block) and is_converged(s, whole.block))
@@ -126,7 +137,7 @@ def _hides_set_inactive(pending: list[Node]) -> bool:
         node = pending.pop()
         if node.op == "set_inactive":
             return True
-        if node.op != "whole_wave":
+        if node.op not in ("whole_wave", "whole_quads"):
             pending += [operand for operand in node.operands if operand not in visited]
             visited.update(node.operands)
     return False
@@ -173,7 +184,7 @@ class _Pools:
                         self.offsets[member], busy_until[file, offset] = offset, ends[member]
                     self.sizes[file] = max(self.sizes[file], start + len(group))
 
-    def enclose(self, s: Selector, active: Operand, keeps_inactive_lanes: bool) -> Operand:
+    def enclose(self, s: Selector, active: Operand, keeps_inactive_lanes: bool, is_for_quads: bool) -> Operand:
         pools = {file: s.fresh(file, self.sizes[file]) for file in (VGPR, SGPR) if self.sizes[file]}
         sources = {active: len(pools)}
 
@@ -188,5 +199,5 @@ class _Pools:
         places = [[place(operand) for operand in instr.results + instr.sources] for instr in self.body]
         flags = EARLY_CLOBBER | WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
         instr = s.pseudo("whole_wave", list(pools.values()), list(sources), flags)
-        instr.detail = WholeWave(self.body, places, keeps_inactive_lanes)
+        instr.detail = WholeWave(self.body, places, keeps_inactive_lanes, is_for_quads)
         return tuple([pools[x.file][self.offsets[x]] if x in self.offsets else x for x in self.result])

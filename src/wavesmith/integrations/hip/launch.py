@@ -45,6 +45,8 @@ def launch(
         if name not in _EMULATOR_OPTIONS:
             raise Error(f"launch has no option '{name}'")
     found = find_kernel(code, kernel)
+    if code.is_r600:
+        raise Error(f"HIP does not run {code.target.processor.name}, or any other of the R600 family")
     grid = make_grid(found, global_size, local_size, global_offset)
     _check_launch(code.target, found, grid, whole_number(dynamic_lds, "dynamic_lds"))
     hip, image = runtime(), bytes(code)

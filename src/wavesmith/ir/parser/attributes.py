@@ -19,7 +19,14 @@ _CONVENTION_NAMES: Final = {
     "cc9": "coldcc",
     "cc75": "spir_func",
     "cc76": "spir_kernel",
+    "cc87": "amdgpu_vs",
+    "cc88": "amdgpu_gs",
+    "cc89": "amdgpu_ps",
+    "cc90": "amdgpu_cs",
     "cc91": "amdgpu_kernel",
+    "cc93": "amdgpu_hs",
+    "cc95": "amdgpu_ls",
+    "cc96": "amdgpu_es",
 }
 _DENORMAL_MODES: Final = {
     "ieee": "ieee",

@@ -206,7 +206,7 @@ class Statement:
                 space = read_address_space(reader)
             else:
                 count = self._typed_value()
-        return Alloca(types.pointer(space), allocated_type, count, align, self.location)
+        return Alloca(reader.pointer(space), allocated_type, count, align, self.location)
 
     def _load_or_store(self, op: str) -> Instruction:
         reader = self.reader
@@ -300,7 +300,7 @@ class Statement:
         bits = read_flags(reader, "call")
         convention = read_convention(reader)
         result_attributes = read_attributes(reader)
-        callee_type = types.pointer(read_address_space(reader))
+        callee_type = reader.pointer(read_address_space(reader))
         call = Call(read_type(reader), [], self.location, bits)
         call.convention = convention
         parameters, is_variadic = read_parameter_types(reader) if reader.token == "(" else (None, False)
@@ -371,6 +371,7 @@ class Statement:
         if key not in declared:
             arguments = [Argument(type, index, {}) for index, type in enumerate(parameters)]
             function = declared[key] = Function(name, result, arguments, self.location)
+            function.type = self.reader.pointer()
             function.intrinsic = intrinsic_family(name)
         return declared[key]
 

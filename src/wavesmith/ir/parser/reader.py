@@ -14,7 +14,7 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.ir.limits import MAX_ALIGNMENT, MAX_NESTING
 from wavesmith.ir.module import Function, Module
-from wavesmith.ir.types import Type
+from wavesmith.ir.types import FLAT, Type, pointer
 from wavesmith.ir.values import Attributes, Value
 from wavesmith.location import Location
 
@@ -37,8 +37,9 @@ _CLOSERS: Final = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
 class Reader:
-    def __init__(self, text: str, file: str) -> None:
+    def __init__(self, text: str, file: str, has_narrow_pointers: bool = False) -> None:
         self.file = file
+        self.has_narrow_pointers = has_narrow_pointers
         self.text = _without_comments(text, file)
         self.lines = [line.rstrip() for line in self.text.split("\n")]
         self.line = 0
@@ -60,6 +61,9 @@ class Reader:
         self.constants: dict[tuple[object, ...], Value] = {}  # Equal constants are one object.
         self.attribute_groups: dict[str, Attributes] = {}
         self.start_line(0)
+
+    def pointer(self, address_space: int = FLAT) -> Type:
+        return pointer(address_space, self.has_narrow_pointers)
 
     def start_line(self, line: int) -> None:
         """Move to the first token on or after a line."""

@@ -34,12 +34,12 @@ _IGNORED_WORDS: Final = frozenset(
 _SANITIZER_WORDS: Final = ("no_sanitize_address", "no_sanitize_hwaddress", "sanitize_address_dyninit")
 
 
-def parse(source: str | bytes, file: str) -> Module:
+def parse(source: str | bytes, file: str, has_narrow_pointers: bool = False) -> Module:
     """Read IR text, or raise a CompileError. `verify` checks the rest: whatever needs the control-flow graph."""
-    return open_module(source, file).read()
+    return open_module(source, file, has_narrow_pointers).read()
 
 
-def open_module(source: str | bytes, file: str) -> ModuleReader:
+def open_module(source: str | bytes, file: str, has_narrow_pointers: bool = False) -> ModuleReader:
     if len(source) > MAX_SOURCE_LENGTH:
         raise CompileError(f"IR longer than {MAX_SOURCE_LENGTH >> 20} MiB is not supported", Location(file, 1))
     try:
@@ -50,7 +50,7 @@ def open_module(source: str | bytes, file: str) -> ModuleReader:
     if data.startswith(BITCODE_MAGIC):
         raise CompileError("this is LLVM bitcode, not IR text; llvm-dis converts it", Location(file, 1))
     text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-    return ModuleReader(Reader(text, file))
+    return ModuleReader(Reader(text, file, has_narrow_pointers))
 
 
 class ModuleReader:
@@ -226,6 +226,7 @@ class ModuleReader:
             raise reader.expected("'global' or 'constant'")
         is_constant = reader.take() == "constant"
         variable = GlobalVariable(name, space, read_sized_type(reader), location)
+        variable.type = reader.pointer(space)
         variable.is_constant = is_constant and not is_set_by_host
         variable.linkage, variable.visibility = linkage or "external", visibility
         if linkage not in ("external", "extern_weak"):
@@ -285,6 +286,7 @@ class ModuleReader:
         return_attributes = attributes.read_attributes(reader)
         return_type = read_type(reader)
         function = Function(self._read_new_name(), return_type, [], location)
+        function.type = reader.pointer()
         function.linkage, function.visibility = linkage or "external", visibility
         function.convention, function.return_attributes = convention, return_attributes
         if function.name.startswith("llvm."):

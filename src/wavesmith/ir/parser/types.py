@@ -15,7 +15,7 @@ _UNSIZED: Final = Type("opaque", "opaque")
 _SIMPLE: Final = {
     type.name: type
     for type in (
-        *(types.VOID, types.LABEL, types.METADATA, types.TOKEN, types.pointer()),
+        *(types.VOID, types.LABEL, types.METADATA, types.TOKEN),
         *(types.HALF, types.BFLOAT, types.FLOAT, types.DOUBLE),
     )
 }
@@ -108,8 +108,8 @@ def _one_token_type(reader: Reader) -> Type:
         if len(token) > 8 or int(token[1:]) > limits.MAX_INTEGER_BITS:
             raise reader.error(f"integers wider than {limits.MAX_INTEGER_BITS} bits are not supported")
         return types.integer(int(token[1:]))
-    if token.startswith("ptr "):
-        return types.pointer(int(token[-2]))
+    if token == "ptr" or token.startswith("ptr "):
+        return reader.pointer(types.FLAT if token == "ptr" else int(token[-2]))
     if token[0] == "<":
         count, element = token[1:-1].split(" x ")
         return types.vector(_SIMPLE.get(element) or types.integer(int(element[1:])), int(count))
@@ -126,8 +126,8 @@ def _read_suffixes(reader: Reader, type: Type) -> Type:
             if reader.token not in ("*", "addrspace"):
                 reader.seek(mark)  # The function type of a call, which reads it itself.
                 break
-        is_opaque_pointer = type is types.pointer() and reader.token == "addrspace"
-        type = types.pointer(read_address_space(reader))
+        is_opaque_pointer = type is reader.pointer() and reader.token == "addrspace"
+        type = reader.pointer(read_address_space(reader))
         if is_opaque_pointer:
             reader.accept("*")
         else:

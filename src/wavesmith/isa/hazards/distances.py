@@ -57,10 +57,14 @@ class Hazard:
 
     A matrix instruction's distance is given by its passes. The distance is in wait states unless there is `progress`,
     which tells how much of it is left after an instruction. With `via`, an instruction of those kinds must come
-    between the two. `unless` excuses a producer and a consumer.
+    between the two. `unless` excuses a producer and a consumer. `field` is what a wait for the ALU waits for.
+    A hazard that `is_local` cannot outlast a call or a return, and one that `is_precaution` binds only the compiler.
     """
 
-    __slots__ = ("consumer", "cure", "distance", "name", "producer", "progress", "unless", "via", "within")
+    __slots__ = (
+        "consumer", "cure", "distance", "field", "is_local", "is_precaution", "name", "producer", "progress", "unless",
+        "via", "within",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -74,6 +78,9 @@ class Hazard:
         progress: Callable[[Traits, int], int] | None = None,
         via: int = 0,
         unless: Callable[[Traits, Traits], bool] | None = None,
+        field: int = VA_VDST,
+        is_local: bool = False,
+        is_precaution: bool = False,
     ) -> None:
         self.name = name
         self.producer = producer
@@ -84,9 +91,13 @@ class Hazard:
         self.progress = progress
         self.via = via
         self.unless = unless
+        self.field = field
+        self.is_local = is_local
+        self.is_precaution = is_precaution
 
     def can_occur(self, present: int) -> bool:
-        return bool(present & self.producer.kinds and present & (self.consumer.kinds | CALL | JUMP))
+        consumers = self.consumer.kinds if self.is_local else self.consumer.kinds | CALL | JUMP
+        return bool(present & self.producer.kinds and present & consumers)
 
 
 # The hazard, its registers, the distance left, the kinds that must still come between, and the producer.
@@ -128,11 +139,21 @@ class DistanceWatch(Watch):
         return DistanceWatch(self._rows, self._open)
 
     def absorb(self, other: DistanceWatch) -> bool:
-        new = [entry for entry in other._open if entry not in self._open]
+        new = [entry for entry in other._open if not self._covers(entry)]
         if new:
             self._open = self._open + new
             self.concerns = EVERYTHING
         return bool(new)
+
+    def _covers(self, entry: _Open) -> bool:
+        """Not by the producer if that can be helped: a cure is made anew on each visit, and a loop would not settle."""
+        hazard, registers, left, via, _ = entry
+        if hazard.unless is not None:
+            return entry in self._open
+        for known in self._open:
+            if known[0] is hazard and known[2] == left and known[3] == via:
+                registers &= ~known[1]
+        return not registers
 
     def check(self, traits: Traits) -> Violation | None:
         kinds = traits.kinds
@@ -151,10 +172,10 @@ class DistanceWatch(Watch):
 
     def advance(self, traits: Traits) -> None:
         kinds = traits.kinds
-        wait_states = _wait_states(traits) if kinds & _NOT_ONE_WAIT_STATE else 1
+        passed = wait_states(traits) if kinds & _NOT_ONE_WAIT_STATE else 1
         still_open = []
         for hazard, registers, left, via, producer in self._open:
-            left = left - wait_states if hazard.progress is None else hazard.progress(traits, left)
+            left = left - passed if hazard.progress is None else hazard.progress(traits, left)
             if left > 0:
                 still_open.append((hazard, registers, left, 0 if kinds & via else via, producer))
         rows = self._rows
@@ -165,6 +186,8 @@ class DistanceWatch(Watch):
                     distance = hazard.distance
                     if not isinstance(distance, int):
                         distance = distance.get(matrix_passes(traits.instruction, rows.processor), 0)
+                    if hazard.progress is not None:
+                        still_open = _superseded(still_open, hazard, registers)
                     if distance:
                         still_open.append((hazard, registers, distance, hazard.via, traits))
         self._open = still_open
@@ -174,7 +197,7 @@ class DistanceWatch(Watch):
         for hazard, _, left, _, producer in sorted(self._open, key=lambda entry: -entry[2]):
             if hazard.progress is None:
                 left -= _JUMP_WAIT_STATES
-            if left > 0:
+            if left > 0 and not hazard.is_local:
                 return _violation(hazard, producer, left)
         return None
 
@@ -182,11 +205,20 @@ class DistanceWatch(Watch):
         self._open = []
 
 
-def _wait_states(traits: Traits) -> int:
+def _superseded(entries: list[_Open], hazard: Hazard, registers: int) -> list[_Open]:
+    """A hazard that mere distance does not end would pile up, but only a register's latest producer matters."""
+    return [
+        (other, known & ~registers if other is hazard else known, left, via, producer)
+        for other, known, left, via, producer in entries
+        if other is not hazard or known & ~registers
+    ]
+
+
+def wait_states(traits: Traits) -> int:
     if traits.kinds & NOP:
         return (traits.instruction.operands[0] & 15) + 1
-    return 0 if traits.kinds & MATRIX_SCALE else _JUMP_WAIT_STATES
+    return 0 if traits.kinds & MATRIX_SCALE else _JUMP_WAIT_STATES if traits.kinds & (CALL | JUMP) else 1
 
 
 def _violation(hazard: Hazard, producer: Traits, left: int) -> Violation:
-    return Violation(hazard.name, producer, hazard.cure, VA_VDST if hazard.cure is Cure.ALU_WAIT else left)
+    return Violation(hazard.name, producer, hazard.cure, hazard.field if hazard.cure is Cure.ALU_WAIT else left)

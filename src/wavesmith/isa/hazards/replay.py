@@ -8,23 +8,23 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.isa.hazards.watch import EVERYTHING, Cure, Violation, Watch
-from wavesmith.isa.traits import SCALAR_MEMORY, STORE, VECTOR_MEMORY, Traits
+from wavesmith.isa.traits import STORE, Traits
 
-_REPLAYED: Final = SCALAR_MEMORY | VECTOR_MEMORY
 _LLVM_WINDOW: Final = 5  # llc-22 looks no further back in a run.
 
 
 class ReplayWatch(Watch):
-    __slots__ = ("_is_strict", "_reads", "_recent", "_writes")
+    __slots__ = ("_is_strict", "_reads", "_recent", "_units", "_writes")
 
-    def __init__(self, is_strict: bool) -> None:
-        super().__init__(_REPLAYED)
+    def __init__(self, units: int, is_strict: bool) -> None:
+        super().__init__(units)
+        self._units = units
         self._is_strict = is_strict
         self._recent: tuple[Traits, ...] = ()  # The end of the run.
         self._reads = self._writes = 0
 
     def copy(self) -> ReplayWatch:
-        twin = ReplayWatch(self._is_strict)
+        twin = ReplayWatch(self._units, self._is_strict)
         twin.absorb(self)
         return twin
 
@@ -39,7 +39,7 @@ class ReplayWatch(Watch):
         return True
 
     def check(self, traits: Traits) -> Violation | None:
-        if not self._writes or not traits.kinds & self._recent[-1].kinds & _REPLAYED:
+        if not self._writes or not traits.kinds & self._recent[-1].kinds & self._units:
             return None
         if traits.kinds & STORE or (self._writes | traits.writes) & (self._reads | traits.reads):
             return Violation(
@@ -48,10 +48,10 @@ class ReplayWatch(Watch):
         return None
 
     def advance(self, traits: Traits) -> None:
-        unit = traits.kinds & _REPLAYED
+        unit = traits.kinds & self._units
         continues = bool(self._recent and unit & self._recent[-1].kinds)
         self._recent = (*self._recent[1 - _LLVM_WINDOW :], traits) if continues else (traits,) if unit else ()
-        self.concerns = EVERYTHING if unit else _REPLAYED
+        self.concerns = EVERYTHING if unit else self._units
         if not (continues and self._is_strict):
             self._reads = self._writes = 0
         for member in self._recent:

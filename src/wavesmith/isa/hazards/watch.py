@@ -14,9 +14,13 @@ EVERYTHING: Final = -1
 # Fields of the immediate of s_waitcnt_depctr, which RDNA4 calls s_wait_alu. One that is all zeros waits in full.
 SA_SDST: Final = 0x0001  # For scalar instructions to write SGPRs.
 VA_VCC: Final = 0x0002  # For vector instructions to write VCC.
+VM_VSRC: Final = 0x001C  # For vector memory instructions to read their sources.
 VA_SDST: Final = 0x0E00  # For vector instructions to write other SGPRs.
 VA_VDST: Final = 0xF000  # For vector instructions to write VGPRs.
 NO_ALU_WAIT: Final = 0xFF9F
+NO_RDNA1_ALU_WAIT: Final = 0xFF1F  # It has one field fewer.
+
+FAULTY_BRANCH_DISTANCE: Final = 0x3F  # In dwords, on RDNA1.
 
 
 class Cure(Enum):
@@ -25,6 +29,10 @@ class Cure(Enum):
     VECTOR_NOP = "v_nop or another vector instruction"
     VECTOR_WORK = "a vector instruction other than v_nop"
     REWRITE_VCC = "s_mov_b64 vcc, vcc"
+    SCALAR_WORK = "a scalar ALU instruction"
+    SCALAR_WAIT = "s_waitcnt lgkmcnt(0)"
+    STORE_WAIT = "s_waitcnt_vscnt null, 0"
+    LONGER_BRANCH = "an s_nop within the branch's span"
 
 
 class Violation(NamedTuple):

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.isa.footprint import operand_dwords
+from wavesmith.isa.images import address_dwords, address_indices, has_dim, scattered_encoding
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction, Reference
+from wavesmith.isa.layouts import SDWA_DWORD
 from wavesmith.isa.legality import Violation, find_violation
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_OFF, ACCEPTS_SGPR, BRANCHES, IMMEDIATE, LANE_MASK, Opcode
-from wavesmith.isa.operands import CONSTANT_WIDTHS, LITERAL, NULL, OFF, VCC, VGPR0
+from wavesmith.isa.operands import CONSTANT_WIDTHS, INLINE_INVERSE_TWO_PI, LITERAL, NULL, OFF, VCC, VGPR0
 from wavesmith.isa.processors import Target
 from wavesmith.isa.syntax.constants import UnfitConstant, inline_code, literal_for, number_bits
+from wavesmith.isa.syntax.graphics import written_image_dwords
 from wavesmith.isa.syntax.modifiers import RESULT_BIT, resolve_bit_list, source_indices
 from wavesmith.isa.syntax.registers import ANY_SIZE, Register
 from wavesmith.isa.syntax.statement import Statement, WrittenOperand
@@ -87,7 +90,16 @@ class _Binder:
                 raise Mismatch(f"expected {wanted} with these operands", self.statement.end, progress)
         for name, value in written.items():
             # A short encoding has op_sel only as the .h of its registers.
-            is_lent = name == "op_sel" and not form.layout.name.startswith("VOP3")
+            is_lent = name == "op_sel" and not form.layout.name.startswith(("VOP3", "VINTERP"))
+            if (
+                name == "dst_sel"
+                and name not in form.modifiers
+                and "dst_unused" in form.modifiers
+                and value == SDWA_DWORD
+            ):
+                continue  # v_mac has no other choice.
+            if name == "offset" and not value and self.opcode.unit == "flat":
+                continue  # It may be written even where there is no field for it.
             if (name not in form.modifiers and name not in form.implied) or is_lent:
                 raise Mismatch(f"{self.opcode.name} cannot have {name} here", self.positions[name], _WRONG_ENCODING)
             self.modifiers[name] = resolve_bit_list(self.opcode, form, name, value) & ~form.implied.get(name, 0)
@@ -97,8 +109,12 @@ class _Binder:
         names = [operand.name for operand in operands]
         if self.opcode.unit == "smem" and "soffset" in names:
             self._split_scalar_offset(names.index("soffset"))
-        if self.opcode.operation == "s_endpgm" and [written.value for written in self.written] == [0]:
-            self.written.clear()
+        if self.opcode.unit == "image":
+            self._complete_addresses()
+        if self.opcode.unit == "export" and len(self.written) == len(operands):
+            self._enable_sources()
+        if "code" in self.form.modifiers and len(self.written) == 1 and isinstance(self.written[0].value, int):
+            self.modifiers["code"], self.positions["code"] = self.written[0].value, self.written.pop().position
         masks = [index for index, operand in enumerate(operands) if operand.dwords == LANE_MASK]
         if len(self.written) + len(masks) == len(operands) and not self.form.layout.name.startswith("VOP3"):
             for index in masks:
@@ -106,7 +122,40 @@ class _Binder:
         if len(self.written) != len(operands):
             count = len(operands)
             position = self.written[count].position if len(self.written) > count else self.statement.end
+            count -= len(address_indices(self.opcode)) - 1 if self.opcode.unit == "image" else 0
             raise Mismatch(f"{self.opcode.name} takes {count} operand{'s' * (count != 1)}", position, _WRONG_COUNT)
+
+    def _complete_addresses(self) -> None:
+        opcode, written, count = self.opcode, self.written, self.statement.addresses
+        if "dim" in self.form.modifiers and "dim" not in self.modifiers:
+            raise Mismatch("expected dim", self.statement.end)
+        if len(written) < 2:
+            return
+        dwords = address_dwords(opcode, self.modifiers)
+        places = len(address_indices(opcode))
+        wanted = scattered_encoding(opcode, dwords) if count > 1 else next(iter(opcode.encodings))
+        if self.form.layout.name != wanted or count > places:
+            raise Mismatch(
+                f"with this dim and a16, the address has {dwords} dwords", written[1].position, _WRONG_ENCODING
+            )
+        written[1 + count : 1 + count] = [WrittenOperand(Register(OFF, ANY_SIZE), written[1].position)] * (
+            places - count
+        )
+        address = written[1].value
+        if not has_dim(opcode) and isinstance(address, Register) and address.dwords not in (ANY_SIZE, dwords):
+            self.modifiers["vaddr_dwords"], self.positions["vaddr_dwords"] = address.dwords, written[1].position
+
+    def _enable_sources(self) -> None:
+        """With compr, assembly names each of the two sources twice."""
+        written = self.written
+        channels = [1, 2, 4, 8]
+        if self.modifiers.get("compr"):
+            written[2:] = [written[3], *[WrittenOperand(Register(OFF, ANY_SIZE), written[4].position)] * 2]
+            channels = [0b0011, 0b1100, 0, 0]
+        used = (
+            bits for bits, source in zip(channels, written[1:], strict=True) if source.value != Register(OFF, ANY_SIZE)
+        )
+        self.modifiers["en"] = sum(used)
 
     def _split_scalar_offset(self, index: int) -> None:
         """SMEM writes its immediate offset where the SGPR would be if it has none, and prefetches write both."""
@@ -120,7 +169,8 @@ class _Binder:
         if isinstance(offset.value, int):
             if "offset" in self.modifiers or "offset" not in self.form.modifiers:
                 raise Mismatch("expected a scalar register", offset.position, _WRONG_ENCODING)
-            self.modifiers["offset"], self.positions["offset"] = offset.value, offset.position
+            self.modifiers["offset"] = offset.value * self.form.modifiers["offset"].scale
+            self.positions["offset"] = offset.position
             written[index : index + 1] = (
                 [] if is_prefetch else [WrittenOperand(Register(OFF, ANY_SIZE), offset.position)]
             )
@@ -175,6 +225,10 @@ class _Binder:
         else:
             self._set_source_modifiers(index, written)
         code = inline_code(number, bits, operand_type)
+        if code == INLINE_INVERSE_TWO_PI and not self.target.processor.has_inverse_two_pi:
+            code = None
+        if isinstance(number, int) and number > 64 and operand_type == "f16" and "SOPC" in self.opcode.encodings:
+            code = None  # Either way is right, and this is llvm-mc's.
         if code is not None and may_be_inline:
             return code
         self._set_literal(literal_for(number, bits, operand_type), written.position)
@@ -215,7 +269,8 @@ class _Binder:
             register = written.value
             if isinstance(register, Register) and register.dwords != ANY_SIZE:
                 dwords = operand_dwords(self.instruction, index, self.target.wave_size)
-                if dwords not in (0, register.dwords):
+                sizes = written_image_dwords(self.instruction, index) if self.opcode.unit == "image" else (dwords,)
+                if dwords and register.dwords not in sizes:
                     name = self.opcode.operands[index].name
                     raise Mismatch(
                         f"{name} must be {32 * dwords} bits wide, not {32 * register.dwords}", written.position

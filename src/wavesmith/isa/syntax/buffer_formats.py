@@ -11,25 +11,40 @@ from wavesmith.isa.syntax.scanner import Scanner
 _INTEGERS: Final = "UNORM SNORM USCALED SSCALED UINT SINT"
 _ALL: Final = _INTEGERS + " FLOAT"
 _WIDE: Final = "UINT SINT FLOAT"
-# The sizes of the components, in the order of their numbers, with the kinds of number that RDNA3 has for each.
+# The sizes of the components, in the order of their numbers, with the kinds of number that RDNA has for each.
 _COMPONENTS: Final = {
-    "8": _INTEGERS, "16": _ALL, "8_8": _INTEGERS, "32": _WIDE, "16_16": _ALL, "10_11_11": "FLOAT", "11_11_10": "FLOAT",
-    "10_10_10_2": "UNORM SNORM UINT SINT", "2_10_10_10": _INTEGERS, "8_8_8_8": _INTEGERS, "32_32": _WIDE,
-    "16_16_16_16": _ALL, "32_32_32": _WIDE, "32_32_32_32": _WIDE,
+    "8": _INTEGERS, "16": _ALL, "8_8": _INTEGERS, "32": _WIDE, "16_16": _ALL, "10_11_11": _ALL, "11_11_10": _ALL,
+    "10_10_10_2": _INTEGERS, "2_10_10_10": _INTEGERS, "8_8_8_8": _INTEGERS, "32_32": _WIDE, "16_16_16_16": _ALL,
+    "32_32_32": _WIDE, "32_32_32_32": _WIDE,
 }  # fmt: skip
-_UNIFIED: Final = [
-    "BUF_FMT_INVALID",
-    *(f"BUF_FMT_{sizes}_{kind}" for sizes, kinds in _COMPONENTS.items() for kind in kinds.split()),
-]
+_GFX11_COMPONENTS: Final = _COMPONENTS | {
+    "10_11_11": "FLOAT",
+    "11_11_10": "FLOAT",
+    "10_10_10_2": "UNORM SNORM UINT SINT",
+}
+_UNIFIED: Final = {
+    architecture: [
+        "BUF_FMT_INVALID",
+        *(f"BUF_FMT_{sizes}_{kind}" for sizes, kinds in components.items() for kind in kinds.split()),
+    ]
+    for architecture, components in {
+        "gfx10": _COMPONENTS,
+        "gfx11": _GFX11_COMPONENTS,
+        "gfx12": _GFX11_COMPONENTS,
+    }.items()
+}
 _DATA: Final = [f"BUF_DATA_FORMAT_{sizes}" for sizes in ("INVALID", *_COMPONENTS, "RESERVED_15")]
-_NUMBER: Final = [f"BUF_NUM_FORMAT_{kind}" for kind in (*_INTEGERS.split(), "RESERVED_6", "FLOAT")]
-_HAS_UNIFIED_FORMATS: Final = ("gfx11", "gfx12")
+
+
+def _number_formats(architecture: str) -> list[str]:
+    sixth = "SNORM_OGL" if architecture in ("gfx6", "gfx7") else "RESERVED_6"
+    return [f"BUF_NUM_FORMAT_{kind}" for kind in (*_INTEGERS.split(), sixth, "FLOAT")]
 
 
 def format_buffer_format(value: int, architecture: str) -> str:
-    if architecture not in _HAS_UNIFIED_FORMATS:
-        return f"[{_DATA[value & 15]},{_NUMBER[value >> 4]}]"
-    return f"[{_UNIFIED[value]}]" if value < len(_UNIFIED) else str(value)
+    if architecture not in _UNIFIED:
+        return f"[{_DATA[value & 15]},{_number_formats(architecture)[value >> 4]}]"
+    return f"[{_UNIFIED[architecture][value]}]" if value < len(_UNIFIED[architecture]) else str(value)
 
 
 def parse_buffer_format(scanner: Scanner, architecture: str, symbols: Mapping[str, int]) -> int:
@@ -41,12 +56,31 @@ def parse_buffer_format(scanner: Scanner, architecture: str, symbols: Mapping[st
         names.append(scanner.take())
     scanner.expect("]")
     data = [_DATA.index(name) for name in names if name in _DATA]
-    number = [_NUMBER.index(name) for name in names if name in _NUMBER]
+    kinds = _number_formats(architecture)
+    number = [kinds.index(name) for name in names if name in kinds]
     if len(data) <= 1 and len(number) <= 1 and len(data + number) == len(names):
         sizes, kind = data[0] if data else 1, number[0] if number else 0
-        if architecture not in _HAS_UNIFIED_FORMATS:
+        if architecture not in _UNIFIED:
             return sizes | kind << 4
-        names = [_DATA[sizes].replace("DATA_FORMAT", "FMT") + _NUMBER[kind].removeprefix("BUF_NUM_FORMAT")]
-    if architecture not in _HAS_UNIFIED_FORMATS or len(names) > 1 or names[0] not in _UNIFIED:
+        names = [_DATA[sizes].replace("DATA_FORMAT", "FMT") + kinds[kind].removeprefix("BUF_NUM_FORMAT")]
+        names = ["BUF_FMT_INVALID"] if names == ["BUF_FMT_INVALID_UNORM"] else names
+    if len(names) > 1 or names[0] not in _UNIFIED.get(architecture, ()):
         raise scanner.error("this processor has no such buffer format", start)
-    return _UNIFIED.index(names[0])
+    return _UNIFIED[architecture].index(names[0])
+
+
+def parse_early_format(scanner: Scanner, architecture: str, symbols: Mapping[str, int]) -> int:
+    """format:N, or before RDNA dfmt:N and nfmt:N, of which either may be left out."""
+    if architecture in _UNIFIED:
+        scanner.expect("format")
+        scanner.expect(":")
+        return parse_buffer_format(scanner, architecture, symbols)
+    limits, parts = {"dfmt": 15, "nfmt": 7}, {"dfmt": 1, "nfmt": 0}
+    if scanner.token not in limits:
+        raise scanner.unexpected("dfmt or nfmt")
+    while scanner.token in limits and scanner.peek() == ":":
+        name = scanner.take()
+        scanner.expect(":")
+        parts[name] = parse_bounded(scanner, symbols, 0, limits.pop(name), name)
+        scanner.accept(",")
+    return parts["dfmt"] | parts["nfmt"] << 4

@@ -8,6 +8,7 @@ from typing import Final
 
 from wavesmith.isa.dpp import dpp_control_names
 from wavesmith.isa.form import Form
+from wavesmith.isa.images import DIMENSIONS
 from wavesmith.isa.opcode import LOADS, MATRIX, READS_RESULT, STORES, Opcode
 from wavesmith.isa.syntax.buffer_formats import format_buffer_format, parse_buffer_format
 from wavesmith.isa.syntax.expressions import parse_bounded, parse_integer
@@ -18,16 +19,21 @@ RESULT_BIT: Final = 3  # Of op_sel.
 
 # LLVM's assembler insists on this order.
 _ORDER: Final = (
-    "format", "idxen", "offen", "offset", "offset0", "offset1", "gds", "glc", "slc", "dlc", "scc", "sc0", "nt", "sc1",
-    "th", "scope", "lds", "bitop3", "op_sel", "op_sel_hi", "index_key", "neg_lo", "neg_hi", "cbsz", "abid", "blgp",
+    "dmask", "dim", "unorm", "format", "idxen", "offen", "addr64", "offset", "offset0", "offset1", "gds", "glc", "slc",
+    "dlc", "scc", "sc0", "nt", "sc1", "th", "scope", "lds", "r128", "a16", "tfe", "lwe", "da", "d16", "done", "compr",
+    "vm", "row_en", "high", "bitop3", "op_sel", "op_sel_hi", "index_key", "neg_lo", "neg_hi", "cbsz", "abid", "blgp",
     "neg", "byte_sel", "clamp", "omod", "dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp8", "dpp_ctrl", "row_mask",
-    "bank_mask", "bound_ctrl", "fi",
+    "bank_mask", "bound_ctrl", "fi", "wait_exp", "wait_vdst", "wait_vm_vsrc",
 )  # fmt: skip
-_FLAGS: Final = ("idxen", "offen", "gds", "glc", "slc", "dlc", "scc", "sc0", "nt", "sc1", "lds", "clamp")
+_FLAGS: Final = frozenset((
+    "idxen", "offen", "addr64", "gds", "glc", "slc", "dlc", "scc", "sc0", "nt", "sc1", "lds", "clamp", "unorm", "r128",
+    "a16", "tfe", "lwe", "da", "d16", "done", "compr", "vm", "row_en", "high",
+))  # fmt: skip
 _NUMBERS: Final = (
     "offset0", "offset1", "bitop3", "index_key", "cbsz", "abid", "blgp", "byte_sel", "row_mask", "bank_mask", "fi",
+    "dmask", "wait_exp", "wait_vdst", "wait_vm_vsrc",
 )  # fmt: skip
-_HEXADECIMAL: Final = ("bitop3", "row_mask", "bank_mask")
+_HEXADECIMAL: Final = ("bitop3", "row_mask", "bank_mask", "dmask")
 _BIT_LISTS: Final = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "neg")
 _PARTS: Final = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD")
 _CHOICES: Final = {
@@ -36,9 +42,13 @@ _CHOICES: Final = {
     "src1_sel": _PARTS,
     "dst_unused": ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"),
     "scope": ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"),
+    "dim": tuple(f"SQ_RSRC_IMG_{dimension.name}" for dimension in DIMENSIONS),
 }
+_SYNONYMS: Final = {"wait_va_vdst": "wait_vdst", "inst_offset": "offset"}
 _OUTPUT_SCALES: Final = ("mul:1", "mul:2", "mul:4", "div:2")
-_ALWAYS_PRINTED: Final = ("dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp8", "dpp_ctrl", "row_mask", "bank_mask")
+_ALWAYS_PRINTED: Final = (
+    "dst_sel", "dst_unused", "src0_sel", "src1_sel", "dpp8", "dpp_ctrl", "row_mask", "bank_mask", "dim",
+)  # fmt: skip
 _DPP_CONTROLS: Final = (
     "quad_perm", "row_shl", "row_shr", "row_ror", "row_mirror", "row_half_mirror", "row_share", "row_xmask",
     "row_bcast", "row_newbcast", "wave_shl", "wave_rol", "wave_shr", "wave_ror",
@@ -60,8 +70,8 @@ def source_indices(opcode: Opcode) -> list[int]:
 
 def _list_length(opcode: Opcode, form: Form, name: str) -> int:
     """The entries for sources in a list such as op_sel:[0,1,0]. In VOP3 one more follows for the result."""
-    if opcode.flags & READS_RESULT and "VOP2" in opcode.encodings:
-        return 3  # The addend has an entry, which is not encoded.
+    if (opcode.flags & READS_RESULT and "VOP2" in opcode.encodings) or "VOP3I" in opcode.encodings:
+        return 3  # The addend has an entry, which is not encoded, and so has an attribute.
     return max(len(source_indices(opcode)), (form.modifiers[name].value_mask & 7).bit_length())
 
 
@@ -94,10 +104,14 @@ def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], arch
             words.append(dpp_control_names(architecture).get(value, f"dpp_ctrl:{value:#x}"))
         elif name == "th":
             words.append(f"th:{_format_temporal_hint(opcode, value, modifiers.get('scope', 0))}")
+        elif name == "wait_vdst" and architecture == "gfx12":
+            words.append(f"wait_va_vdst:{value}")
         else:
             words.append(f"{name}:{_format_value(opcode, form, name, value, architecture)}")
     if "_store_lds_" in opcode.operation:  # Here alone, lds comes before the cache bits.
         words.insert(int(words[0].startswith("offset")), words.pop())
+    if form.layout.name in ("VOP3I", "VINTERP"):  # And here op_sel comes after clamp.
+        words.sort(key=lambda word: word.startswith(("op_sel", "wait")))
     return words
 
 
@@ -130,6 +144,8 @@ def starts_modifier(scanner: Scanner) -> bool:
     token = scanner.token
     if token == "scc" and scanner.peek(-1) == ",":
         return False  # The condition code, not the cache bit.
+    if token == "a16" and (scanner.peek(-1) == "," or scanner.peek() == "," or scanner.position == 1):
+        return False  # The AGPR.
     is_flag = token.removeprefix("no") in _FLAGS or token in ("row_mirror", "row_half_mirror")
     return token.isidentifier() and (scanner.peek() == ":" or (is_flag and scanner.peek() != "@"))
 
@@ -138,6 +154,7 @@ def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols:
     """The name and value. A bit list comes back with a 1 above its last entry; see `resolve_bit_list`."""
     start = scanner.position
     name = scanner.take()
+    name = _SYNONYMS.get(name, name)
     if name in _FLAGS or name.removeprefix("no") in _FLAGS:
         return name.removeprefix("no"), int(name in _FLAGS)
     if name in _DPP_CONTROLS:
@@ -150,6 +167,8 @@ def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols:
     if name in _BIT_LISTS:
         bits = _parse_list(scanner, symbols, 1, range(1, 5))
         return name, sum(bit << index for index, bit in enumerate([*bits, 1]))
+    if name == "dim" and f"SQ_RSRC_IMG_{scanner.token}" in _CHOICES[name]:
+        return name, _CHOICES[name].index(f"SQ_RSRC_IMG_{scanner.take()}")
     if name in _CHOICES:
         choices = _CHOICES[name]
         return name, scanner.choose({choice: value for value, choice in enumerate(choices)}, " or ".join(choices))

@@ -6,14 +6,17 @@ import re
 from typing import Final
 
 from wavesmith.isa.instruction import Instruction
-from wavesmith.isa.operands import AGPR0, INLINE_INVERSE_TWO_PI, LITERAL, VGPR0, is_inline_constant
+from wavesmith.isa.opcode import LANE_MASK
+from wavesmith.isa.operands import AGPR0, INLINE_INVERSE_TWO_PI, LITERAL, VCC, VGPR0, is_inline_constant
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.constants import format_double, reads_as_inline
+from wavesmith.isa.syntax.graphics import written_image_dwords
 from wavesmith.isa.syntax.modifiers import source_indices
 
 # Without v0.l and v0.h, LLVM has op_sel for only some 16-bit opcodes, and lacks two opcodes altogether.
 _PLAIN_OP_SEL: Final = re.compile(
-    r"v_(mad|fma_|min3|max3|med3|minmax|maxmin|minimum|maximum|div_fixup|add_nc|sub_nc|pack|cvt_pk_norm|dot2|cvt_pk_.f8)"
+    r"v_(mad|fma_|min3|max3|med3|minmax|maxmin|minimum|maximum|div_fixup|add_nc|sub_nc|pack|cvt_pk_norm|dot2|cvt_pk_.f8"
+    r"|interp)"
 )
 _ONLY_WITH_HALVES: Final = ("v_mov_b16", "v_swap_b16")
 _INTEGER_READ_AS_F16: Final = re.compile(r"v_(ldexp_f16|cmpx?_class_f16|cvt_pk_f32_)")
@@ -31,7 +34,17 @@ def is_beyond_llvm(instruction: Instruction, processor: Processor) -> bool:
     if opcode.unit in ("salu", "valu"):
         if not reads_register_halves(processor) and _needs_halves(instruction):
             return True
+        if instruction.encoding == "VOP2_SDWA" and opcode.operands[-1].dwords == LANE_MASK:
+            sources = instruction.operands[-3:-1]
+            if VCC in sources and max(sources) < VGPR0:
+                return True  # It counts vcc_lo and the carry as two places on the constant bus.
         return any(_is_awkward_source(instruction, index, bit) for bit, index in enumerate(source_indices(opcode)))
+    if opcode.unit == "image" and "gather4" in opcode.operation and written_image_dwords(instruction, 0)[0] == 3:
+        return True  # It has no such size for d16 with tfe.
+    if opcode.unit == "export":
+        return bool(modifiers.get("compr")) and modifiers.get("en", 0) not in (0, 0b0011, 0b1100, 0b1111)
+    if instruction.encoding == "SMEM_LITERAL":
+        return modifiers.get("offset", 0) < 0x400  # It takes the short form for what fits.
     if opcode.operation.endswith("_rtn") and modifiers.get("th") == 2 and modifiers.get("scope") == 3:
         return True  # It takes TH_ATOMIC_NT_RETURN at system scope for a misspelt bypass.
     return (

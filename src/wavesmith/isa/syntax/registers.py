@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Final, NamedTuple
 
 from wavesmith.isa import operands as codes
@@ -26,6 +25,7 @@ _SOURCES: Final = {
     "src_vccz": codes.VCCZ,
     "src_execz": codes.EXECZ,
     "src_scc": codes.SCC,
+    "src_lds_direct": codes.LDS_DIRECT,
 }
 
 
@@ -35,11 +35,24 @@ class Register(NamedTuple):
     half: str = ""  # ".l" or ".h"
 
 
-@cache
-def _named_registers(sgprs: int) -> dict[str, Register]:
+_names: Final[dict[str, tuple[dict[str, Register], dict[Register, str]]]] = {}  # By processor, in both directions.
+
+
+def _name_tables(processor: Processor) -> tuple[dict[str, Register], dict[Register, str]]:
+    if processor.name not in _names:
+        registers = _list_registers(processor)
+        _names[processor.name] = registers, {register: name for name, register in registers.items()}
+    return _names[processor.name]
+
+
+def _list_registers(processor: Processor) -> dict[str, Register]:
     pairs = {"vcc": codes.VCC, "exec": codes.EXEC}
-    if sgprs < codes.VCC:
-        pairs |= {"flat_scratch": 102, "xnack_mask": 104}
+    if processor.flat_scratch is not None:
+        pairs["flat_scratch"] = processor.flat_scratch
+        if processor.has_xnack:
+            pairs["xnack_mask"] = processor.flat_scratch + 2
+    if processor.has_trap_address_registers:
+        pairs |= {"tba": codes.TTMP0, "tma": codes.TTMP0 + 2}
     names = {"m0": Register(codes.M0, 1), "null": Register(codes.NULL, ANY_SIZE), "off": Register(codes.OFF, ANY_SIZE)}
     for name, code in pairs.items():
         names |= {name: Register(code, 2), f"{name}_lo": Register(code, 1), f"{name}_hi": Register(code + 1, 1)}
@@ -48,9 +61,12 @@ def _named_registers(sgprs: int) -> dict[str, Register]:
     return names
 
 
-@cache
-def _register_names(sgprs: int) -> dict[Register, str]:
-    return {register: name for name, register in _named_registers(sgprs).items()}
+def _named_registers(processor: Processor) -> dict[str, Register]:
+    return _name_tables(processor)[0]
+
+
+def _first_code(file: str, processor: Processor) -> int:
+    return processor.first_ttmp if file == "ttmp" else _FILES[file]
 
 
 def format_register(code: int, dwords: int, processor: Processor) -> str:
@@ -58,15 +74,15 @@ def format_register(code: int, dwords: int, processor: Processor) -> str:
         file = "a" if code >= codes.AGPR0 else "v"
     elif 0 <= code < processor.sgprs:
         file = "s"
-    elif codes.TTMP0 <= code < codes.M0:
+    elif processor.first_ttmp <= code < codes.M0:
         file = "ttmp"
     else:
-        names = _register_names(processor.sgprs)
+        names = _name_tables(processor)[1]
         # A register that does not exist at this size is still shown, for the sake of error messages.
         return (
             names.get(Register(code, dwords)) or names.get(Register(code, ANY_SIZE)) or f"s[{code}:{code + dwords - 1}]"
         )
-    first = code - _FILES[file]
+    first = code - _first_code(file, processor)
     return f"{file}{first}" if dwords <= 1 else f"{file}[{first}:{first + dwords - 1}]"
 
 
@@ -74,7 +90,7 @@ def starts_register(scanner: Scanner, processor: Processor, distance: int = 0) -
     token, following = scanner.peek(distance), scanner.peek(distance + 1)
     if token == "[" or (token in _FILES and following == "["):
         return True
-    return following != "@" and (token in _named_registers(processor.sgprs) or _NUMBERED.fullmatch(token) is not None)
+    return following != "@" and (token in _named_registers(processor) or _NUMBERED.fullmatch(token) is not None)
 
 
 def parse_register(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> Register:
@@ -88,8 +104,8 @@ def _parse_name(scanner: Scanner, processor: Processor, symbols: Mapping[str, in
     if scanner.token == "[" or not starts_register(scanner, processor):
         raise scanner.unexpected("a register")
     token = scanner.take()
-    if token in _named_registers(processor.sgprs):
-        return _named_registers(processor.sgprs)[token]
+    if token in _named_registers(processor):
+        return _named_registers(processor)[token]
     match = _NUMBERED.fullmatch(token)
     if match is not None:
         file, first, last, half = match[1], int(match[2]), int(match[2]), match[3] or ""
@@ -101,10 +117,10 @@ def _parse_name(scanner: Scanner, processor: Processor, symbols: Mapping[str, in
             last = parse_bounded(scanner, symbols, first, 255, "the last register's number")
         scanner.expect("]")
         half = scanner.take() if scanner.token in (".l", ".h") else ""
-    count = {"s": processor.sgprs, "ttmp": codes.M0 - codes.TTMP0}.get(file, 256)
+    count = {"s": processor.sgprs, "ttmp": codes.M0 - processor.first_ttmp}.get(file, 256)
     if last >= count or (_FILES[file] == codes.AGPR0 and not processor.has_agprs):
         raise scanner.error(f"{processor.name} has no register {file}{last}", start)
-    return Register(_FILES[file] + first, last - first + 1, half)
+    return Register(_first_code(file, processor) + first, last - first + 1, half)
 
 
 def _parse_list(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> Register:

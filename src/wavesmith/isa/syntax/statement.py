@@ -6,10 +6,13 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
+from wavesmith.isa.images import has_dim
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.opcode import BRANCHES, Opcode
 from wavesmith.isa.processors import Processor
+from wavesmith.isa.syntax.buffer_formats import parse_early_format
 from wavesmith.isa.syntax.expressions import parse_expression, parse_primary
+from wavesmith.isa.syntax.graphics import parse_graphics_immediate
 from wavesmith.isa.syntax.immediates import MICROCODE_VERSIONS, parse_symbolic_immediate
 from wavesmith.isa.syntax.modifiers import parse_modifier, starts_modifier
 from wavesmith.isa.syntax.registers import Register, parse_register, starts_register
@@ -17,6 +20,7 @@ from wavesmith.isa.syntax.scanner import END, Scanner
 
 _FLOAT: Final = re.compile(r"([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 _HEXADECIMAL_FLOAT: Final = re.compile(r"0[xX][0-9a-fA-F]+\.?[0-9a-fA-F]*[pP][-+]?[0-9]{1,3}")
+_EARLY_FORMATS: Final = ("format", "dfmt", "nfmt")
 _WRAPPERS: Final = ("neg", "abs", "sext", "lit")  # From the outermost inwards.
 
 
@@ -41,15 +45,39 @@ class Statement:
         self._symbols = {**MICROCODE_VERSIONS, **symbols} if opcode.operation == "s_version" else symbols
         self.start = scanner.position - 1
         self.operands: list[WrittenOperand] = []
+        self._has_early_format = False
+        self.addresses = 1  # How many of the operands make up the address of an image instruction.
         self.modifiers: dict[str, int] = {}
         self.modifier_positions: dict[str, int] = {}
         while scanner.token not in (END, "::"):
-            if self.modifiers or (opcode.unit not in ("salu", "control") and starts_modifier(scanner)):
+            if scanner.token in _EARLY_FORMATS and scanner.peek() == ":" and len(self.operands) == 3:
+                self._read_early_format()
+            elif len(self.modifiers) > self._has_early_format or (
+                opcode.unit not in ("salu", "control") and starts_modifier(scanner)
+            ):
                 self._read_modifier()
+            elif scanner.token == "[" and opcode.unit == "image" and len(self.operands) == 1 and has_dim(opcode):
+                self._read_scattered_addresses()
             else:
                 self.operands.append(self._read_operand())
             scanner.accept(",")
         self.end = scanner.position
+
+    def _read_early_format(self) -> None:
+        """Older assembly has a typed access's format before its last operand."""
+        position = self._scanner.position
+        if self.modifiers:
+            raise self._scanner.error("the format is given twice" if self._has_early_format else "expected an operand")
+        self.modifiers["format"] = parse_early_format(self._scanner, self._processor.architecture, self._symbols)
+        self.modifier_positions["format"] = position
+        self._has_early_format = True
+
+    def _read_scattered_addresses(self) -> None:
+        scanner = self._scanner
+        while scanner.accept("," if len(self.operands) > 1 else "["):
+            self.operands.append(self._read_operand())
+        scanner.expect("]")
+        self.addresses = len(self.operands) - 1
 
     def _read_modifier(self) -> None:
         position = self._scanner.position
@@ -62,9 +90,9 @@ class Statement:
     def _read_operand(self) -> WrittenOperand:
         scanner = self._scanner
         position = scanner.position
-        immediate = parse_symbolic_immediate(
-            scanner, self._opcode.operation, self._processor.architecture, self._symbols
-        )
+        immediate = parse_symbolic_immediate(scanner, self._opcode.operation, self._processor, self._symbols)
+        if immediate is None:
+            immediate = parse_graphics_immediate(scanner, self._opcode, len(self.operands), self._processor)
         if immediate is not None:
             return WrittenOperand(immediate, position)
         if self._opcode.flags & BRANCHES and len(self.operands) == len(self._opcode.operands) - 1:

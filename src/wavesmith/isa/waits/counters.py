@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Final, NamedTuple
 
@@ -11,6 +12,7 @@ from wavesmith.isa.opcode import LOADS, STORES, Opcode
 from wavesmith.isa.operands import NULL
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import opcode_table
+from wavesmith.isa.traits import EXEC_PAIR, INTERPOLATES, STORE, VECTORS, WAIT, Traits
 
 # For each counter that it names, the most instructions that a wait leaves outstanding.
 Wait = dict[str, int]
@@ -22,6 +24,8 @@ class Stream(NamedTuple):
     number: int
     counter: str
     is_ordered: bool = True
+    # If it counts the reading of sources, not the arrival of results: those that may not be overwritten meanwhile.
+    holds: Callable[[Traits], int] | None = None
 
 
 class WaitForm(NamedTuple):
@@ -48,17 +52,38 @@ def _alone(operation: str, counter: str) -> WaitForm:
     return WaitForm(operation, {counter: _bits(0, 6)})
 
 
-def _gfx9() -> WaitRules:
-    vector, lds = Stream(0, "vmcnt"), Stream(1, "lgkmcnt")
-    scalar, message = Stream(2, "lgkmcnt", False), Stream(3, "lgkmcnt", False)
+def _stored_data(traits: Traits) -> int:
+    return traits.operand("vdata") if traits.kinds & STORE else 0
+
+
+def _lanes_sent(traits: Traits) -> int:
+    return traits.reads & (VECTORS | EXEC_PAIR)
+
+
+# Exports keep their order only within a type.
+_EXPORTS: Final = {
+    f"{kind} export": (Stream(number, "expcnt", holds=_lanes_sent),)
+    for number, kind in enumerate(("colour", "position", "parameter"), 8)
+}
+_GDS: Final = (Stream(11, "lgkmcnt"), Stream(12, "expcnt", holds=_lanes_sent))
+_LDS_DIRECT: Final = (Stream(7, "expcnt"),)
+STREAM_COUNT: Final = 13
+
+
+def _gcn(vector_bits: tuple[int, ...], holds_store_data: bool = False) -> WaitRules:
+    vector: tuple[Stream, ...] = (Stream(0, "vmcnt"),)
+    if holds_store_data:
+        vector += (Stream(7, "expcnt", holds=_stored_data),)
+    lds, scalar, message = Stream(1, "lgkmcnt"), Stream(2, "lgkmcnt", False), Stream(3, "lgkmcnt", False)
     # The half of a flat access that has no lanes to serve reports at once, ahead of older instructions.
     flat = (Stream(4, "vmcnt", False), Stream(5, "lgkmcnt", False))
-    fields = {"vmcnt": _bits(0, 4) + _bits(14, 2), "expcnt": _bits(4, 3), "lgkmcnt": _bits(8, 4)}
+    fields = {"vmcnt": vector_bits, "expcnt": _bits(4, 3), "lgkmcnt": _bits(8, 4)}
     return WaitRules(
-        limits={"vmcnt": 63, "expcnt": 7, "lgkmcnt": 15},
+        limits={counter: (1 << len(bits)) - 1 for counter, bits in fields.items()},
         streams={
-            "load": (vector,), "store": (vector,), "write back": (Stream(6, "vmcnt", False),), "flat load": flat,
-            "flat store": flat, "lds": (lds,), "scalar": (scalar,), "message": (message,),
+            "load": vector, "sample": vector, "store": vector, "write back": (Stream(6, "vmcnt", False),),
+            "flat load": flat, "flat store": flat, "lds": (lds,), "scalar": (scalar,), "message": (message,),
+            "gds": _GDS, **_EXPORTS,
         },
         forms=(WaitForm("s_waitcnt", fields),),
         # A load that was still on its way would put stale data back in the cache.
@@ -66,16 +91,21 @@ def _gfx9() -> WaitRules:
     )  # fmt: skip
 
 
-def _gfx11() -> WaitRules:
+def _draining_at_barriers(rules: WaitRules) -> WaitRules:
+    """A wave that stops at a barrier here cannot be called back to replay an access."""
+    return rules._replace(drained_by=(*rules.drained_by, ("s_barrier", tuple(rules.limits))))
+
+
+def _rdna(fields: dict[str, tuple[int, ...]]) -> WaitRules:
     load, store, lds = Stream(0, "vmcnt"), Stream(1, "vscnt"), Stream(2, "lgkmcnt")
     scalar, message = Stream(3, "lgkmcnt", False), Stream(4, "lgkmcnt", False)
     limits = {"vmcnt": 63, "expcnt": 7, "lgkmcnt": 63, "vscnt": 63}
-    fields = {"vmcnt": _bits(10, 6), "expcnt": _bits(0, 3), "lgkmcnt": _bits(4, 6)}
     return WaitRules(
         limits=limits,
         streams={
-            "load": (load,), "store": (store,), "flat load": (load, lds), "flat store": (store, lds), "lds": (lds,),
-            "scalar": (scalar,), "message": (message,),
+            "load": (load,), "sample": (load,), "ray": (load,), "store": (store,), "flat load": (load, lds),
+            "flat store": (store, lds), "lds": (lds,), "scalar": (scalar,), "message": (message,),
+            "lds direct": _LDS_DIRECT, "gds": _GDS, **_EXPORTS,
         },
         forms=(WaitForm("s_waitcnt", fields), *(_alone(f"s_waitcnt_{counter}", counter) for counter in limits)),
         store_counter="vscnt",
@@ -97,7 +127,7 @@ def _gfx12() -> WaitRules:
             "load": (load,), "store": (store,), "invalidate": (load,), "write back": (store,),
             "flat load": (load, lds), "flat store": (store, lds), "lds": (lds,), "scalar": (scalar,),
             "message": (message,), "sample": (Stream(5, "samplecnt"),), "ray": (Stream(6, "bvhcnt"),),
-            "export": (Stream(7, "expcnt", False),),
+            "lds direct": _LDS_DIRECT, **_EXPORTS,
         },
         forms=(*(_alone(f"s_wait_{counter}", counter) for counter in limits), *pairs),
         store_counter="storecnt",
@@ -105,40 +135,70 @@ def _gfx12() -> WaitRules:
     )  # fmt: skip
 
 
-STREAM_COUNT: Final = 8
-_GFX9: Final = _gfx9()
-_RULES: Final = {
-    # A wave that stops at a barrier here cannot be called back to replay an access.
-    "gfx9": _GFX9._replace(drained_by=(*_GFX9.drained_by, ("s_barrier", ("vmcnt", "lgkmcnt")))),
-    "gfx90a": _GFX9,
-    "gfx942": _GFX9,
-    "gfx11": _gfx11(),
+_SHORT_VMCNT: Final = _bits(0, 4)
+_LONG_VMCNT: Final = _SHORT_VMCNT + _bits(14, 2)
+_GFX7: Final = _draining_at_barriers(_gcn(_SHORT_VMCNT))
+_GFX90A: Final = _gcn(_LONG_VMCNT)
+WAIT_RULES: Final = {
+    "gfx6": _draining_at_barriers(_gcn(_SHORT_VMCNT, holds_store_data=True)),
+    "gfx7": _GFX7,
+    "gfx8": _GFX7,
+    "gfx9": _draining_at_barriers(_GFX90A),
+    "gfx90a": _GFX90A,
+    "gfx942": _GFX90A,
+    "gfx10": _rdna({"vmcnt": _LONG_VMCNT, "expcnt": _bits(4, 3), "lgkmcnt": _bits(8, 6)}),
+    "gfx11": _rdna({"vmcnt": _bits(10, 6), "expcnt": _bits(0, 3), "lgkmcnt": _bits(4, 6)}),
     "gfx12": _gfx12(),
 }
 
 
 def wait_rules(processor: Processor) -> WaitRules:
-    return _RULES[processor.architecture]
+    return WAIT_RULES[processor.architecture]
+
+
+def checked_wait_rules(processor: Processor) -> WaitRules:
+    """Before gfx9, flat instructions serve global memory too, and only their compiler knows which can reach LDS."""
+    rules = wait_rules(processor)
+    if rules is not _GFX7:
+        return rules
+    return rules._replace(streams=rules.streams | dict.fromkeys(("flat load", "flat store"), rules.streams["load"]))
 
 
 _traffic: Final[dict[Opcode, str]] = {}
+_FIRST_POSITION: Final = 12  # Of the targets of an export.
+_FIRST_PARAMETER: Final = 32
 
 
-def traffic_of(opcode: Opcode) -> str:
-    """What a memory instruction or a message counts as."""
-    return _traffic.get(opcode) or _traffic.setdefault(opcode, _classify(opcode))
+def traffic_of(instruction: Instruction) -> str:
+    """What a memory instruction, an export or a message counts as."""
+    opcode = instruction.opcode
+    traffic = _traffic.get(opcode) or _traffic.setdefault(opcode, _classify(opcode))
+    if traffic == "export":
+        target = instruction.operands[0]
+        kind = "colour" if target < _FIRST_POSITION else "position" if target < _FIRST_PARAMETER else "parameter"
+        return f"{kind} export"
+    return "gds" if traffic == "lds" and instruction.modifiers.get("gds") else traffic
 
 
 def _classify(opcode: Opcode) -> str:
+    operation = opcode.operation
     if opcode.unit == "smem":
-        return "prefetch" if re.search("prefetch|atc_probe", opcode.operation) else "scalar"
+        return "prefetch" if re.search("prefetch|atc_probe", operation) else "scalar"
+    if opcode.unit == "ldsdir":
+        return "lds direct"
     if opcode.unit == "lds":
-        return "lds"
+        return "gds" if operation.startswith(("ds_gws", "ds_ordered")) or "_gs_reg" in operation else "lds"
+    if opcode.unit == "export":
+        return "export"
     if opcode.unit in ("salu", "control"):
         return "message"
+    if opcode.unit == "image":
+        if operation.startswith(("image_sample", "image_gather", "image_get_lod", "image_msaa")):
+            return "sample"
+        return "ray" if "_bvh" in operation else "load" if opcode.operands[0].is_result else "store"
     if not opcode.flags & (LOADS | STORES):
-        return "write back" if re.search("_wb(l2|inv)?$", opcode.operation) else "invalidate"
-    has_result = opcode.operands[0].is_result or "_load_lds_" in opcode.operation
+        return "write back" if re.search("_wb(l2|inv)?$", operation) else "invalidate"
+    has_result = opcode.operands[0].is_result or "_load_lds_" in operation
     return ("flat " if opcode.unit == "flat" else "") + ("load" if has_result else "store")
 
 
@@ -160,6 +220,22 @@ def read_wait(rules: WaitRules, instruction: Instruction) -> Wait:
     return wait
 
 
+def own_wait(rules: WaitRules, traits: Traits) -> Wait:
+    """RDNA3's interpolations can wait for their parameters themselves."""
+    if not traits.kinds & INTERPOLATES or traits.instruction.encoding != "VINTERP":
+        return {}
+    count = traits.instruction.modifiers.get("wait_exp", 0)
+    return {"expcnt": count} if count < rules.limits["expcnt"] else {}
+
+
+def empties(traits: Traits, architecture: str, *counters: str) -> bool:
+    """Whether the instruction waits until these counters are zero."""
+    if not traits.kinds & WAIT:
+        return False
+    wait = read_wait(WAIT_RULES[architecture], traits.instruction)
+    return all(wait.get(counter) == 0 for counter in counters)
+
+
 def make_wait(processor: Processor, wait: Wait) -> list[Instruction]:
     """As few instructions as can express `wait`."""
     table = opcode_table(processor)
@@ -173,7 +249,7 @@ def make_wait(processor: Processor, wait: Wait) -> list[Instruction]:
 
 @lru_cache(maxsize=4096)
 def _immediates(architecture: str, counts: tuple[tuple[str, int], ...]) -> list[tuple[str, int]]:
-    rules = _RULES[architecture]
+    rules = WAIT_RULES[architecture]
     left = dict(counts)
     found = []
     while left:

@@ -1,14 +1,25 @@
-"""Tracks which registers are still to be filled by memory instructions."""
+"""Tracks which registers are still to be filled, or read, by memory instructions."""
 
 from __future__ import annotations
 
 from typing import Final, NamedTuple
 
 from wavesmith.isa.paths import PathState
-from wavesmith.isa.traits import ALL_REGISTERS, MEMORY, MESSAGE, STORE, WAIT, Traits
-from wavesmith.isa.waits.counters import STREAM_COUNT, Stream, Wait, WaitRules, read_wait, traffic_of
+from wavesmith.isa.traits import (
+    ALL_REGISTERS,
+    EXPORT,
+    INTERPOLATES,
+    JUMP,
+    MEMORY,
+    MESSAGE,
+    PARAMETER_LOAD,
+    STORE,
+    WAIT,
+    Traits,
+)
+from wavesmith.isa.waits.counters import STREAM_COUNT, Stream, Wait, WaitRules, own_wait, read_wait, traffic_of
 
-COUNTED: Final = MEMORY | MESSAGE
+COUNTED: Final = MEMORY | MESSAGE | EXPORT | PARAMETER_LOAD
 
 # Registers, their stream, how many instructions the stream had taken with this one, and the instruction.
 _Result = tuple[int, Stream, int, Traits | None]
@@ -21,6 +32,7 @@ class Conflict(NamedTuple):
     registers: int
     counter: str
     count_left: int
+    holds_source: bool  # `source` has still to read the registers, not to write them.
 
 
 class Outstanding(PathState):
@@ -61,16 +73,24 @@ class Outstanding(PathState):
 
     def is_mixed(self, counter: str) -> bool:
         """Whether `counter` may be counting instructions that finish out of order."""
-        return any(stream.counter == counter and not stream.is_ordered for stream in self._busy)
+        busy = [stream for stream in self._busy if stream.counter == counter]
+        return len(busy) > 1 or any(not stream.is_ordered for stream in busy)
 
     def conflicts(self, registers: int, user: Traits | None = None) -> list[Conflict]:
         """What stands in the way of `user`, which reads or writes `registers`."""
         found = []
+        waited = {} if user is None else own_wait(self.rules, user)
         for pending, stream, serial, source in self._results:
-            if pending & registers and not self._lands_first(source, stream, user):
+            touched = pending & registers
+            if stream.holds is not None and user is not None and not user.kinds & JUMP:
+                touched &= user.writes
+            if touched and not self._lands_first(source, stream, user):
                 later = self._issued[stream.number] - serial if stream.is_ordered else 0
+                if stream.holds is not None and later >= self.rules.limits[stream.counter]:
+                    continue  # expcnt has no room for so many, so the wave has stalled until this one was done.
                 count = min(later, self.rules.limits[stream.counter] - 1)
-                found.append(Conflict(source, pending & registers, stream.counter, count))
+                if waited.get(stream.counter, count + 1) > count:
+                    found.append(Conflict(source, touched, stream.counter, count, stream.holds is not None))
         return found
 
     def advance(self, traits: Traits) -> None:
@@ -78,9 +98,14 @@ class Outstanding(PathState):
             self.wait(read_wait(self.rules, traits.instruction))
         elif traits.kinds & COUNTED:
             self.issue(traits, traits.writes)
+        elif traits.kinds & INTERPOLATES:
+            self.wait(own_wait(self.rules, traits))
 
-    def issue(self, traits: Traits, registers: int) -> None:
-        for stream in self.rules.streams.get(traffic_of(traits.instruction.opcode), ()):
+    def issue(self, traits: Traits, results: int, traffic: str = "") -> None:
+        for stream in self.rules.streams.get(traffic or traffic_of(traits.instruction), ()):
+            registers = results if stream.holds is None else stream.holds(traits)
+            if stream.holds is not None and not registers:
+                continue
             self._issued[stream.number] += 1
             if stream not in self._busy:
                 self._busy |= {stream}
@@ -130,7 +155,11 @@ class Outstanding(PathState):
         """Whether `user` is a vector load that only overwrites, in whole or in part, the result of another."""
         if source is None or user is None or not user.kinds & MEMORY or not self.rules.loads_write_in_order:
             return False
-        if traffic_of(user.instruction.opcode) != "load" or stream.counter != self.rules.streams["load"][0].counter:
+        # What passes through the sampler or the ray tracer keeps its order only among its own kind.
+        earlier = traffic_of(source.instruction)
+        if traffic_of(user.instruction) != (earlier if earlier in ("sample", "ray") else "load"):
             return False
-        inputs = user.reads if user.kinds & STORE else user.operand("vaddr")
+        if stream.counter != self.rules.streams["load"][0].counter:
+            return False
+        inputs = user.reads if user.kinds & STORE or user.instruction.opcode.unit == "image" else user.operand("vaddr")
         return not inputs & source.writes

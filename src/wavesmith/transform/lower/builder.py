@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.lowered import IS_PINNED, Block, Node
+from wavesmith.ir.lowered import IS_PINNED, AccessRule, Block, Node
 from wavesmith.location import Location
 
 MASK32: Final = 0xFFFF_FFFF
@@ -65,12 +65,14 @@ def fits_signed(node: Node, bits: int) -> bool:
 class Builder:
     """A constant operand of a commutative operation goes second, and a constant term is added last."""
 
-    interleaves_private_dwords = False  # Then no private access may touch two of a work-item's dwords.
+    prefers_fma = True  # To a product and a sum.
+    min_max_flushes = True  # Whether fmin and fmax obey the denormal mode.
 
     def __init__(self, entry: Block, location: Location) -> None:
         self.entry = entry
         self.block = entry
         self.location = location
+        self.access_rules: dict[int, AccessRule] = {}  # For the address spaces that have limits.
         self._numbered: dict[tuple[object, ...], Node] = {}
         self._constants: dict[int, Node] = {}
         self._undefined: dict[int, Node] = {}
@@ -284,6 +286,8 @@ class Builder:
                 return a
             if a.op == "add" and a.operands[1].op == "const":
                 return self.offset(a.operands[0], a.operands[1].value + b.value)
+            if a.op == "sub" and a.operands[0].op == "const":
+                return self.sub(self.offset(a.operands[0], b.value), a.operands[1])
         if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
             return funnel
         either = a.possible | b.possible
@@ -298,6 +302,8 @@ class Builder:
             return self.offset(a, -b.value)
         if a is b:
             return self.constant(0, a.width)
+        if a.op == "const" and b.op == "add" and b.operands[1].op == "const":
+            return self.sub(self.offset(a, -b.operands[1].value), b.operands[0])
         if b.op == "sub" and b.operands[0] is a:
             return b.operands[1]
         if a.op == "add" and b in a.operands:
@@ -322,6 +328,10 @@ class Builder:
                 return self.shift("shl", a, b.value.bit_length() - 1)
             if b.value == (1 << width) - 1:
                 return self.negate(a)
+        bit, other = (a, b) if a.possible == 1 else (b, a)
+        if bit.possible == 1 and self.extract(bit, 0).op == "select":  # A widened boolean.
+            zero = self.constant(0, width)
+            return self.select(self.compare("icmp.ne", bit, zero), other, zero)
         if width == 32:
             return self.pure("mul", 32, [a, b], _product_bits(a, b))
         (a_low, a_high), (b_low, b_high) = self.dwords(a), self.dwords(b)
@@ -446,6 +456,8 @@ class Builder:
                 return self.pack(halves)
         elif op == "shl" and node.op in ("lshr", "ashr") and node.operands[1] is self.constant(amount):
             return self.mask(node.operands[0], -1 << amount)
+        elif op == "shl" and node.op == "and" and _keeps_low_bits(node.operands[1], 32 - amount):
+            return self.shift(op, node.operands[0], amount)
         elif op == "ashr" and node.op == "shl" and node.operands[1].op == "const" and node.operands[1].value <= amount:
             return self.signed_field(node.operands[0], amount - node.operands[1].value, 32 - amount)
         return self.pure(op, width, [node, self.constant(amount)], possible)
@@ -511,6 +523,10 @@ def _product_bits(a: Node, b: Node) -> int:
 
 def _unmasked(amount: Node, width: int) -> Node:
     """A shift amount without a mask that the shift applies anyway."""
-    if amount.op == "and" and amount.operands[1].op == "const" and ~amount.operands[1].value & (width - 1) == 0:
+    if amount.op == "and" and _keeps_low_bits(amount.operands[1], width.bit_length() - 1):
         return amount.operands[0]
     return amount
+
+
+def _keeps_low_bits(mask: Node, count: int) -> bool:
+    return mask.op == "const" and ~mask.value & (1 << count) - 1 == 0

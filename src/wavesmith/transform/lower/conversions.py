@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
 from wavesmith.ir.lowered import Node
@@ -11,6 +12,9 @@ from wavesmith.transform.lower.builder import SIGN32, Builder, fits_signed
 from wavesmith.transform.lower.reals import Reals
 
 FORMATS: Final = {HALF: "f16", FLOAT: "f32", DOUBLE: "f64"}
+_HALF_INFINITY: Final = 0x7C00
+_HALF_MAGNITUDE: Final = 0x7FFF
+_MORE_FRACTION_BITS: Final = 13  # Those that a float has beyond a half's.
 
 
 def convert_real(b: Builder, x: Node, source: Type, target: Type) -> Node:
@@ -28,6 +32,30 @@ def convert_real(b: Builder, x: Node, source: Type, target: Type) -> Node:
     return (
         b.pure(f"to_{FORMATS[target]}", max(target.bits, 32), [x], -1, "f32") if target in FORMATS else _to_bfloat(b, x)
     )
+
+
+def float_of_same_class(b: Builder, x: Node) -> Node:
+    """A float of the same class as a half."""
+    magnitude = b.mask(x, _HALF_MAGNITUDE)
+    bits = b.or_(b.shift("shl", magnitude, _MORE_FRACTION_BITS), b.mask(b.shift("shl", x, 16), SIGN32))
+    is_finite = b.compare("icmp.ult", magnitude, b.constant(_HALF_INFINITY))
+    return b.select(is_finite, bits, b.or_(bits, Reals(b, "f32").number(math.inf)))
+
+
+def half_as_float(b: Builder, x: Node) -> Node:
+    """For passing it on: the conversion alone would change a signalling NaN."""
+    wide = b.pure("to_f32", 32, [x], -1, "f16")
+    single = Reals(b, "f32")
+    nan = b.or_(b.shift("shl", b.signed_field(x, 0, 16), _MORE_FRACTION_BITS), single.number(math.inf))
+    return b.select(single.compare("uno", wide, wide), nan, wide)
+
+
+def float_as_half(b: Builder, x: Node) -> Node:
+    """The inverse of `half_as_float`."""
+    nan = b.or_(
+        b.mask(b.shift("lshr", x, _MORE_FRACTION_BITS), _HALF_MAGNITUDE), b.shift("lshr", b.mask(x, SIGN32), 16)
+    )
+    return b.select(Reals(b, "f32").compare("uno", x, x), nan, b.pure("to_f16", 32, [x], -1, "f32"))
 
 
 def narrow_real(b: Builder, x: Node, source: Type, target: Type, direction: str) -> Node:
@@ -119,7 +147,7 @@ def real_to_integer(b: Builder, x: Node, source: Type, bits: int, is_signed: boo
             dwords.append(b.zero)
             continue
         digit = reals.op("ftrunc", reals.mul(rest, reals.number(2.0 ** (-32 * dword))))
-        rest = reals.fma(digit, reals.number(-(2.0 ** (32 * dword))), rest)
+        rest = reals.add_exact_product(digit, reals.number(-(2.0 ** (32 * dword))), rest)
         dwords.append(b.pure("to_u32", 32, [digit], -1, reals.format))
     magnitude = b.pack([b.pure("to_u32", 32, [rest], -1, reals.format), *reversed(dwords)])
     if not is_signed:

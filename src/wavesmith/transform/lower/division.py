@@ -94,10 +94,10 @@ def _estimate_wide(b: Builder, y: Node) -> Node:
     width = y.width
     if width == 64:
         low, high = (single.from_integer(dword, "u32") for dword in b.dwords(y))
-        inverse = single.op("rcp", single.fma(high, single.number(2.0**32), low))
+        inverse = single.op("rcp", single.add_exact_product(high, single.number(2.0**32), low))
         scaled = single.mul(inverse, single.number(2.0**64 * _MARGIN))
         upper = single.op("ftrunc", single.mul(scaled, single.number(2.0**-32)))
-        halves = single.fma(upper, single.number(-(2.0**32)), scaled), upper
+        halves = single.add_exact_product(upper, single.number(-(2.0**32)), scaled), upper
         return b.pack([_to_scalar_unit(b, b.pure("to_u32", 32, [half], -1, "f32")) for half in halves])
     zeros = integers.count_zeros(b, "clz", y)
     leading = b.extract(integers.shift(b, "shl", y, zeros), width // 32 - 1)

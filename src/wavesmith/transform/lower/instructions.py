@@ -207,12 +207,7 @@ def _lower_extract_element(b: Lowering, instruction: Instruction) -> list[Node]:
         return [elements[index.value] if index.value < len(elements) else b.undefined(elements[0].width)]
     if _is_indexable(elements):
         return [b.pure("read_indexed", 32, [index, b.pack(elements)])]
-    bit = 1
-    while len(elements) > 1:
-        is_odd = b.compare("icmp.ne", b.mask(index, bit), b.zero)
-        pairs = zip(elements[::2], [*elements[1::2], elements[-1]], strict=False)
-        elements, bit = [b.select(is_odd, odd, even) for even, odd in pairs], 2 * bit
-    return elements
+    return [integers.choose(b, index, elements)]
 
 
 def _lower_insert_element(b: Lowering, instruction: Instruction) -> list[Node]:

@@ -93,6 +93,10 @@ def shift(b: Builder, op: str, x: Node, amount: Node) -> Node:
     """`op` is shl, lshr or ashr, and the amount is a dword."""
     if x.width <= 64:
         return b.shl(x, amount) if op == "shl" else b.lshr(x, amount) if op == "lshr" else b.ashr(x, amount)
+    return shift_dwords(b, op, x, amount)
+
+
+def shift_dwords(b: Builder, op: str, x: Node, amount: Node) -> Node:
     dwords = b.dwords(x)
     count = len(dwords)
     fill = b.shift("ashr", dwords[-1], 31) if op == "ashr" else b.zero
@@ -231,3 +235,13 @@ def signed_limit(b: Builder, x: Node, bits: int) -> Node:
 
 def is_non_negative(node: Node) -> bool:
     return node.possible >> (node.width - 32) < SIGN32
+
+
+def choose(b: Builder, index: Node, elements: list[Node]) -> Node:
+    """By a tree of selects."""
+    bit = 1
+    while len(elements) > 1:
+        is_odd = b.compare("icmp.ne", b.mask(index, bit), b.zero)
+        pairs = zip(elements[::2], [*elements[1::2], elements[-1]], strict=False)
+        elements, bit = [b.select(is_odd, odd, even) for even, odd in pairs], 2 * bit
+    return elements[0]

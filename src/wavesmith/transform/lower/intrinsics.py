@@ -138,22 +138,24 @@ def _mask_pointer(b: Lowering, call: Instruction) -> list[Node]:
     return [b.and_(x, b.or_(mask, b.constant(kept, x.width))) for x, mask in rows]
 
 
-def _is_canonical(x: Node, format: str) -> bool:
+def _is_canonical(b: Builder, x: Node, format: str) -> bool:
     while x.op in ("fneg", "fabs") and x.format == format:
         x = x.operands[0]
     if x.op == "permute_lanes" and x.format == "v_mov_b32" and x.width == 32:  # It gives one of its operands, or 0.
-        return all(source.op != x.op and _is_canonical(source, format) for source in x.operands)
+        return all(source.op != x.op and _is_canonical(b, source, format) for source in x.operands)
     if x.op == "extract" and format == "f32" and x.operands[0].format == "v2f32":
         x, format = x.operands[0], "v2f32"
     if x.op == "const":  # Normal or zero, in any format.
         bits = int(format[-2:])
         elements = (x.value >> start & (1 << bits) - 1 for start in range(0, 2 * bits if "v" in format else 1, bits))
         return all(element == 0 or 0 < element >> bits - 6 & 31 < 31 for element in elements)
+    if x.op in ("fmin", "fmax") and not b.min_max_flushes:  # It gives one of its operands as it is.
+        return False
     return x.op in _CANONICAL and format in (x.op[-3:], "" if x.op.startswith("to_") else x.format)
 
 
 def canonicalize(reals: Reals, x: Node) -> Node:
-    return x if _is_canonical(x, reals.format) else Reals(reals.b, reals.format).op("fmax", x, x)
+    return x if _is_canonical(reals.b, x, reals.format) else Reals(reals.b, reals.format).op("fmax", x, x)
 
 
 def min_max_number(op: str, reals: Reals, x: Node, y: Node) -> Node:

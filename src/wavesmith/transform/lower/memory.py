@@ -7,7 +7,7 @@ from typing import Final
 
 from wavesmith.analysis.aliasing import find_origin, is_never_written
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.ir.lowered import ANY_ACCESS, HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import Access, Constant, GetElementPointer, Instruction, Value
 from wavesmith.transform.lower import integers, packing
@@ -97,13 +97,13 @@ def _lower_element_pointer(b: Lowering, gep: Instruction) -> list[Node]:
 class Place:
     """Where an access starts, and what is known about the memory there."""
 
-    __slots__ = ("align", "base", "flags", "is_interleaved", "offset", "origin", "space")
+    __slots__ = ("align", "base", "flags", "offset", "origin", "rule", "space")
 
     def __init__(self, b: Builder, address: Node, space: int, align: int, flags: int, origin: Value | None) -> None:
         self.base, offset = split_constant(b, address)
         self.offset = signed(offset & (1 << address.width) - 1, address.width)
         self.space = space
-        self.is_interleaved = space == types.PRIVATE and b.interleaves_private_dwords
+        self.rule = b.access_rules.get(space, ANY_ACCESS)
         self.align = align
         self.flags = flags
         self.origin = origin
@@ -124,19 +124,28 @@ class Place:
             # LDS is slow on a wide access that is not aligned to its size. Merging pairs the pieces up again.
             if self.space == types.LOCAL and 4 <= align < piece:
                 piece = align
-            if self.is_interleaved:
-                piece = min(piece, self.alignment_at(start), 4)
+            if self.rule is not ANY_ACCESS:
+                first_align = self.alignment_at(start)  # No piece may straddle two dwords of the value.
+                piece = min(piece, self.rule.largest(align if first_align >= 4 else first_align))
+                piece = 8 if piece == 12 and not self.rule.has_triples else piece
             yield position, piece
             position += piece
+
+    def read(self, b: Builder, position: int, size: int) -> Node:
+        """One piece. Bytes and shorts come zero-extended."""
+        return _load_piece(b, self, position, size)
+
+    def write(self, b: Builder, position: int, size: int, data: Node) -> None:
+        b.pinned("store", 0, [self.base, data], self.flags | HAS_EFFECT).access = self.access(position, size)
 
 
 def _find_place(b: Lowering, access: Access) -> Place:
     pointer = access.operands[0]
     space = pointer.type.address_space
-    if space not in _SUPPORTED_SPACES:
+    if space not in _SUPPORTED_SPACES and space not in b.access_rules:
         raise b.unsupported(f"{access.op} in address space {space}")
     origin, kept = find_origin(pointer, b.origins), access.flags & _KEPT_FLAGS
-    if access.op == "load" and (space in _CONSTANT_SPACES or (b.function.is_kernel and is_never_written(origin))):
+    if access.op == "load" and (space in _CONSTANT_SPACES or (b.function.is_entry and is_never_written(origin))):
         kept |= flags.INVARIANT
     if kept & flags.VOLATILE or access.ordering:
         kept = kept & ~flags.INVARIANT | HAS_EFFECT
@@ -148,7 +157,10 @@ def _find_place(b: Lowering, access: Access) -> Place:
         address = b.offset(b.addresses.improve(pointer, base, offset), offset)
     if space == types.CONSTANT_32BIT:
         address, space = b.widen_constant_pointer(address), types.CONSTANT
-    return Place(b, address, space, access.align, kept, origin)
+    place = Place(b, address, space, access.align, kept, origin)
+    if access.ordering and space == types.FLAT:  # It must stay whole, and scratch is no place for it.
+        place.rule = ANY_ACCESS
+    return place
 
 
 def _leaf_positions(type: Type, position: int) -> Iterator[tuple[Type, int]]:
@@ -167,7 +179,7 @@ def load(b: Builder, place: Place, type: Type) -> list[Node]:
     for leaf, start in _leaf_positions(type, 0):
         dwords: list[Node] = []
         for position, size in place.pieces(start, leaf.store_size):
-            piece = _load_piece(b, place, position, size)
+            piece = place.read(b, position, size)
             if byte := (position - start) % 4:
                 dwords[-1] = b.or_(b.shift("shl", piece, 8 * byte), dwords[-1])
             else:
@@ -177,7 +189,6 @@ def load(b: Builder, place: Place, type: Type) -> list[Node]:
 
 
 def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
-    """Bytes and shorts come zero-extended."""
     if size < 4 and place.space == types.CONSTANT and place.flags & flags.INVARIANT:
         # The scalar unit loads only dwords, and an aligned one cannot cross the end of a page.
         byte = position % 4 if place.align >= 4 else (place.offset + position) % 4
@@ -208,12 +219,13 @@ def store(b: Builder, place: Place, type: Type, scalars: list[Node]) -> None:
                 and ~data.operands[1].value & (1 << 8 * size) - 1 == 0
             ):
                 data = data.operands[0]
-            node = b.pinned("store", 0, [place.base, data], place.flags | HAS_EFFECT)
-            node.access = place.access(position, size)
+            place.write(b, position, size, data)
 
 
 def _mark_atomic(b: Lowering, instruction: Access, type: Type, first_node: int) -> None:
     nodes = [node for node in b.block.body[first_node:] if node.access is not None]
+    if len(nodes) > 1 and instruction.operands[0].type.address_space == types.PRIVATE:
+        return  # No other lane can see its parts.
     if len(nodes) != 1 or type.store_size > 8 or instruction.align < type.store_size:
         raise b.unsupported(f"an atomic access to {type} aligned to {instruction.align} bytes")
     assert nodes[0].access is not None

@@ -18,7 +18,7 @@ FORMATS: Final = {
 
 
 def with_pairs(rules: dict[str, Rule]) -> dict[str, Rule]:
-    return {name: _pair_rule(name, rule) if name in FORMATS else rule for name, rule in rules.items()}
+    return {name: _pair_rule(name, rule) if name in FORMATS or name == "abs" else rule for name, rule in rules.items()}
 
 
 def _pair_rule(name: str, by_element: Rule) -> Rule:
@@ -28,13 +28,18 @@ def _pair_rule(name: str, by_element: Rule) -> Rule:
             return results
         rows = operand_rows(b, instruction)
         for at in range(0, len(rows) - 1, 2):
-            x, y = (packing.join_halves(b, low, high) for low, high in zip(rows[at], rows[at + 1], strict=True))
-            if any(_is_whole(low, high) for low, high in zip(rows[at], rows[at + 1], strict=True)):
-                both = b.pure(f"pair.{name}", 32, [x, y], -1, FORMATS[name]) if FORMATS[name] else b.bitwise(name, x, y)
+            halves = list(zip(rows[at], rows[at + 1], strict=True))[: 1 if name == "abs" else 2]
+            if any(_is_whole(low, high) for low, high in halves):
+                x, y = (packing.join_halves(b, *halves[side]) for side in (0, -1))
+                both = _pair(b, "smax", x, _pair(b, "sub", b.zero, x)) if name == "abs" else _pair(b, name, x, y)
                 results[at : at + 2] = both, b.shift("lshr", both, 16)  # What they replace is left unused.
         return results
 
     return lower
+
+
+def _pair(b: Lowering, name: str, x: Node, y: Node) -> Node:
+    return b.pure(f"pair.{name}", 32, [x, y], -1, FORMATS[name]) if FORMATS[name] else b.bitwise(name, x, y)
 
 
 def _is_whole(low: Node, high: Node) -> bool:

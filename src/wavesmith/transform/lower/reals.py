@@ -53,6 +53,10 @@ class Reals:
     def number(self, value: float) -> Node:
         return self.b.constant(number_bits(self.format, value), self.width)
 
+    def value_of(self, constant: Node) -> float:
+        code = _FORMATS[self.format][0]
+        return float(struct.unpack_from(code, constant.value.to_bytes(8, "little"))[0])
+
     def exact_inverse(self, constant: Node) -> Node | None:
         """The reciprocal of a power of two, if both are normal."""
         one, unit = self.number(1.0).value, self.number(2.0).value - self.number(1.0).value
@@ -79,6 +83,10 @@ class Reals:
 
     def fma(self, x: Node, y: Node, z: Node) -> Node:
         return self.op("fma", y, x, z) if x.op == "const" else self.op("fma", x, y, z)
+
+    def add_exact_product(self, x: Node, y: Node, z: Node) -> Node:
+        """For a product that needs no rounding, so that fusing changes only the speed."""
+        return self.fma(x, y, z) if self.b.prefers_fma else self.add(self.mul(x, y), z)
 
     def neg(self, x: Node) -> Node:
         if x.op == "const":

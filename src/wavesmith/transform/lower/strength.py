@@ -30,7 +30,7 @@ class StrengthReducer:
     def mul(self, b: Builder, factors: list[Value], scalar: Callable[[Value], Node]) -> Node:
         x, y = map(scalar, factors)
         product = b.mul(x, y)
-        if product.op != "mul" or x.op == "const" or y.op == "const":
+        if product.op != "mul":
             return product
         for index, stride in zip(factors, (y, x), strict=True):
             if index.op == "add" or (index.op == "or" and index.flags & flags.DISJOINT):

@@ -45,16 +45,21 @@ class LdsLayout:
             self.has_dynamic_part = True
 
 
-def lay_out_lds(functions: list[Function], references: References) -> dict[Function, LdsLayout]:
+def lay_out_lds(
+    functions: list[Function], references: References, leaves_external: bool = False
+) -> dict[Function, LdsLayout]:
+    """Mesa links the parts of a shader, and places the external variables that they share."""
+
     def used_by(users: list[Function]) -> list[GlobalVariable]:
         symbols = dict.fromkeys(symbol for function in users for symbol in references.of(function))
-        return [s for s in symbols if isinstance(s, GlobalVariable) and s.type.address_space == types.LOCAL]
+        variables = [s for s in symbols if isinstance(s, GlobalVariable) and s.type.address_space == types.LOCAL]
+        return [each for each in variables if not (leaves_external and each.linkage == "external")]
 
-    shared_variables = used_by([function for function in functions if not function.is_kernel])
+    shared_variables = used_by([function for function in functions if not function.is_entry])
     shared = LdsLayout()
     shared.place(shared_variables)
-    layouts = {function: LdsLayout() if function.is_kernel else shared for function in functions}
-    kernels = [function for function in functions if function.is_kernel]
+    layouts = {function: LdsLayout() if function.is_entry else shared for function in functions}
+    kernels = [function for function in functions if function.is_entry]
     sharing = [kernel for kernel in kernels if shared_variables and used_by(references.reachable_callees(kernel))]
     for kernel in kernels:
         if kernel in sharing:

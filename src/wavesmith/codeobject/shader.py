@@ -1,0 +1,116 @@
+"""What a code object says about its shaders: the settings of the registers that launch them.
+
+They are in the section .AMDGPU.config, as pairs of a register's address and its value, or else in PAL's metadata.
+The section has one run of pairs for each function, in the order of their addresses.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from wavesmith.codeobject.objectfile import CONFIG_SECTION, ObjectFile, Symbol, SymbolKind
+from wavesmith.codeobject.shader_config import (
+    COMPUTE_TMPRING_SIZE,
+    PAIR,
+    RSRC1,
+    SPI_TMPRING_SIZE,
+    SPILLED_VGPRS,
+    WAVE32_BITS,
+    WAVE_SCRATCH_SHIFT,
+    WAVE_SIZE_SYMBOL,
+    as_descriptor,
+    lds_field,
+    scratch_granule,
+)
+from wavesmith.errors import Error
+from wavesmith.isa.processors import Target
+
+
+@dataclass(frozen=True)
+class Shader:
+    name: str
+    stage: str  # ps, vs, gs, es, hs, ls or cs.
+    vgprs: int  # This and the next three are what the hardware allocates, in its granules.
+    sgprs: int
+    lds_bytes: int  # Only compute and pixel shaders state any.
+    scratch_bytes: int  # For one lane.
+    registers: dict[int, int]  # By address in bytes.
+
+
+def read_shaders(file: ObjectFile) -> dict[str, Shader]:
+    described = _from_config(file) if CONFIG_SECTION in file.sections else _from_pal_metadata(file)
+    return {name: _shader(file.target, name, stage, registers) for name, stage, registers in described}
+
+
+def stated_wave_size(file: ObjectFile) -> int:
+    processor = file.target.processor
+    if WAVE_SIZE_SYMBOL in file.symbols and file.symbols[WAVE_SIZE_SYMBOL].value in processor.wave_sizes:
+        return file.symbols[WAVE_SIZE_SYMBOL].value
+    for _, stage, registers in _from_pal_metadata(file):
+        if stage in WAVE32_BITS and len(processor.wave_sizes) > 1:
+            address, bit = WAVE32_BITS[stage]
+            return 32 if registers.get(address, 0) >> bit & 1 else 64
+    return file.target.wave_size
+
+
+def _shader(target: Target, name: str, stage: str, registers: dict[int, int]) -> Shader:
+    processor, descriptor = target.processor, as_descriptor(registers, stage, target)
+    first, width, granule = lds_field(processor, stage)
+    lds_bytes = (registers.get(RSRC1[stage] + 4, 0) >> first & (1 << width) - 1) * granule
+    ring = registers.get(COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE, 0)
+    scratch_bytes = (ring >> WAVE_SCRATCH_SHIFT) * scratch_granule(processor) // target.wave_size
+    vgprs, sgprs = descriptor.allocated_vgprs(processor), descriptor.allocated_sgprs(processor)
+    return Shader(name, stage, vgprs, sgprs, lds_bytes, scratch_bytes, registers)
+
+
+def _from_config(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]]:
+    data = file.sections[CONFIG_SECTION].data
+    runs: list[dict[int, int]] = [{}]
+    for address, value in PAIR.iter_unpack(data[: len(data) - len(data) % PAIR.size]):
+        runs[-1][address] = value
+        if address == SPILLED_VGPRS:
+            runs.append({})
+    functions = sorted(filter(_is_function, file.symbols.values()), key=lambda symbol: (symbol.value, symbol.size))
+    described = []
+    for symbol, registers in zip(functions, runs, strict=False):
+        stage = next((stage for stage, address in RSRC1.items() if address in registers), "")
+        is_called = stage == "cs" and not registers[RSRC1[stage]]
+        if stage and not is_called and symbol.kind == SymbolKind.FUNCTION and f"{symbol.name}.kd" not in file.symbols:
+            described.append((symbol.name, stage, registers))
+    return described if len(functions) == len(runs) - 1 else []
+
+
+def _is_function(symbol: Symbol) -> bool:
+    """LLVM gives a kernel for Mesa a type of its own."""
+    is_kernel = symbol.kind == SymbolKind.NONE and symbol.size > 0
+    return (is_kernel or symbol.kind == SymbolKind.FUNCTION) and symbol.section.startswith(".text")
+
+
+def _from_pal_metadata(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]]:
+    """Version 2, which numbers its registers in dwords."""
+    pipelines = file.metadata.get("amdpal.pipelines")
+    pipeline = _map(pipelines[0]) if isinstance(pipelines, list) and pipelines else {}
+    registers = {4 * _number(key): _number(value) for key, value in _map(pipeline.get(".registers", {})).items()}
+    described = []
+    for key, entry in _map(pipeline.get(".hardware_stages", {})).items():
+        stage, name = str(key)[1:], str(_map(entry).get(".entry_point_symbol", entry.get(".entry_point")))
+        if RSRC1.get(stage) in registers and name in file.symbols and _is_function(file.symbols[name]):
+            wave_bytes = _number(entry.get(".scratch_memory_size", 0)) * file.target.wave_size
+            ring = -(-wave_bytes // scratch_granule(file.target.processor)) << WAVE_SCRATCH_SHIFT
+            described.append(
+                (name, stage, registers | {COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE: ring})
+            )
+    return described
+
+
+def _map(node: Any) -> dict[Any, Any]:
+    if not isinstance(node, dict):
+        raise Error(f"PAL's metadata has {node!r:.60} in place of a map")
+    return node
+
+
+def _number(node: Any) -> int:
+    if not isinstance(node, int) or not 0 <= node < 1 << 32:
+        raise Error(f"PAL's metadata has {node!r:.60} in place of a number")
+    return node

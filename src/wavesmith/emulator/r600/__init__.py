@@ -1,0 +1,1 @@
+"""Runs the R600 family's programs."""

@@ -1,0 +1,55 @@
+"""Memory behind 32-bit addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final
+
+import numpy as np
+
+from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.memory import GlobalMemory, Piece, Space
+from wavesmith.emulator.waves import Pattern
+from wavesmith.errors import Error
+
+_GAP: Final = 1 << 20  # Between two buffers, so that an overrun seldom lands in the next.
+_END: Final = 1 << 31  # The compiler marks its other address spaces with the top bit.
+
+
+class NarrowMemory(Space):
+    """Each address belongs to the nearest buffer, which lies in a window of the 64-bit memory."""
+
+    def __init__(self, starts_at_zero: bool) -> None:
+        self.wide = GlobalMemory(has_scalar_cache=False)
+        self._next = 0 if starts_at_zero else 2 * _GAP
+        self._borders: list[int] = []
+        self._shifts = [0]  # From narrow addresses to wide ones. The first is for those below every buffer.
+
+    def reserve(self, size: int) -> int:
+        if self._next + size + _GAP > _END:
+            raise Error(f"the buffers of an R600 launch must fit in {_END >> 30} GiB, with {_GAP >> 20} MiB after each")
+        return self._next
+
+    def add(self, name: str, data: Array, writable: list[range], address: int) -> int:
+        self._borders.append(self._next - _GAP // 2)
+        self._shifts.append(self.wide.add(name, data, writable) - address)
+        self._next = (address + len(data) + _GAP + 4095) & -4096
+        return address
+
+    def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        first, last = np.searchsorted(self._borders, (pattern.low + offset, pattern.high + offset), "right").tolist()
+        if first == last:
+            return self.wide.locate(pattern, offset + self._shifts[first], size, writes)
+        shifts = np.take(self._shifts, np.searchsorted(self._borders, pattern.addresses + offset, "right"))
+        return self.wide.locate(Pattern(pattern.lanes, pattern.addresses + shifts), offset, size, writes)
+
+
+class Block(Space):
+    """A buffer that has an address space to itself."""
+
+    def __init__(self, name: str, data: Array, is_writable: bool = False) -> None:
+        self._memory = GlobalMemory(has_scalar_cache=False)
+        self._address = self._memory.add(name, data, [range(len(data))] * is_writable)
+
+    def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:
+        return self._memory.locate(pattern, offset + self._address, size, writes)

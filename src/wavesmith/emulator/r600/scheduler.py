@@ -1,0 +1,162 @@
+"""Runs the waves of a cohort in batches. The earliest in the program goes first, so waves that part meet again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+import numpy as np
+
+from wavesmith.emulator.arithmetic.bits import Array, checksum
+from wavesmith.emulator.fault import Fault
+from wavesmith.emulator.r600.alu import ClauseRunner
+from wavesmith.emulator.r600.control import begin_clause, end_clause, run_flow
+from wavesmith.emulator.r600.fetch import run_fetches
+from wavesmith.emulator.r600.machine import ACTIVE, Batch, Cohort, Machine
+from wavesmith.emulator.r600.memory import NarrowMemory
+from wavesmith.emulator.r600.outputs import run_output
+from wavesmith.emulator.r600.profile import Visits
+from wavesmith.emulator.scheduler import BACK_EDGES_PER_TURN, DEFAULT_MAX_BACK_EDGES, DEFAULT_MAX_INSTRUCTIONS
+from wavesmith.errors import Error, KernelFault
+from wavesmith.isa.r600.flow import ends_program, trace_stack
+from wavesmith.isa.r600.printer import format_instruction
+from wavesmith.isa.r600.program import (
+    MAX_CLAUSE_WORDS,
+    Alu,
+    AluClause,
+    Control,
+    Fetch,
+    FetchClause,
+    Flow,
+    Output,
+    Program,
+    instructions_of,
+)
+from wavesmith.isa.r600.rules import violations
+
+_STEP: Final = MAX_CLAUSE_WORDS + 1  # A position counts instructions in these steps, and then a clause's bundles.
+_ENDED: Final = 1 << 62
+_FATAL_KINDS: Final = ("flow", "register")  # Even without `check`.
+
+
+class Scheduler:
+    """Raises KernelFault at once for a program that breaks the hardware's rules."""
+
+    def __init__(self, machine: Machine, program: Program, visits: Visits | None = None) -> None:
+        entry, chip = machine.entry, machine.chip
+        if entry.unresolved is not None:
+            raise Error(f"'{entry.name}' uses '{entry.unresolved}', which is not among the constants in .text")
+        self._machine = machine
+        self._program = program
+        self._visits = visits
+        for kind, message, instruction in violations(self._program, chip, entry.gprs, entry.stack_entries):
+            if machine.check or kind in _FATAL_KINDS:
+                raise self._kernel_fault(instruction, message, "")
+        self._stacks = trace_stack(self._program, chip, entry.stack_entries)[0]
+        self.instructions = 0  # Summed over the waves, as are the issues.
+        self.issues = 0
+
+    def run(self, cohort: Cohort, describe_wave: Callable[[int], str]) -> None:
+        """In a turn, each wave runs until it ends, is held at a barrier or has looped for a while."""
+        positions, instructions, back_edges = np.zeros((3, len(cohort.rows)), np.int64)
+        limit = self._machine.max_instructions or DEFAULT_MAX_INSTRUCTIONS
+        turn_start, snapshot = back_edges.copy(), None
+        while (alive := positions != _ENDED).any():
+            may_run = alive & cohort.barriers.may_run(cohort.rows)
+            ready = may_run & (back_edges - turn_start < BACK_EDGES_PER_TURN)
+            candidates = ready if ready.any() else may_run
+            position = int(positions[candidates].min())
+            batch = Batch(cohort, self._order(cohort, candidates & (positions == position)))
+            rows = batch.rows
+            batch.current = self._program[position // _STEP]
+            try:
+                if candidates is not ready:
+                    previous, snapshot, turn_start = snapshot, self._snapshot(cohort, positions), back_edges.copy()
+                    if snapshot == previous:
+                        raise Fault("endless loop: no running wave changes a register or memory any more")
+                    if self._machine.max_instructions is None and back_edges.max() > DEFAULT_MAX_BACK_EDGES:
+                        hint = "if that is intended, set max_instructions"
+                        raise Fault(f"endless loop: over {DEFAULT_MAX_BACK_EDGES} iterations; {hint}")
+                    continue
+                meeting = int(positions.min(where=ready & (positions > position), initial=_ENDED))
+                positions[rows], looped = self._advance(batch, position, meeting)
+                back_edges[rows] += looped
+                instructions[rows] += batch.instructions
+                if instructions[rows].max() > limit:
+                    raise Fault(f"endless loop: the wave has reached the limit, max_instructions={limit}")
+            except Fault as fault:
+                raise self._locate(fault, batch, describe_wave) from None
+            self.issues += batch.issues * len(rows)
+            batch.registers.save()
+        self.instructions += int(instructions.sum())
+
+    def _order(self, cohort: Cohort, chosen: Array) -> Array:
+        """The order of the rows decides that of conflicting atomics and stores."""
+        if self._machine.random:
+            return self._machine.random.permutation(np.flatnonzero(chosen))
+        return cohort.rows if chosen.all() else np.flatnonzero(chosen)
+
+    def _snapshot(self, cohort: Cohort, positions: Array) -> int:
+        memory = self._machine.global_memory
+        buffers = memory.wide.contents() if isinstance(memory, NarrowMemory) else []
+        segments = (cohort.lds.storage.data, cohort.scratch.storage.data, cohort.returned)
+        return checksum([positions, *cohort.registers.contents(), *segments, *buffers])
+
+    def _advance(self, batch: Batch, position: int, meeting: int) -> tuple[Array | int, Array | int]:
+        """Until the waves part, loop, end or meet others. Returns their positions, and which of them went back."""
+        while position < meeting:
+            index, bundle = divmod(position, _STEP)
+            control, stack = self._program[index], self._stacks[index]
+            batch.current, position = control, (index + 1) * _STEP
+            batch.instructions += not bundle
+            batch.issues += not bundle
+            if self._visits is not None and not bundle:
+                self._visits.note(control, batch)
+            if isinstance(control, AluClause):
+                if not bundle:
+                    begin_clause(batch, control, stack)
+                if (resumption := ClauseRunner(batch, control).run(bundle)) is not None:
+                    batch.cohort.barriers.signal(batch.rows)
+                    batch.cohort.barriers.wait(batch.rows)
+                    return index * _STEP + resumption, 0
+                end_clause(batch, control, stack)
+            elif isinstance(control, FetchClause):
+                run_fetches(batch, control)
+            elif isinstance(control, Output):
+                run_output(batch, control)
+            if ends_program(control, self._machine.chip):
+                batch.cohort.barriers.retire(batch.rows)
+                return _ENDED, 0
+            jumps = run_flow(batch, control, stack) if isinstance(control, Flow) else None
+            if isinstance(control, Flow) and jumps is not None and jumps.any():
+                if control.target <= index or not jumps.all():
+                    taken = jumps[:, 0]
+                    return np.where(taken, control.target * _STEP, position), taken & (control.target <= index)
+                position = control.target * _STEP
+        return position, 0
+
+    def _locate(self, fault: Fault, batch: Batch, describe_wave: Callable[[int], str]) -> KernelFault:
+        row = int(batch.rows[0]) if fault.wave is None else fault.wave
+        lane = (
+            batch.flatten(batch.registers[ACTIVE]).reshape(batch.shape)[0].argmax()
+            if fault.lane is None
+            else fault.lane
+        )
+        message = str(fault)
+        if fault.other is not None:
+            other = next(each for each in instructions_of(self._program) if each.offset == fault.other)
+            message += f" {self._describe(other)}" + (f", from {other.location}" if other.location else "")
+        assert batch.current is not None
+        return self._kernel_fault(batch.current, message, f"{describe_wave(row)}, lane {lane}")
+
+    def _describe(self, instruction: Control | Fetch | Alu) -> str:
+        return f"`{format_instruction(instruction)}` at {self._machine.entry.offset + instruction.offset:#x}"
+
+    def _kernel_fault(self, instruction: Control | Fetch | Alu, message: str, place: str) -> KernelFault:
+        entry, location = self._machine.entry, instruction.location
+        owner = f"{'kernel' if entry.stage == 'kernel' else 'shader'} '{entry.name}'"
+        error = KernelFault(
+            f"{f'{location}: ' if location else ''}{self._describe(instruction)}: {message} ({owner}{place})"
+        )
+        error.location = location
+        return error

@@ -1,0 +1,90 @@
+"""Running one wave of a shader."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from wavesmith.codeobject.code import CodeObject
+from wavesmith.codeobject.r600.code import R600CodeObject, program_of
+from wavesmith.emulator.arguments import whole_number
+from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.arithmetic.rounding import NEAREST
+from wavesmith.emulator.r600.arithmetic import default_mode
+from wavesmith.emulator.r600.machine import VALID, Cohort, Machine, register
+from wavesmith.emulator.r600.memory import Block
+from wavesmith.emulator.r600.scheduler import Scheduler
+from wavesmith.emulator.r600.textures import Bindings
+from wavesmith.emulator.shader_inputs import lane_dwords, number_bytes
+from wavesmith.emulator.shader_run import Exports, ShaderLaunch, ShaderRun
+from wavesmith.errors import Error
+from wavesmith.isa.r600.operands import GPRS
+
+
+def run_shader(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
+    assert isinstance(code, R600CodeObject)
+    chip, entry = code.file.chip, code.entries.get(name) if isinstance(name, str) else None
+    # LLVM's objects do not tell a compute shader from a kernel.
+    if entry is None or (entry.stage == "kernel" and entry.arguments is not None):
+        raise Error(f"the code object has no shader {name!r}; it has {', '.join(code.shaders) or 'none'}")
+    for option in ("attributes", "gds", "symbols"):
+        if getattr(launch, option) is not None:
+            raise Error(f"a shader for {chip.name} takes no {option}")
+    if launch.wave_size not in (None, chip.wave_size):
+        raise Error(f"the waves of {chip.name} have {chip.wave_size} lanes")
+    active, constants = launch.active_lanes(chip.wave_size), _constant_buffers(launch.constants)
+    limit, exports = launch.max_instructions, Exports(len(active))
+    machine = Machine(
+        chip, entry, default_mode(NEAREST), launch.check,
+        None if limit is None else whole_number(limit, "max_instructions", least=1),
+        Bindings(*({} if given is None else given for given in (launch.textures, launch.samplers))),
+        constants={bank: data.view(np.uint32) for bank, data in constants.items()},
+        buffers={bank: (Block(f"constant buffer {bank}", data), 16) for bank, data in constants.items()},
+        export=exports.write, lds_bytes=entry.lds_bytes,
+    )  # fmt: skip
+    scheduler = Scheduler(machine, program_of(entry, chip))
+    cohort = Cohort(machine, _widen(active, chip.wave_size), 1, _input_registers(launch.inputs, chip.wave_size))
+    try:
+        with np.errstate(all="ignore"):
+            scheduler.run(cohort, lambda _: "")
+    finally:
+        machine.bindings.write_back()
+
+    def final(code: int) -> Array:
+        return np.broadcast_to(cohort.registers.read(code, None), (1, chip.wave_size))[0, : len(active)]
+
+    gprs = np.array([final(register(0, 0) + index) for index in range(4 * entry.gprs)], np.uint32)
+    vgprs = gprs.reshape(-1, len(active)).T
+    return ShaderRun(exports.arrays(), final(VALID).copy(), np.zeros(0, np.uint32), vgprs, (), scheduler.instructions)
+
+
+def _constant_buffers(given: Any) -> dict[int, Array]:
+    """As bytes, in whole vectors."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(isinstance(each, np.ndarray | bytes) for each in given.values()):
+        raise Error("constants must map the numbers of banks to NumPy arrays or bytes")
+    contents = {bank: number_bytes(value, f"constant buffer {bank}") for bank, value in given.items()}
+    return {bank: np.frombuffer(data + bytes(-len(data) % 16), np.uint8) for bank, data in contents.items()}
+
+
+def _input_registers(inputs: Sequence[Any], wave_size: int) -> dict[int, Array]:
+    """Each input has a register of its own."""
+    if len(inputs) > GPRS:
+        raise Error(f"a shader has at most {GPRS} inputs, not {len(inputs)}")
+    registers: dict[int, Array] = {}
+    for gpr, value in enumerate(inputs):
+        if isinstance(value, np.ndarray) and value.ndim:
+            channels = [_widen(column, wave_size) for column in lane_dwords(value, f"input {gpr}").T]
+        else:
+            channels = list(np.frombuffer(number_bytes(value, f"input {gpr}"), np.uint32).reshape(-1, 1, 1))
+        if len(channels) > 4:
+            raise Error(f"input {gpr} has {len(channels)} dwords, but a register has four")
+        registers |= {register(gpr, channel): each for channel, each in enumerate(channels)}
+    return registers
+
+
+def _widen(by_lane: Array, wave_size: int) -> Array:
+    return np.pad(by_lane, (0, wave_size - len(by_lane)))[None]

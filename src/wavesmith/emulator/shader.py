@@ -1,0 +1,248 @@
+"""Running one wave of a shader.
+
+The object is completed as a driver would complete it, and given a descriptor, so that the shader is launched as a
+kernel of one wave. Then its registers are set from the inputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
+from typing import Any, Final
+
+import numpy as np
+
+from wavesmith.codeobject.assembly.unlink import unlink
+from wavesmith.codeobject.code import CodeObject
+from wavesmith.codeobject.descriptor import KernelDescriptor
+from wavesmith.codeobject.objectfile import ABSOLUTE, UNDEFINED, ObjectFile, Symbol
+from wavesmith.codeobject.shader import Shader, read_shaders
+from wavesmith.codeobject.shader_config import (
+    PIXEL_INPUTS,
+    SCRATCH_SYMBOLS,
+    SPI_PS_INPUT_ADDR,
+    SPI_PS_INPUT_ENA,
+    as_descriptor,
+    scratch_inputs,
+    table_offset,
+)
+from wavesmith.emulator.arithmetic.bits import Array, pack_lanes, split, unpack_lanes
+from wavesmith.emulator.cohort import Cohort
+from wavesmith.emulator.dispatch import Dispatch
+from wavesmith.emulator.instructions.site import END
+from wavesmith.emulator.launch import prepare, run_cohorts
+from wavesmith.emulator.memory import SCRATCH_BACKING
+from wavesmith.emulator.program import Program, Step
+from wavesmith.emulator.shader_inputs import Inputs, arrays_in, is_per_lane, number_bytes
+from wavesmith.emulator.shader_run import ShaderLaunch, ShaderRun
+from wavesmith.emulator.stage import Stage
+from wavesmith.emulator.waves import Batch, RegisterFile
+from wavesmith.errors import Error
+from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.operands import EXEC, VGPR0
+from wavesmith.isa.table import opcode_table
+from wavesmith.isa.traits import ALL_REGISTERS
+
+_SCRATCH_BASE: Final = SCRATCH_BACKING | 1 << 63  # The first two dwords of its descriptor, which is swizzled.
+_TABLE: Final = "the driver's table"
+_TABLE_BYTES: Final = 32
+_KEEPS_DENORMALS: Final = 3
+
+
+def emulate_shader(
+    code: CodeObject,
+    name: str,
+    inputs: Sequence[Any] = (),
+    *,
+    active: Any = None,
+    attributes: Any = None,
+    constants: Mapping[int, Any] | None = None,
+    textures: Mapping[int, Any] | None = None,
+    samplers: Mapping[int, Any] | None = None,
+    gds: Any = None,
+    symbols: Mapping[str, int] | None = None,
+    wave_size: int | None = None,
+    check: bool = True,
+    max_instructions: int | None = None,
+) -> ShaderRun:
+    """Run one wave of a shader on the CPU, and return what it exports and returns. docs/shaders.md has the details.
+
+    There is one of `inputs` for each argument in the IR: for an inreg one a number, bytes, a Pointer, Buffer, Image or
+    Sampler, and for the others an array with a row for each lane. `active` has a boolean for each lane, and
+    `attributes` the values at a triangle's vertices. Raises Error for a wrong launch and KernelFault for a wrong
+    shader.
+    """
+    if not isinstance(code, CodeObject):
+        raise Error(f"a launch needs a CodeObject from compile or load, not {type(code).__name__}")
+    if isinstance(inputs, str | bytes) or not isinstance(inputs, Sequence):
+        raise Error(f"the inputs must be a list, not {type(inputs).__name__}")
+    launch = ShaderLaunch(
+        inputs, active, attributes, constants, textures, samplers, gds, symbols, wave_size, check, max_instructions
+    )
+    if code.is_r600:
+        from wavesmith.emulator.r600.shader import run_shader
+
+        return run_shader(code, name, launch)
+    return _run(code, name, launch)
+
+
+def _run(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
+    if any(slots is not None for slots in (launch.constants, launch.textures, launch.samplers)):
+        raise Error(f"{code.target.processor.name} binds nothing to slots; pass descriptors among the inputs")
+    file = _private_copy(code.object_file, launch.wave_size)
+    shaders, wave_size = read_shaders(file), file.target.wave_size
+    if not isinstance(name, str) or name not in shaders:
+        raise Error(f"the code object has no shader {name!r}; it has {', '.join(shaders) or 'none'}")
+    shader, active, arrays = shaders[name], launch.active_lanes(wave_size), arrays_in(launch.inputs)
+    _define_symbols(file, name, launch.symbols or {})
+    _add_kernel(file, shader, len(arrays))
+    dispatch = prepare(
+        CodeObject(file), name, arrays, [wave_size], [wave_size], check=launch.check,
+        max_instructions=launch.max_instructions, gds=launch.gds,
+    )  # fmt: skip
+    stage = dispatch.stage = Stage(len(active), launch.attributes)
+    program = dispatch.program = dispatch.timer.program = _ShaderProgram(dispatch, file.symbols[name].size)
+    inputs, cohort = Inputs(dispatch), Cohort(dispatch, range(1))
+    initial = _initial_registers(cohort, shader, code.object_file.system, launch.inputs, inputs)
+    initial |= enumerate(split(pack_lanes(_widen(active, wave_size)[None]).astype(np.uint64), np.uint32), EXEC)
+    cohort.registers = registers = RegisterFile(1, wave_size, initial)
+    try:
+        instructions = run_cohorts(dispatch, iter([cohort])).instructions
+    finally:
+        inputs.resources.write_back()
+
+    instructions -= program.returned_lanes is not None  # The s_endpgm that stands for the return.
+    alive = next(lanes for lanes in (stage.valid_lanes, program.returned_lanes, active) if lanes is not None)
+    sgprs = [registers.read(code, None).item() for code in range(min(shader.sgprs, dispatch.processor.sgprs))]
+    vgprs = [np.broadcast_to(registers.read(VGPR0 + at, None), (1, wave_size))[0] for at in range(shader.vgprs)]
+    return ShaderRun(
+        stage.exports.arrays(), alive[: len(active)].copy(), np.array(sgprs, np.uint32),
+        np.stack(vgprs, axis=1)[: len(active)], tuple(stage.messages), instructions,
+    )  # fmt: skip
+
+
+def _private_copy(original: ObjectFile, wave_size: int | None) -> ObjectFile:
+    file = copy(unlink(original) if original.is_linked else original)
+    file.sections, file.symbols = deepcopy(file.sections), deepcopy(file.symbols)
+    if wave_size not in (None, *file.target.processor.wave_sizes):
+        raise Error(f"{file.target.processor.name} has no wave size of {wave_size!r}")
+    file.target = file.target._replace(wave_size=int(wave_size or file.target.wave_size))
+    return file
+
+
+def _define_symbols(file: ObjectFile, shader: str, given: Mapping[str, int]) -> None:
+    """The driver's variables in LDS go into its upper half, clear of the shader's own."""
+    if not isinstance(given, Mapping):
+        raise Error(f"symbols must map names to numbers, not be a {type(given).__name__}")
+    values = dict(zip(SCRATCH_SYMBOLS, (_SCRATCH_BASE & 0xFFFF_FFFF, _SCRATCH_BASE >> 32), strict=True))
+    values |= {name: int.from_bytes(number_bytes(value, f"'{name}'"), "little") for name, value in given.items()}
+    entry, lds_end = file.symbols[shader], file.target.processor.lds_bytes // 2
+    relocations = file.sections[entry.section].relocations
+    needed = {each.symbol for each in relocations if 0 <= each.offset - entry.value < entry.size}
+    for symbol in file.symbols.values():
+        if symbol.is_in_lds and symbol.name in needed and symbol.name not in values:
+            values[symbol.name] = lds_end + -lds_end % symbol.value
+            lds_end = values[symbol.name] + symbol.size
+        if symbol.section == UNDEFINED and symbol.name in needed and symbol.name not in values:
+            raise Error(f"shader '{shader}' needs a value for '{symbol.name}' among the symbols")
+    for section in file.sections.values():
+        section.relocations = [
+            each
+            for each in section.relocations
+            if each.symbol in values or file.symbols[each.symbol].section != UNDEFINED
+        ]
+    for symbol in file.symbols.values():
+        if symbol.section == UNDEFINED and symbol.name in values:
+            symbol.section, symbol.value = ABSOLUTE, values[symbol.name]
+
+
+def _add_kernel(file: ObjectFile, shader: Shader, arrays: int) -> None:
+    """Where the registers leave the floating-point mode to the driver, it is LLVM's default for shaders."""
+    stated, descriptor = as_descriptor(shader.registers, shader.stage, file.target), KernelDescriptor()
+    if shader.stage == "cs" or (file.system == "amdpal" and stated.float_denorm_mode_16_64):
+        descriptor = stated
+    else:
+        descriptor.float_denorm_mode_32, descriptor.ieee_mode = _KEEPS_DENORMALS, 0
+    descriptor.vgpr_blocks, descriptor.sgpr_blocks = stated.vgpr_blocks, stated.sgpr_blocks
+    descriptor.accum_blocks, descriptor.wavefront_size32 = (shader.vgprs - 1) // 4, stated.wavefront_size32
+    descriptor.group_segment_fixed_size = file.target.processor.lds_bytes
+    descriptor.private_segment_fixed_size = shader.scratch_bytes
+    descriptor.enable_private_segment = int(shader.scratch_bytes > 0)
+    descriptor.user_sgpr_private_segment_buffer, descriptor.user_sgpr_count = 1, 4
+    symbol = file.add_descriptor(file.symbols[shader.name], descriptor)
+    file.define(Symbol(_TABLE, ".rodata"), _TABLE_BYTES, 16)
+    arguments = [{".value_kind": "global_buffer", ".offset": 8 * index, ".size": 8} for index in range(arrays)]
+    file.metadata = {"amdhsa.kernels": [{".name": shader.name, ".symbol": symbol.name, ".args": arguments}]}
+    file.system = "amdhsa"
+
+
+def _widen(by_lane: Array, wave_size: int) -> Array:
+    """The lanes that have no values get zeros."""
+    return np.pad(by_lane, (0, wave_size - len(by_lane)))
+
+
+def _initial_registers(
+    cohort: Cohort, shader: Shader, system: str, given: Sequence[Any], inputs: Inputs
+) -> dict[int, Array]:
+    dispatch = cohort.dispatch
+    sgprs = [0, 0] if system == "mesa3d" else []
+    vgprs: list[Array | None] = []
+    address, enable = (shader.registers.get(each, -1) for each in (SPI_PS_INPUT_ADDR, SPI_PS_INPUT_ENA))
+    position = 0 if shader.stage == "ps" else PIXEL_INPUTS
+    for index, value in enumerate(given):
+        dwords = inputs.dwords(value, f"input {index}")
+        if not is_per_lane(value):
+            sgprs += dwords[0].tolist()
+            continue
+        if position >= PIXEL_INPUTS or address >> position & 1:
+            is_enabled = position >= PIXEL_INPUTS or enable >> position & 1
+            vgprs += [_widen(column, dispatch.wave_size) if is_enabled else None for column in dwords.T]
+        position += 1
+    if len(sgprs) > dispatch.processor.sgprs or len(vgprs) > shader.vgprs:
+        raise Error(f"the inputs take {len(sgprs)} SGPRs and {len(vgprs)} VGPRs, more than shader '{shader.name}' has")
+    scalars = dict(enumerate(sgprs)) | _scratch_registers(cohort, shader, system, len(sgprs))
+    registers = {code: np.array([[value & 0xFFFF_FFFF]], np.uint32) for code, value in scalars.items()}
+    return registers | {VGPR0 + at: column[None] for at, column in enumerate(vgprs) if column is not None}
+
+
+def _scratch_registers(cohort: Cohort, shader: Shader, system: str, argument_sgprs: int) -> dict[int, int]:
+    dispatch = cohort.dispatch
+    table = dispatch.image.symbols[_TABLE]
+    pointer = _SCRATCH_BASE if shader.stage == "cs" else table
+    registers = {0: pointer, 1: pointer >> 32} if system == "mesa3d" else {}
+    if not dispatch.processor.has_architected_scratch:
+        start = table - dispatch.image.base + table_offset(shader.stage)
+        dispatch.image.data[start : start + 16] = np.array(dispatch.user_sgprs[:4], np.uint32).tobytes()
+        if shader.scratch_bytes:
+            wave_offset, table_pointer = scratch_inputs(dispatch.processor, shader.stage, argument_sgprs)
+            registers[wave_offset] = int(cohort.scratch_offsets(cohort.rows)[0])
+            registers |= {table_pointer: table} if system == "amdpal" else {}
+    return registers
+
+
+class _ShaderProgram(Program):
+    """A shader returns by reaching its end, where every result must have arrived."""
+
+    def __init__(self, dispatch: Dispatch, size: int) -> None:
+        super().__init__(dispatch.code, dispatch.kernel, dispatch.image)
+        self.returned_lanes: Array | None = None
+        self._end = dispatch.entry + size
+
+    def decode(self, pc: int) -> tuple[Instruction, int]:
+        if pc != self._end:
+            return super().decode(pc)
+        opcode = opcode_table(self.target.processor)["s_endpgm"]
+        return Instruction(opcode, next(iter(opcode.encodings)), [0] * len(opcode.operands)), 4
+
+    def __missing__(self, pc: int) -> Step:
+        step = super().__missing__(pc)
+        if step.traits.instruction.opcode.operation == "s_endpgm":
+            step.action = self._finish
+            step.traits.reads |= ALL_REGISTERS if pc == self._end else 0
+        return step
+
+    def _finish(self, batch: Batch) -> int:
+        if batch.pc == self._end:
+            self.returned_lanes = unpack_lanes(batch.exec.bits)[0]
+        batch.registers.save()
+        return END

@@ -1,0 +1,260 @@
+"""The bits of image, sampler and typed buffer descriptors (the manuals' "Image Resource" and "Image Sampler")."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Final, NamedTuple, TypeAlias
+
+from wavesmith.emulator.fault import Fault, Unsupported
+from wavesmith.emulator.textures.formats import Format
+from wavesmith.emulator.textures.sampler import ADDRESS_MODES, COMPARISONS, FILTERS, SamplerState
+from wavesmith.emulator.textures.texture import Layout
+from wavesmith.errors import Error
+from wavesmith.isa.processors import Processor
+
+Fields: TypeAlias = dict[str, tuple[int, int]]  # The lowest bit and the width of each.
+Color: TypeAlias = tuple[float, ...]
+
+_GCN1_IMAGE: Final[Fields] = {
+    "address": (0, 40), "min_lod": (40, 12), "format": (52, 10), "width": (64, 14), "height": (78, 14),
+    "swizzle": (96, 12), "first_level": (108, 4), "last_level": (112, 4), "tiling_index": (116, 5), "type": (124, 4),
+    "depth": (128, 13), "pitch": (141, 14), "first_layer": (160, 13), "last_layer": (173, 13),
+}  # fmt: skip
+_VEGA_IMAGE: Final[Fields] = {name: place for name, place in _GCN1_IMAGE.items() if name != "tiling_index"} | {
+    "tiling": (116, 5), "pitch": (141, 16), "last_layer": (128, 13), "max_mip": (188, 4),
+}  # fmt: skip
+_RDNA1_IMAGE: Final[Fields] = _VEGA_IMAGE | {
+    "format": (52, 9), "width": (62, 14), "resource_level": (95, 1), "pitch": (128, 14), "first_layer": (144, 13),
+    "max_mip": (164, 4),
+}  # fmt: skip
+_RDNA3_IMAGE: Final[Fields] = _RDNA1_IMAGE | {
+    "max_mip": (48, 4), "format": (52, 8), "resource_level": (95, 0), "min_lod": (187, 12),
+}  # fmt: skip
+_RDNA4_IMAGE: Final[Fields] = _RDNA3_IMAGE | {
+    "max_mip": (44, 5), "format": (49, 8), "first_level": (57, 5), "width": (62, 16), "height": (78, 16),
+    "last_level": (111, 5), "depth": (128, 14), "pitch": (128, 16), "min_lod": (186, 13),
+}  # fmt: skip
+_SAMPLER: Final[Fields] = {
+    "address_x": (0, 3), "address_y": (3, 3), "address_z": (6, 3), "compare": (12, 3), "unnormalized": (15, 1),
+    "truncates": (27, 1), "has_seams": (28, 1), "reduction": (29, 2), "min_lod": (32, 12), "max_lod": (44, 12),
+    "lod_bias": (64, 14), "mag_filter": (84, 2), "min_filter": (86, 2), "z_filter": (88, 2), "mip_filter": (90, 2),
+    "border_index": (96, 12), "border": (126, 2),
+}  # fmt: skip
+_RDNA4_SAMPLER: Final[Fields] = _SAMPLER | {"min_lod": (32, 13), "max_lod": (45, 13), "border_index": (114, 12)}
+_BUFFER: Final[Fields] = {"address": (0, 48), "stride": (48, 14), "records": (64, 32), "swizzle": (96, 12)}
+
+# From 8: the dimensions, and whether it is an array, a cube or multisampled.
+TYPES: Final = (
+    (1, False, False, False), (2, False, False, False), (3, False, False, False), (2, False, True, False),
+    (1, True, False, False), (2, True, False, False), (2, False, False, True), (2, True, False, True),
+)  # fmt: skip
+_FIRST_TYPE: Final = 8
+_SELECTS: Final = "0100xyzw"
+_LINEAR_TILING_INDEX: Final = 8
+_LOD_UNIT: Final = 256
+_BORDERS: Final = ((0, 0, 0, 0), (0, 0, 0, 1), (1, 1, 1, 1))  # Any other is in a table.
+_OPTIONAL_FILTERS: Final = (None, *FILTERS, None)
+
+# Before RDNA, a format is one of these sets of widths and one of these kinds.
+_WIDTHS: Final = (
+    (), (8,), (16,), (8, 8), (32,), (16, 16), (11, 11, 10), (10, 11, 11), (2, 10, 10, 10), (10, 10, 10, 2), (8,) * 4,
+    (32, 32), (16,) * 4, (32,) * 3, (32,) * 4, (), (5, 6, 5), (5, 5, 5, 1), (1, 5, 5, 5), (4,) * 4,
+)  # fmt: skip
+_KINDS: Final = ("unorm", "snorm", "uscaled", "sscaled", "uint", "sint", "", "float", "", "srgb")
+_BUFFER_WIDTHS: Final = 15  # The rest are for images alone.
+
+
+class _Generation(NamedTuple):
+    image: Fields
+    sampler: Fields = _SAMPLER
+    first_image_format: int = 0  # Where formats have one number: that of the first that buffers lack.
+    buffer_format_bits: int = 7
+    counts_bytes: bool = False  # A typed buffer's size is in bytes, not in records.
+    repeats_first_channel: bool = False  # A store fills the channels that it lacks with its first, not with zeros.
+
+
+_GENERATIONS: Final = {
+    6: _Generation(_GCN1_IMAGE),
+    7: _Generation(_GCN1_IMAGE),
+    8: _Generation(_GCN1_IMAGE, counts_bytes=True),
+    9: _Generation(_VEGA_IMAGE),
+    10: _Generation(_RDNA1_IMAGE, first_image_format=128),
+    11: _Generation(_RDNA3_IMAGE, first_image_format=64, buffer_format_bits=6),
+    12: _Generation(_RDNA4_IMAGE, _RDNA4_SAMPLER, 64, buffer_format_bits=6, repeats_first_channel=True),
+}
+
+
+def generation(processor: Processor) -> _Generation:
+    return _GENERATIONS[int(processor.model.name[3:-2])]
+
+
+class View(NamedTuple):
+    """What an image descriptor says."""
+
+    address: int
+    layout: Layout
+    format: Format
+    first_level: int = 0
+    first_layer: int = 0
+    min_lod: float = 0
+
+
+def _pack(fields: Fields, **values: int) -> int:
+    known = ((*fields[name], value) for name, value in values.items() if name in fields)
+    bits = 0
+    for shift, width, value in known:
+        bits |= (value & (1 << width) - 1) << shift
+    return bits
+
+
+def _unpack(fields: Fields, bits: int) -> dict[str, int]:
+    return {name: bits >> shift & (1 << width) - 1 for name, (shift, width) in fields.items()}
+
+
+def _kinds_of(widths: tuple[int, ...], is_pruned: bool) -> tuple[str, ...]:
+    """RDNA numbers these in turn. RDNA3 leaves out some that never made sense."""
+    fixed_point = _KINDS[:6]
+    if 32 in widths:
+        return ("uint", "sint", "float")
+    if 11 in widths:
+        return ("float",) if is_pruned else (*fixed_point, "float")
+    if widths[0] == 2 and is_pruned:
+        return ("unorm", "snorm", "uint", "sint")
+    return (*fixed_point, "float") if 16 in widths else fixed_point
+
+
+@cache
+def _formats(first_image_format: int) -> dict[int, Format]:
+    """By the number in an image descriptor."""
+    first, is_pruned = first_image_format, first_image_format == 64
+    shared = [Format(widths, kind) for widths in _WIDTHS[1:_BUFFER_WIDTHS] for kind in _kinds_of(widths, is_pruned)]
+    gamma = [Format((8,) * count, "srgb") for count in (1, 2, 4)]
+    short = [Format(widths, "unorm") for widths in _WIDTHS[_BUFFER_WIDTHS + 1 :]]
+    if not first:
+        return {_WIDTHS.index(each.widths) | _KINDS.index(each.kind) << 6: each for each in shared + gamma + short}
+    return dict(enumerate(shared, 1)) | dict(enumerate(gamma, first)) | dict(enumerate(short, first + 4 + (first > 64)))
+
+
+def _format(processor: Processor, number: int, selects: int) -> Format:
+    format = _formats(generation(processor).first_image_format).get(number)
+    if format is None:
+        raise Unsupported(f"the data format {number}")
+    return format._replace(swizzle="".join(_SELECTS[selects >> 3 * channel & 7] for channel in range(4)))
+
+
+def _format_fields(processor: Processor, format: Format) -> tuple[int, int]:
+    numbers = {each[:2]: number for number, each in _formats(generation(processor).first_image_format).items()}
+    selects = sum(_SELECTS.index(source) << 3 * channel for channel, source in enumerate(format.swizzle))
+    return numbers[format[:2]], selects
+
+
+def pack_image(processor: Processor, view: View) -> bytes:
+    layout, fields = view.layout, generation(processor).image
+    width, height, depth = (*layout.size, 1, 1)[:3]
+    number, selects = _format_fields(processor, view.format)
+    last_level = layout.levels - 1 if layout.samples == 1 else layout.samples.bit_length() - 1
+    shape = (len(layout.size), layout.is_array, layout.is_cube, layout.samples > 1)
+    if fields["depth"][0] != fields["last_layer"][0]:
+        depth *= layout.layers // 6 if layout.is_cube else layout.layers
+    bits = _pack(
+        fields, address=view.address >> 8, format=number, swizzle=selects, type=_FIRST_TYPE + TYPES.index(shape),
+        width=width - 1, height=height - 1, depth=depth - 1, last_layer=layout.layers - 1, last_level=last_level,
+        max_mip=last_level, tiling_index=_LINEAR_TILING_INDEX, resource_level=1,
+        pitch=0 if fields["pitch"][0] == fields["depth"][0] else width - 1,
+    )  # fmt: skip
+    return bits.to_bytes(32, "little")
+
+
+def unpack_image(processor: Processor, bits: int) -> View:
+    fields = generation(processor).image
+    values = _unpack(fields, bits)
+    if values["type"] < _FIRST_TYPE:
+        raise Fault(f"the image descriptor has the type {values['type']}, which is no image's")
+    if values.get("tiling"):
+        raise Unsupported("tiled images")
+    dimensions, is_array, is_cube, is_multisampled = TYPES[values["type"] - _FIRST_TYPE]
+    has_layers = is_array or is_cube
+    has_pitch = fields["pitch"][0] != fields["depth"][0] or not (has_layers or dimensions == 3)
+    layout = Layout(
+        tuple(values[name] + 1 for name in ("width", "height", "depth")[:dimensions]),
+        values["last_layer"] + 1 if has_layers else 1,
+        1 if is_multisampled else values["last_level"] + 1,
+        1 << values["last_level"] if is_multisampled else 1,
+        is_array,
+        is_cube,
+        values["pitch"] + 1 if has_pitch else 0,
+    )
+    first_level, first_layer = values["first_level"], values["first_layer"] * has_layers
+    if first_level >= layout.levels or first_layer >= layout.layers:
+        raise Fault("the image descriptor's first level or layer comes after its last")
+    format = _format(processor, values["format"], values["swizzle"])
+    return View(values["address"] << 8, layout, format, first_level, first_layer, values["min_lod"] / _LOD_UNIT)
+
+
+def pack_buffer(processor: Processor, view: View) -> bytes:
+    kind, size = generation(processor), view.format.size
+    number, selects = _format_fields(processor, view.format)
+    if view.format.kind == "srgb" or view.format.widths not in _WIDTHS[:_BUFFER_WIDTHS]:
+        raise Error("a buffer image cannot have an sRGB format, nor one that is packed into 16 bits")
+    if not kind.first_image_format:
+        number = number >> 6 | (number & 15) << 3
+    records = view.layout.texels * (size if kind.counts_bytes else 1)
+    fields = _BUFFER | {"format": (108, 7), "resource_level": (120, kind.image.get("resource_level", (0, 0))[1])}
+    values = {"address": view.address, "stride": size, "records": records, "swizzle": selects, "format": number}
+    return _pack(fields, **values, resource_level=1).to_bytes(16, "little")
+
+
+def buffer_format(processor: Processor, last_dword: int, stated: int | None) -> Format | None:
+    """That of a buffer descriptor, unless the instruction states its own. None if there is none."""
+    kind = generation(processor)
+    number = last_dword >> 12 & (1 << kind.buffer_format_bits) - 1 if stated is None else stated
+    if not kind.first_image_format:
+        widths, numbers = (number >> 3, number & 7) if stated is None else (number & 15, number >> 4)
+        number = widths and widths | numbers << 6
+    if not number:
+        return None
+    format = _format(processor, number, last_dword)
+    return format if stated is None else format._replace(swizzle="xyzw"[: len(format.widths)].ljust(4, "0"))
+
+
+def pack_sampler(processor: Processor, state: SamplerState, borders: list[Color]) -> bytes:
+    """A border colour that the hardware does not know joins the table `borders`."""
+    if state.border not in (*_BORDERS, *borders):
+        borders.append(state.border)
+    is_known = state.border in _BORDERS
+    bits = _pack(
+        generation(processor).sampler,
+        **{f"address_{axis}": ADDRESS_MODES.index(mode) for axis, mode in zip("xyz", state.address, strict=True)},
+        **{name: round(getattr(state, name) * _LOD_UNIT) for name in ("min_lod", "max_lod", "lod_bias")},
+        compare=COMPARISONS.index(state.compare),
+        unnormalized=not state.normalized,
+        mag_filter=FILTERS.index(state.mag_filter),
+        min_filter=FILTERS.index(state.min_filter),
+        mip_filter=_OPTIONAL_FILTERS.index(state.mip_filter),
+        border=_BORDERS.index(state.border) if is_known else len(_BORDERS),
+        border_index=0 if is_known else borders.index(state.border),
+    )
+    return bits.to_bytes(16, "little")
+
+
+def unpack_sampler(processor: Processor, bits: int, borders: list[Color]) -> SamplerState:
+    values = _unpack(generation(processor).sampler, bits)
+    if values["reduction"]:
+        raise Unsupported("minimum and maximum filters")
+    if values["border"] == len(_BORDERS) and values["border_index"] >= len(borders):
+        raise Fault(f"the sampler names border colour {values['border_index']}, but the table has {len(borders)}")
+    return SamplerState(
+        normalized=not values["unnormalized"],
+        address=tuple(ADDRESS_MODES[values[f"address_{axis}"]] for axis in "xyz"),
+        mag_filter=FILTERS[values["mag_filter"] & 1],  # The other bit asks for anisotropy.
+        min_filter=FILTERS[values["min_filter"] & 1],
+        mip_filter=_OPTIONAL_FILTERS[values["mip_filter"]],
+        border=_BORDERS[values["border"]] if values["border"] < len(_BORDERS) else borders[values["border_index"]],
+        compare=COMPARISONS[values["compare"]],
+        lod_bias=((values["lod_bias"] ^ 0x2000) - 0x2000) / _LOD_UNIT,
+        min_lod=values["min_lod"] / _LOD_UNIT,
+        max_lod=values["max_lod"] / _LOD_UNIT,
+        z_filter=_OPTIONAL_FILTERS[values["z_filter"]],
+        truncates=bool(values["truncates"]),
+        is_seamless=not values["has_seams"],
+    )

@@ -1,0 +1,1 @@
+"""The facts about code for the R600 family."""

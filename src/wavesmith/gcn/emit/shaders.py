@@ -1,0 +1,120 @@
+"""What a shader does before and after its body."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.analysis.attributes import numbers
+from wavesmith.codeobject.shader_config import SCRATCH_SYMBOLS, table_offset
+from wavesmith.gcn.abi.shader_layout import ShaderLayout
+from wavesmith.gcn.emit.labels import Label, end_with_branch
+from wavesmith.gcn.emit.moves import Mover
+from wavesmith.gcn.emit.writer import Writer
+from wavesmith.gcn.finish.code import SOFT_WAIT, Step
+from wavesmith.gcn.machine import Instr
+from wavesmith.ir.values import Argument, Constant, Instruction
+from wavesmith.isa.instruction import Reference
+from wavesmith.isa.names import export_targets
+from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF
+from wavesmith.isa.waits.counters import make_wait, wait_rules
+
+_COUNT_BITS: Final = 7
+_NO_HIGH_HALF: Final = 0xFFFF_FFFF
+# In the last dword of the descriptor of scratch: each lane adds its number, and rows have 32 lanes or, with the low
+# bit, 64. The rest gives the format and the element's size, where the generation has them.
+_SWIZZLED_BY_LANE: Final = 0xC0_0000
+_WIDE_ROWS_BIT: Final = 21
+_SCRATCH_FORMATS: Final = {"gfx6": 0x8_F000, "gfx7": 0x8_F000, "gfx8": 0x8_0000, "gfx10": 0x3101_6000}
+
+
+def write_shader_entry(mover: Mover, shader: ShaderLayout) -> None:
+    w, unit = mover.w, mover.unit
+    if unit.uses_scratch and not unit.processor.has_architected_scratch:
+        _describe_scratch(mover, shader)
+    if shader.first_lanes is not None:
+        _set_first_lanes(mover, shader, shader.first_lanes)
+    if shader.has_helpers:  # Before the allocator can have copied an input for the live lanes alone.
+        w.masks("s_mov", shader.entry_lanes, EXEC)
+        w.masks("s_wqm", EXEC, EXEC)
+
+
+def write_loader_value(w: Writer, register: int, symbol: str) -> None:
+    w.unit.loader_symbols.append(symbol)
+    w.add("s_mov_b32", register, LITERAL).reference = Reference(symbol, "abs32@lo", 0)
+
+
+def _describe_scratch(mover: Mover, shader: ShaderLayout) -> None:
+    w, unit, first = mover.w, mover.unit, shader.scratch_descriptor
+    is_wave64 = unit.target.wave_size == 64
+    if shader.system == "amdpal":
+        high = (numbers(unit.function, "amdgpu-git-ptr-high") or [_NO_HIGH_HALF])[0]
+        if high == _NO_HIGH_HALF:
+            w.add("s_getpc_b64", first)
+        else:
+            mover.move(first + 1, ~high)
+        mover.move(first, shader.table_pointer)
+        w.add("s_load_b128", first, first, OFF, modifiers={"offset": table_offset(shader.stage)})
+        if not is_wave64:
+            w.add("s_bitset0_b32", first + 3, INLINE_ZERO + _WIDE_ROWS_BIT)
+    else:
+        if shader.system != "mesa3d":
+            for register, symbol in enumerate(SCRATCH_SYMBOLS, first):
+                write_loader_value(w, register, symbol)
+        elif shader.stage == "cs":
+            w.add("s_mov_b64", first, 0)
+        else:
+            w.add("s_load_b64", first, 0, OFF)
+        mover.move(first + 2, ~0xFFFF_FFFF)
+        format = _SCRATCH_FORMATS.get(unit.processor.architecture, 0)
+        mover.move(first + 3, ~(format | _SWIZZLED_BY_LANE | is_wave64 << _WIDE_ROWS_BIT))
+    w.add("s_add_u32", first, first, shader.wave_offset)
+    w.add("s_addc_u32", first + 1, first + 1, INLINE_ZERO)
+
+
+def _set_first_lanes(mover: Mover, shader: ShaderLayout, call: Instruction) -> None:
+    w, lanes, source, last = mover.w, mover.unit.target.wave_size, call.operands[0], call.operands[-2]
+    assert isinstance(last, Constant)
+    if not isinstance(source, Argument):
+        for half in range(lanes // 32):
+            mover.move(EXEC + half, ~(last.bits >> 32 * half & 0xFFFF_FFFF))
+        return
+    field = _COUNT_BITS << 16 | last.bits & 31
+    w.add_with_number("s_bfe_u32", w.spare, shader.arguments[source.index][0], number=field)
+    w.masks("s_bfm", EXEC, w.spare, INLINE_ZERO)  # It takes the count modulo the wave's size.
+    w.add("s_cmp_eq_u32", w.spare, INLINE_ZERO + lanes)
+    w.add_with_number(f"s_cmov_b{lanes}", EXEC, number=-1)
+
+
+def write_shader_exit(w: Writer, shader: ShaderLayout) -> None:
+    """A shader with results runs on into whatever code the driver puts after it, which waits for nothing."""
+    if not shader.results:
+        w.add("s_endpgm")
+        return
+    rules = wait_rules(w.unit.processor)
+    for wait in make_wait(w.unit.processor, {name: 0 for name in rules.limits if name != rules.store_counter}):
+        wait.location = w.location
+        w.steps.append(Step(wait))
+        w.steps[-1].origin = SOFT_WAIT
+
+
+def keep_live_lanes(mover: Mover, instr: Instr) -> None:
+    """A pixel shader whose lanes have all died has skipped its exports, but the hardware waits for a last one."""
+    w, unit, shader = mover.w, mover.unit, mover.unit.shader
+    assert shader is not None
+    w.masks("s_mov", EXEC, instr.codes[0])
+    if shader.stage != "ps" or not shader.kills:
+        return
+    alive = Label(w)
+    w.add("s_cbranch_execnz", 0)
+    end_with_branch(w, alive)
+    has_colour = (numbers(unit.function, "amdgpu-color-export") or [1])[0]
+    has_depth = (numbers(unit.function, "amdgpu-depth-export") or [0])[0]
+    is_awaited = has_colour or has_depth or not unit.processor.has_wgp_mode  # RDNA may be told to expect none.
+    if is_awaited and "exp" in w.opcodes:
+        targets = export_targets(unit.processor.architecture)
+        target = targets.get("null", targets["mrt0" if has_colour else "mrtz"])
+        w.add("exp", target, OFF, OFF, OFF, OFF, modifiers={"done": 1} | ({"vm": 1} if "null" in targets else {}))
+    if shader.results:
+        w.add("s_endpgm")
+        w.steps.append(Label(w))
+    w.steps.append(alive)

@@ -1,0 +1,74 @@
+"""Counters in LDS and GDS, and the global wave synchronisation that GDS provides."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.ir import types
+from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.ir.values import Instruction
+from wavesmith.transform.lower.memory import split_constant
+
+_EFFECTS: Final = HAS_EFFECT | SYNCHRONIZES
+_OFFSETS: Final = 1 << 16
+_RESOURCES: Final = 64
+_COUNTERS: Final = 64
+_ORDERED_STAGES: Final = {"cs": 0, "ps": 1, "vs": 2, "gs": 3}
+_MOST_ORDERED_DWORDS: Final = 4
+
+
+def _count_lanes(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    """M0 has the address: for GDS in its high half, above the size."""
+    pointer = call.operands[0]
+    space = pointer.type.address_space
+    if pointer.type.kind != "pointer" or b.unit.segments.get(space) != "ds":
+        raise CompileError(f"{name_of(call)} of {pointer.type} is not supported on {b.unit.processor.name}", b.location)
+    base, offset = split_constant(b, b.scalar(pointer))
+    if not 0 <= offset < _OFFSETS or base.possible >= _OFFSETS:  # M0 would lose a carry or a sign.
+        base, offset = b.scalar(pointer), 0
+    m0 = b.or_(b.shift("shl", base, 16), b.constant(_OFFSETS - 1)) if space == types.REGION else base
+    node = b.pinned("count_lanes", 32, [m0], _EFFECTS | PER_LANE, operation)
+    node.detail = {"offset": offset} | ({"gds": 1} if space == types.REGION else {})
+    return [b.pinned("read_lane", 32, [node], PER_WAVE)]
+
+
+def _ordered(is_swap: bool, b: GcnLowering, call: Instruction) -> list[Node]:
+    operation, processor = b.require("ds_ordered_count", name_of(call)), b.unit.processor
+    m0, data, _, _, _, index, releases, is_done = (b.scalar(operand) for operand in call.operands[:-1])
+    dwords, counter = divmod(index.value, 1 << 24) if processor.has_wgp_mode else (1, index.value)
+    stage = "cs" if b.unit.shader is None else b.unit.shader.stage
+    if counter >= _COUNTERS or not 1 <= dwords <= _MOST_ORDERED_DWORDS:
+        counts = f", with 1 to {_MOST_ORDERED_DWORDS} dwords from its bit 24 on" * processor.has_wgp_mode
+        raise CompileError(f"the index of {name_of(call)} must be less than {_COUNTERS}{counts}", b.location)
+    if is_done.value and not releases.value:
+        raise CompileError(f"{name_of(call)} cannot be done without releasing the next wave", b.location)
+    if stage not in _ORDERED_STAGES:
+        raise b.unsupported(f"{name_of(call)} in an amdgpu_{stage} shader")
+    kind = 0 if processor.has_single_lane_gds else _ORDERED_STAGES[stage]
+    controls = releases.value | is_done.value << 1 | kind << 2 | is_swap << 4 | dwords - 1 << 6
+    return [b.pinned("synchronize", 32, [m0, data], _EFFECTS | PER_LANE, operation, counter << 2 | controls << 8)]
+
+
+def _synchronize(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    """The resource's number is the sum of M0's high half and the offset."""
+    *data, resource = (b.scalar(operand) for operand in call.operands[:-1])
+    base, offset = split_constant(b, resource)
+    operands = [b.shift("shl", base, 16), *data]
+    b.pinned(
+        "synchronize", 0, operands, _EFFECTS | WRITES_MEMORY, b.require(operation, name_of(call)), offset % _RESOURCES
+    )
+    return []
+
+
+INTRINSICS: Final[dict[str, GcnRule]] = {
+    **{f"amdgcn.ds.{name}": partial(_count_lanes, f"ds_{name}") for name in ("append", "consume")},
+    **{f"amdgcn.ds.ordered.{name}": partial(_ordered, name == "swap") for name in ("add", "swap")},
+    **{
+        f"amdgcn.ds.gws.{name}": partial(_synchronize, f"ds_gws_{name.replace('.', '_')}")
+        for name in ("init", "barrier", "sema.v", "sema.br", "sema.p", "sema.release.all")
+    },
+}

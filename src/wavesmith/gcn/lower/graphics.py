@@ -1,0 +1,147 @@
+"""Exports and interpolation."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.cross_lane import OWN_LANE
+from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.gcn.lower.shaders import shader_of
+from wavesmith.gcn.shader_lanes import blends_two_sources
+from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, PER_WAVE, Node
+from wavesmith.ir.values import Instruction
+from wavesmith.isa.names import export_targets
+from wavesmith.transform.lower import packing
+
+_CHANNELS: Final = 4
+_ATTRIBUTES: Final = 33
+_P0: Final = 2  # After P10 and P20.
+# For the halves in a VINTERP instruction's sources.
+_FIRST_HIGH: Final = 1
+_THIRD_HIGH: Final = 4
+
+
+def _immediate(b: GcnLowering, call: Instruction, position: int, end: int) -> int:
+    number = b.scalar(call.operands[position]).value
+    if number >= end:
+        raise CompileError(f"argument {position + 1} of {name_of(call)} must be less than {end}", b.location)
+    return number
+
+
+def _export(kind: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    processor, count = b.unit.processor, len(call.operands) - 5
+    known = b.unit.opcodes[b.require("exp", name_of(call))].forms["EXP"].modifiers
+    target, enabled = b.scalar(call.operands[0]).value, _immediate(b, call, 1, 1 << _CHANNELS)
+    if kind and kind not in known:
+        raise CompileError(f"{name_of(call)} is not supported on {processor.name}", b.location)
+    if target not in export_targets(processor.architecture).values():
+        raise CompileError(f"{processor.name} has no export target {target}", b.location)
+    if call.operands[2].type.bits != 32:
+        raise b.unsupported(f"an export of {call.operands[2].type}")
+    bits = _CHANNELS // count  # For each source.
+    sources = [
+        whole(b, call, 2 + at) if enabled >> bits * at & (1 << bits) - 1 else b.undefined() for at in range(count)
+    ]
+    done, last = (b.scalar(operand) for operand in call.operands[-3:-1])
+    format = "masked" if blends_two_sources(call) and shader_of(b, call).has_helpers else ""
+    node = b.pinned("export", 0, sources + [last] * (kind == "row_en"), HAS_EFFECT, format, target)
+    is_valid_mask = kind != "row_en" and "vm" in known and last.value
+    modifiers = {"en": enabled, "done": done.value, "vm": int(is_valid_mask), kind: int(kind != "")}
+    node.detail = {name: value for name, value in modifiers.items() if value}
+    return []
+
+
+def _attribute(b: GcnLowering, call: Instruction, position: int) -> int:
+    """From a channel and the attribute that follows it."""
+    return _immediate(b, call, position, _CHANNELS) + _CHANNELS * _immediate(b, call, position + 1, _ATTRIBUTES)
+
+
+def _from_lds(b: GcnLowering, call: Instruction, operation: str, sources: list[Node], attribute: int) -> Node:
+    """M0 comes first, and says where the primitives' attributes are."""
+    operands = [b.scalar(call.operands[-2]), *sources]
+    b.require("v_interp_p1_f32", name_of(call))  # RDNA3 uses some of the names for other instructions.
+    node = b.pinned("interpolate", 32, operands, PER_LANE, b.require(operation, name_of(call)), attribute)
+    node.detail = {"high": 1} if operation.endswith("f16") and b.scalar(call.operands[-3]).value else {}
+    return node
+
+
+def _move(b: GcnLowering, call: Instruction) -> list[Node]:
+    parameter = b.constant(_immediate(b, call, 0, _P0 + 1))
+    return [_from_lds(b, call, "v_interp_mov_f32", [parameter], _attribute(b, call, 1))]
+
+
+def _first_step(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    sources, attribute = [b.scalar(call.operands[0])], _attribute(b, call, 1)
+    if operation.endswith("f16") and b.unit.processor.lds_banks == 16:  # So few give one parameter at a time.
+        operation = "v_interp_p1lv_f16"
+        sources.append(_from_lds(b, call, "v_interp_mov_f32", [b.constant(_P0)], attribute))
+    return [_from_lds(b, call, operation, sources, attribute)]
+
+
+def _second_step(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    partial_sum, j = (b.scalar(operand) for operand in call.operands[:2])
+    return [_from_lds(b, call, operation, [j, partial_sum], _attribute(b, call, 2))]
+
+
+def _in_quads(b: GcnLowering, node: Node) -> Node:
+    return b.pinned("whole_quads", 32, [node], PER_LANE)
+
+
+def _load_parameter(b: GcnLowering, call: Instruction) -> list[Node]:
+    """It writes all four lanes of a quad, active or not: P0, P10 and P20 go to the first three."""
+    shader_of(b, call)
+    operation, m0 = b.require("lds_param_load", name_of(call)), b.scalar(call.operands[2])
+    return [_in_quads(b, b.pinned("load_parameter", 32, [m0], PER_LANE, operation, _attribute(b, call, 0)))]
+
+
+def _load_directly(b: GcnLowering, call: Instruction) -> list[Node]:
+    shader_of(b, call)
+    if call.type.bits not in (8, 16, 32):
+        raise b.unsupported(name_of(call))
+    operation, m0 = b.require("lds_direct_load", name_of(call)), b.scalar(call.operands[0])
+    loaded = b.pinned("load_parameter", 32, [m0], PER_LANE, operation)
+    return packing.from_dwords(b, call.type, [b.pinned("read_lane", 32, [_in_quads(b, loaded)], PER_WAVE | HAS_EFFECT)])
+
+
+def _in_registers(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
+    """The parameters come from other lanes of the quad."""
+    shader_of(b, call)
+    b.require("lds_param_load", name_of(call))
+    parameter, weight, addend = (b.scalar(operand) for operand in call.operands[:3])
+    is_first = "p10" in operation
+
+    def own(node: Node) -> Node:
+        return b.pinned("set_inactive", 32, [node, b.undefined()], PER_LANE, OWN_LANE)
+
+    operands = [parameter, own(weight), addend if is_first else own(addend)]
+    node = b.pinned("interpolate_quad", 32, operands, PER_LANE, b.require(operation, name_of(call)))
+    is_high = len(call.operands) > 4 and b.scalar(call.operands[3]).value
+    node.detail = {"op_sel": _FIRST_HIGH | _THIRD_HIGH * is_first} if is_high else {}
+    return [_in_quads(b, node)]
+
+
+_AMDGCN: Final[dict[str, GcnRule]] = {
+    "exp": partial(_export, ""),
+    "exp.compr": partial(_export, "compr"),
+    "exp.row": partial(_export, "row_en"),
+    "interp.mov": _move,
+    "interp.p1": partial(_first_step, "v_interp_p1_f32"),
+    "interp.p1.f16": partial(_first_step, "v_interp_p1ll_f16"),
+    "interp.p2": partial(_second_step, "v_interp_p2_f32"),
+    "interp.p2.f16": partial(_second_step, "v_interp_p2_f16"),
+    "lds.param.load": _load_parameter,
+    "lds.direct.load": _load_directly,
+    **{
+        name.format(step): partial(_in_registers, operation.format(step))
+        for name, operation in (
+            ("interp.inreg.{}", "v_interp_{}_f32"),
+            ("interp.inreg.{}.f16", "v_interp_{}_f16_f32"),
+            ("interp.{}.rtz.f16", "v_interp_{}_rtz_f16_f32"),
+        )
+        for step in ("p10", "p2")
+    },
+}
+INTRINSICS: Final[dict[str, GcnRule]] = {f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()}

@@ -1,0 +1,101 @@
+"""A shader's arguments and results, and the intrinsics for its lanes."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.errors import CompileError
+from wavesmith.gcn.abi import convention
+from wavesmith.gcn.abi.shader_layout import ShaderLayout
+from wavesmith.gcn.lower.calls import from_passed_dwords, to_passed_dwords
+from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.cross_lane import ballot, in_other_lanes
+from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, PER_WAVE, Node
+from wavesmith.ir.values import Instruction, MetadataText, Value
+from wavesmith.isa.operands import VGPR0
+
+
+def lower_arguments(b: GcnLowering, shader: ShaderLayout) -> list[list[Node]]:
+    if b.function.is_variadic or any({"byval", "byref", "sret"} & x.attributes.keys() for x in b.function.arguments):
+        raise b.unsupported("a shader that is variadic or has arguments in memory")
+    values = []
+    for argument, registers in zip(b.function.arguments, shader.arguments, strict=True):
+        dwords = [b.input("argument", 32, -1, each, PER_LANE if each >= VGPR0 else 0) for each in registers]
+        absent = [b.undefined()] * convention.dword_count(b.unit.processor, argument.type)
+        values.append(from_passed_dwords(b, argument.type, dwords or absent))
+    return values
+
+
+def lower_return(b: GcnLowering, shader: ShaderLayout, result: Value | None) -> list[Node]:
+    if (shader.kills and shader.stage == "ps") or (result is not None and (shader.kills or shader.has_helpers)):
+        b.pinned("keep_live_lanes", 0, [], HAS_EFFECT)
+    if result is None:
+        return []
+    return to_passed_dwords(b, result.type, b.scalars(result), b.function.return_attributes)
+
+
+def shader_of(b: GcnLowering, call: Instruction) -> ShaderLayout:
+    if b.unit.shader is None:
+        raise b.unsupported(f"{name_of(call)} outside a shader")
+    return b.unit.shader
+
+
+def _is_live(b: GcnLowering, call: Instruction) -> list[Node]:
+    shader = shader_of(b, call)
+    return [b.pinned("live_lanes", 1, [], PER_LANE) if shader.has_helpers or shader.kills else b.true]
+
+
+def _demote(b: GcnLowering, call: Instruction) -> list[Node]:
+    """`prepare_lanes` has added the branch."""
+    shader_of(b, call)
+    b.pinned("demote", 0, [b.scalar(call.operands[0])], HAS_EFFECT)
+    return []
+
+
+def _vote(b: GcnLowering, call: Instruction) -> list[Node]:
+    """A lane that is live counts although it has taken another branch."""
+    condition, lanes = b.scalar(call.operands[0]), b.unit.target.wave_size
+    if condition.op == "live_lanes" and condition.block is b.block:
+        return [b.pinned("live_quads", 1, [condition], PER_LANE)]
+    quads = b.pinned(f"s_wqm_b{lanes}", lanes, [ballot(b, condition, lanes)], PER_WAVE)
+    return [b.pinned("inverse_ballot", 1, [quads], PER_LANE)]
+
+
+def _in_whole_quads(b: GcnLowering, call: Instruction) -> list[Node]:
+    """`prepare_lanes` keeps the helpers until here."""
+    shader_of(b, call)
+    return b.scalars(call.operands[0])
+
+
+def _set_first_lanes(b: GcnLowering, call: Instruction) -> list[Node]:
+    """The prologue does it."""
+    shader_of(b, call)
+    return []
+
+
+def _relocated_constant(b: GcnLowering, call: Instruction) -> list[Node]:
+    name = call.operands[0].text if isinstance(call.operands[0], MetadataText) else ""
+    if not name:
+        raise CompileError(f"{name_of(call)} needs a symbol's name", b.location)
+    return [b.loader_value(name)]
+
+
+def _implicit_buffer(b: GcnLowering, call: Instruction) -> list[Node]:
+    if shader_of(b, call).system != "mesa3d":
+        raise b.unsupported(f"{name_of(call)} without the mesa3d triple")
+    return [b.pack([b.input("argument", 32, -1, register) for register in (0, 1)])]
+
+
+_AMDGCN: Final[dict[str, GcnRule]] = {
+    **dict.fromkeys(("ps.live", "live.mask"), _is_live),
+    **dict.fromkeys(("kill", "wqm.demote"), _demote),
+    "wqm.vote": _vote,
+    "wqm": _in_whole_quads,
+    "softwqm": lambda b, call: b.scalars(call.operands[0]),
+    "strict.wqm": lambda b, call: in_other_lanes("whole_quads", b, call),
+    **dict.fromkeys(("init.exec", "init.exec.from.input"), _set_first_lanes),
+    "reloc.constant": _relocated_constant,
+    "implicit.buffer.ptr": _implicit_buffer,
+}
+INTRINSICS: Final[dict[str, GcnRule]] = {f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()}

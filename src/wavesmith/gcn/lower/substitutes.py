@@ -1,0 +1,86 @@
+"""What stands in for the operations that a processor lacks or gets wrong.
+
+The builder looks each node up here as it makes it, so the rules for instructions and intrinsics need not know.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from wavesmith.analysis.attributes import KEEPS_DENORMALS
+from wavesmith.gcn.select.mnemonics import REAL_OPS
+from wavesmith.gcn.unit import Unit
+from wavesmith.ir.lowered import Node
+from wavesmith.ir.types import DOUBLE, HALF
+from wavesmith.transform.lower.builder import Builder
+from wavesmith.transform.lower.conversions import convert_real
+from wavesmith.transform.lower.reals import Reals
+from wavesmith.transform.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute, halves_as_floats
+
+
+def substitutes_for(unit: Unit) -> dict[tuple[str, str], Substitute]:
+    """By operation and format."""
+    processor, opcodes, settings = unit.processor, unit.opcodes, unit.settings
+    found: dict[tuple[str, str], Substitute] = {}
+    if "v_add_nc_u32" not in opcodes:
+        found |= UNSIGNED_SATURATION
+    if "v_add_nc_i32" not in opcodes:
+        found |= SIGNED_SATURATION
+    if "v_trunc_f64" not in opcodes:
+        found |= {(op, "f64"): partial(_round_double, op) for op in ("floor", "ceil", "ftrunc", "rint")}
+    for format in ("f16", "f32", "f64"):
+        denormals = settings.denormals_32 if format == "f32" else settings.denormals_16_64
+        may_flush = denormals != KEEPS_DENORMALS or (format == "f32" and settings.may_flush_32)
+        if may_flush and not processor.has_flushing_min_max:
+            found["fmax", format] = partial(_canonicalize, format)
+        if not processor.has_full_trig_range:
+            found |= {(op, format): partial(_within_one_turn, op, format) for op in ("sin", "cos")}
+        if not processor.has_total_frexp:
+            found |= {(op, format): partial(_split_finite, op, format) for op in ("frexp_mant", "frexp_exp")}
+    if "v_add_f16" not in opcodes:
+        found |= halves_as_floats([op for op in sorted(REAL_OPS) if not op.startswith("to_")])
+        found |= {("fma", "f16"): _fuse_halves, ("to_f16", "f32"): _narrow_and_clear}
+    return found
+
+
+def _round_double(op: str, b: Builder, x: Node) -> Node:
+    """From 2^52 on every double is whole, so adding that much and taking it away again rounds."""
+    r = Reals(b, "f64")
+    size, shift = r.abs(x), r.number(2.0**52)
+    whole = r.sub(r.add(size, shift), shift)
+    if op != "rint":
+        wanted, whole = (size, whole) if op == "ftrunc" else (x, r.copy_sign(whole, x))
+        is_beyond = r.compare("olt" if op == "ceil" else "ogt", whole, wanted)
+        whole = r.add(whole, b.select(is_beyond, r.number(1.0 if op == "ceil" else -1.0), r.number(0.0)))
+    return b.select(r.compare("olt", size, shift), r.copy_sign(whole, x), x)
+
+
+def _canonicalize(format: str, b: Builder, x: Node, y: Node) -> Node | None:
+    r = Reals(b, format)
+    return r.op("fmul", x, r.number(1.0)) if x is y else None
+
+
+def _within_one_turn(op: str, format: str, b: Builder, x: Node) -> Node:
+    """The whole turns go exactly. v_fract would lose the low bits of a small negative angle."""
+    r = Reals(b, format)
+    return r.op(f"v_{op}_{format}", r.sub(x, r.op("ftrunc", x)))
+
+
+def _split_finite(op: str, format: str, b: Builder, x: Node) -> Node:
+    r = Reals(b, format)
+    is_finite = r.compare("olt", r.abs(x), r.number(math.inf))
+    if op == "frexp_mant":
+        return b.select(is_finite, r.op(f"v_frexp_mant_{format}", x), x)
+    return b.select(is_finite, b.pure(f"v_frexp_exp_i32_{format}", 32, [x]), b.zero)
+
+
+def _narrow_and_clear(b: Builder, x: Node) -> Node:
+    """With no arithmetic on halves, the conversion writes the whole register."""
+    return Builder.pure(b, "to_f16", 32, [x], 0xFFFF, "f32")
+
+
+def _fuse_halves(b: Builder, *operands: Node) -> Node:
+    """A double holds the result exactly, or else it is nowhere near the middle between two halves."""
+    wide = Reals(b, "f64").fma(*(convert_real(b, x, HALF, DOUBLE) for x in operands))
+    return convert_real(b, wide, DOUBLE, HALF)

@@ -1,0 +1,47 @@
+"""Which instructions reach each address space on a processor, and what one of them can move."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.ir import types
+from wavesmith.ir.lowered import AccessRule
+from wavesmith.isa.processors import Processor, Target
+from wavesmith.isa.table import OpcodeTable
+
+BUFFER_OFFSETS: Final = 1 << 12  # Every processor's buffer instructions can add less than this.
+_INTERLEAVED: Final = AccessRule(widest=4, alignment=4)  # Scratch has one dword of each work-item in turn.
+
+
+def segments_of(opcodes: OpcodeTable) -> dict[int, str]:
+    """The word with which the instructions for each address space begin."""
+    if "global_load_b32" in opcodes:
+        wide = "global"
+    else:
+        wide = "buffer" if "addr64" in opcodes["buffer_load_b32"].forms["MUBUF"].modifiers else "flat"
+    segments = {types.FLAT: "flat", types.GLOBAL: wide, types.CONSTANT: wide, types.PRIVATE: "scratch"}
+    return segments | dict.fromkeys((types.LOCAL, types.REGION) if _has_gds(opcodes) else (types.LOCAL,), "ds")
+
+
+def _has_gds(opcodes: OpcodeTable) -> bool:
+    return "gds" in opcodes["ds_load_b32"].forms["DS"].modifiers
+
+
+def scratch_reach(processor: Processor) -> int:
+    """One more than the largest offset in a private access."""
+    return 1 << processor.global_offset_bits - 1 if processor.has_architected_scratch else BUFFER_OFFSETS
+
+
+def access_rules(target: Target, opcodes: OpcodeTable) -> dict[int, AccessRule]:
+    processor, rules = target.processor, {}
+    if _has_gds(opcodes):
+        rules[types.REGION] = AccessRule(widest=4, alignment=4)
+    if not processor.has_architected_scratch:
+        rules[types.PRIVATE] = _INTERLEAVED
+    if not processor.has_unaligned_lds_access or (processor.needs_aligned_lds_in_wgp_mode and not target.cu_mode):
+        rules[types.LOCAL] = rules[types.FLAT] = AccessRule(16 if "ds_load_b128" in opcodes else 8, alignment=16)
+    if not processor.has_wide_flat_scratch_access:
+        rules[types.FLAT] = _INTERLEAVED
+    if not processor.has_unaligned_global_access:
+        rules[types.GLOBAL] = rules[types.CONSTANT] = AccessRule(alignment=4, has_triples=processor.has_triple_accesses)
+    return rules

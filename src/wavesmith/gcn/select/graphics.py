@@ -1,0 +1,98 @@
+"""Exports and interpolation."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.gcn.machine import (
+    EARLY_CLOBBER,
+    HAS_TUPLES,
+    IS_MASKED,
+    IS_ORDERED,
+    LITERAL,
+    OFF,
+    VGPR,
+    Operand,
+    immediate,
+)
+from wavesmith.gcn.select.control import keep_in_m0
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, WRITES_SCC
+
+_CHANNELS: Final = 4
+_ROUNDING_OF_HALVES: Final = 1 | 2 << 6 | 1 << 11  # Two bits of MODE, from bit 2.
+_TO_NEAREST: Final = 0
+_TO_ZERO: Final = 3
+_SETS_ROUNDING: Final = object()  # The detail of such an instruction.
+_NO_WAIT: Final = 7
+
+
+def _modifiers(node: Node) -> dict[str, int]:
+    assert isinstance(node.detail, dict)
+    return node.detail
+
+
+def _export(s: Selector, node: Node) -> Operand:
+    modifiers, operands = _modifiers(node), s.operands(node)
+    row = operands.pop() if "row_en" in modifiers else ()
+    bits, enabled = _CHANNELS // len(operands), modifiers.get("en", 0)
+    sources = [s.vgprs(x) if enabled >> bits * at & (1 << bits) - 1 else OFF for at, x in enumerate(operands)]
+    if bits == 2:  # A pair of halves is exported whole.
+        modifiers = modifiers | {"en": sum(3 << 2 * at for at, source in enumerate(sources) if source is not OFF)}
+        sources += [OFF, OFF]
+    if row:
+        keep_in_m0(s, row)
+    flags = SIDE_EFFECTS | READS_M0 * bool(row)
+    if node.format == "masked":  # The helpers must hold their data, but do not export it themselves.
+        sources.append(s.live_lanes)
+        flags, s.scc_holds = flags | IS_MASKED | HAS_TUPLES | WRITES_SCC, None
+    s.emit("exp", [], [immediate(node.value), *sources], modifiers).flags |= flags
+    return ()
+
+
+def _set_rounding(s: Selector, mode: int) -> None:
+    instr = s.emit("s_setreg_imm32_b32", [], [immediate(_ROUNDING_OF_HALVES), LITERAL], literal=mode)
+    instr.flags |= SIDE_EFFECTS | IS_ORDERED
+    instr.detail = _SETS_ROUNDING
+
+
+def _interpolate(s: Selector, node: Node) -> Operand:
+    operation, result, is_half = node.format, s.fresh(VGPR), node.format.endswith("f16")
+    m0, first, *others = s.operands(node)
+    weight = immediate(node.operands[1].value) if operation == "v_interp_mov_f32" else s.vgprs(first)
+    sources = [weight, immediate(node.value), *map(s.vgprs, others)]
+    keep_in_m0(s, m0)
+    if is_half:  # These are meant to round towards zero, but follow MODE.
+        if s.block.body[-1].detail is _SETS_ROUNDING:
+            s.block.body.pop()
+        else:
+            _set_rounding(s, _TO_ZERO)
+    instr = s.emit(operation, [result], sources, _modifiers(node))
+    if operation == "v_interp_p1_f32" and s.unit.processor.lds_banks == 16:  # It reads its source a second time.
+        instr.flags |= EARLY_CLOBBER
+    if is_half:
+        _set_rounding(s, _TO_NEAREST)
+    return result
+
+
+def _load_parameter(s: Selector, node: Node) -> Operand:
+    """With its fields for waiting at zero, it cannot overwrite what an earlier instruction has yet to read."""
+    keep_in_m0(s, s.of(node.operands[0]))
+    result = s.fresh(VGPR)
+    s.emit(node.format, [result], [immediate(node.value) for _ in s.shape(node.format).sources])
+    return result
+
+
+def _interpolate_quad(s: Selector, node: Node) -> Operand:
+    result, sources = s.fresh(VGPR), [s.vgprs(operand) for operand in s.operands(node)]
+    s.emit(node.format, [result], sources, _modifiers(node) | {"wait_exp": _NO_WAIT})
+    return result
+
+
+RULES: Final[dict[str, Rule]] = {
+    "export": _export,
+    "interpolate": _interpolate,
+    "load_parameter": _load_parameter,
+    "interpolate_quad": _interpolate_quad,
+}

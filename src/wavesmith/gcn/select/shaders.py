@@ -1,0 +1,97 @@
+"""A shader's start and return, and the mask of its live lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Final
+
+from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR
+from wavesmith.gcn.abi.shader_layout import ShaderLayout
+from wavesmith.gcn.machine import EXEC, IS_ORDERED, SGPR, VGPR, Constraints, Operand
+from wavesmith.gcn.select.cross_lane import is_converged
+from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.ir.lowered import Block, Node
+from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.operands import VGPR0
+from wavesmith.transform.structurize import OTHER_ARM
+
+
+def select_start(s: Selector, shader: ShaderLayout, inputs: list[Node]) -> None:
+    arriving: dict[int, Operand] = {}
+    for node in inputs:
+        if node.format == "argument":
+            s.values[node] = arriving[node.value] = s.fresh(VGPR if node.value >= VGPR0 else SGPR)
+    if shader.has_helpers:
+        arriving[shader.entry_lanes] = s.fresh(SGPR, s.mask_dwords)
+    start = s.pseudo("start", list(arriving.values()), [], SIDE_EFFECTS | IS_ORDERED)
+    start.constraints = Constraints(list(arriving), [])
+    if shader.has_helpers or shader.kills:
+        s.live_lanes = s.variable(s.mask_dwords)
+        s.copy(s.live_lanes, arriving[shader.entry_lanes] if shader.has_helpers else s.masks("s_mov", EXEC))
+    # The hardware writes every input, used or not.
+    s.unit.inputs = {FIRST_SYSTEM_SGPR: shader.sgprs, "last_vgpr": VGPR0 + max(shader.vgprs - 1, 0)}
+
+
+def _splits_before(s: Selector, block: Block) -> Iterator[Block]:
+    """The divergent branches that the wave may have passed, from the first on."""
+    end, loop = block.index, block.loop
+    while loop is not None:
+        end, loop = loop.latch.index + 1, loop.parent
+    blocks = islice(s.unit.procedure.blocks, end)
+    return (each for each in blocks if each.terminator.op == "branch" and each.terminator.is_divergent)
+
+
+def has_whole_quads(s: Selector, block: Block) -> bool:
+    shader = s.unit.shader
+    return shader is not None and shader.has_helpers and (is_converged(s, block) or not any(_splits_before(s, block)))
+
+
+def may_share_vgprs(s: Selector, block: Block) -> bool:
+    """Whether an inactive lane may be keeping something in a VGPR. One that was killed keeps nothing."""
+    if is_converged(s, block):
+        return False
+    last = s.unit.procedure.blocks[-1]
+    return (
+        s.unit.shader is None
+        or not s.unit.shader.has_own_exit
+        or not all(
+            last in split.successors
+            and all(phi.operands[last.predecessors.index(split)].op == "undef" for phi in last.phis)
+            for split in _splits_before(s, block)
+        )
+    )
+
+
+def _live_lanes(s: Selector, node: Node) -> Operand:
+    """The variable itself will do for a branch that follows at once, unless its second arm reads it again."""
+    block = node.block
+    is_read_at_once = block.body[-1] is node and node.users == [block.terminator]
+    if is_read_at_once and all(s.unit.routes[each.index].gate != OTHER_ARM for each in block.successors):
+        return s.live_lanes
+    return s.copy(s.fresh(SGPR, s.mask_dwords), s.live_lanes)
+
+
+def _demote(s: Selector, node: Node) -> Operand:
+    s.masks("s_and", s.live_lanes, s.masks("s_or_not1", s.of(node.operands[0]), EXEC), result=s.live_lanes)
+    return ()
+
+
+def _keep_live_lanes(s: Selector, node: Node) -> Operand:
+    s.pseudo("keep_live_lanes", [], [s.live_lanes], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | WRITES_SCC | IS_ORDERED)
+    return ()
+
+
+def _loader_value(s: Selector, node: Node) -> Operand:
+    result = s.fresh(SGPR)
+    s.pseudo("loader_value", [result], []).detail = node.format
+    return result
+
+
+RULES: Final[dict[str, Rule]] = {
+    "live_lanes": _live_lanes,
+    "live_quads": lambda s, node: s.masks("s_wqm", s.of(node.operands[0])),
+    "demote": _demote,
+    "keep_live_lanes": _keep_live_lanes,
+    "loader_value": _loader_value,
+}

@@ -1,0 +1,106 @@
+"""The kinds of operand field that layouts are made of."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from wavesmith.isa.fields import Field, Layout, Run, Slot, bit_range, field
+from wavesmith.isa.operands import (
+    AGPR0,
+    EXEC,
+    INLINE_HALF,
+    INLINE_INVERSE_TWO_PI,
+    INLINE_ZERO,
+    LDS_DIRECT,
+    LITERAL,
+    M0,
+    NULL,
+    OFF,
+    VGPR0,
+)
+
+
+class Style(NamedTuple):
+    """The ways in which architectures differ across many encodings."""
+
+    m0: int
+    null: int | None
+    special_sources: tuple[range, ...]  # The apertures and status bits that can be read as operands.
+    vop3_prefix: int
+    vop3p_prefix: tuple[int, int] | None = None  # Mask and match.
+    has_vop3_literal: bool = False
+    has_inverse_two_pi: bool = True
+    has_lds_direct: bool = True
+    has_agpr_memory_operands: bool = False
+
+
+def one_code(code: int, pattern: int = 0, mask: int = 0) -> Slot:
+    return Slot(mask, (Run(range(code, code + 1), pattern),))
+
+
+def vgpr(low: int, first: int = VGPR0, marker: int = 0) -> Slot:
+    return Slot(bit_range(low, 8) | marker, (Run(range(first, first + 256), marker, low),))
+
+
+def either_file(low: int, agpr_bit: int, marker: int = 0) -> Slot:
+    return vgpr(low, VGPR0, marker).joined(vgpr(low, AGPR0, marker | 1 << agpr_bit))
+
+
+def half(low: int, marker: int = 0) -> Slot:
+    """A 16-bit operand of a short encoding, whose top bit is lent to op_sel."""
+    return Slot(bit_range(low, 8) | marker, (Run(range(VGPR0, VGPR0 + 128), marker, low, 1 << low + 7),))
+
+
+def scalar(style: Style, low: int, marker: int = 0) -> Slot:
+    runs = [
+        Run(range(M0), marker, low),
+        Run(range(M0, M0 + 1), marker | style.m0 << low),
+        Run(range(EXEC, EXEC + 2), marker | EXEC << low, low),
+    ]
+    if style.null is not None:
+        runs.append(Run(range(NULL, NULL + 1), marker | style.null << low))
+    return Slot(bit_range(low, 7) | marker, tuple(runs))
+
+
+def constant(style: Style, low: int, marker: int = 0, spare: int = 0) -> Slot:
+    floats = range(INLINE_HALF, INLINE_INVERSE_TWO_PI + style.has_inverse_two_pi)
+    spans = (range(INLINE_ZERO, 209), floats, range(LITERAL, LITERAL + 1), *style.special_sources)
+    return Slot(bit_range(low, 8), tuple(Run(span, marker | span[0] << low, low, spare) for span in spans))
+
+
+def scalar_source(style: Style, low: int, marker: int = 0) -> Slot:
+    return scalar(style, low, marker).joined(constant(style, low, marker))
+
+
+def source(style: Style, low: int) -> Slot:
+    return scalar_source(style, low).joined(vgpr(low, marker=1 << low + 8))
+
+
+def first_source(style: Style, low: int) -> Slot:
+    slot = source(style, low)
+    return slot.joined(one_code(LDS_DIRECT, LDS_DIRECT << low)) if style.has_lds_direct else slot
+
+
+def aligned_sgprs(low: int, width: int, alignment: int) -> Slot:
+    return Slot(bit_range(low, width), (Run(range(0, 128, alignment), 0, low),))
+
+
+def layout(
+    name: str,
+    size: int,
+    prefix: tuple[int, int],
+    opcode: Field,
+    slots: dict[str, Slot],
+    modifiers: dict[str, Field] | None = None,
+    immediates: dict[str, Field] | None = None,
+    takes_literal: bool = False,
+) -> Layout:
+    return Layout(name, size, prefix[0], (prefix[1],), opcode, slots, modifiers or {}, immediates or {}, takes_literal)
+
+
+def optional_scalar(style: Style, low: int, absent: int) -> Slot:
+    return one_code(OFF, absent << low).joined(scalar(style, low))
+
+
+def flags(**positions: int) -> dict[str, Field]:
+    return {name: field(position) for name, position in positions.items()}

@@ -1,0 +1,209 @@
+"""What the hardware requires of a program, and does not check (Evergreen manual, chapters 3, 4 and 8)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final
+
+from wavesmith.isa.r600.flow import Violation, trace_stack
+from wavesmith.isa.r600.opcodes import TRANS
+from wavesmith.isa.r600.operands import (
+    CHANNELS,
+    FIRST_TEMPORARY,
+    GPRS,
+    KCACHE,
+    KCACHE_END,
+    KCACHE_LINE,
+    KCACHE_WINDOW,
+    LITERAL,
+    PS,
+    PV,
+    QUEUE_A,
+    QUEUE_A_POP,
+    QUEUE_B,
+    QUEUE_B_POP,
+    SELECT_NONE,
+    SELECT_ZERO,
+    Source,
+)
+from wavesmith.isa.r600.ports import MAX_CONSTANT_PAIRS, constant_pairs, swizzles_fit
+from wavesmith.isa.r600.printer import SPECIAL_SOURCES
+from wavesmith.isa.r600.processors import Chip
+from wavesmith.isa.r600.program import (
+    MAX_CLAUSE_WORDS,
+    MAX_LITERALS,
+    TRANS_SLOT,
+    Alu,
+    AluClause,
+    BufferWrite,
+    Bundle,
+    Export,
+    FetchClause,
+    Output,
+    Program,
+    ScratchFetch,
+    TextureFetch,
+    VertexFetch,
+)
+
+_SLOT_NAMES: Final = ("x", "y", "z", "w", "trans")
+_GRADIENTS: Final = {"SET_GRADIENTS_H", "SET_GRADIENTS_V"}
+
+
+def violations(program: Program, chip: Chip, gprs: int, stack_entries: int) -> list[Violation]:
+    """`gprs` and `stack_entries` are what the program's configuration asks for."""
+    found = trace_stack(program, chip, stack_entries)[1]
+    for control in program:
+        if isinstance(control, AluClause):
+            found += _ClauseChecker(control, gprs).violations()
+        elif isinstance(control, FetchClause):
+            found += _fetch_violations(control, chip, gprs)
+        elif isinstance(control, Output):
+            reads_gpr = not isinstance(control, Export) or min(control.swizzle) < SELECT_ZERO
+            is_indexed = isinstance(control, BufferWrite) and control.is_indexed
+            if (highest := max((control.gpr + control.burst) * reads_gpr, control.index_gpr * is_indexed)) >= gprs:
+                found.append(Violation("register", _beyond(highest, gprs), control))
+    return found
+
+
+def _beyond(gpr: int, gprs: int) -> str:
+    return f"T{gpr} is beyond the {gprs} registers of the configuration"
+
+
+def _fetch_violations(clause: FetchClause, chip: Chip, gprs: int) -> Iterator[Violation]:
+    if len(clause.fetches) > chip.max_fetches:
+        message = f"the clause has {len(clause.fetches)} fetches, but {chip.name} allows {chip.max_fetches}"
+        yield Violation("clause", message, clause)
+    earlier: set[str] = set()
+    for fetch in clause.fetches:
+        reads = not isinstance(fetch, ScratchFetch) or fetch.is_indexed
+        if (highest := max(fetch.source_gpr * reads, fetch.gpr * (min(fetch.swizzle) != SELECT_NONE))) >= gprs:
+            yield Violation("register", _beyond(highest, gprs), fetch)
+        if isinstance(fetch, TextureFetch):
+            if clause.operation == "VTX":
+                yield Violation("clause", "the vertex cache cannot read textures", fetch)
+            if fetch.operation.endswith("_G") and not earlier >= _GRADIENTS:
+                yield Violation("clause", "both gradients must be set earlier in the same clause", fetch)
+            earlier.add(fetch.operation)
+        elif isinstance(fetch, VertexFetch) and clause.operation == "VTX" and not chip.has_vertex_cache:
+            yield Violation("clause", f"{chip.name} has no vertex cache, so this needs a TEX clause", fetch)
+
+
+class _ClauseChecker:
+    """Follows the state that lives only as long as an ALU clause."""
+
+    def __init__(self, clause: AluClause, gprs: int) -> None:
+        self.clause = clause
+        self.gprs = gprs
+        self.previous: list[Alu | None] = [None] * 5
+        self.temporaries: set[tuple[int, int]] = set()
+        self.has_address = False
+        self.queued: list[int] = []  # For each LDS result that is waiting, the number of queues that it is in.
+
+    def violations(self) -> Iterator[Violation]:
+        clause = self.clause
+        if (words := sum(bundle.words for bundle in clause.bundles)) > MAX_CLAUSE_WORDS:
+            yield Violation("clause", f"the clause has {words} words, but {MAX_CLAUSE_WORDS} is the most", clause)
+        for bundle in clause.bundles:
+            instructions = bundle.instructions
+            for message in _bundle_problems(bundle, instructions):
+                yield Violation("bundle", message, instructions[0])
+            for slot, alu in enumerate(bundle.slots):
+                if alu is not None:
+                    for message in (*_slot_problems(bundle, slot, alu), *self.operand_problems(bundle, alu)):
+                        yield Violation("bundle", message, alu)
+                    used = [source.select for source in alu.sources[: alu.opcode.sources]] + [alu.gpr] * alu.write
+                    if beyond := [gpr for gpr in used if self.gprs <= gpr < FIRST_TEMPORARY]:
+                        yield Violation("register", _beyond(beyond[0], self.gprs), alu)
+            self.advance(bundle, instructions)
+        if self.queued:
+            yield Violation("clause", "the clause ends with a result still in the LDS queue", clause)
+
+    def operand_problems(self, bundle: Bundle, alu: Alu) -> Iterator[str]:
+        if _is_relative(alu) and not self.has_address:
+            yield "no MOVA_INT has set the address register in this clause"
+        for source in alu.sources[: alu.opcode.sources]:
+            if problem := self.source_problem(bundle, source):
+                yield problem
+
+    def source_problem(self, bundle: Bundle, source: Source) -> str | None:
+        select, channel = source.select, source.channel
+        if select < GPRS:
+            if select >= max(FIRST_TEMPORARY, self.gprs) and (select, channel) not in self.temporaries:
+                return f"the temporary T{select}.{CHANNELS[channel]} has not been written in this clause"
+        elif source.relative:
+            return "only a GPR can be relative to the address register"
+        elif select < KCACHE_END:
+            window, index = divmod(select - KCACHE, KCACHE_WINDOW)
+            if index >= self.clause.locks[window].lines * KCACHE_LINE:
+                return f"the clause has not locked KC{window}[{index}]"
+        elif select in (PV, PS):
+            slot = channel if select == PV else TRANS_SLOT
+            producer = self.previous[slot]
+            if producer is None or not producer.opcode.sources or producer.opcode.form == "lds":
+                return f"the bundle before it in the clause computes nothing in the {_SLOT_NAMES[slot]} slot"
+        elif select == LITERAL and channel >= len(bundle.literals):
+            return f"the bundle has no literal {_SLOT_NAMES[channel]}"
+        elif QUEUE_A <= select <= QUEUE_B_POP:
+            if not self.queued or (select in (QUEUE_B, QUEUE_B_POP) and self.queued[0] < 2):
+                return "the LDS queue is empty"
+        elif select not in SPECIAL_SOURCES:
+            return f"the source {select} is unknown"
+        return None
+
+    def advance(self, bundle: Bundle, instructions: list[Alu]) -> None:
+        self.previous = bundle.slots
+        if pops_queue(instructions):
+            del self.queued[:1]
+        for alu in instructions:
+            self.has_address |= alu.opcode.name == "MOVA_INT"
+            if alu.opcode.results:
+                self.queued.append(alu.opcode.results)
+            if alu.write and alu.gpr >= FIRST_TEMPORARY:
+                self.temporaries.add((alu.gpr, alu.channel))
+
+
+def pops_queue(instructions: list[Alu]) -> bool:
+    return any(source.select in (QUEUE_A_POP, QUEUE_B_POP) for alu in instructions for source in alu.sources)
+
+
+def _is_relative(alu: Alu) -> bool:
+    return alu.relative or any(source.relative for source in alu.sources)
+
+
+def _bundle_problems(bundle: Bundle, instructions: list[Alu]) -> Iterator[str]:
+    if not swizzles_fit(bundle.slots):
+        yield "under its bank swizzles, the bundle's reads do not fit the ports"
+    if constant_pairs(bundle.slots) > MAX_CONSTANT_PAIRS:
+        yield f"the bundle reads over {MAX_CONSTANT_PAIRS} pairs of constants"
+    last_read = max(
+        (each.channel for alu in instructions for each in alu.sources if each.select == LITERAL), default=-1
+    )
+    if len(bundle.literals) > min((last_read + 2) & -2, MAX_LITERALS):
+        yield "the bundle has literals that nothing reads, which would run as instructions"
+    if sum(alu.opcode.sets_predicate or alu.opcode.kills for alu in instructions) > 1:
+        yield "a bundle can have only one PRED_SET or KILL"
+    moves = sum(alu.opcode.name == "MOVA_INT" for alu in instructions)
+    if moves and moves + any(map(_is_relative, instructions)) > 1:
+        yield "a bundle that sets the address register cannot use it, or set it twice"
+
+
+def _slot_problems(bundle: Bundle, slot: int, alu: Alu) -> Iterator[str]:
+    opcode = alu.opcode
+    names = [other and other.opcode.name for other in bundle.slots]
+    if not opcode.slots >> slot & 1:
+        yield f"it cannot run in the {_SLOT_NAMES[slot]} slot"
+    elif slot != TRANS_SLOT and alu.channel != slot:
+        yield f"the {_SLOT_NAMES[slot]} slot writes only its own channel"
+    elif slot == TRANS_SLOT and opcode.slots != TRANS and not any(names[alu.channel : TRANS_SLOT]):
+        yield f"the free {_SLOT_NAMES[alu.channel]} slot would take it, and not the trans slot"
+    if opcode.span > 1:
+        copies = bundle.slots[: max(opcode.span, slot + 1)]
+        if any(each is None or each.opcode is not opcode for each in copies):
+            yield f"it must fill the slots x to {_SLOT_NAMES[len(copies) - 1]}"
+        elif not opcode.is_reduction and any(each and each.sources != alu.sources for each in copies):
+            yield "its copies must have the same sources"
+    if (alu.update_mask or alu.update_predicate) and not opcode.sets_predicate:
+        yield "only a PRED_SET can update the mask or the predicate"
+    if opcode.name == "MBCNT_32LO_ACCUM_PREV_INT" and names[slot + 1 : slot + 2] != ["MBCNT_32HI_INT"]:
+        yield "it needs MBCNT_32HI_INT in the slot above"

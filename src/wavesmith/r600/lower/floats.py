@@ -1,0 +1,179 @@
+"""Stand-ins for float operations. The hardware treats every denormal single as zero, and most chips cannot fuse."""
+
+from __future__ import annotations
+
+import math
+from functools import cache, partial
+from typing import Final
+
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.r600.processors import Chip
+from wavesmith.transform.lower.builder import INVERTED, SIGN32, Builder
+from wavesmith.transform.lower.reals import Reals, sign_bits
+from wavesmith.transform.lower.substitutes import Substitute, halves_as_floats
+
+FRACTION_BITS: Final = 23
+BIAS: Final = 127
+UNIT: Final = 1 << FRACTION_BITS  # Of the exponent field, and the significand's hidden bit.
+_INFINITY: Final = 0xFF * UNIT
+_QUIET: Final = UNIT >> 1
+
+# The bounds on the bits of a magnitude, and the bits of a class mask for a negative and a positive number within them.
+_CLASSES: Final = (
+    (0, 0, 5, 6), (1, UNIT - 1, 4, 7), (UNIT, _INFINITY - 1, 3, 8), (_INFINITY, _INFINITY, 2, 9),
+    (_INFINITY + 1, _INFINITY + _QUIET - 1, 0, 0), (_INFINITY + _QUIET, SIGN32 - 1, 1, 1),
+)  # fmt: skip
+_HALF_OPS: Final = (
+    "fadd", "fmul", "fmin", "fmax", "floor", "ceil", "ftrunc", "rint", "ldexp", "frexp_mant", "frexp_exp",
+    *(op for op in INVERTED if op.startswith("fcmp.")),
+)  # fmt: skip
+_FAR_APART: Final = 60  # Binades. An addend further below a product rounds as if it were this far.
+
+
+@cache
+def substitutes_for(chip: Chip) -> dict[str, Substitute]:
+    found: dict[str, Substitute] = {
+        "fcmp.ord": partial(_test_for_nan, "oeq", "and"),
+        "fcmp.uno": partial(_test_for_nan, "une", "or"),
+        "fcmp.one": _are_unequal,
+        "fcmp.ueq": lambda b, x, y: b.not_(_are_unequal(b, x, y)),
+        "class": _classify,
+        "ldexp": scale,
+        "frexp_mant": _fraction,
+        "frexp_exp": _exponent,
+    }
+    if chip.has_compute:  # A vector slot's conversion rounds to nearest.
+        found["to_i32"] = lambda b, x: b.pure("FLT_TO_INT", 32, [Reals(b, "f32").op("ftrunc", x)], -1, "f32")
+    if not chip.has_fma:
+        found["fma"] = _fuse
+    return found
+
+
+def half_substitutes() -> dict[tuple[str, str], Substitute]:
+    return halves_as_floats(_HALF_OPS) | {("fma", "f16"): _fuse_halves}
+
+
+def change_sign(b: Builder, op: str, format: str, x: Node) -> Node:
+    sign = sign_bits(format)
+    return b.xor(x, b.constant(sign, x.width)) if op == "fneg" else b.mask(x, ~sign)
+
+
+def _test_for_nan(predicate: str, logic: str, b: Builder, x: Node, y: Node) -> Node:
+    tests = [b.pure(f"fcmp.{predicate}", 1, [each, each], 1, "f32") for each in ((x,) if y is b.zero else (x, y))]
+    return b.bitwise(logic, tests[0], tests[-1])
+
+
+def _are_unequal(b: Builder, x: Node, y: Node) -> Node:
+    r = Reals(b, "f32")
+    return r.compare("ogt", r.abs(x), y) if y is b.zero else b.or_(r.compare("ogt", x, y), r.compare("olt", x, y))
+
+
+def is_between(b: Builder, x: Node, lowest: int, highest: int) -> Node:
+    if lowest == highest:
+        return b.compare("icmp.eq", x, b.constant(lowest))
+    return b.compare("icmp.ule", b.offset(x, -lowest), b.constant(highest - lowest))
+
+
+def _classify(b: Builder, x: Node, classes: Node) -> Node:
+    runs: list[tuple[int, int, int]] = []  # Their bounds, and a bit for each sign that is wanted.
+    for lowest, highest, negative, positive in _CLASSES:
+        signs = (classes.value >> negative & 1) << 1 | classes.value >> positive & 1
+        runs.append((runs.pop()[0] if runs and runs[-1][2] == signs else lowest, highest, signs))
+    result = b.false
+    for lowest, highest, signs in runs:
+        if signs:
+            sign = SIGN32 if signs == 2 else 0
+            result = b.or_(
+                result, is_between(b, b.mask(x, ~SIGN32) if signs == 3 else x, sign + lowest, sign + highest)
+            )
+    return result
+
+
+def exponent_field(b: Builder, x: Node) -> Node:
+    return b.mask(b.shift("lshr", x, FRACTION_BITS), 0xFF)
+
+
+def is_normal(b: Builder, x: Node) -> Node:
+    return is_between(b, exponent_field(b, x), 1, 254)
+
+
+def with_exponent(b: Builder, x: Node, field: int) -> Node:
+    return b.or_(b.mask(x, ~_INFINITY), b.constant(field * UNIT))
+
+
+def flush(b: Builder, x: Node) -> Node:
+    """It also quiets a NaN."""
+    r = Reals(b, "f32")
+    return r.op("fmul", x, r.number(1.0))
+
+
+def _clamped(b: Builder, x: Node, lowest: int, highest: int) -> Node:
+    return b.min_max("smin", b.min_max("smax", x, b.constant(lowest)), b.constant(highest))
+
+
+def scale(b: Builder, x: Node, exponent: Node) -> Node:
+    """The factors are normal powers of two that all lead the same way, so no step goes further than the result."""
+    r = Reals(b, "f32")
+    for _ in range(1 if exponent.possible <= BIAS else 3):
+        step = _clamped(b, exponent, 1 - BIAS, BIAS)
+        x = r.mul(x, b.shift("shl", b.offset(step, BIAS), FRACTION_BITS))
+        exponent = b.sub(exponent, step)
+        if exponent is b.zero:
+            break
+    return x
+
+
+def _fraction(b: Builder, x: Node) -> Node:
+    return b.select(is_normal(b, x), with_exponent(b, x, BIAS - 1), flush(b, x))
+
+
+def _exponent(b: Builder, x: Node) -> Node:
+    return b.select(is_normal(b, x), b.offset(exponent_field(b, x), 1 - BIAS), b.zero)
+
+
+def high_part(b: Builder, x: Node) -> Node:
+    """Its leading 12 bits. What is left has no more, so the products of two numbers' parts are exact."""
+    return b.mask(x, -1 << 12)
+
+
+def _exact_sum(r: Reals, x: Node, y: Node) -> tuple[Node, Node]:
+    """The sum and its rounding error (Knuth's TwoSum)."""
+    total = r.add(x, y)
+    from_y = r.sub(total, x)
+    return total, r.add(r.sub(x, r.sub(total, from_y)), r.sub(y, from_y))
+
+
+def _odd_sum(r: Reals, x: Node, y: Node) -> Node:
+    """Rounded to odd, so that rounding again to fewer bits is as good as rounding once."""
+    b = r.b
+    total, error = _exact_sum(r, x, y)
+    towards_zero = b.add(total, b.shift("ashr", b.xor(total, error), 31))
+    return b.select(r.compare("one", error, b.zero), b.or_(towards_zero, b.constant(1)), total)
+
+
+def _fuse(b: Builder, x: Node, y: Node, z: Node) -> Node:
+    """Boldo and Melquiond's emulation (2008), on operands that are scaled so that no step can overflow or underflow."""
+    r = Reals(b, "f32")
+    unfused = r.add(r.mul(x, y), z)
+    exponent = b.offset(b.add(exponent_field(b, x), exponent_field(b, y)), -2 * BIAS)
+    distance = b.offset(b.sub(exponent_field(b, z), exponent), -BIAS)
+    addend = b.add(with_exponent(b, z, BIAS), b.shift("shl", _clamped(b, distance, -_FAR_APART, _FAR_APART), 23))
+    left, right = with_exponent(b, x, BIAS), with_exponent(b, y, BIAS)
+    product = r.mul(left, right)
+    error = r.neg(product)
+    for first in (high_part(b, left), r.sub(left, high_part(b, left))):
+        for second in (high_part(b, right), r.sub(right, high_part(b, right))):
+            error = r.add(r.mul(first, second), error)
+    high, low = _exact_sum(r, addend, product)
+    fused = scale(b, r.add(high, _odd_sum(r, low, error)), exponent)
+    is_finite = r.compare("olt", r.abs(z), r.number(math.inf))
+    matters = b.and_(is_finite, b.compare("icmp.sle", distance, b.constant(_FAR_APART)))
+    result = b.select(r.compare("oeq", z, b.zero), r.mul(x, y), b.select(matters, fused, z))
+    return b.select(b.and_(is_normal(b, x), is_normal(b, y)), result, unfused)
+
+
+def _fuse_halves(b: Builder, *operands: Node) -> Node:
+    """A float holds the product exactly."""
+    r = Reals(b, "f32")
+    x, y, z = (b.pure("to_f32", 32, [each], -1, "f16") for each in operands)
+    return b.pure("to_f16", 32, [_odd_sum(r, r.mul(x, y), z)], -1, "f32")

@@ -1,0 +1,143 @@
+"""Stand-ins for integer operations: no chip has any on 64 bits, and those before Evergreen have none on bit fields."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+
+from wavesmith.ir.lowered import Node
+from wavesmith.isa.r600.opcodes import opcodes
+from wavesmith.isa.r600.processors import Chip
+from wavesmith.transform.lower import integers
+from wavesmith.transform.lower.builder import MASK32, Builder, up_to
+from wavesmith.transform.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute
+
+
+@cache
+def substitutes_for(chip: Chip) -> dict[str, Substitute]:
+    found: dict[str, Substitute] = {op: rule for (op, _), rule in (SIGNED_SATURATION | UNSIGNED_SATURATION).items()}
+    found |= {
+        "prefer_scalar": lambda b, x: x,
+        "pack16": lambda b, low, high: b.or_(b.shift("shl", high, 16), b.mask(low, 0xFFFF)),
+        "perm": _permute,
+        "read_indexed": _read_indexed,
+        "write_indexed": _write_indexed,
+    }
+    if "BFE_INT" not in opcodes(chip).alu:
+        found |= {
+            "mul24": Builder.mul,
+            "ADDC_UINT": lambda b, x, y: _as_bit(b, b.compare("icmp.ult", b.add(x, y), x)),
+            "SUBB_UINT": lambda b, x, y: _as_bit(b, b.compare("icmp.ult", x, y)),
+            "sbfe": _signed_field,
+            "funnel": _funnel,
+            "ctpop": _count_ones,
+            "bitreverse": _reverse_bits,
+            "clz": partial(_count_zeros, True),
+            "ctz": partial(_count_zeros, False),
+        }
+    return found
+
+
+def split(b: Builder, op: str, operands: list[Node]) -> Node | None:
+    """An operation that gives or compares 64 bits, as operations on dwords."""
+    if op in ("pack", "extract"):
+        return None
+    x, y = operands
+    if op in ("shl", "lshr", "ashr"):
+        return integers.shift_dwords(b, op, x, y)
+    if op in ("umul_wide", "smul_wide"):
+        possible = up_to(x.possible * y.possible >> 32) if op == "umul_wide" else -1
+        return b.pack([b.mul(x, y), b.pure("MULHI_UINT" if op == "umul_wide" else "MULHI_INT", 32, [x, y], possible)])
+    (x_low, x_high), (y_low, y_high) = b.dwords(x), b.dwords(y)
+    if op == "add":
+        return b.pack([b.add(x_low, y_low), b.add(b.add(x_high, y_high), _carry(b, False, x_low, y_low))])
+    if op == "sub":
+        return b.pack([b.sub(x_low, y_low), b.sub(b.sub(x_high, y_high), _carry(b, True, x_low, y_low))])
+    if op in ("icmp.eq", "icmp.ne"):
+        return b.compare(op, b.or_(b.xor(x_low, y_low), b.xor(x_high, y_high)), b.zero)
+    choices = [b.compare("icmp.eq", x_high, y_high), b.compare(f"icmp.u{op[-2:]}", x_low, y_low)]
+    choices.append(b.compare(op, x_high, y_high))
+    return b.select(*choices) if any(each.op == "const" for each in choices) else b.pure("select", 1, choices)
+
+
+def _carry(b: Builder, subtracts: bool, x: Node, y: Node) -> Node:
+    """0 or 1."""
+    if x.op == "const" == y.op:
+        return b.constant(x.value < y.value if subtracts else x.value + y.value > MASK32)
+    if y.possible == 0 or (not subtracts and x.possible + y.possible <= MASK32):
+        return b.zero
+    return b.pure("SUBB_UINT" if subtracts else "ADDC_UINT", 32, [x, y], 1)
+
+
+def _as_bit(b: Builder, condition: Node) -> Node:
+    return b.select(condition, b.constant(1), b.zero)
+
+
+def with_carry(b: Builder, subtracts: bool, x: Node, y: Node, carry: Node) -> tuple[Node, Node]:
+    is_widened = carry.op == "icmp.ne" and carry.operands[0].possible == 1 and carry.operands[1] is b.zero
+    bit = carry.operands[0] if is_widened else _as_bit(b, carry)
+    step = b.sub if subtracts else b.add
+    first = step(x, y)
+    either = b.or_(_carry(b, subtracts, x, y), _carry(b, subtracts, first, bit))
+    return step(first, bit), b.compare("icmp.ne", either, b.zero)
+
+
+def _permute(b: Builder, high: Node, low: Node, selector: Node) -> Node:
+    """Bytes that move equally far move together."""
+    masks: dict[tuple[Node, int], int] = {}
+    for at, choice in enumerate(selector.value.to_bytes(4, "little")):
+        if choice < 8:
+            key = (low if choice < 4 else high, 8 * (at - choice % 4))
+            masks[key] = masks.get(key, 0) | 0xFF << 8 * at
+    parts = [
+        b.mask(b.shift("shl" if distance > 0 else "lshr", source, abs(distance)), mask)
+        for (source, distance), mask in masks.items()
+    ]
+    while len(parts) > 1:
+        parts = [*parts[2:], b.or_(parts[0], parts[1])]
+    return parts[0]
+
+
+def _read_indexed(b: Builder, index: Node, vector: Node) -> Node:
+    return integers.choose(b, index, b.dwords(vector))
+
+
+def _write_indexed(b: Builder, index: Node, vector: Node, new: Node) -> Node:
+    elements = enumerate(b.dwords(vector))
+    return b.pack([b.select(b.compare("icmp.eq", index, b.constant(at)), new, old) for at, old in elements])
+
+
+# Where these name an opcode, the builder would turn the plain operation back into the one that is missing.
+
+
+def _signed_field(b: Builder, x: Node, offset: Node, bits: Node) -> Node:
+    return b.pure("ASHR_INT", 32, [b.shift("shl", x, 32 - offset.value - bits.value), b.constant(32 - bits.value)])
+
+
+def _funnel(b: Builder, high: Node, low: Node, amount: Node) -> Node:
+    return b.pure("OR_INT", 32, [b.shl(b.shift("shl", high, 1), b.not_(amount)), b.lshr(low, amount)])
+
+
+def _alternating(places: int) -> int:
+    """Runs of that many ones and zeros, starting with ones."""
+    return MASK32 // ((1 << places) + 1)
+
+
+def _count_ones(b: Builder, x: Node) -> Node:
+    for places in (1, 2, 4, 8, 16):
+        x = b.add(b.mask(x, _alternating(places)), b.mask(b.shift("lshr", x, places), _alternating(places)))
+    return b.mask(x, 63)
+
+
+def _reverse_bits(b: Builder, x: Node) -> Node:
+    for places in (1, 2, 4, 8, 16):
+        mask = _alternating(places)
+        x = b.or_(b.shift("shl", b.mask(x, mask), places), b.mask(b.shift("lshr", x, places), mask))
+    return x
+
+
+def _count_zeros(are_leading: bool, b: Builder, x: Node) -> Node:
+    covered = x
+    for places in (1, 2, 4, 8, 16) if are_leading else ():
+        covered = b.or_(covered, b.shift("lshr", covered, places))
+    zeros = b.not_(covered) if are_leading else b.and_(b.not_(x), b.offset(x, -1))
+    return b.select(b.compare("icmp.eq", x, b.zero), b.constant(-1), _count_ones(b, zeros))

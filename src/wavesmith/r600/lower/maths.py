@@ -1,0 +1,216 @@
+"""Division, roots and transcendental functions. The hardware's approximations are within a ulp."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from wavesmith.ir import flags
+from wavesmith.ir.lowered import Node
+from wavesmith.ir.types import FLOAT
+from wavesmith.ir.values import Instruction
+from wavesmith.r600.lower import floats
+from wavesmith.r600.lower.context import R600Lowering, R600Rule
+from wavesmith.r600.lower.floats import BIAS, FRACTION_BITS, UNIT
+from wavesmith.transform.lower import conversions, integers
+from wavesmith.transform.lower.builder import SIGN32, Builder
+from wavesmith.transform.lower.instructions import real_rule
+from wavesmith.transform.lower.lowering import operand_rows
+from wavesmith.transform.lower.powers import divide_without_denormals, signed_power
+from wavesmith.transform.lower.reals import Reals
+
+_LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
+_LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
+
+
+def _single_rule(operation: Callable[..., Node]) -> R600Rule:
+    """A rule from `operation(reals, *operands)` on floats. Halves are computed as those."""
+
+    def lower(b: R600Lowering, call: Instruction) -> list[Node]:
+        type = call.operands[0].type.element
+        if type.bits > 32:
+            raise b.lacks("double-precision arithmetic")
+        single = Reals(b, "f32", call.flags)
+        types = [operand.type.element for operand in call.operands]
+        results = []
+        for row in operand_rows(b, call):
+            wide = [
+                conversions.convert_real(b, x, its, FLOAT) if its is type else integers.resize(b, x, its.bits, 32, True)
+                for x, its in zip(row, types, strict=False)
+            ]
+            results.append(conversions.convert_real(b, operation(single, *wide), FLOAT, type))
+        return results
+
+    return lower
+
+
+def _divide(r: Reals, x: Node, y: Node) -> Node:
+    if y.op == "const" and (inverse := r.exact_inverse(y)) is not None:
+        return r.mul(x, inverse)
+    is_reciprocal = x.op == "const" and x.value & ~r.sign_bit == r.number(1.0).value
+    if r.flags & flags.AFN or (r.flags & flags.ARCP and r.flags & flags.WITHIN_1_ULP):
+        return r.op("rcp", y) if x is r.number(1.0) else r.mul(x, r.op("rcp", y))
+    if not r.flags & flags.WITHIN_2_5_ULP:
+        return _divide_exactly(Reals(r.b, "f32"), x, y)
+    if is_reciprocal:
+        return r.op("rcp", r.neg(y) if x.value & r.sign_bit else y)
+    if y.op == "const" and 2.0**-96 < abs(divisor := r.value_of(y)) < 2.0**96:
+        return r.mul(x, r.number(1 / divisor))
+    return divide_without_denormals(r, x, y)
+
+
+def _significand(b: Builder, x: Node) -> Node:
+    return b.or_(b.mask(x, UNIT - 1), b.constant(UNIT))
+
+
+def _divide_exactly(r: Reals, x: Node, y: Node) -> Node:
+    """The remainder of an estimate is small, so 32 bits of its terms give it exactly."""
+    b = r.b
+    dividend, divisor = _significand(b, x), _significand(b, y)
+    is_below_one = b.compare("icmp.ult", dividend, divisor)
+    dividend = b.select(is_below_one, b.shift("shl", dividend, 1), dividend)
+    inverse = r.op("rcp", floats.with_exponent(b, divisor, BIAS))
+    quotient = b.pure("to_u32", 32, [r.mul(r.from_integer(dividend, "i32"), inverse)], -1, "f32")
+    remainder = b.sub(b.shift("shl", dividend, FRACTION_BITS), b.mul(quotient, divisor))
+    # The estimate is within 8, so after this the step is never negative. It may be a hair off, which the test absorbs.
+    steps = r.add(r.mul(r.from_integer(remainder, "i32"), r.mul(inverse, r.number(1 / UNIT))), r.number(8.0))
+    step = b.offset(b.pure("to_u32", 32, [steps], -1, "f32"), -8)
+    remainder = b.sub(remainder, b.mul(step, divisor))
+    quotient = b.add(quotient, step)
+    quotient = b.select(b.compare("icmp.sgt", b.shift("shl", remainder, 1), divisor), b.offset(quotient, 1), quotient)
+    field = b.offset(b.sub(floats.exponent_field(b, x), floats.exponent_field(b, y)), BIAS)
+    field = b.select(is_below_one, b.offset(field, -1), field)
+    bits = b.add(b.shift("shl", b.offset(field, -1), FRACTION_BITS), quotient)
+    # A quotient of significands is too far below 2 to round up to it, or to the least normal number from a denormal.
+    bits = b.select(b.compare("icmp.sgt", field, b.constant(254)), r.number(math.inf), bits)
+    bits = b.select(b.compare("icmp.sgt", field, b.zero), bits, b.zero)
+    # Where one is zero, infinite or NaN, the size of a normal divisor does not matter, and its reciprocal might vanish.
+    tame = b.select(floats.is_normal(b, y), floats.with_exponent(b, y, BIAS), y)
+    are_normal = b.and_(floats.is_normal(b, x), floats.is_normal(b, y))
+    return b.select(are_normal, b.or_(bits, b.mask(b.xor(x, y), SIGN32)), r.mul(x, r.op("rcp", tame)))
+
+
+def _square_root(r: Reals, x: Node) -> Node:
+    """The root of a number from 1 to 4 is corrected by its remainder, in units of the result's last place."""
+    b = r.b
+    if r.flags & (flags.AFN | flags.WITHIN_1_ULP):
+        return r.op("sqrt", x)
+    field = b.offset(floats.exponent_field(b, x), BIAS)
+    is_odd = b.mask(field, 1)
+    reduced = b.add(floats.with_exponent(b, x, BIAS), b.shift("shl", is_odd, FRACTION_BITS))
+    root = b.pure("to_u32", 32, [r.mul(r.op("sqrt", reduced), r.number(UNIT))], -1, "f32")
+    root = b.min_max("umin", root, b.constant(2 * UNIT - 1))
+    remainder = b.sub(b.shl(x, b.offset(is_odd, FRACTION_BITS)), b.mul(root, root))
+    rounded = b.select(b.compare("icmp.sgt", remainder, root), b.offset(root, 1), root)
+    rounded = b.select(b.compare("icmp.sle", remainder, b.negate(root)), b.offset(root, -1), rounded)
+    bits = b.add(b.shift("shl", b.offset(b.shift("lshr", field, 1), -1), FRACTION_BITS), rounded)
+    return b.select(floats.is_between(b, x, UNIT, 0xFF * UNIT - 1), bits, r.op("sqrt", x))
+
+
+def _parts(r: Reals, number: float) -> tuple[Node, Node]:
+    high = floats.high_part(r.b, r.number(number))
+    return high, r.number(number - r.value_of(high))
+
+
+def _product_parts(r: Reals, x: Node, factor: float) -> tuple[Node, Node]:
+    """An exact leading part, and the rest."""
+    (high, low), leading = _parts(r, factor), floats.high_part(r.b, x)
+    return r.mul(leading, high), r.add(r.mul(x, low), r.mul(r.sub(x, leading), high))
+
+
+def _exponential(name: str, r: Reals, x: Node) -> Node:
+    b, product = r.b, r.mul(x, r.number(_LOG2_OF[name]))
+    if r.flags & flags.AFN:
+        return r.op("exp2", product)
+    leading, rest = _product_parts(r, x, _LOG2_OF[name])
+    whole = r.op("rint", product)
+    fraction = r.op("exp2", r.add(r.sub(leading, whole), rest))
+    half = r.op("floor", r.mul(whole, r.number(0.5)))
+    for part in (half, r.sub(whole, half)):  # With 2^23 added, a whole number is in the low bits.
+        fraction = r.mul(fraction, b.shift("shl", r.add(part, r.number(UNIT + BIAS)), FRACTION_BITS))
+    return b.select(r.compare("olt", r.abs(product), r.number(200.0)), fraction, r.op("exp2", product))
+
+
+def _logarithm(name: str, r: Reals, x: Node) -> Node:
+    binary = r.op("log2", x)
+    if r.flags & flags.AFN:
+        return r.mul(binary, r.number(_LOG_OF_2[name]))
+    is_finite = r.compare("olt", r.abs(binary), r.number(math.inf))
+    return r.b.select(is_finite, r.add(*_product_parts(r, binary, _LOG_OF_2[name])), binary)
+
+
+def _positive_power(r: Reals, x: Node, y: Node) -> Node:
+    """MUL makes zero times anything zero, so x^0 and 1^y are 1 whatever the other operand is."""
+    return r.op("exp2", r.op("MUL", y, r.op("log2", x)))
+
+
+def _power(r: Reals, x: Node, y: Node) -> Node:
+    return signed_power(r, x, y, _positive_power(r, r.abs(x), y))
+
+
+def _integer_power(r: Reals, x: Node, exponent: Node) -> Node:
+    magnitude = _positive_power(r, r.abs(x), r.from_integer(exponent, "i32"))
+    return r.copy_sign(magnitude, r.b.and_(x, r.b.shift("shl", exponent, 31)))
+
+
+def _trigonometric(op: str, r: Reals, x: Node) -> Node:
+    """The whole turns go exactly, so a small angle keeps its low bits."""
+    assert isinstance(r.b, R600Lowering)
+    turns = r.mul(x, r.number(0.5 / math.pi))
+    angle = r.sub(turns, r.op("rint", turns))
+    return r.op(op, r.mul(angle, r.number(2 * math.pi)) if r.b.unit.chip.has_radian_angles else angle)
+
+
+def _sine_and_cosine(b: R600Lowering, call: Instruction) -> list[Node]:
+    return [x for op in ("sin", "cos") for x in _single_rule(partial(_trigonometric, op))(b, call)]
+
+
+def _saturating_conversion(is_signed: bool, b: R600Lowering, call: Instruction) -> list[Node]:
+    """The hardware's conversions do not saturate, so this goes by way of 64 bits or more."""
+    source, bits = call.operands[0], call.type.element.bits
+    results = []
+    for x in b.scalars(source):
+        x = conversions.real_to_integer_saturating(b, x, source.type.element, max(bits, 64), is_signed)
+        if bits < 64:
+            x = b.min_max("smax", x, b.constant(-1 << bits - 1, 64)) if is_signed else x
+            x = b.min_max("smin" if is_signed else "umin", x, b.constant((1 << bits - is_signed) - 1, 64))
+        results.append(integers.truncate(b, x, bits))
+    return results
+
+
+def _extreme(op: str, keeps_nan: bool, r: Reals, x: Node, y: Node) -> Node:
+    """The manuals do not promise that -0 counts as less than +0."""
+    b, result = r.b, r.op(op, x, y)
+    if not r.flags & flags.NSZ and not (y.op == "const" and abs(r.value_of(y)) >= 2.0**-126):
+        result = b.select(r.compare("oeq", x, y), b.bitwise("or" if op == "fmin" else "and", x, y), result)
+    return b.select(r.compare("uno", x, y), r.number(math.nan), result) if keeps_nan else result
+
+
+def _operation(op: str) -> R600Rule:
+    return _single_rule(lambda r, *operands: r.op(op, *operands))
+
+
+RULES: Final[dict[str, R600Rule]] = {"fdiv": _single_rule(_divide)}
+INTRINSICS: Final[dict[str, R600Rule]] = {
+    "fmuladd": real_rule(lambda r, x, y, z: r.add(r.mul(x, y), z)),
+    **{f"{op}num": _operation(f"f{op}") for op in ("min", "max")},
+    **{f"{op}imum": _single_rule(partial(_extreme, f"f{op}", True)) for op in ("min", "max")},
+    **{f"{op}imumnum": _single_rule(partial(_extreme, f"f{op}", False)) for op in ("min", "max")},
+    "canonicalize": _single_rule(lambda r, x: floats.flush(r.b, x)),
+    "sqrt": _single_rule(_square_root),
+    # libclc calls one of GCN's intrinsics on every AMD target.
+    **dict.fromkeys(("exp2", "amdgcn.exp2"), _operation("exp2")),
+    **dict.fromkeys(("log2", "amdgcn.log"), _operation("log2")),
+    **{name: _single_rule(partial(_exponential, name)) for name in _LOG2_OF},
+    **{name: _single_rule(partial(_logarithm, name)) for name in _LOG_OF_2},
+    **{name: _single_rule(partial(_trigonometric, name)) for name in ("sin", "cos")},
+    "sincos": _sine_and_cosine,
+    "pow": _single_rule(_power),
+    "powi": _single_rule(_integer_power),
+    "fptoui.sat": partial(_saturating_conversion, False),
+    "fptosi.sat": partial(_saturating_conversion, True),
+    "r600.recipsqrt.ieee": _operation("RECIPSQRT_IEEE"),
+    "r600.recipsqrt.clamped": _operation("RECIPSQRT_CLAMPED"),
+}

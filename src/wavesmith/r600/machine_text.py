@@ -1,0 +1,53 @@
+"""Machine IR as text, for --print-after."""
+
+from __future__ import annotations
+
+from wavesmith.isa.r600.operands import CHANNELS
+from wavesmith.r600.machine import (
+    CONSTANT,
+    CONSTANT_BANK_SHIFT,
+    REGISTER,
+    UNUSED,
+    Computation,
+    MachineFunction,
+    Operation,
+    Transfer,
+    Value,
+)
+
+
+def print_machine_function(name: str, function: MachineFunction) -> str:
+    numbers: dict[Value, int] = {}
+
+    def show(value: Value) -> str:
+        channel = f".{CHANNELS[value.channel]}" if value.channel >= 0 else ""
+        if value.kind == REGISTER:
+            return (
+                f"T{value.number}" if value.number >= 0 else f"%{numbers.setdefault(value, len(numbers))}"
+            ) + channel
+        if value.kind == CONSTANT:
+            bank, dword = divmod(value.number, 1 << CONSTANT_BANK_SHIFT)
+            return f"CB{bank}[{dword // 4}].{CHANNELS[dword % 4]}"
+        if value.number >= 0:
+            return hex(value.number)
+        return "_" if value is UNUSED else f"source{value.source.select}.{CHANNELS[value.source.channel]}"
+
+    def describe(operation: Operation) -> str:
+        if isinstance(operation, Computation):
+            what = " + ".join(member.opcode.name for member in operation.family())
+        else:
+            assert isinstance(operation, Transfer)
+            what = operation.control.operation if operation.control else type(operation.fetches[-1]).__name__
+        results = ", ".join(map(show, operation.outputs()))
+        return f"{results}{' = ' if results else ''}{what} {', '.join(map(show, operation.inputs()))}".rstrip()
+
+    lines = [f"function {name}"]
+    for number, segment in enumerate(function.segments):
+        lines.append(f"segment{number}:")
+        for clause in segment.clauses:
+            lines += ["  clause", *(f"    {describe(transfer)}" for transfer in clause.transfers)]
+            for packet in clause.packets:
+                lines.append("    " + " | ".join(map(describe, packet.computations)))
+        lines += [] if segment.clauses else [f"  {describe(operation)}" for operation in segment.operations]
+        lines.append(f"  {segment.ending}")
+    return "\n".join(lines) + "\n"

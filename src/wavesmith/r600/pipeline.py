@@ -1,0 +1,145 @@
+"""The passes of the R600 back end, in order."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.analysis.workload import check_workload
+from wavesmith.codeobject.r600.code import R600CodeObject
+from wavesmith.codeobject.r600.objectfile import Entry, build
+from wavesmith.errors import CompileWarning
+from wavesmith.ir.module import Module
+from wavesmith.isa.r600 import abi
+from wavesmith.isa.r600.encoder import encode
+from wavesmith.options import Options, TargetChoices
+from wavesmith.r600.allocate import allocate_registers
+from wavesmith.r600.coalesce import coalesce_copies
+from wavesmith.r600.emit import emit_program
+from wavesmith.r600.gather import gather_operands
+from wavesmith.r600.lower.function import lower_function
+from wavesmith.r600.lower.memory import is_native_atomic
+from wavesmith.r600.memories import lay_out_private_memory, relax_private_accesses, route_accesses
+from wavesmith.r600.schedule import schedule
+from wavesmith.r600.scratch import MOST_VECTORS
+from wavesmith.r600.select.function import select_operations
+from wavesmith.r600.spill import spill_values
+from wavesmith.r600.stages import CODE, MACHINE
+from wavesmith.r600.target import choose_chip, find_entries
+from wavesmith.r600.unit import Program, Unit
+from wavesmith.transform.close_loops import close_loops
+from wavesmith.transform.driver import IR, LOWERED, Pass, run_passes
+from wavesmith.transform.expand_atomics import expand_atomics
+from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.transform.expand_remainders import expand_remainders
+from wavesmith.transform.flatten_branches import flatten_branches
+from wavesmith.transform.fold_settings import fold_settings
+from wavesmith.transform.infer_address_spaces import infer_address_spaces
+from wavesmith.transform.inline import inline_calls
+from wavesmith.transform.nest import nest_control_flow
+from wavesmith.transform.promote_allocas import promote_allocas
+from wavesmith.transform.remove_dead_nodes import remove_dead_nodes
+from wavesmith.transform.shape_control_flow import shape_control_flow
+from wavesmith.transform.share_allocas import share_allocas
+from wavesmith.transform.simplify_cfg import simplify_cfg
+from wavesmith.transform.sink import sink_into_arms
+from wavesmith.transform.unoptimised_loops import improve_loops
+
+_WINDOW: Final = 64  # Of the scheduler, in operations.
+# For when registers run out: a smaller window, and how many values may be alive for each register that there is.
+_RETRIES: Final = ((8, None), (1, None), (4, 3), (2, 2), (1, 1), (1, 0))
+_DEEPEST_LOOP: Final = 128
+
+
+def _promote_allocas(unit: Unit) -> None:
+    relax_private_accesses(unit.function)
+    promote_allocas(unit.function)
+
+
+def _nest(unit: Unit) -> None:
+    if any(loop.depth > _DEEPEST_LOOP for loop in unit.procedure.loops):
+        raise unit.error(f"loops are nested more than {_DEEPEST_LOOP} deep")
+    unit.nest = nest_control_flow(unit.procedure)
+
+
+def _allocate(unit: Unit) -> None:
+    """Few programs run out of registers, so those that do are selected and scheduled again."""
+    if allocate_registers(unit):
+        return
+    for window, values_per_register in _RETRIES:
+        if values_per_register is not None and not unit.chip.has_compute:
+            break
+        select_operations(unit)
+        coalesce_copies(unit.machine)
+        if values_per_register is not None:
+            spill_values(unit.machine, values_per_register * unit.register_limit - len(unit.machine.fixed))
+        gather_operands(unit)
+        schedule(unit, window)
+        if unit.machine.scratch_vectors <= MOST_VECTORS and allocate_registers(unit):
+            return
+    reason = "even with scratch memory" if unit.chip.has_compute else f"and {unit.chip.name} cannot spill"
+    raise unit.error(f"{unit.register_limit} registers are too few, {reason},")
+
+
+def _encode(unit: Unit) -> None:
+    unit.encoded = encode(unit.code, unit.chip)
+
+
+PASSES: Final[tuple[Pass[Unit], ...]] = (
+    Pass("simplify-cfg", IR, lambda unit: simplify_cfg(unit.function)),
+    Pass("promote-allocas", IR, _promote_allocas),
+    Pass("fold-settings", IR, lambda unit: fold_settings(unit.function, unit.program.references.of(unit.function))),
+    Pass("share-allocas", IR, lambda unit: share_allocas(unit.function), 1),
+    Pass("private-memory", IR, lay_out_private_memory),
+    Pass("expand-memory-intrinsics", IR, lambda unit: expand_memory_intrinsics(unit.function)),
+    Pass("infer-address-spaces", IR, lambda unit: infer_address_spaces(unit.function), 1),
+    # After every pass that makes flat accesses.
+    Pass("route-accesses", IR, route_accesses),
+    Pass("expand-atomics", IR, lambda unit: expand_atomics(unit.function, is_native_atomic)),
+    Pass("expand-remainders", IR, lambda unit: expand_remainders(unit.function)),
+    Pass("flatten-branches", IR, lambda unit: flatten_branches(unit.function), 2),
+    Pass("improve-loops", IR, lambda unit: improve_loops(unit.function), 2),
+    # After every pass that adds blocks.
+    Pass("shape-control-flow", IR, lambda unit: shape_control_flow(unit.function)),
+    Pass("lower", LOWERED, lower_function),
+    Pass("close-loops", LOWERED, lambda unit: close_loops(unit.procedure)),
+    Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
+    Pass("sink", LOWERED, lambda unit: sink_into_arms(unit.procedure), 2),
+    # After sinking, which may fill a latch.
+    Pass("structurize", LOWERED, _nest),
+    Pass("select", MACHINE, select_operations),
+    # Before gathering, which ties values to registers of their own.
+    Pass("coalesce", MACHINE, lambda unit: coalesce_copies(unit.machine), 1),
+    Pass("gather", MACHINE, gather_operands),
+    Pass("schedule", MACHINE, lambda unit: schedule(unit, _WINDOW)),
+    Pass("allocate", MACHINE, _allocate),
+    Pass("emit", CODE, emit_program),
+    Pass("encode", CODE, _encode),
+)
+
+
+def compile_module(module: Module, choices: TargetChoices, options: Options) -> R600CodeObject:
+    chip = choose_chip(module, choices)
+    functions = find_entries(module)
+    inline_calls(module)
+    check_workload(functions)
+    program = Program(module, functions, chip, options)
+    entries, warnings = [], []
+    for function in functions:
+        unit = Unit(program, function)
+        run_passes(PASSES, unit)
+        entries.append(_entry(unit))
+        if spills := unit.spilled_values:
+            warnings.append(CompileWarning(f"'{function.name}' spills {spills} values to scratch", function.location))
+    return R600CodeObject(build(chip, program.data.content(), entries, warnings))
+
+
+def _entry(unit: Unit) -> Entry:
+    entry = Entry(
+        unit.function.name, unit.stage, unit.encoded.code, unit.machine.registers, unit.stack_entries, unit.lds.size,
+        unit.uses_kill, 16 * unit.machine.scratch_vectors, unit.encoded.lines,
+    )  # fmt: skip
+    if unit.function.is_kernel:
+        entry.arguments = unit.arguments.explicit_entries(abi.ARGUMENTS_OFFSET)
+        entry.required_group_size = unit.settings.required_group_size
+        entry.max_group_size = unit.settings.max_group_size
+    return entry

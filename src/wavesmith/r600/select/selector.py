@@ -1,0 +1,116 @@
+"""The values of nodes. Selection runs backwards, so a node that its users have all absorbed is never asked for."""
+
+from __future__ import annotations
+
+from wavesmith.ir.lowered import Block, Node
+from wavesmith.r600 import machine
+from wavesmith.r600.machine import CONSTANT, UNUSED, Computation, MachineFunction, Operation, Value
+from wavesmith.r600.memories import first_cell_register
+from wavesmith.r600.unit import Unit
+from wavesmith.transform.lower.builder import MASK32
+
+
+class Selector:
+    """A rule adds its operations last first."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.opcodes = unit.opcodes
+        self.function = MachineFunction()
+        self.operations: list[Operation] = []
+        self.location = unit.function.location
+        self.values: dict[Node, Value] = {}
+        self.parts: dict[Node, list[Value]] = {}  # Of the nodes that give several dwords.
+        self.positions: dict[Block, dict[Block, int]] = {}
+        self.cells: list[Value] = []
+        if unit.has_cells_in_scratch:
+            self.function.scratch_vectors = unit.cells
+        else:
+            self.cells = [machine.fixed(first_cell_register(unit) + cell, 3) for cell in range(unit.cells)]
+        for cell in self.cells:
+            cell.is_variable, cell.end = True, machine.FOREVER
+        self.function.fixed += self.cells
+
+    def value(self, node: Node) -> Value:
+        value = self.values.get(node)
+        if value is None:
+            value = self.values[node] = self._make(node)
+        return value
+
+    def _make(self, node: Node) -> Value:
+        op = node.op
+        if op == "const":
+            return machine.immediate(node.value if node.width > 1 else node.value * MASK32)
+        if op == "undef":
+            return machine.immediate(0)
+        if op == "constant":
+            return Value(CONSTANT, node.value)
+        if op == "phi":
+            return machine.variable()
+        if op == "input":
+            self.function.fixed.append(machine.fixed(node.value // 4, node.value % 4))
+            return self.function.fixed[-1]
+        if op == "extract":
+            whole = node.operands[0]
+            parts = self.parts.setdefault(whole.operands[0] if whole.op == "escape" else whole, [UNUSED] * 4)
+            if parts[node.value] is UNUSED:
+                parts[node.value] = Value()
+            return parts[node.value]
+        if op == "escape":  # Lanes that have left write nothing, but a phi is assigned before they leave.
+            inner = self.value(node.operands[0])
+            return Value() if inner.is_variable else inner
+        return self.value(node.operands[0]) if is_widened_boolean(node) else Value()
+
+    def position(self, source: Block, target: Block) -> int:
+        """Among the target's predecessors, of which there may be thousands."""
+        if target not in self.positions:
+            self.positions[target] = {block: at for at, block in enumerate(target.predecessors)}
+        return self.positions[target][source]
+
+    def results(self, node: Node) -> list[Value]:
+        return self.parts[node] if node in self.parts else [self.values.get(node, UNUSED), UNUSED, UNUSED, UNUSED]
+
+    def make(self, name: str, result: Value | None, sources: list[Value]) -> Computation:
+        return Computation(self.opcodes[name], result, sources, self.location)
+
+    def add(self, name: str, result: Value | None, sources: list[Value]) -> Computation:
+        computation = Computation(self.opcodes[name], result, sources, self.location)
+        self.operations.append(computation)
+        return computation
+
+    def on_integers(self, name: str, result: Value | None, operands: list[Node]) -> Computation:
+        return self.add(name, result, [self.value(operand) for operand in operands])
+
+    def on_floats(self, name: str, result: Value | None, operands: list[Node]) -> Computation:
+        """Signs and absolute values become modifiers."""
+        computation = self.make(name, result, [])
+        for operand in operands:
+            self.add_float_source(computation, operand)
+        self.operations.append(computation)
+        return computation
+
+    def add_float_source(self, computation: Computation, node: Node) -> None:
+        bit = 1 << len(computation.sources)
+        if node.op == "fneg":
+            computation.negate |= bit
+            node = node.operands[0]
+        if node.op == "fabs" and computation.opcode.form == "op2":
+            computation.absolute |= bit
+            node = node.operands[0]
+        computation.sources.append(self.value(node))
+
+    def together(self, computations: list[Computation]) -> None:
+        """In one bundle, from the slot x on."""
+        for slot, computation in enumerate(computations):
+            if computation.result is not None:
+                computation.result.channel = slot
+        computations[0].partners = computations[1:]
+        self.operations.append(computations[0])
+
+
+def is_widened_boolean(node: Node) -> bool:
+    """A boolean is all ones or all zeros already."""
+    if node.op != "select" or node.width == 1:
+        return False
+    _, ones, zeros = node.operands
+    return ones.op == "const" and ones.value == MASK32 and zeros.op == "const" and zeros.value == 0

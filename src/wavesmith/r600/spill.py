@@ -1,0 +1,81 @@
+"""Keep values in scratch memory until the rest would fit: each is stored where it is made, and fetched for each use.
+
+There are nearly 500 channels, so this is rare, and simple. It counts live values in the order of selection.
+"""
+
+from __future__ import annotations
+
+from heapq import heappop, heappush
+
+from wavesmith.r600.machine import REGISTER, Computation, MachineFunction, Operation, Transfer, Value
+from wavesmith.r600.scratch import read_scratch, write_scratch
+from wavesmith.transform.nest import END_LOOP, LOOP
+
+
+def spill_values(function: MachineFunction, capacity: int) -> None:
+    places = {value: function.scratch_vectors + at for at, value in enumerate(_victims(function, capacity))}
+    function.scratch_vectors += len(places)
+    for segment in function.segments:
+        operations, segment.operations = segment.operations, []
+        for operation in operations:
+            reloads = {source: Value() for source in operation.inputs() if source in places}
+            stores = {result: Value() for result in operation.outputs() if result in places}
+            operation.replace_inputs(reloads)
+            _replace_outputs(operation, stores)
+            segment.operations += [
+                *(read_scratch(copy, places[value], None, operation.location) for value, copy in reloads.items()),
+                operation,
+                *(write_scratch(copy, places[value], None, operation.location) for value, copy in stores.items()),
+            ]
+
+
+def _replace_outputs(operation: Operation, replacements: dict[Value, Value]) -> None:
+    for old, new in replacements.items():
+        new.channel = old.channel
+    if isinstance(operation, Transfer):
+        operation.results = [replacements.get(result, result) for result in operation.results]
+    elif isinstance(operation, Computation):
+        for member in operation.family():
+            member.result = member.result and replacements.get(member.result, member.result)
+
+
+def _lifetimes(function: MachineFunction) -> dict[Value, list[int]]:
+    """The first and last position of each value, in the order that they start."""
+    spans: dict[Value, list[int]] = {}
+    loops: list[tuple[int, list[Value]]] = []  # Where each open one starts, and the values that it takes in.
+    position = 0
+    for segment in function.segments:
+        for operation in segment.operations:
+            position += 1
+            for value in (*operation.inputs(), *operation.outputs()):
+                if value.kind == REGISTER and value.number < 0:
+                    span = spans.setdefault(value, [position, position])
+                    span[1] = position
+                    next((taken for start, taken in loops if span[0] <= start), []).append(value)
+        if segment.ending == LOOP:
+            loops.append((position, []))
+        elif segment.ending == END_LOOP:
+            for value in loops.pop()[1]:
+                spans[value][1] = position
+    return spans
+
+
+def _victims(function: MachineFunction, capacity: int) -> list[Value]:
+    """Where too many are alive, the one that lives longest goes."""
+    spans = _lifetimes(function)
+    values = list(spans)
+    victims: dict[Value, None] = {}
+    soonest: list[tuple[int, int]] = []
+    latest: list[tuple[int, int]] = []
+    alive = 0
+    for number, (start, end) in enumerate(spans.values()):
+        while soonest and soonest[0][0] <= start:
+            alive -= values[heappop(soonest)[1]] not in victims
+        if end > start + 1:
+            heappush(soonest, (end, number))
+            heappush(latest, (-end, number))
+            alive += 1
+            if alive > capacity:
+                victims[values[heappop(latest)[1]]] = None
+                alive -= 1
+    return list(victims)

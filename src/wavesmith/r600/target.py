@@ -1,0 +1,40 @@
+"""Which chip a module is compiled for, and which of its functions are compiled."""
+
+from __future__ import annotations
+
+from wavesmith.analysis.attributes import stated_processor
+from wavesmith.errors import CompileError, Error
+from wavesmith.ir.module import Function, Module
+from wavesmith.isa.r600.processors import CHIPS, Chip
+from wavesmith.location import Location
+from wavesmith.options import TargetChoices
+from wavesmith.r600.unit import STAGES
+
+
+def choose_chip(module: Module, choices: TargetChoices) -> Chip:
+    start = Location(module.file, 1)
+    name, place = (choices.mcpu, start) if choices.mcpu is not None else stated_processor(module)
+    if name not in CHIPS:
+        raise CompileError(f"'{name}' is not in the R600 family, which has {', '.join(CHIPS)}", place)
+    for triple in (module.triple, choices.triple):
+        if triple and not triple.startswith("r600"):
+            raise CompileError(f"{name} needs the triple r600--, not {triple}", start)
+    chip = CHIPS[name]
+    if choices.wave_size not in (None, chip.wave_size):
+        raise CompileError(f"a wave size of {choices.wave_size} is not supported on {name}", start)
+    if choices.xnack or choices.sramecc:
+        raise Error(f"{name} has no setting '{'xnack' if choices.xnack else 'sramecc'}+'")
+    return chip
+
+
+def find_entries(module: Module) -> list[Function]:
+    """Nothing can call or link the other functions, so they only serve to be inlined."""
+    defined = [function for function in module.functions if function.blocks]
+    for function in defined:
+        if function.is_entry and function.convention not in STAGES:
+            raise CompileError(f"the R600 family has no {function.convention} shaders", function.location)
+    entries = [function for function in defined if function.is_entry]
+    if defined and not entries:
+        problem = "the R600 family has no calls, so a module needs a kernel or a shader, and this has neither"
+        raise CompileError(problem, defined[0].location)
+    return entries
