@@ -107,6 +107,8 @@ def test_a_cut_off_literal_is_an_error():
         ("flat_load_b32", "FLAT", [VGPR0, VGPR0], {"offset": -4}),
         ("v_add_f32", "VOP2", [VGPR0, VGPR0, VGPR0], {"neg": 1}),
         ("v_and_b32", "VOP3", [VGPR0, VGPR0, VGPR0], {"neg": 1}),
+        ("v_and_b32", "VOP2", [VGPR0, VGPR0, VGPR0], {"src0_sel": 0}),
+        ("v_mov_b32", "VOP1", [VGPR0, VGPR0], {"dpp_ctrl": 0}),
         ("v_add_f32", "VOP2", [VGPR0, VGPR0, 4], {}),
         ("v_add_f16", "VOP2", [VGPR0 + 128, VGPR0, VGPR0], {}),
         ("v_cmp_eq_u32", "VOPC", [4, VGPR0, VGPR0], {}),

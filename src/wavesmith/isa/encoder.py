@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.operands import LITERAL
 from wavesmith.isa.processors import Target
+
+# Any other modifier does nothing when it is zero, so an encoding need not have it then.
+_SELECTORS: Final = frozenset(("dst_sel", "src0_sel", "src1_sel", "dpp_ctrl", "dpp8", "row_mask", "bank_mask"))
 
 
 class Encoder:
@@ -53,7 +58,7 @@ def instruction_bits(instruction: Instruction, encoding: str) -> int:
             if modifier is not None and modifier.holds(value):
                 # The exclusive or leaves alone the operand bits that op_sel shares in the short encodings.
                 word ^= modifier.default_bits ^ modifier.pack(value)
-            elif value:
+            elif value or name in _SELECTORS:
                 raise ValueError(f"{opcode} cannot hold {name}:{value} in {encoding}")
     return word
 
