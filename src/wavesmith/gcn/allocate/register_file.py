@@ -34,9 +34,9 @@ def lowest(mask: int) -> int:
 def members(mask: int) -> list[int]:
     codes = []
     while mask:
-        codes.append(lowest(mask))
-        mask &= mask - 1
-    return codes
+        codes.append(mask.bit_length() - 1)
+        mask ^= _BITS[codes[-1]]
+    return codes[::-1]
 
 
 def window_starts(mask: int, size: int, align: int) -> int:

@@ -107,6 +107,10 @@ def _nest_around(innermost: Loop) -> tuple[list[int], list[int]]:
     return [loop.header.start for loop in reversed(loops)], [loop.latch.end for loop in loops]
 
 
+def _store(value: Value, location: Location) -> Instr:
+    return Instr("spill", None, [], [(value,)], location)
+
+
 class _Spiller:
     def __init__(self, function: MachineFunction, file: int, allowed: int, reloads_are_slow: bool) -> None:
         self.reloads_are_slow = reloads_are_slow
@@ -129,8 +133,12 @@ class _Spiller:
         for block in self.function.blocks:
             self.visit(block)
         self.assign_slots()
-        for block in self.function.blocks:
-            self.add_stores(block)
+        blocks = self.function.blocks
+        stored = {value for value in self.spilled if value.slot >= 0}
+        late = {value for value in stored if self.spilled[value] < blocks[value.home].depth}
+        early = stored - late
+        for block in blocks:
+            self.add_stores(block, early, late)
         self.function.pressure[self.file] = min(self.function.pressure[self.file], self.limit)
 
     def own(self, values: list[Value] | dict[Value, None]) -> list[Value]:
@@ -303,21 +311,16 @@ class _Spiller:
             heappush(busy, (end, value.slot))
         self.function.slot_counts[self.file] = count
 
-    def is_stored_late(self, value: Value) -> bool:
-        return value.slot >= 0 and self.spilled[value] < self.function.blocks[value.home].depth
-
-    def add_stores(self, block: Block) -> None:
-        def stores(values: list[Value], is_late: bool, location: Location) -> list[Instr]:
-            chosen = [value for value in self.own(values) if value.slot >= 0 and self.is_stored_late(value) == is_late]
-            return [Instr("spill", None, [], [(value,)], location) for value in chosen]
-
-        block.stored_on_entry += filter(self.is_stored_late, self.dropped[block])
+    def add_stores(self, block: Block, early: set[Value], late: set[Value]) -> None:
+        """The early values are stored where they are defined, and the late ones where they give up their registers."""
+        block.stored_on_entry += filter(late.__contains__, self.dropped[block])
         first = block.body[0].location if block.body else block.location
-        body = stores([phi.result for phi in block.phis if not phi.is_spilled], False, first)
+        body = [_store(phi.result, first) for phi in block.phis if phi.result in early and not phi.is_spilled]
         for instr in block.body:
             if instr.op == "release":
-                body += stores(instr.kills, True, instr.location)
+                body += [_store(value, instr.location) for value in instr.kills if value in late]
             body.append(instr)
-            if instr.writes and instr.op != "reload":
-                body += stores([value for value in instr.writes if value not in instr.unused], False, instr.location)
+            for value in instr.writes:
+                if value in early and instr.op != "reload" and value not in instr.unused:
+                    body.append(_store(value, instr.location))
         block.body = body

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from wavesmith.gcn.finish.code import GIVEN, Code, CodeBlock, Step
-from wavesmith.gcn.finish.long_branches import avoid_faulty_distance, lengthen_branches, refuse
+from wavesmith.gcn.finish.long_branches import avoid_faulty_distance, has_distant_branch, lengthen_branches, refuse
 from wavesmith.isa.encoder import Encoder, instruction_size
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.opcode import BRANCHES
@@ -27,16 +27,12 @@ def encode_code(code: Code) -> EncodedCode:
     """Afterwards the steps of `code` are exactly the instructions that were encoded, branch distances included."""
     _correct_relative_references(code)
     avoid_faulty_distance(code)
-    encoded = _encode(code)
-    if encoded is None:
+    if has_distant_branch(code, _REACH):
         lengthen_branches(code, _REACH)
-        encoded = _encode(code)
-        assert encoded is not None
-    return encoded
+    return _encode(code)
 
 
-def _encode(code: Code) -> EncodedCode | None:
-    """None if a branch cannot reach."""
+def _encode(code: Code) -> EncodedCode:
     encode = Encoder(code.target).encode
     data = bytearray()
     references = []
@@ -59,8 +55,7 @@ def _encode(code: Code) -> EncodedCode | None:
     for step, end in ends.items():
         if step.target_block is not None:
             distance = offsets[step.target_block] - end
-            if not -_REACH <= distance < _REACH:
-                return None
+            assert -_REACH <= distance < _REACH
             step.instruction.operands = [*step.instruction.operands[:-1], distance // 4]
             data[end - 4 : end] = encode(step.instruction)
         elif step.origin == GIVEN:

@@ -14,6 +14,7 @@ from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE, VM_VSRC
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL
 
 _INLINE_MINUS_ONE: Final = 193
+_LONGEST_INSTRUCTION: Final = 20  # In bytes: an image instruction with a scattered address.
 _MOST_GROWTH: Final = 48  # Bytes that a long branch takes beyond a short one, waits for the ALU included.
 _CONDITIONS: Final = (("scc0", "scc1"), ("vccz", "vccnz"), ("execz", "execnz"))
 _OPPOSITES: Final = {
@@ -24,6 +25,13 @@ _OPPOSITES: Final = {
 def refuse(step: Step, message: str) -> NoReturn:
     assert step.instruction.location is not None
     raise CompileError(message, step.instruction.location)
+
+
+def has_distant_branch(code: Code, reach: int) -> bool:
+    if sum([len(block.steps) for block in code.blocks]) * _LONGEST_INSTRUCTION < reach:
+        return False
+    starts, ends = _measure(code, 0)
+    return any(not -reach <= starts[step.target_block] - end < reach for step, end in ends.items() if step.target_block)
 
 
 def lengthen_branches(code: Code, reach: int) -> None:

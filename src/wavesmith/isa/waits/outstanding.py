@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import Final, NamedTuple
 
 from wavesmith.isa.paths import PathState
@@ -58,15 +59,25 @@ class Outstanding(PathState):
     def absorb(self, other: Outstanding) -> bool:
         is_new = not other._busy <= self._busy
         self._busy |= other._busy
+        covers: dict[int, tuple[list[int], list[int]]] = {}
+        added: list[_Result] = []
         for registers, stream, serial, source in other._results:
             serial += self._issued[stream.number] - other._issued[stream.number]
-            for known, known_stream, known_serial, _ in self._results:
-                if known_stream is stream and (known_serial >= serial or not stream.is_ordered):
-                    registers &= ~known
+            serials, covered = covers.get(stream.number) or covers.setdefault(stream.number, self._cover(stream))
+            registers &= ~covered[bisect_left(serials, serial) if stream.is_ordered else 0]
             if registers:
-                self._add(registers, stream, serial, source)
-                is_new = True
-        return is_new
+                added.append((registers, stream, serial, source))
+        if added:
+            self._add(added)
+        return is_new or bool(added)
+
+    def _cover(self, stream: Stream) -> tuple[list[int], list[int]]:
+        """The serials of a stream's results in order, and the registers of the results from each on."""
+        results = sorted([(serial, registers) for registers, own, serial, _ in self._results if own is stream])
+        covered = [0]
+        for _, registers in reversed(results):
+            covered.append(covered[-1] | registers)
+        return [serial for serial, _ in results], covered[::-1]
 
     def busy_counters(self) -> set[str]:
         return {stream.counter for stream in self._busy}
@@ -110,7 +121,7 @@ class Outstanding(PathState):
             if stream not in self._busy:
                 self._busy |= {stream}
             if registers:
-                self._add(registers, stream, self._issued[stream.number], traits)
+                self._add([(registers, stream, self._issued[stream.number], traits)])
 
     def wait(self, wait: Wait) -> None:
         kept = []
@@ -130,7 +141,7 @@ class Outstanding(PathState):
             for stream in streams:
                 self._busy |= {stream}
                 if stream.counter != self.rules.store_counter:
-                    self._add(ALL_REGISTERS, stream, self._issued[stream.number], None)
+                    self._add([(ALL_REGISTERS, stream, self._issued[stream.number], None)])
 
     def return_from_call(self) -> None:
         """By the calling convention a callee waits for everything but the store counter."""
@@ -139,16 +150,19 @@ class Outstanding(PathState):
             [stream for stream in self.rules.streams["store"] if stream.counter == self.rules.store_counter]
         )
 
-    def _add(self, registers: int, stream: Stream, serial: int, source: Traits | None) -> None:
+    def _add(self, added: list[_Result]) -> None:
+        """Only the latest write of a register matters, so the results of one stream never overlap."""
+        by_stream, registers = [0] * STREAM_COUNT, 0
+        for new, stream, _, _ in added:
+            by_stream[stream.number] |= new
+            registers |= new
         results = self._results
         if registers & self.registers:
-            # Only the latest write of a register matters, which keeps the list short.
             results = []
-            for known, known_stream, known_serial, known_source in self._results:
-                left = known & ~registers if known_stream is stream else known
-                if left:
-                    results.append((left, known_stream, known_serial, known_source))
-        self._results = [*results, (registers, stream, serial, source)]
+            for known, stream, serial, source in self._results:
+                if left := known & ~by_stream[stream.number]:
+                    results.append((left, stream, serial, source))
+        self._results = results + added
         self.registers |= registers
 
     def _lands_first(self, source: Traits | None, stream: Stream, user: Traits | None) -> bool:
