@@ -98,6 +98,13 @@ def test_a_scale_stays_next_to_its_matrix_instruction():
     assert cures("gfx950", text) == [(2, "s_nop 1")]
 
 
+def test_a_scale_is_waited_for_as_a_factor_is():
+    product = "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[8:15], v[16:23], v[0:3], v30, {}"
+    assert cures("gfx950", f"v_mov_b32 v31, 0; {product.format('v31')}") == [(2, "s_nop 1")]
+    assert cures("gfx950", f"{product.format('v31')}; {product.format('v31')}") == []
+    assert cures("gfx950", f"{product.format('v31')}; {product.format('v3')}") == [(2, "s_nop 11")]
+
+
 @pytest.mark.parametrize(("result", "value"), [(2, 4), (0, 0), (4, 4), (6, 6), (6, 4)])
 def test_a_shift_count_in_the_last_vgpr_is_moved(result, value):
     zero, witness = (4, 2) if value == 0 else (1, 0)  # The witness is the register that the count may trade with.

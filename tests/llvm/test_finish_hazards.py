@@ -130,6 +130,10 @@ def matrix_samples(mcpu):
         sparse = "V_SMFMAC_F32_16X16X32_F16_e64"
         samples.append(f"{v(0, 4)} = {sparse} {v(44, 2)}, {v(44, 4)}, {v(44)}, 0, 0, {v(0, 4)}, {FLOAT}")
         samples.append(f"{v(64, 4)} = {sparse} {v(44, 2)}, {v(44, 4)}, {v(0)}, 0, 0, {v(64, 4)}, {FLOAT}")
+    if mcpu == "gfx950":
+        scaled = f"V_MFMA_SCALE_F32_16X16X128_F8F6F4_f4_f4_vgprcd_e64 {v(44, 4)}, {v(44, 4)}"
+        for total, first, second in ((0, 44, 44), (64, 0, 44), (64, 44, 0)):
+            samples.append(f"{v(total, 4)} = {scaled}, {v(total, 4)}, 4, 4, {v(first)}, {v(second)}, 0, 0, {FLOAT}")
     return samples
 
 
@@ -375,18 +379,20 @@ def test_every_matrix_instruction_takes_as_many_passes(mcpu):
     texts, bodies = [], []
     for opcode in opcodes:
         sizes = [operand.wave64_dwords if operand.wave64_dwords > 0 else 8 for operand in opcode.operands]
-        files = "avvv" if "smfmac" in opcode.name else "avva"
+        files = "avvv" if "smfmac" in opcode.name else "avvavv"[: len(sizes)]
         operands = [f"{file}[0:{size - 1}]" for file, size in zip(files, sizes, strict=True)]
         texts.append((f"{opcode.name} {', '.join(operands)}", sizes))
     command = ["llvm-mc-22", "-triple=amdgcn", f"-mcpu={mcpu}", "-show-inst"]
     shown = subprocess.run(command, input="\n".join(text for text, _ in texts), capture_output=True, text=True)
     names = re.findall(r"MCInst #\d+ (\w+?)_(?:gfx9\w+|vi)\b", shown.stdout)
-    for name, (_, (size, first, second, _)) in zip(names, texts, strict=True):
+    for name, (_, (size, first, second, *_)) in zip(names, texts, strict=True):
         if "SMFMAC" in name:
             forms = [f"{name}_e64 {v(0, first)}, {v(0, second)}, {v(0)}, 0, 0, {a(0, size)}"]
         elif "F8F6F4" in name:
+            scales = f", {v(0)}, {v(0)}, 0, 0" * ("SCALE" in name)
             forms = [
                 f"{name[:-6]}_{one}_{other}_e64 {v(0, int(one[1]))}, {v(0, int(other[1]))}, {a(0, size)}, {formats}"
+                + scales
                 for one, other, formats in (("f8", "f8", "0, 1"), ("f4", "f8", "4, 0"), ("f6", "f4", "2, 4"))
             ]
         else:

@@ -71,9 +71,9 @@ _FLAGS = {
     facts.TRANSCENDENTAL: r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_",
     facts.NEEDS_DISTINCT_RESULT: (
         r"v_(m?qsad|wmma|swmmac|cvt_scalef32_(sr_)?(pk32|2xpk16)|cvt_scalef32_sr_pk_fp4)"
-        r"|v_(mfma|smfmac)_(..._32x32|f64_16x16|..._16x16x(\d_4b|2bf16))"
+        r"|v_(mfma|mfma_scale|smfmac)_(..._32x32|f64_16x16|..._16x16x(\d_4b|2bf16))"
     ),
-    facts.MATRIX: r"v_(mfma_[fi]|smfmac|wmma|swmmac)",
+    facts.MATRIX: r"v_(mfma_[fi]|mfma_scale|smfmac|wmma|swmmac)",
 }
 
 # The types of the result and the sources, where the mnemonic's suffixes mislead. The last one repeats.
@@ -109,6 +109,7 @@ _TYPES = {
     r"v_pk_\w+_([bfiu]+\d\d)$": lambda match: ["v2" + _plain(match[1])],
     r"v_dot2(?:c|acc)?_(\w+)_(\w+)": lambda match: [_plain(match[1]), *["v2" + _plain(match[2])] * 2, _plain(match[1])],
     r"v_dot\dc?_(f?)": lambda match: [kind := "f32" if match[1] else "i32", "i32", "i32", kind],
+    r"v_mfma_scale": "f32 i32 i32 f32",
     r"v_(?:mfma|wmma|smfmac|swmmac)_(b?f16|[fi]\d\d)_": lambda match: [
         kind := "v2" + match[1] if "16" in match[1] else match[1], "i32", "i32", kind
     ],

@@ -72,6 +72,8 @@ def _find_opcodes(llvm: Llvm, layouts: dict[str, Layout]) -> list[Probe]:
         probe.operation = operation_of(probe.name, probe.implied, find_processor(llvm.processor).architecture)
         if probe.layout.name == "VOP3P":
             is_opcode = probe.has_op_sel_hi == bool(re.match("v_(dot|s?wmma)", probe.name))
+        elif probe.layout.name == "VOP3PX":  # Before any other opcode, the prefix is an instruction of its own.
+            is_opcode = probe.name.startswith("v_mfma_scale")
         elif "gds" in probe.implied:
             is_opcode = probe.name.startswith(("ds_gws", "ds_ordered")) or "gs_reg" in probe.name
         elif "lds" in probe.implied:
@@ -87,7 +89,7 @@ def _find_opcodes(llvm: Llvm, layouts: dict[str, Layout]) -> list[Probe]:
 
 def _markers(probe: Probe) -> Iterator[tuple[str, int]]:
     """The slots to try, each with a register to recognise it by. Variants come last, and so take precedence."""
-    is_mfma = probe.name.startswith(("v_mfma_f", "v_mfma_i", "v_smfmac"))
+    is_mfma = probe.name.startswith(("v_mfma_f", "v_mfma_i", "v_mfma_scale", "v_smfmac"))
     for key, slot in probe.layout.slots.items():
         variant = key.partition(":")[2]
         if (

@@ -37,7 +37,7 @@ from wavesmith.isa.operands import (
 )
 
 # The dwords of an f8f6f4 matrix, by the element format in cbsz or blgp: fp8, bf8, fp6, bf6, fp4.
-_MATRIX_DWORDS: Final = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}
+MATRIX_DWORDS: Final = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}
 _BITS: Final = [1 << code for code in range(REGISTER_END)]  # Looking one up makes no new long integer.
 
 
@@ -61,7 +61,7 @@ def operand_dwords(instruction: Instruction, index: int, wave_size: int) -> int:
             if index
             else data_dwords(opcode, modifiers)
         )
-    return _MATRIX_DWORDS.get(modifiers.get("cbsz" if operand.name == "src0" else "blgp", 0), 8)
+    return MATRIX_DWORDS.get(modifiers.get("cbsz" if operand.name == "src0" else "blgp", 0), 8)
 
 
 class _Footprint:

@@ -46,10 +46,11 @@ UNPACKED_D16: Final = 1 << 18  # With d16, each component of an image's data has
 class Operand:
     """`accepts` is for VOP3 where the opcode has it; `Opcode.forms[encoding].accepts` is exact for each encoding.
 
-    The names are sdst, vdst, src0 to src2 and literal (the K of v_fmaak) in ALU instructions; simm16 and imm for
-    immediates; sdst or sdata, sbase and soffset in SMEM; vdst, vaddr, vdata and vdata1 in DS; vdst, vaddr, vdata and
-    saddr in FLAT and its kin; and vdst or vdata, vaddr, srsrc and soffset in buffer instructions; vdst or vdata, vaddr,
-    vaddr1 ..., srsrc and ssamp in image instructions; and the immediates target, attr and param.
+    The names are sdst, vdst, src0 to src2 and literal (the K of v_fmaak) in ALU instructions, and scale0 and scale1 in
+    a scaled MFMA; simm16 and imm for immediates; sdst or sdata, sbase and soffset in SMEM; vdst, vaddr, vdata and
+    vdata1 in DS; vdst, vaddr, vdata and saddr in FLAT and its kin; and vdst or vdata, vaddr, srsrc and soffset in
+    buffer instructions; vdst or vdata, vaddr, vaddr1 ..., srsrc and ssamp in image instructions; and the immediates
+    target, attr and param.
     """
 
     __slots__ = ("accepts", "dwords", "is_half", "is_result", "name", "type", "wave32_dwords", "wave64_dwords")

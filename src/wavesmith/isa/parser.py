@@ -26,12 +26,11 @@ _SUFFIX: Final = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
 _ENCODINGS: Final = {
     "": re.compile(r"(?!VOPD).*"),
     "_e32": re.compile(r"VOP[12C]|(?!VOP).*"),
-    "_e64": re.compile(r"VOP3[PI]?|VINTERP"),
+    "_e64": re.compile(r"VOP3(PX?|I)?|VINTERP"),
     "_dpp": re.compile(r"VOP(1|2|C|3P)_DPP8?"),
     "_e64_dpp": re.compile(r"VOP3P?_DPP8?"),
     "_sdwa": re.compile(r".*_SDWA"),
 }
-_UNSUPPORTED: Final = "v_mfma_scale"
 
 
 def parse_instruction(
@@ -97,8 +96,6 @@ def _find_opcodes(scanner: Scanner, name: str, target: Target) -> list[Opcode]:
     opcodes = opcode_table(target.processor).by_name(name)
     if opcodes:
         return opcodes
-    if name.startswith(_UNSUPPORTED):
-        raise scanner.error(f"'{scanner.token}' is not supported")
     if not name.isidentifier():
         raise scanner.unexpected("an instruction")
     raise scanner.error(f"{target.processor.name} has no instruction '{scanner.token}'")

@@ -42,9 +42,10 @@ def _accumulator(traits: Traits) -> int:
 
 
 def _factors(traits: Traits) -> int:
-    """Matrices A and B, and a sparse instruction's index."""
+    """Matrices A and B, their scales, and a sparse instruction's index."""
     index = traits.operand("src2") if traits.instruction.opcode.flags & READS_RESULT else 0
-    return traits.operand("src0") | traits.operand("src1") | index
+    scales = traits.operand("scale0") | traits.operand("scale1") if traits.instruction.encoding == "VOP3PX" else 0
+    return traits.operand("src0") | traits.operand("src1") | scales | index
 
 
 def _chained(producer: Traits, consumer: Traits) -> bool:

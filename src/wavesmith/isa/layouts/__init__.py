@@ -57,6 +57,8 @@ def _gfx9(architecture: str) -> list[Layout]:
         accesses.append(graphics.gfx6_images(style, flags(scc=7, a16=15, d16=63)))
     short = alu.short_vector_alu(style)
     extensions = [*map(alu.dpp, short), *(alu.sdwa(style, base) for base in short)]
+    if architecture == "gfx942":
+        extensions.append(alu.scaled_matrix(style))
     return [*alu.scalar_alu(style), *short, *alu.long_vector_alu(style), *extensions, *accesses]
 
 

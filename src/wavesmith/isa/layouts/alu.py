@@ -70,6 +70,17 @@ def short_vector_alu(style: Style) -> list[Layout]:
     ]
 
 
+def _matrix_slots(style: Style, low: int) -> dict[str, Slot]:
+    in_agprs = low + 15
+    total = either_file(low + 50, in_agprs, 1 << low + 58).joined(constant(style, low + 50, spare=1 << in_agprs))
+    return {
+        "vdst:matrix": either_file(low, in_agprs),
+        "src0:matrix": either_file(low + 32, low + 59, 1 << low + 40),
+        "src1:matrix": either_file(low + 41, low + 60, 1 << low + 49),
+        "src2:matrix": total,
+    }
+
+
 def long_vector_alu(style: Style) -> list[Layout]:
     sources = {"src0": first_source(style, 32), "src1": source(style, 41), "src2": source(style, 50)}
     vop3_slots = sources | {"vdst": vgpr(0), "sdst": scalar(style, 0), "sdst:carry": scalar(style, 8)}
@@ -87,10 +98,7 @@ def long_vector_alu(style: Style) -> list[Layout]:
         "vdst:agpr": vgpr(0, AGPR0),
         "src0:agpr": vgpr(32, AGPR0, 1 << 40),
         "src2:agpr": vgpr(50, AGPR0, 1 << 58).joined(constant(style, 50)),
-        "vdst:matrix": either_file(0, 15),
-        "src0:matrix": either_file(32, 59, 1 << 40),
-        "src1:matrix": either_file(41, 60, 1 << 49),
-        "src2:matrix": either_file(50, 15, 1 << 58).joined(constant(style, 50, spare=1 << 15)),
+        **_matrix_slots(style, 0),
     }
     vop3p_modifiers = common | {
         "op_sel": field(11, 3),
@@ -108,6 +116,14 @@ def long_vector_alu(style: Style) -> list[Layout]:
     if style.vop3p_prefix is None:
         return [vop3]
     return [vop3, layout("VOP3P", 8, style.vop3p_prefix, field(16, 7), vop3p_slots, vop3p_modifiers, {}, literal)]
+
+
+def scaled_matrix(style: Style) -> Layout:
+    """v_mfma_ld_scale_b32, then an MFMA with the lowest bit of abid set. As one instruction, nothing can part them."""
+    prefix = (0xFF80_0800 << 64 | 0xFFFF_0000, 0xD380_0800 << 64 | 0xD3AC_0000)
+    slots = _matrix_slots(style, 64) | {"scale0": source(style, 32), "scale1": source(style, 41)}
+    modifiers = {"op_sel": field(11, 2), "op_sel_hi": field(59, 2), "cbsz": field(72, 3), "blgp": field(125, 3)}
+    return layout("VOP3PX", 16, prefix, field(80, 7), slots, modifiers)
 
 
 def gfx6_vector_alu(style: Style) -> list[Layout]:
