@@ -23,7 +23,7 @@ from wavesmith.isa.table import opcode_table
 WITHOUT_SEMANTICS = re.compile(
     "_pck|gather4h|screen_partition|_gs_reg|ordered_add|bvh|store_lds|_src2_|condxchg"
     "|subvector|_fork|_join|s_rfe|waveid|setkill|setvskip|wait_event|endpgm_|s_scratch|alloc_vgpr|barrier_(state|init|leave)"
-    "|_block|_tr_b(4|6|8|64|128)$|swmmac|scalef32_(sr|pk32|2xpk16)|scale_b32|f8f6f4|f64_4x4x4|cvt_sr_b?f16"
+    "|_block|_tr_b(6|64|128)$|swmmac|scalef32_sr|scale_b32|f64_4x4x4|cvt_sr_b?f16"
     "|smfmac_.*_(16x16x128|32x32x64|(16x16x64|32x32x32)_b?f16)"
 )
 WAVES = 3

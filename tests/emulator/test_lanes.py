@@ -109,6 +109,19 @@ def test_a_transposed_load_gives_each_lane_a_column():
     assert columns.tolist() == [[lane // 16 * 64 + 16 * row + lane % 16 for row in range(4)] for lane in range(64)]
 
 
+@pytest.mark.parametrize("width", [4, 8])
+def test_a_transposed_load_of_narrower_items_has_more_rows(width):
+    body = f"v_lshlrev_b32 v1, 3, v0 ; ds_write_b64 v1, v[2:3] ; ds_read_b64_tr_b{width} v[4:5], v1"
+    matrices = np.random.default_rng(0).integers(0, 1 << width, (4, 64 // width, 16), np.uint64)
+
+    def in_lanes(items):
+        return (items.reshape(64, -1) << np.arange(0, 64, width, np.uint64)).sum(axis=1).view(np.uint32).reshape(64, 2)
+
+    inputs = dict(zip(["v2", "v3"], in_lanes(matrices).T, strict=True))
+    found = execute(body, inputs, ["v4", "v5"], CDNA4, group_segment_fixed_size=512)
+    assert np.stack([found["v4"], found["v5"]], axis=1).tolist() == in_lanes(matrices.swapaxes(1, 2)).tolist()
+
+
 def test_mbcnt_counts_the_mask_below_each_lane():
     mask = 0x8000_00F1_C000_0035
     body = "v_mbcnt_lo_u32_b32 v1, s4, 0 ; v_mbcnt_hi_u32_b32 v1, s5, v1"

@@ -1,13 +1,12 @@
-"""CDNA4's conversions of 4-bit and 8-bit floats that stand for their own value times a power of two."""
+"""CDNA4's conversions of 4-, 6- and 8-bit floats that stand for their own value times a power of two."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Final
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic.bits import Array, bits_of, choose
+from wavesmith.emulator.arithmetic.bits import Array, bits_of
 from wavesmith.emulator.arithmetic.conversion import (
     from_bfloat,
     from_eight_bits,
@@ -16,23 +15,14 @@ from wavesmith.emulator.arithmetic.conversion import (
     to_bfloat,
 )
 from wavesmith.emulator.arithmetic.mode import Mode
+from wavesmith.emulator.arithmetic.rounding import flush
 from wavesmith.emulator.arithmetic.table import Function, define
-
-_FP4_MAGNITUDES: Final = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
-_FP4_VALUES: Final = np.concatenate((_FP4_MAGNITUDES, -_FP4_MAGNITUDES))
-_FP4_MIDPOINTS: Final = (_FP4_MAGNITUDES[:-1] + _FP4_MAGNITUDES[1:]) / 2
+from wavesmith.emulator.arithmetic.tiny_floats import from_codes, from_dwords, power_of_two, to_codes, to_dwords
 
 
 def _factor(scale: Array) -> Array:
-    """Only the exponent of the scale counts, and its largest value is a NaN."""
-    exponent = (bits_of(scale) >> 23 & 0xFF).astype(np.int32)
-    return choose(exponent == 0xFF, np.nan, np.ldexp(1.0, exponent - 127))
-
-
-def _to_fp4(value: Array) -> Array:
-    """Ties go to the even code, and anything too large to the largest."""
-    below, above = (np.searchsorted(_FP4_MIDPOINTS, np.abs(value), side) for side in ("left", "right"))
-    return choose(below & 1, above, below).astype(np.uint8) | np.signbit(value).astype(np.uint8) << 3
+    """Only the exponent of the scale counts."""
+    return power_of_two(bits_of(scale) >> 23)
 
 
 def _widen(name: str, store: Function, mode: Mode, bits: Array, scale: Array, op_sel: int) -> Array:
@@ -42,7 +32,8 @@ def _widen(name: str, store: Function, mode: Mode, bits: Array, scale: Array, op
 
 def _widen_pair(name: str, store: Function, mode: Mode, bits: Array, scale: Array, op_sel: int) -> list[Array]:
     if name == "fp4":
-        return [store(_FP4_VALUES[bits >> (8 * (op_sel & 3) + shift) & 0xF] * _factor(scale)) for shift in (0, 4)]
+        byte = bits >> 8 * (op_sel & 3)
+        return [store(from_codes(name, byte >> shift & 0xF) * _factor(scale)) for shift in (0, 4)]
     return [_widen(name, store, mode, bits, scale, 2 * (op_sel & 1) + byte) for byte in (0, 1)]
 
 
@@ -51,12 +42,42 @@ def _narrow_pair(
 ) -> Array:
     low, high = (load(value) / _factor(scale) for value in pair)
     if name == "fp4":
-        return insert_byte(_to_fp4(low) | _to_fp4(high) << 4, op_sel >> 2, old)
+        return insert_byte(to_codes(name, low) | to_codes(name, high) << 4, op_sel >> 2, old)
     return pair_to_eight_bits(name, mode, low, high)
 
 
 def _narrow_singles(name: str, mode: Mode, low: Array, high: Array, scale: Array, old: Array, op_sel: int) -> Array:
     return _narrow_pair(name, np.asarray, mode, [low, high], scale, old, op_sel)
+
+
+def _side_by_side(dwords: list[Array]) -> Array:
+    return np.stack(np.broadcast_arrays(*dwords), axis=-1)
+
+
+def _apart(items: Array) -> list[Array]:
+    return list(np.ascontiguousarray(np.moveaxis(items, -1, 0)))
+
+
+def _widen_block(name: str, store: Function, dwords: list[Array], scale: Array) -> list[Array]:
+    items = store(from_dwords(name, _side_by_side(dwords)) * _factor(scale)[..., None])
+    return _apart(items.view(np.uint32) if items.itemsize == 2 else items)
+
+
+def _narrow_block(name: str, values: Array, scale: Array) -> list[Array]:
+    return _apart(to_dwords(name, values / _factor(scale)[..., None]))
+
+
+def _narrow_block_of_shorts(name: str, load: Function, dwords: list[Array], scale: Array) -> list[Array]:
+    return _narrow_block(name, load(_side_by_side(dwords).view(np.uint16)), scale)
+
+
+def _narrow_block_of_singles(name: str, mode: Mode, even: list[Array], odd: list[Array], scale: Array) -> list[Array]:
+    values = _side_by_side([dword for pair in zip(even, odd, strict=True) for dword in pair]).view(np.float32)
+    return _narrow_block(name, flush(values) if mode.flushes_inputs[4] else values, scale)
+
+
+def _from_half(bits: Array) -> Array:
+    return bits.view(np.float16)
 
 
 def _to_half(value: Array) -> Array:
@@ -74,3 +95,11 @@ for _name in ("fp8", "bf8", "fp4"):
     define(f"{_stem}_f32", f"mode f32 f32 {_rest}", partial(_narrow_singles, _name))
     _define(f"{_stem}_f16", f"mode f16[2] {_rest}", partial(_narrow_pair, _name, np.asarray))
     _define(f"{_stem}_bf16", f"mode u16[2] {_rest}", partial(_narrow_pair, _name, from_bfloat))
+for _name in ("fp6", "bf6"):
+    _define(f"v_cvt_scalef32_pk32_f32_{_name}", "u32[6] f32 -> f32[32]", partial(_widen_block, _name, np.asarray))
+    _narrow = partial(_narrow_block_of_singles, _name)
+    _define(f"v_cvt_scalef32_2xpk16_{_name}_f32", "mode u32[16] u32[16] f32 -> u32[6]", _narrow)
+    for _wide, _load, _store in (("f16", _from_half, _to_half), ("bf16", from_bfloat, to_bfloat)):
+        _define(f"v_cvt_scalef32_pk32_{_wide}_{_name}", "u32[6] f32 -> u32[16]", partial(_widen_block, _name, _store))
+        _narrow = partial(_narrow_block_of_shorts, _name, _load)
+        _define(f"v_cvt_scalef32_pk32_{_name}_{_wide}", "u32[16] f32 -> u32[6]", _narrow)

@@ -1,7 +1,7 @@
-"""Matrix multiplication: CDNA's MFMA, dense and sparse, and RDNA's WMMA.
+"""Matrix multiplication: CDNA's MFMA, dense, sparse and scaled, and RDNA's WMMA.
 
 An operand is an array of waves x lanes x items. A lane holds items of one row of A and of one column of B, for the
-same values of k in both; which values those are does not change the sum.
+same values of k in both; which values those are does not change the sum, unless formats are mixed or scaled.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import Final
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic import rounding
+from wavesmith.emulator.arithmetic import rounding, tiny_floats
 from wavesmith.emulator.arithmetic.bits import Array, bits_of, saturate
 from wavesmith.emulator.arithmetic.conversion import eight_bit_type, from_bfloat, to_bfloat
 from wavesmith.emulator.arithmetic.table import DTYPES
@@ -22,15 +22,18 @@ from wavesmith.emulator.waves import Batch
 from wavesmith.isa.operands import VGPR0
 
 _NAME: Final = re.compile(
-    r"v_(mfma|smfmac|wmma)_(?P<result>[a-z]+\d+)_(?P<m>\d+)x\d+x(?P<k>\d+)(_\d+b)?"
-    r"_?(?P<a>x?f32|f64|b?f16|iu?8|iu4|[fb][pf]8)(_(?P<b>[fb][pf]8))?(_1k)?"
+    r"v_(mfma|mfma_scale|smfmac|wmma)_(?P<result>[a-z]+\d+)_(?P<m>\d+)x\d+x(?P<k>\d+)(_\d+b)?"
+    r"_?(?P<a>x?f32|f64|b?f16|iu?8|iu4|[fb][pf]8|f8f6f4)(_(?P<b>[fb][pf]8))?(_1k)?"
 )
+_FORMATS: Final = ("fp8", "bf8", "fp6", "bf6", "fp4")  # Of an f8f6f4 instruction, by cbsz for A and blgp for B.
 
 
 def bind_matrix(site: Site) -> Action:
     name = _NAME.fullmatch(site.operation)
     if name is None:
         raise Unsupported
+    if name["a"] == "f8f6f4":
+        return _mixed_mfma(site, int(name["m"]))
     kinds = (name["a"], name["b"] or name["a"], name["result"])
     return _wmma(site, int(name["k"]), *kinds) if "wmma" in site.operation else _mfma(site, int(name["m"]), *kinds)
 
@@ -58,6 +61,8 @@ def _items(site: Site, batch: Batch, name: str, kind: str, is_signed: bool = Tru
         data = (data & 0xFFFFE000).view(np.float32)
     elif kind in ("fp8", "bf8"):
         data = data.view(eight_bit_type(kind, batch.mode))
+    elif kind in tiny_floats.BITS:
+        data = tiny_floats.from_dwords(kind, data)
     elif kind in DTYPES:
         data = data.view(DTYPES[kind])
     else:
@@ -87,20 +92,24 @@ def _expand_sparse(site: Site, batch: Batch, packed: Array) -> Array:
     return result
 
 
-def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> Action:
-    """The layouts are from sections 7.1.4 and 7.4 of the CDNA3 manual. The exec mask is ignored."""
-    is_double, is_sparse = result_kind == "f64", "smfmac" in site.operation
-    if is_sparse and site.dwords("src0") > 2:  # CDNA4's manual does not say which values of k a lane of A holds.
-        raise Unsupported
-    blocks = 64 * site.dwords("vdst") // (2 if is_double else 1) // size**2
-    height = 1 if is_double else 4
+def _result_places(size: int, blocks: int, height: int) -> tuple[Array, Array]:
+    """By block, row and column: the lane and the item. A lane's items come in runs of `height` rows."""
     blocks_per_item = -(-64 * height // size**2)
     rows_per_item = 64 // blocks_per_item // size
     block, i, j = np.ogrid[:blocks, :size, :size]
     items = i % height + height * (
         i // (height * rows_per_item) + size // (height * rows_per_item) * (block // blocks_per_item)
     )
-    lanes = j + size * (i // height % rows_per_item + rows_per_item * (block % blocks_per_item))
+    return j + size * (i // height % rows_per_item + rows_per_item * (block % blocks_per_item)), items
+
+
+def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> Action:
+    """The layouts are from sections 7.1.4 and 7.4 of the CDNA3 manual. The exec mask is ignored."""
+    is_double, is_sparse = result_kind == "f64", "smfmac" in site.operation
+    if is_sparse and site.dwords("src0") > 2:  # CDNA4's manual does not say which values of k a lane of A holds.
+        raise Unsupported
+    blocks = 64 * site.dwords("vdst") // (2 if is_double else 1) // size**2
+    lanes, items = _result_places(size, blocks, 1 if is_double else 4)
     if is_double and blocks > 1:
         raise Unsupported("matrices of doubles in blocks")
 
@@ -129,6 +138,38 @@ def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> 
             c = c + a @ b
         totals[:, lanes, items] = c
         batch.registers.update(enumerate(_registers_of(_result_bits(site, totals, result_kind)), site.code("vdst")))
+
+    return run
+
+
+def _mixed_mfma(site: Site, size: int) -> Action:
+    """Sections 7.1.5 and 7.2 of the CDNA4 manual. The exec mask is ignored.
+
+    The nth group of `size` lanes holds the nth 32 values of k, and their scale. In an 8-bit format it holds that same
+    scale, but the nth 16 values of each half of k.
+    """
+    formats = site.modifier("cbsz"), site.modifier("blgp")
+    if max(formats) >= len(_FORMATS):
+        raise Unsupported(f"the matrix format {max(formats)}")
+    lanes, items = _result_places(size, 1, 4)
+    groups = 64 // size
+
+    def factor(batch: Batch, index: int) -> Array:
+        """To waves x rows (or columns) x k."""
+        kind = _FORMATS[formats[index]]
+        runs = 1 if kind in tiny_floats.BITS else 2
+        values = _items(site, batch, f"src{index}", kind).reshape(-1, groups, size, runs, 32 // runs)
+        values = values.transpose(0, 2, 3, 1, 4).reshape(-1, size, groups, 32)
+        if site.has(f"scale{index}"):
+            byte = (site.modifier("op_sel") >> index & 1) + 2 * (site.modifier("op_sel_hi") >> index & 1)
+            scales = tiny_floats.power_of_two(_dwords(site, batch, f"scale{index}", "u32") >> 8 * byte)
+            values = values * scales.reshape(-1, groups, size, 1).swapaxes(1, 2)
+        return values.reshape(-1, size, 32 * groups)
+
+    def run(batch: Batch) -> None:
+        totals = _items(site, batch, "src2", "f32")
+        totals[:, lanes[0], items[0]] += factor(batch, 0) @ factor(batch, 1).swapaxes(1, 2)
+        batch.registers.update(enumerate(_registers_of(_result_bits(site, totals, "f32")), site.code("vdst")))
 
     return run
 
