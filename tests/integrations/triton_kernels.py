@@ -112,6 +112,28 @@ def matmul(c, a, b, m, n, k, b_row, b_column, BM: tl.constexpr, BN: tl.constexpr
 
 
 @triton.jit
+def scaled_matmul(
+    c, a, a_scales, b, b_scales, k, b_row, b_column,
+    A: tl.constexpr, B: tl.constexpr, B_PACKS_K: tl.constexpr, M: tl.constexpr, N: tl.constexpr, BK: tl.constexpr,
+):  # fmt: skip
+    """In the format e2m1 a byte holds two neighbours: along k, or in B along n. Every 32 values of k have a scale."""
+    A_K: tl.constexpr = 2 if A == "e2m1" else 1
+    B_K: tl.constexpr = 2 if B == "e2m1" and B_PACKS_K else 1
+    B_N: tl.constexpr = 1 if B_PACKS_K else 2
+    rows, columns = tl.arange(0, M), tl.arange(0, N)
+    total = tl.zeros((M, N), tl.float32)
+    for start in range(0, k, BK):
+        left = tl.load(a + (rows[:, None] * k + start) // A_K + tl.arange(0, BK // A_K)[None, :])
+        inner = start // B_K + tl.arange(0, BK // B_K)
+        right = tl.load(b + inner[:, None] * b_row + tl.arange(0, N // B_N)[None, :] * b_column)
+        blocks = (start // 32 + tl.arange(0, BK // 32))[None, :]
+        left_scales = None if a_scales is None else tl.load(a_scales + rows[:, None] * (k // 32) + blocks)
+        right_scales = None if b_scales is None else tl.load(b_scales + columns[:, None] * (k // 32) + blocks)
+        total = tl.dot_scaled(left, left_scales, A, right, right_scales, B, total, rhs_k_pack=B_PACKS_K)
+    tl.store(c + rows[:, None] * N + columns[None, :], total)
+
+
+@triton.jit
 def causal_attention(out, q, k, v, n, scale, BM: tl.constexpr, BN: tl.constexpr, D: tl.constexpr):
     head, d = tl.program_id(1) * n * D, tl.arange(0, D)
     rows = tl.program_id(0) * BM + tl.arange(0, BM)

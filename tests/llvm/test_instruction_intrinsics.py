@@ -1,6 +1,6 @@
 """The intrinsics that are one instruction get the mnemonic, operand sizes and modifiers that llc-22 gives them.
 
-This is the only judge of those that the emulator does not execute: sparse matrices, scaled conversions, data formats.
+This is the only judge of those that the emulator does not execute: sparse matrices, stochastic rounding and others.
 """
 
 import re

@@ -8,12 +8,15 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.gcn.lower.intrinsics import name_of
-from wavesmith.gcn.lower.roles import assign_roles, known_modifiers
+from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.gcn.lower.roles import assign_roles, bad_argument, known_modifiers
+from wavesmith.ir import types
 from wavesmith.ir.intrinsics import signatures
 from wavesmith.ir.lowered import PER_LANE, Node
 from wavesmith.ir.values import Instruction
+from wavesmith.isa.footprint import MATRIX_DWORDS
 from wavesmith.transform.edit import intrinsic_of
 from wavesmith.transform.lower import packing
 
@@ -27,6 +30,12 @@ def _multiply(b: GcnLowering, call: Instruction, operation: str, roles: str) -> 
     for source, operand in zip(sources, [*operands, result], strict=False):
         if source.width != 32 * (operand.wave32_dwords if is_wave32 else operand.wave64_dwords):
             raise b.unsupported(f"{name_of(call)} in a wave of {b.unit.target.wave_size} on {b.unit.processor.name}")
+    return _product(b, call, operation, sources, modifiers)
+
+
+def _product(
+    b: GcnLowering, call: Instruction, operation: str, sources: list[Node], modifiers: dict[str, int]
+) -> list[Node]:
     node = b.pinned("matrix", sources[-1].width, sources, PER_LANE, operation)
     node.detail = modifiers
     return packing.from_dwords(b, call.type, b.dwords(node))
@@ -53,6 +62,40 @@ def _sparse_mfma(b: GcnLowering, call: Instruction) -> list[Node]:
     return _multiply(b, call, _operation(b, call), "x x old x cbsz abid")
 
 
+def _scaled_mfma(b: GcnLowering, call: Instruction) -> list[Node]:
+    """The arguments are A, B, the accumulator, the two formats, and for each scale which byte of which dword it is."""
+    operation = _operation(b, call)
+    a_format, b_format = (_choice(b, call, position, len(MATRIX_DWORDS)) for position in (3, 4))
+    a_byte, b_byte = (_choice(b, call, position, 4) for position in (5, 7))
+    sources = [_narrow_factor(b, call, 0, a_format), _narrow_factor(b, call, 1, b_format)]
+    modifiers = {"cbsz": a_format, "blgp": b_format}
+    scales = [whole(b, call, position) for position in (6, 8)]
+    if all(scale.op == "const" and scale.value == 0 for scale in scales):
+        # These would be 2^-127 each, but they are how LLVM's IR asks for the instruction that does not scale.
+        operation = operation.replace("_scale", "")
+    else:
+        sources += scales
+        modifiers |= {"op_sel": a_byte & 1 | (b_byte & 1) << 1, "op_sel_hi": a_byte >> 1 | b_byte & 2}
+    modifiers = {name: bits for name, bits in modifiers.items() if bits}
+    return _product(b, call, operation, [*sources, whole(b, call, 2)], modifiers)
+
+
+def _choice(b: GcnLowering, call: Instruction, position: int, choices: int) -> int:
+    value = whole(b, call, position).value
+    if value >= choices:
+        raise bad_argument(b, call, position, value)
+    return value
+
+
+def _narrow_factor(b: GcnLowering, call: Instruction, position: int, format: int) -> Node:
+    """The vector may be longer than its format needs."""
+    factor, dwords = call.operands[position], MATRIX_DWORDS[format]
+    if factor.type.element is not types.I32 or factor.type.count < dwords:
+        message = f"in format {format}, argument {position + 1} of {name_of(call)} must have at least {dwords} x i32"
+        raise CompileError(message, b.location)
+    return b.pack(b.scalars(factor)[:dwords])
+
+
 def _wmma(b: GcnLowering, call: Instruction) -> list[Node]:
     """For integers, neg_lo says that a factor is signed."""
     operation = _operation(b, call)
@@ -65,7 +108,7 @@ def _wmma(b: GcnLowering, call: Instruction) -> list[Node]:
 
 _RULES: Final[dict[str, GcnRule]] = {"mfma": _mfma, "smfmac": _sparse_mfma, "wmma": _wmma, "swmmac": _wmma}
 INTRINSICS: Final[dict[str, GcnRule]] = {
-    name: _RULES[unit]
+    name: _scaled_mfma if ".scale." in name else _RULES[unit]
     for name in signatures()
-    if (unit := name.removeprefix("amdgcn.").partition(".")[0]) in _RULES and ".scale." not in name
+    if (unit := name.removeprefix("amdgcn.").partition(".")[0]) in _RULES
 }

@@ -1,4 +1,4 @@
-"""Arithmetic on numbers narrower than a dword that are packed into one: dot products, and 8- and 4-bit floats."""
+"""Arithmetic on numbers narrower than a dword that are packed into one: dot products, and floats of 4 to 8 bits."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from wavesmith.ir.values import Instruction
 from wavesmith.transform.lower import packing
 
 _EIGHT_BITS: Final = ("fp8", "bf8")
+_SIX_BITS: Final = ("fp6", "bf6")
+_WIDE: Final = ("f32", "f16", "bf16")
 _DOT: Final = "x x x clamp"
 _MIXED_DOT: Final = "neg_lo x neg_lo<<1 x x clamp"  # Here neg_lo says that a factor is signed.
 _BOTH_SIGNED: Final = 3
@@ -38,11 +40,16 @@ _CONVERSIONS: Final = {
     **{f"cvt.sr.{kind}.f32": "old x x op_sel<<3" for kind in ("f16", "bf16")},
     "cvt.scalef32.f32.{}": "x x op_sel",
     "cvt.scalef32.f16.{}": "old x x op_sel op_sel<<3",
-    **{f"cvt.scalef32.pk.{to}.{kind}": "x x op_sel" for to in ("f32", "f16", "bf16") for kind in ("{}", "fp4")},
+    **{f"cvt.scalef32.pk.{to}.{kind}": "x x op_sel" for to in _WIDE for kind in ("{}", "fp4")},
     "cvt.scalef32.pk.{}.f32": "old x x x op_sel<<3",
     "cvt.scalef32.pk.fp4.f32": "old x x x op_sel<<2",
     **{f"cvt.scalef32.pk.{{}}.{kind}": "old x x op_sel<<3" for kind in ("f16", "bf16")},
     **{f"cvt.scalef32.pk.fp4.{kind}": "old x x op_sel<<2" for kind in ("f16", "bf16")},
+    **{f"cvt.scalef32.sr.{to}.{kind}": "old x x x op_sel<<2" for to in ("{}", "pk.fp4") for kind in _WIDE},
+    **{f"cvt.scalef32.pk32.{to}.{kind}": "x x" for to in _WIDE for kind in _SIX_BITS},
+    **{f"cvt.scalef32.pk32.{to}.{kind}": "x x" for to in _SIX_BITS for kind in ("f16", "bf16")},
+    **{f"cvt.scalef32.2xpk16.{to}.f32": "x x x" for to in _SIX_BITS},
+    **{f"cvt.scalef32.sr.pk32.{to}.{kind}": "x x x" for to in _SIX_BITS for kind in _WIDE},
 }
 
 

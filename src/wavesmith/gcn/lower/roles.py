@@ -31,11 +31,13 @@ def assign_roles(b: GcnLowering, call: Instruction, operation: str, roles: str) 
             name, _, shift = role.partition("<<")
             modifiers[name] = modifiers.get(name, 0) | node.value << int(shift or 0)
             if not _can_encode(b, operation, name, modifiers[name]):
-                message = (
-                    f"argument {position + 1} of {name_of(call)} cannot be {node.value} on {b.unit.processor.name}"
-                )
-                raise CompileError(message, b.location)
+                raise bad_argument(b, call, position, node.value)
     return sources + old, modifiers
+
+
+def bad_argument(b: GcnLowering, call: Instruction, position: int, value: int) -> CompileError:
+    message = f"argument {position + 1} of {name_of(call)} cannot be {value} on {b.unit.processor.name}"
+    return CompileError(message, b.location)
 
 
 def _can_encode(b: GcnLowering, operation: str, name: str, bits: int) -> bool:

@@ -25,16 +25,18 @@ def _matrix(s: Selector, node: Node) -> Operand:
     *factors, total = s.operands(node)
     factors = list(map(s.vgprs, factors))
     # On RDNA3 a 16-bit result fills one half of each register, and the other half must come through.
-    must_tie = shape.flags & TIED or shape.sources[-1].type[0] == "v"
-    if not must_tie and constant_bits(total) == 0 and shape.sources[-1].accepts & ACCEPTS_INLINE:
+    must_tie = shape.flags & TIED or shape.sources[2].type[0] == "v"
+    if not must_tie and constant_bits(total) == 0 and shape.sources[2].accepts & ACCEPTS_INLINE:
         total, overlap = fixed(INLINE_ZERO), EARLY_CLOBBER
     elif not must_tie and (accumulator.use_count > 1 or accumulator.block.loop is not node.block.loop):
         total, overlap = s.registers(total, file), EARLY_CLOBBER
     else:
         total, overlap = _destructible(s, total, file, factors), TIED
-    result = s.fresh(file, node.width // 32)
+    result, sources = s.fresh(file, node.width // 32), [*factors, total]
+    if shape.sources[-1].name == "scale1":  # The scales come after the accumulator, but a tie is to the last source.
+        sources = [*factors[:2], total, *factors[2:]] + [total] * (overlap == TIED)
     # MFMA ignores exec, so with no lanes it would overwrite the registers of those on another path.
-    s.emit(operation, [result], [*factors, total], _modifiers(node)).flags |= overlap | UNSAFE_WITH_EMPTY_EXEC
+    s.emit(operation, [result], sources, _modifiers(node)).flags |= overlap | UNSAFE_WITH_EMPTY_EXEC
     return result
 
 
@@ -50,11 +52,13 @@ def _narrow(s: Selector, node: Node) -> Operand:
         result = s.fresh(VGPR, node.width // 32)
         s.emit(operation, [result], [s.vgprs(s.of(node.operands[0]))], modifiers).detail = "VOP1_SDWA"
         return result
-    sources = s.operands(node)
-    for index, wanted in enumerate(s.shape(operation).sources):
+    sources, shape = s.operands(node), s.shape(operation)
+    for index, wanted in enumerate(shape.sources):
         # Processors disagree on what an inline constant puts in the parts of a packed source.
-        if sources[index][0].file == CONSTANT and wanted.type != "f32" and index < 2:
+        if sources[index][0].file == CONSTANT and wanted.type != "f32" and wanted.dwords == 1 and index < 2:
             sources[index] = s.sgprs(sources[index])
+    if shape.flags & TIED and shape.flags & EARLY_CLOBBER:  # The old value may be another source as well.
+        sources[-1] = s.copy(s.fresh(VGPR), sources[-1])
     return s.valu(operation, *sources, modifiers=modifiers)
 
 
