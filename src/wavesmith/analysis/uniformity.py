@@ -23,6 +23,8 @@ class _Spread:
         self.procedure = procedure
         self.frontiers = region_frontiers(procedure)
         self.pending: list[Node] = []
+        # Whether lanes at two stops meet before a third. Many branches lead to the same two in a ladder of tests.
+        self.followed: dict[tuple[int, int, int], bool] = {}
         self.escapes: dict[Loop, list[Node]] = {loop: [] for loop in procedure.loops}
 
     def run(self) -> None:
@@ -62,10 +64,13 @@ class _Spread:
         last = 2 * (len(blocks) if loop is None else loop.latch.index)
         labels = {stop: -1 - number for number, stop in enumerate(stops)}  # The latest fork or join on the way there.
         ahead = sorted(stops)
-        while len(ahead) > 1:
+        pairs: list[tuple[int, int, int]] = []
+        while len(ahead) > 1 and ahead[0] <= last:
+            if len(ahead) == 2 and labels[ahead[0]] != labels[ahead[1]]:
+                pairs.append((ahead[0], ahead[1], last))
+                if pairs[-1] in self.followed:
+                    break
             stop = heappop(ahead)
-            if stop > last:
-                return False
             label = labels[stop]
             for following in self.frontiers[stop // 2]:
                 if following not in labels:
@@ -74,4 +79,7 @@ class _Spread:
                 elif labels[following] != label:
                     labels[following] = following
                     self.mark(blocks[following // 2].phis)
-        return True
+        meets = self.followed.get(pairs[-1], len(ahead) < 2) if pairs else len(ahead) < 2
+        for pair in pairs:
+            self.followed[pair] = meets
+        return meets

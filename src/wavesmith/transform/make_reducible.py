@@ -22,10 +22,10 @@ def make_reducible(function: Function) -> None:
             entries = [block for block in cycle if any(source not in members for source in block.predecessors)]
             if len(entries) > 1:
                 function.blocks += _add_header(entries)
-                function.link_blocks()
                 graphs.append(cycle)
             else:
                 graphs.append([block for block in cycle if block is not entries[0]])
+    function.link_blocks()
 
 
 def _cycles(blocks: list[Block]) -> list[list[Block]]:
@@ -72,6 +72,7 @@ def _add_header(entries: list[Block]) -> list[Block]:
         for source in entry.predecessors:
             edge = Block("enter", Terminator("br", [], [header], source.terminator.location))
             source.terminator.targets = [edge if target is entry else target for target in source.successors]
+            edge.predecessors = [source]
             selector.operands.append(case)
             selector.blocks.append(edge)
             edges.append((source, edge, entry))
@@ -82,5 +83,6 @@ def _add_header(entries: list[Block]) -> list[Block]:
             phi.operands = [incoming[source] if target is entry else unused for source, _, target in edges]
             phi.blocks = list(selector.blocks)
         header.phis += entry.phis
-        entry.phis = []
+        entry.phis, entry.predecessors = [], [header]
+    header.predecessors = list(selector.blocks)
     return [header, *selector.blocks]

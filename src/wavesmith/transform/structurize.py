@@ -42,36 +42,40 @@ def structurize(procedure: Procedure) -> list[Route]:
 
 
 def _plan_path(procedure: Procedure, routes: list[Route]) -> None:
+    """A set of blocks has a bit for each, counted from the block in hand, so that it is short."""
     blocks = procedure.blocks
-    parked: list[set[int]] = [set() for _ in blocks]  # On reaching each block: the later ones that lanes may wait for.
+    parked = [0] * len(blocks)  # On reaching each block: the later ones that lanes may wait for.
     may_be_empty = [False] * len(blocks)
+    gated = 0
 
-    def advance(waiting: set[int]) -> Block:
-        first = min(waiting)
-        for index in waiting:
-            if index != first:
-                parked[first].add(index)
-                routes[index].gate = GATHER
-        return blocks[first]
+    def advance(at: int, waiting: int) -> Block:
+        nonlocal gated
+        step = (waiting & -waiting).bit_length() - 1
+        waiting &= waiting - 1
+        parked[at + step] |= waiting >> step
+        gated |= waiting
+        return blocks[at + step]
 
-    for block, route in zip(blocks, routes, strict=True):
-        waiting, loop = parked[block.index], block.loop
+    for at, (block, route) in enumerate(zip(blocks, routes, strict=True)):
+        waiting, loop, parked[at] = parked[at], block.loop, 0
+        route.gate = GATHER if gated & 1 else NO_GATE
         if loop is not None and loop.header is block and loop.is_divergent:
             for target in exit_targets(procedure, loop):
-                waiting.add(target.index)
-                routes[target.index].gate = GATHER
+                waiting |= 1 << target.index - at
+                gated |= 1 << target.index - at
         # Lanes that are parked outside a uniform loop never entered it.
-        elsewhere = waiting and (loop is None or loop.is_divergent or min(waiting) <= loop.latch.index)
-        if elsewhere and (route.gate or may_be_empty[block.index]):
-            route.skip = advance(waiting)
-        forward = {successor.index for successor in block.successors if successor.index > block.index}
+        elsewhere = waiting and (loop is None or loop.is_divergent or waiting & (2 << loop.latch.index - at) - 1)
+        if elsewhere and (route.gate or may_be_empty[at]):
+            route.skip = advance(at, waiting)
+        forward = {to: 1 << to.index - at for to in block.successors if to.index > at}
         if not (block.terminator.is_divergent and block.terminator.op == "branch"):
-            route.next = [advance(waiting | {to.index}) if to.index in forward else to for to in block.successors]
+            route.next = [advance(at, waiting | forward[to]) if to in forward else to for to in block.successors]
         elif loop is not None and loop.latch is block:
-            route.next = [loop.header, advance(waiting | forward)]
+            route.next = [loop.header, advance(at, waiting | sum(forward.values()))]
         else:
-            route.next = [advance(waiting | forward)]
+            route.next = [advance(at, waiting | sum(forward.values()))]
             may_be_empty[route.next[0].index] = True
+        gated >>= 1
 
 
 def _classify_gates(procedure: Procedure, routes: list[Route]) -> None:
