@@ -13,9 +13,11 @@ import wavesmith
 from r600.vliw_kernels import CHIPS, build, bundles, kernel, launch, put
 from tools.fuzz.generate import generate
 from tools.fuzz.run import choose_settings, compare, run_on_host
+from tools.scaling_kernels import SHAPES
 from wavesmith.cli import compile as compile_command
 from wavesmith.cli import llc
 from wavesmith.compiler import r600_pass_names
+from wavesmith.r600 import pipeline
 
 IDS = kernel(put("%id"))
 RECURSIVE = "define i32 @again(i32 %x) {\n%y = call i32 @again(i32 %x)\nret i32 %y\n}"
@@ -53,6 +55,14 @@ def test_what_cannot_be_compiled_is_a_located_error(chip, source, culprit, messa
     with pytest.raises(wavesmith.CompileError, match=message) as caught:
         wavesmith.compile(source, mcpu=chip)
     assert culprit in caught.value.source_line
+
+
+def test_spills_that_overflow_scratch_are_refused_for_that_reason(monkeypatch):
+    monkeypatch.setattr(pipeline, "MOST_VECTORS", 8)
+    with pytest.raises(wavesmith.CompileError, match="more than the 8 places in scratch memory"):
+        wavesmith.compile(
+            SHAPES["pressure"](120).replace("amdgcn.workitem.id", "r600.read.tidig"), mcpu="cypress", max_vgprs=6
+        )
 
 
 def test_a_chip_without_scratch_can_run_out_of_registers():

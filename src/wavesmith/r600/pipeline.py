@@ -76,6 +76,8 @@ def _allocate(unit: Unit) -> None:
         schedule(unit, window)
         if unit.machine.scratch_vectors <= MOST_VECTORS and allocate_registers(unit):
             return
+    if unit.machine.scratch_vectors > MOST_VECTORS:
+        raise unit.error(f"spills and arrays would take more than the {MOST_VECTORS} places in scratch memory")
     reason = "even with scratch memory" if unit.chip.has_compute else f"and {unit.chip.name} cannot spill"
     raise unit.error(f"{unit.register_limit} registers are too few, {reason},")
 
