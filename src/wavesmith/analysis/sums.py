@@ -48,7 +48,7 @@ class Sum:
         elif op in ("sext", "zext") and not promise:
             is_signed = op == "sext" or value.flags & flags.NNEG != 0
             self.add(operands[0], scale, flags.NSW if is_signed else flags.NUW, depth + 1)
-        elif _is_sum(value, promise) or (op == "sub" and value.flags & promise == promise):
+        elif is_sum(value, promise) or (op == "sub" and value.flags & promise == promise):
             self.add(operands[0], scale, promise, depth + 1)
             self.add(operands[1], -scale if op == "sub" else scale, promise, depth + 1)
         elif op == "mul" and value.flags & promise == promise:
@@ -62,8 +62,8 @@ class Sum:
         if isinstance(y, Constant):
             self.add(x, scale * _extended(y, promise), promise, depth + 1)
             return
-        x, y = (x, y) if _is_sum(x, promise) and x.operands[1].op == "const" else (y, x)
-        if _is_sum(x, promise) and isinstance(step := x.operands[1], Constant):
+        x, y = (x, y) if is_sum(x, promise) and x.operands[1].op == "const" else (y, x)
+        if is_sum(x, promise) and isinstance(step := x.operands[1], Constant):
             x = x.operands[0]
             self.add_term((y, None, promise), scale * _extended(step, promise))
         self.add_term((y, x, promise) if (y, x, promise) in self.terms else (x, y, promise), scale)
@@ -81,9 +81,8 @@ def _extended(constant: Constant, promise: int) -> int:
     return constant.bits if promise == flags.NUW else constant.signed
 
 
-def _is_sum(value: Value, promise: int) -> bool:
-    return (
-        value.flags & promise == promise
-        if value.op == "add"
-        else value.op == "or" and value.flags & flags.DISJOINT != 0
-    )
+def is_sum(value: Value, promise: int) -> bool:
+    """Whether it adds its operands, with the flags in `promise` if it could wrap."""
+    if value.op == "add":
+        return value.flags & promise == promise
+    return value.op == "or" and value.flags & flags.DISJOINT != 0

@@ -7,7 +7,7 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernels import check_scratch
-from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, matrix, pointers
+from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, pointers
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import types
@@ -54,7 +54,6 @@ _INTRINSICS: Final[dict[str, GcnRule]] = {
     **intrinsics.INTRINSICS,
     **cross_lane.INTRINSICS,
     **maths.INTRINSICS,
-    **matrix.INTRINSICS,
     **pointers.INTRINSICS,
 }
 
@@ -62,10 +61,11 @@ _INTRINSICS: Final[dict[str, GcnRule]] = {
 @cache
 def _rare_intrinsics() -> dict[str, GcnRule]:
     """These and inline assembly are imported on first use, to shorten the start."""
-    from wavesmith.gcn.lower import data_share, graphics, narrow, shaders, transfers, wave_state
+    from wavesmith.gcn.lower import data_share, graphics, matrix, narrow, shaders, transfers, wave_state
 
     return (
-        narrow.INTRINSICS
+        matrix.INTRINSICS
+        | narrow.INTRINSICS
         | shaders.INTRINSICS
         | graphics.INTRINSICS
         | data_share.INTRINSICS

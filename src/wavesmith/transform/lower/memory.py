@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from wavesmith.analysis.aliasing import find_origin, is_never_written
+from wavesmith.analysis.sums import is_sum
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import ANY_ACCESS, HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.ir.types import Type
@@ -59,9 +60,7 @@ def _split_index(b: Lowering, index: Value, width: int) -> tuple[Node, int]:
 
 
 def _adds_constant(value: Value, needed_flags: int) -> bool:
-    if value.op == "add":
-        return value.flags & needed_flags == needed_flags and value.operands[1].op == "const"
-    return value.op == "or" and value.flags & flags.DISJOINT != 0 and value.operands[1].op == "const"
+    return is_sum(value, needed_flags) and value.operands[1].op == "const"
 
 
 def _addend(value: Value, is_signed: bool) -> int:
