@@ -93,6 +93,32 @@ def branches(size: int) -> str:
 
 
 @shape
+def live_across(size: int) -> str:
+    """The result of each `if` lives through all the later ones."""
+    count = size // 7
+    diamonds = (
+        f"b{i}:\n%c{i} = icmp ult i32 %v0, {i}\nbr i1 %c{i}, label %t{i}, label %j{i}\n"
+        f"t{i}:\n{load(f'%w{i}')}\nbr label %j{i}\n"
+        f"j{i}:\n%x{i} = phi i32 [{i}, %b{i}], [%w{i}, %t{i}]\nbr label %b{i + 1}"
+        for i in range(count)
+    )
+    return kernel("br label %b0", diamonds, f"b{count}:", (store(f"%x{i}") for i in range(count)))
+
+
+@shape
+def irreducible(size: int) -> str:
+    """One cycle with two entries after another."""
+    count = size // 8
+    cycles = (
+        f"b{i}:\n%c{i} = icmp ult i32 %v0, {i}\nbr i1 %c{i}, label %s{i}, label %t{i}\n"
+        f"s{i}:\n{store(i)}\nbr label %t{i}\n"
+        f"t{i}:\n{load(f'%x{i}')}\n%d{i} = icmp eq i32 %x{i}, 0\nbr i1 %d{i}, label %s{i}, label %b{i + 1}"
+        for i in range(count)
+    )
+    return kernel("br label %b0", cycles, f"b{count}:")
+
+
+@shape
 def early_exits(size: int) -> str:
     """They all meet in one phi."""
     count = size // 3

@@ -67,6 +67,12 @@ def _explain(unit: Unit, pressure: Pressure, file: int, values: list[Value]) -> 
         "spill", peak.location, summary, _notes(pressure, body, values), [], 1, len(values) * (file != SGPR)
     )
     demand = pressure.demand[file]
+    if distant := sum(value in unit.machine.distant for value in values):
+        finding.summary += (
+            f" {distant:,} live through so many blocks that they get a register only where they are used."
+        )
+        finding.advice.append("Compute those values nearer to their uses.")
+        return Relief(finding, file, False, False, None)
     if demand <= available:
         clobbering = (instr for instr in body if instr.constraints is not None and instr.constraints.clobbers)
         finding.location = next((instr.location for instr in clobbering), peak.location)

@@ -239,6 +239,7 @@ class MachineFunction:
     __slots__ = (
         "assigned",
         "blocks",
+        "distant",
         "lane_vgprs",
         "lds_address_vgpr",
         "name",
@@ -251,6 +252,8 @@ class MachineFunction:
     def __init__(self, name: str, blocks: list[Block]) -> None:
         self.name = name
         self.blocks = blocks
+        # Values that are live only in the blocks that name them, each with the last block in which it needs its slot.
+        self.distant: dict[Value, Block] = {}
         self.pressure = [0, 0, 0]  # Of each file: the most registers needed at once.
         self.slot_counts = [0, 0, 0]
         self.reserved = 0  # A bit for each register that the allocator must leave alone.

@@ -54,7 +54,7 @@ def _release_procedure(procedure: Procedure) -> None:
 
 
 def release_machine_blocks(unit: Unit) -> None:
-    blocks, unit.machine.blocks = unit.machine.blocks, []
+    blocks, unit.machine.blocks, unit.machine.distant = unit.machine.blocks, [], {}
     for block in blocks:
         for phi in block.phis:
             phi.result.chunk = None

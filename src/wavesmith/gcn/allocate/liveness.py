@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wavesmith.gcn.allocate.distant_values import find_distant_values
 from wavesmith.gcn.machine import (
     AGPR,
     EARLY_CLOBBER,
@@ -45,6 +46,10 @@ def find_live_values(function: MachineFunction) -> None:
                     if source not in definitions[predecessor.index] and source not in predecessor.live_in:
                         predecessor.live_in[source] = None
                         exposed.append((source, predecessor))
+    distant = function.distant = find_distant_values(function.blocks, exposed)
+    if distant:
+        exposed = [use for use in exposed if use[0] not in distant]
+        _keep_until_stored(function)
     for value, block in reversed(exposed):
         is_scalar, home = value.file == SGPR, value.home
         pending = [block]
@@ -56,6 +61,13 @@ def find_live_values(function: MachineFunction) -> None:
                     if value not in definitions[predecessor.index] and value not in predecessor.live_in:
                         predecessor.live_in[value] = None
                         pending.append(predecessor)
+
+
+def _keep_until_stored(function: MachineFunction) -> None:
+    """A distant value's definition must not look unused, though its block may never read it."""
+    for block in function.blocks:
+        defined = [phi.result for phi in block.phis] + [value for instr in block.body for value in instr.writes]
+        block.live_out.update({value: None for value in defined if value in function.distant})
 
 
 def needs_room_for_both(instr: Instr) -> bool:

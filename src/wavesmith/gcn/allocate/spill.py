@@ -57,6 +57,7 @@ def spill_registers(unit: Unit) -> None:
             lanes = function.slot_counts[SGPR] + saved_sgprs
             function.lane_vgprs = _set_aside(unit, -(-lanes // unit.target.wave_size), named)
         is_crowded = function.pressure[file] > limits.allocatable(unit, file).bit_count()
+        is_crowded |= any(value.file == file for value in function.distant)
         if is_crowded or (function.pressure[file] and clobbered & limits.allocatable(unit, file)):
             if file != SGPR and function.spill_vgpr < 0:
                 (function.spill_vgpr,) = _set_aside(unit, 1, named)
@@ -122,7 +123,9 @@ class _Spiller:
         self.nests: dict[Loop, tuple[list[int], list[int]]] = {}
         self.peaks: list[int] = []  # Each block's pressure.
         self.exits: dict[Block, dict[Value, int]] = {}
-        self.spilled: dict[Value, int] = {}  # With the deepest loop in which each gives up its register.
+        self.distant = {value: last for value, last in function.distant.items() if value.file == file}
+        # With the deepest loop in which each gives up its register.
+        self.spilled = {value: function.blocks[value.home].depth for value in self.distant}
         self.dropped: dict[Block, list[Value]] = {}  # Live on entry, but not in registers.
 
     def run(self) -> None:
@@ -185,6 +188,8 @@ class _Spiller:
         return rank + exits * _LOOP_EXIT + upcoming
 
     def enter(self, block: Block) -> dict[Value, int]:
+        if self.distant:
+            block.live_in = {value: None for value in block.live_in if value not in self.distant}
         live, phis = self.own(block.live_in), self.own([phi.result for phi in block.phis])
         sources = [source for source in block.predecessors(self.file) if source in self.exits]
         held = live
@@ -295,11 +300,14 @@ class _Spiller:
     def assign_slots(self) -> None:
         """Values share a slot if their spans in the block order do not meet."""
         spans = {value: (value.start, value.end) for value in self.spilled if value.bits is None}
+        for value, last in self.distant.items():
+            if value in spans:
+                spans[value] = self.function.blocks[value.home].start, max(value.end, last.end)
         for block in self.function.blocks:
             for phi in block.phis:
                 if phi.is_spilled and phi.result in spans:
-                    ends = [source.end for source in phi.sources]
-                    spans[phi.result] = min(*ends, phi.result.start), max(*ends, phi.result.end)
+                    ends = [*spans[phi.result], *(source.end for source in phi.sources)]
+                    spans[phi.result] = min(ends), max(ends)
         busy: list[tuple[int, int]] = []
         free: list[int] = []
         count = 0
