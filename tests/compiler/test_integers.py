@@ -162,6 +162,16 @@ def test_division_with_the_reciprocal_a_ulp_off_either_way(bits):
     check([f"i{bits}"] * 2, rows, division_cases(bits), approximate=EITHER_WAY)
 
 
+@pytest.mark.parametrize(("narrow", "wide"), [(16, 64), (32, 64), (32, 128), (64, 128)])
+def test_a_narrow_dividend_and_a_wide_divisor(narrow, wide):
+    divisors = [1, 7, (1 << narrow) - 1, 1 << narrow, (1 << narrow) + 3, 1 << wide - 1, (1 << wide - 1) + 1]
+    cases = {
+        f"i{wide}: $x = zext i{narrow} %a to i{wide}; {op} i{wide} $x, %b": function
+        for op, function in (("udiv", lambda a, b: a // b), ("urem", lambda a, b: a % b))
+    }
+    check([f"i{narrow}", f"i{wide}"], [(a, b) for a in boundaries(narrow) for b in divisors], cases)
+
+
 @pytest.mark.parametrize("bits", [8, 16, 24, 32, 64, 128])
 def test_division_by_constants(bits):
     rng, top = Random(bits), 1 << bits

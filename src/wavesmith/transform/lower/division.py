@@ -7,6 +7,7 @@ using Multiplication", 1994). Otherwise a float reciprocal, allowed to be a ulp 
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Final
 
 from wavesmith.ir.lowered import Node
@@ -43,12 +44,9 @@ def _magnitude(b: Builder, x: Node) -> Node:
 
 def _divide_unsigned(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
     width = x.width
-    needed = max(integers.container(max((x.possible | y.possible).bit_length(), 2)), 32)
+    needed = integers.container(max(x.possible.bit_length(), 2))
     if needed < width:
-        results = _divide_unsigned(b, b.extract(x, 0, needed), b.extract(y, 0, needed))
-        return integers.resize(b, results[0], needed, width, False), integers.resize(
-            b, results[1], needed, width, False
-        )
+        return _divide_narrow(b, b.extract(x, 0, needed), y)
     if y.op == "const" and y.value:
         quotient = _unsigned_quotient_by_constant(b, x, y.value)
         if y.value & (y.value - 1) == 0:
@@ -62,6 +60,15 @@ def _divide_unsigned(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
     else:
         return _divide_by_reciprocal(b, x, y)
     return quotient, integers.subtract(b, x, integers.multiply(b, quotient, y))
+
+
+def _divide_narrow(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
+    """A divisor that does not fit the dividend's width is the larger of the two."""
+    quotient, remainder = _divide_unsigned(b, x, b.extract(y, 0, x.width))
+    excess = reduce(b.or_, b.dwords(y)[x.width // 32 :])
+    fits = b.compare("icmp.eq", excess, b.zero)
+    quotient, remainder = b.select(fits, quotient, b.constant(0, x.width)), b.select(fits, remainder, x)
+    return integers.resize(b, quotient, x.width, y.width, False), integers.resize(b, remainder, x.width, y.width, False)
 
 
 def _divide_by_reciprocal(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
