@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from ir.reading import SAMPLE, read
+from wavesmith import CompileError
 from wavesmith.ir import flags, types
 from wavesmith.ir.printer import print_function, print_module
 from wavesmith.ir.values import Instruction
@@ -147,6 +148,24 @@ def test_lines_that_differ_only_in_a_type_name_are_not_confused():
           ret void
         }""").functions[0]
     assert [pointer.source_type.size for pointer in function.blocks[0].body] == [1, 8]
+
+
+def test_lines_that_differ_only_in_a_final_number_each_get_their_own():
+    text = """define void @f(i8 %x, ptr %p) {
+  %a = add nsw i8 %x, 1
+  %b = add nsw i8 %a, -2
+  %c = icmp ult i8 %b, 3
+  %d = icmp ult i8 %b, 300
+  %e = getelementptr {i8, i64}, ptr %p, i32 0, i32 1
+  %f = load i8, ptr %p, align 1
+  %g = load i8, ptr %p, align 4
+  ret void
+}"""
+    values = named(read(text).functions[0])
+    assert [values[name].operands[1].bits for name in "abcd"] == [1, 254, 3, 44]
+    assert (values["b"].flags, values["d"].predicate, values["g"].align) == (flags.NSW, "ult", 4)
+    with pytest.raises(CompileError, match=":7:"):
+        read(text.replace("%f = load i8, ptr %p, align 1", "%f = getelementptr {i8, i64}, ptr %p, i32 0, i32 2"))
 
 
 def test_unnamed_values_and_blocks_are_numbered():

@@ -1,8 +1,9 @@
 """Reading a function's body, and binding its local names.
 
-Most lines of real IR differ from an earlier one only in their local names and `!dbg`. So the grammar runs once for
-each such shape, and its result is a template that later lines fill in without being split into tokens. That
-shortcut makes no diagnoses: on any error the function is read again without it.
+Most lines of real IR differ from an earlier one only in their local names and `!dbg`. So the grammar runs once for each
+such shape, and its result is a template that later lines fill in without being split into tokens. A shape that differs
+only in a final constant is derived from its relative. That shortcut makes no diagnoses: on any error the function is
+read again without it.
 """
 
 from __future__ import annotations
@@ -14,11 +15,12 @@ from wavesmith.errors import CompileError
 from wavesmith.ir import types
 from wavesmith.ir.copying import copy_instruction
 from wavesmith.ir.module import Block, Function
+from wavesmith.ir.parser.constants import scalar
 from wavesmith.ir.parser.instructions import Local, Statement, is_dropped
 from wavesmith.ir.parser.metadata import Metadata
 from wavesmith.ir.parser.missing_lines import borrow_missing_lines
 from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
-from wavesmith.ir.values import Instruction, Phi, Terminator, Value
+from wavesmith.ir.values import Constant, Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
 # Clang's struct names are part of a shape. A line that names any other type is parsed every time.
@@ -27,6 +29,11 @@ _LABEL_LINE: Final = re.compile(r"\s*([-\w$.]+):", re.ASCII)
 _DEBUG_LINE: Final = re.compile(
     r"\s*(?:#dbg_\w+|(?:tail )?call void @llvm\.dbg\.\w+)\((?:[^()]++|\([^()]*\))*+\)(?: #[0-9]+)?"
 )
+_SMALL_NUMBER: Final = re.compile(r"-?[0-9]{1,20}")
+# Any integer may be the last operand of these.
+_ENDS_IN_ANY_NUMBER: Final = frozenset((
+    "add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr", "icmp", "extractelement", "insertelement",
+))  # fmt: skip
 _LABEL: Final = Value("label", types.LABEL)  # Blocks and values share their names.
 _UNFINISHED: Final = Terminator("unreachable", [], [], Location("", 0))
 
@@ -34,15 +41,39 @@ _UNFINISHED: Final = Terminator("unreachable", [], [], Location("", 0))
 class Template:
     __slots__ = ("column", "instruction", "is_named", "labels", "locals")
 
-    def __init__(self, statement: Statement, instruction: Instruction) -> None:
+    def __init__(self, instruction: Instruction, is_named: bool, labels: list[Local]) -> None:
         self.instruction = instruction
-        self.is_named = statement.is_named
-        self.column = statement.location.column
-        self.labels = statement.labels
+        self.is_named = is_named
+        self.column = instruction.location.column
+        self.labels = labels
         self.locals = [(slot, value) for slot, value in enumerate(instruction.operands) if isinstance(value, Local)]
 
 
 Shape = tuple[str, ...]
+
+
+def _split_final_number(shape: Shape) -> tuple[Shape, int] | None:
+    """A line break, which no line has, stands in for the number."""
+    head, _, number = shape[-1].rpartition(" ")
+    return ((*shape[:-1], head + "\n"), int(number)) if _SMALL_NUMBER.fullmatch(number) else None
+
+
+def _remember(templates: dict[Shape, Template], shape: Shape, template: Template) -> None:
+    templates[shape] = template
+    op, operands = template.instruction.op, template.instruction.operands
+    is_open = op in _ENDS_IN_ANY_NUMBER or (op == "getelementptr" and len(operands) == 2)
+    if is_open and isinstance(operands[-1], Constant) and (split := _split_final_number(shape)):
+        templates[split[0]] = template
+
+
+def _derive(templates: dict[Shape, Template], shape: Shape, reader: Reader) -> Template | None:
+    split = _split_final_number(shape)
+    if split is None or (relative := templates.get(split[0])) is None:
+        return None
+    original = relative.instruction
+    operands = [*original.operands[:-1], scalar(reader, original.operands[-1].type, split[1])]
+    templates[shape] = Template(copy_instruction(original, operands, original.location), relative.is_named, [])
+    return templates[shape]
 
 
 def read_body(function: Function, metadata: Metadata, templates: dict[Shape, Template]) -> None:
@@ -111,7 +142,8 @@ class _Body:
                 debug_reference, comma, tail = tail.partition(",")
                 line = head + comma + tail
             parts = split(line)
-            template = templates.get(tuple(parts[::2]))
+            shape = tuple(parts[::2])
+            template = templates.get(shape) or _derive(templates, shape, reader)
             if template is not None and (not debug_reference or self.metadata.is_defined(debug_reference)):
                 self._add(template, parts[1::2], number, debug_reference)
             elif label := _LABEL_LINE.fullmatch(lines[number]):
@@ -132,12 +164,12 @@ class _Body:
             if instruction.type is not types.VOID:
                 self._define(statement.names[0] if statement.is_named else self._next_number(), instruction)
             return
-        template = Template(statement, instruction)
+        template = Template(instruction, statement.is_named, statement.labels)
         self._add(template, statement.names, line, statement.debug_reference)
         if unfamiliar is not None and self.templates is not None and reader.index == 0 and reader.previous_line == line:
             parts, debug_reference = unfamiliar
             if parts[1::2] == statement.names and debug_reference == statement.debug_reference:
-                self.templates[tuple(parts[::2])] = template
+                _remember(self.templates, tuple(parts[::2]), template)
 
     def _add(self, template: Template, names: list[str], line: int, debug_reference: str) -> None:
         values = self.values
