@@ -73,15 +73,18 @@ def avoid_faulty_distance(code: Code) -> None:
 
 
 def _measure(code: Code, growth: int) -> tuple[dict[CodeBlock, int], dict[Step, int]]:
-    """Where blocks start and steps end, with `growth` added to each branch."""
+    """Where blocks start, and where branches and reads of the PC end, with `growth` added to each branch."""
     starts = {}
     ends = {}
     offset = 0
     for block in code.blocks:
         starts[block] = offset
         for step in block.steps:
-            offset += instruction_size(step.instruction) + (0 if step.target_block is None else growth)
-            ends[step] = offset
+            offset += instruction_size(step.instruction)
+            if step.target_block is not None:
+                ends[step] = offset = offset + growth
+            elif step.instruction.opcode.operation == "s_getpc_b64":
+                ends[step] = offset
     return starts, ends
 
 
