@@ -105,7 +105,7 @@ def waves(kernel: llvm_tools.Resources, mcpu: str) -> int:
 
 def report(label: str, pairs: list[tuple[Build, Build]], files: int, mcpu: str) -> Summary:
     time = sum(ours.seconds for ours, _ in pairs) / sum(theirs.seconds for _, theirs in pairs)
-    size = geometric_mean(ours.instructions / theirs.instructions for ours, theirs in pairs)
+    size = geometric_mean(ours.instructions / theirs.instructions for ours, theirs in pairs if theirs.instructions)
     kernels = [(ours.resources[name], theirs.resources[name]) for ours, theirs in pairs for name in ours.resources]
     fit = geometric_mean(waves(ours, mcpu) / waves(theirs, mcpu) for ours, theirs in kernels)
     scratch = [sum(kernel[side].private_segment_fixed_size for kernel in kernels) for side in (0, 1)]
