@@ -94,8 +94,8 @@ def catches(monkeypatch):
 def test_a_dropped_store(catches, slots):
     file, source, options = SPILLS[slots]
 
-    def drop_last(add_stores, spiller, block):
-        add_stores(spiller, block)
+    def drop_last(add_stores, spiller, block, early, late):
+        add_stores(spiller, block, early, late)
         if stores := [instr for instr in block.body if instr.op == "spill" and instr.reads[0].file == file]:
             block.body.remove(stores[-1])
 
