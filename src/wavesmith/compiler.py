@@ -206,7 +206,7 @@ def _checked_choices(choices: TargetChoices) -> TargetChoices:
 def _count(name: str, number: object) -> int | None:
     if number is None:
         return None
-    if not isinstance(number, int | SupportsIndex) or int(number) < 1:
+    if not isinstance(number, int | SupportsIndex) or int(number) < 1:  # Testing a protocol is slow, so int is first.
         raise Error(f"{name} must be a positive whole number, not {number!r}")
     return int(number)
 

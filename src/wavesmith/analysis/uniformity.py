@@ -23,7 +23,7 @@ class _Spread:
         self.procedure = procedure
         self.frontiers = region_frontiers(procedure)
         self.pending: list[Node] = []
-        # Whether lanes at two stops meet before a third. Many branches lead to the same two in a ladder of tests.
+        # By two stops and their loop's last: whether lanes at them meet. In a ladder, many branches lead to one pair.
         self.followed: dict[tuple[int, int, int], bool] = {}
         self.escapes: dict[Loop, list[Node]] = {loop: [] for loop in procedure.loops}
 

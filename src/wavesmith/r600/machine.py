@@ -6,6 +6,7 @@ A value is assigned once, unless it is a variable: a phi, the recorded goal, or 
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Final
 
 from wavesmith.isa.r600.opcodes import AluOpcode
@@ -110,8 +111,8 @@ class Operation:
     def inputs(self) -> list[Value]:
         return self.sources
 
-    def outputs(self) -> list[Value]:
-        raise NotImplementedError
+    @abstractmethod  # Without ABC as a base, which would slow every isinstance.
+    def outputs(self) -> list[Value]: ...
 
     def replace_inputs(self, replacements: dict[Value, Value]) -> None:
         self.sources = [replacements.get(source, source) for source in self.sources]
