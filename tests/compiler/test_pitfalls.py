@@ -457,3 +457,31 @@ latch:
 done:
   %result = add i32 %total, %id"""
     check_kernel(body, lambda id: 9 + id)
+
+
+@pytest.mark.parametrize("detour", [3, 4])
+def test_a_short_block_that_no_lane_reaches_leaves_a_uniform_phi_alone(detour):
+    """%leave lies between %choose and its successors, so the wave passes %short whether or not lanes go there."""
+    body = f"""%at = getelementptr i32, ptr addrspace(1) %memory, i32 %id
+  %enters = icmp ne i32 %three, 0
+  br i1 %enters, label %split, label %short
+split:
+  %stays = icmp ult i32 %id, 40
+  br i1 %stays, label %choose, label %leave
+choose:
+  store i32 7, ptr addrspace(1) %at
+  %detours = icmp eq i32 %three, {detour}
+  br i1 %detours, label %short, label %join
+leave:
+  store i32 9, ptr addrspace(1) %at
+  br label %done
+short:
+  %product = mul i32 %three, 77
+  br label %join
+join:
+  %uniform = phi i32 [ 1, %choose ], [ %product, %short ]
+  store volatile i32 %uniform, ptr addrspace(1) %at
+  br label %done
+done:
+  %result = load i32, ptr addrspace(1) %at"""
+    check_kernel(body, lambda id: 9 if id >= 40 else 231 if detour == 3 else 1)

@@ -102,7 +102,7 @@ class Expressions:
             self.arithmetic, self.arithmetic, self.shift, self.shift, self.division, self.integer_intrinsic,
             self.bit_intrinsic, self.overflow, self.resized, self.from_float, self.reinterpreted, self.three_way,
             self.selection, self.min_max, self.series, self.branch, self.flagged, self.guarded, self.on_parts,
-            self.on_parts, self.joined_parts, self.multiply_add, self.chosen_bits, self.clamped,
+            self.on_parts, self.joined_parts, self.multiply_add, self.chosen_bits, self.clamped, self.division,
         )  # fmt: skip
         float_kinds = (
             self.float_arithmetic, self.float_arithmetic, self.contraction, self.float_sign, self.float_min_max,
@@ -214,11 +214,14 @@ class Expressions:
         op = self.rng.choice(("add", "add", "sub", "mul", "and", "or", "xor"))
         return binary(op, *self.rng.sample([self.operand(type), self.second(type)], 2))
 
+    def narrowed(self, value: Expression, widths: tuple[int, ...], extension: str) -> Expression:
+        """The compiler can tell that it fits one of the widths."""
+        return resize(resize(value, value.type.integers(self.rng.choice(widths))), value.type, extension)
+
     def multiply_add(self, type: Type) -> Expression:
         """Of factors that just fit, or just miss, a narrower multiplier."""
         extension = self.rng.choice(("zext", "sext"))
-        widths = self.rng.choices((8, 16, 23, 24, 24, 25, 32, 32, 33), k=2)
-        factors = (resize(resize(self.second(type), type.integers(bits)), type, extension) for bits in widths)
+        factors = (self.narrowed(self.second(type), (8, 16, 23, 24, 24, 25, 32, 32, 33), extension) for _ in range(2))
         return binary("add", binary("mul", *factors), self.second(type))
 
     def chosen_bits(self, type: Type) -> Expression:
@@ -313,7 +316,10 @@ class Expressions:
             f"$b = icmp ule {type} $a, {literal(type, op[0] == 's')};"
             f"$c = select {test} $b, {type} {literal(type, 3)}, {type} $1; {op} {type} $0, $c;"
         )
-        return Expression(type, code, [self.operand(type), self.second(type)])
+        # Each width of the dividend, and of the divisor beside it, has a sequence of its own.
+        extension = self.rng.choice(("zext", "zext", "sext"))
+        dividend = self.narrowed(self.operand(type), (8, 20, 21, 32, 32, 33, 64, 128), extension)
+        return Expression(type, code, [dividend, self.narrowed(self.second(type), (8, 32, 128, 128, 128), extension)])
 
     def min_max(self, type: Type) -> Expression:
         return call(type, self.rng.choice(("smin", "smax", "umin", "umax")), self.operand(type), self.second(type))

@@ -25,6 +25,7 @@ from .program import (
     targets_for,
 )
 from .values import (
+    DOUBLE,
     FLOAT,
     HALF,
     I1,
@@ -60,7 +61,11 @@ def _packable_type(rng: Random) -> Type:
     return rng.choice((I16, HALF, FLOAT, FLOAT, I8.times(4), *(type.times(2) for type in (I16, HALF, HALF, FLOAT))))
 
 
-_IDIOMS = ("loop", "fixed loop", "run", "late use", "arrays", "guarded load", "indexed", "column", "indirect")
+def _wide_type(rng: Random) -> Type:
+    return rng.choice((I64, I64, I64, DOUBLE, Type("i", 128), Type("i", rng.randint(33, 127))))
+
+
+_IDIOMS = ("loop", "fixed loop", "run", "late use", "arrays", "guarded load", "indexed", "column", "indirect", "tangle")
 _MEMORY_WEIGHTS: dict[str, float] = {
     "store": 6,
     "burst": 6,
@@ -102,6 +107,8 @@ _STYLES = (
     _Style({"shared atomic": 5, "own atomic": 1, "guard": 2, "column": 1}, 0, (1, 1, 3), (0,), (0,)),
     _Style(_IDIOM_WEIGHTS, 0, (1,), (0,), (0,)),
     _Style({**_IDIOM_WEIGHTS, "cursor": 1, "call": 3}, 1, (2, 3), (0, 12), (0,)),
+    _Style({"tangle": 1}, 1, (1,), (0,), (0,)),
+    _Style({"observe": 1}, 1, (1, 4), (0,), (3, 4), _wide_type),
 )
 
 
@@ -344,6 +351,8 @@ class _Generator:
             return idioms.run_of_accesses(rng, [first, second])
         if kind == "late use":
             return idioms.late_use(rng, rng.choice(self.areas), [first, second])
+        if kind == "tangle":
+            return idioms.tangle(rng, [first, second])
         if kind == "column":
             return idioms.lds_column(rng, [first])
         if kind == "indexed":

@@ -225,6 +225,37 @@ def late_use(rng: Random, area: Area, operands: list[Expression]) -> Expression:
     return out.finish(operands)
 
 
+def tangle(rng: Random, operands: list[Expression]) -> Expression:
+    """Short blocks note the way taken. It stays uniform, since lanes that part meet only at the end.
+
+    The operands: a seed and an index.
+    """
+    out = _Loops(rng, [])
+    way, labels = out.define("alloca i32, addrspace(5)"), [out.name() for _ in range(rng.randint(6, 9))]
+    out.code += f"store i32 0, ptr addrspace(5) {way};"
+    out.branch("", labels[0], "", labels[0])
+
+    def is_clear(value: str, bits: int) -> str:
+        return out.define(f"icmp eq i32 {out.define(f'and i32 {value}, {1 << rng.randrange(bits)}')}, 0")
+
+    for at, following in enumerate(labels[1:], 1):
+        so_far, chance = out.define(f"load i32, ptr addrspace(5) {way}"), rng.random()
+        further = out.define(f"add i32 {so_far}, {1 << at}")
+        out.code += f"store i32 {further}, ptr addrspace(5) {way};"
+        if following == labels[-1]:
+            out.mix(further)
+        if chance < 0.3:
+            side = out.name()
+            out.branch(is_clear("%thread", 5), *rng.sample([side, following], 2), side)
+            out.touch(OUTPUT, out.address(OUTPUT, 4, 4, out.terms[0]), 4)
+            out.branch("", labels[-1], "", following)
+        elif chance < 0.75 and labels[at + 1 : -1]:
+            out.branch(is_clear("%n", 31), *rng.sample([following, rng.choice(labels[at + 1 : -1])], 2), following)
+        else:
+            out.branch("", following, "", following)
+    return out.finish(operands)
+
+
 def short_lives(rng: Random, operands: list[Expression], longest_stride: int) -> Expression:
     """Arrays whose lives overlap at random. The operands are i32: a seed, an index, and one evaluated meanwhile."""
     out, arrays = _Hasher(rng), rng.randint(2, 4)
