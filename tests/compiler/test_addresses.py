@@ -41,7 +41,7 @@ def test_neighbouring_elements(extension, type, count):
     check_kernel(body, lambda thread: hashed(items[3 * thread + 2 + at] for at in order), memory=memory)
 
 
-@pytest.mark.parametrize("mcpu", PROCESSORS)
+@pytest.mark.parametrize("mcpu", [*PROCESSORS, "gfx600"])
 @pytest.mark.parametrize(("extension", "middle"), [("sext", 1 << 31), ("zext", 0)])
 @pytest.mark.parametrize("stride", [None, 3, -2])
 def test_indices_that_wrap_reach_the_other_end(mcpu, extension, middle, stride):
@@ -119,3 +119,55 @@ def test_allocas_share_scratch_only_if_their_lifetimes_do_not_meet():
     check_kernel(body, lambda thread: thread % 4 * 220)
     source = f"define amdgpu_kernel void @k(i32 %id) {{\n{body}\nret void\n}}"
     assert wavesmith.compile(source, mcpu="gfx1100").kernels["k"].scratch_bytes == 4 * (100 + 70)
+
+
+def test_neighbouring_vectors():
+    lines = ["%h0 = add i32 0, 0"]
+    for at in range(8):
+        lines.append(f"""%i{at} = add i32 %id, {at}
+  %w{at} = zext i32 %i{at} to i64
+  %p{at} = getelementptr <2 x i32>, ptr addrspace(1) %memory, i64 %w{at}
+  %v{at} = load <2 x i32>, ptr addrspace(1) %p{at}
+  %x{at} = extractelement <2 x i32> %v{at}, i32 {at % 2}
+  %m{at} = mul i32 %h{at}, 31
+  %h{at + 1} = add i32 %m{at}, %x{at}""")
+    body = "\n".join([*lines, "%result = add i32 %h8, 0"])
+    check_kernel(body, lambda thread: hashed(2 * (thread + at) + at % 2 for at in range(8)))
+
+
+@pytest.mark.parametrize(
+    ("type", "size", "offset"), [("{i8, i64, [3 x i32]}", 8, 4), ("<{i32, i64, [3 x i32]}>", 6, 3)]
+)
+def test_fields_of_structs_are_told_apart(type, size, offset):
+    """The sizes and offsets are in dwords. The store is to the field that is loaded last."""
+    body = f"""%second = getelementptr inbounds {type}, ptr addrspace(1) %memory, i32 %id, i32 2, i32 1
+  %first = getelementptr inbounds {type}, ptr addrspace(1) %memory, i32 %id, i32 2, i32 0
+  %record = getelementptr inbounds {type}, ptr addrspace(1) %memory, i32 %id
+  %same = getelementptr inbounds i32, ptr addrspace(1) %record, i32 {offset + 1}
+  %before = load i32, ptr addrspace(1) %first
+  store i32 5000, ptr addrspace(1) %same
+  %after = load i32, ptr addrspace(1) %second
+  %result = add i32 %before, %after"""
+    check_kernel(body, lambda thread: size * thread + offset + 5000)
+
+
+def test_a_vector_of_indices_is_signed():
+    body = """%byte = trunc i32 %id to i8
+  %indices = insertelement <2 x i8> <i8 -9, i8 poison>, i8 %byte, i32 1
+  %middle = getelementptr i32, ptr addrspace(1) %memory, i32 100
+  %pointers = getelementptr i32, ptr addrspace(1) %middle, <2 x i8> %indices
+  %p = extractelement <2 x ptr addrspace(1)> %pointers, i32 0
+  %q = extractelement <2 x ptr addrspace(1)> %pointers, i32 1
+  %x = load i32, ptr addrspace(1) %p
+  %y = load i32, ptr addrspace(1) %q
+  %result = mul i32 %x, %y"""
+    check_kernel(body, lambda thread: 91 * (100 + thread))
+
+
+def test_a_range_on_a_load_narrows_what_follows():
+    body = """%at = getelementptr i32, ptr addrspace(1) %memory, i32 %id
+  %x = load i32, ptr addrspace(1) %at, !range !{i32 0, i32 70}
+  %high = and i32 %x, -64
+  %quotient = udiv i32 %x, %three
+  %result = add i32 %high, %quotient"""
+    check_kernel(body, lambda thread: (thread & -64) + thread // 3)

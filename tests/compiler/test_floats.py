@@ -236,3 +236,56 @@ def test_sine_and_cosine_have_a_small_absolute_error(type, error):
 def test_what_cannot_be_computed_is_a_located_error(instruction):
     with pytest.raises(wavesmith.CompileError, match=r":2:1: error: .* is not supported"):
         wavesmith.compile(f"define void @f(double %x) {{\n%r = {instruction}\nret void\n}}", mcpu="gfx1100")
+
+
+@pytest.mark.parametrize(("type", "bits"), [("half", 32), ("float", 64), ("double", 64)])
+def test_an_exponent_wider_than_the_hardwares_saturates(type, bits):
+    def scaled(a, exponent):
+        return reference(type, lambda x: float(np.ldexp(x, max(min(signed(exponent, bits), 5000), -5000))))(a)
+
+    exponents = [number % (1 << bits) for size in (0, 3, 1 << bits // 2, 1 << bits - 2) for number in (size, -size)]
+    cases = {f"{type}: call {type} @llvm.ldexp.{SUFFIXES[type]}.i{bits}({type} %a, i{bits} %b)": scaled}
+    check([type, f"i{bits}"], list(product(special(type), exponents)), cases)
+
+
+@pytest.mark.parametrize("type", ["half", "bfloat", "float", "double"])
+def test_two_tests_for_nan_are_joined(type):
+    def has_nan(*row):
+        return any(math.isnan(to_number(type, bits)) for bits in row)
+
+    tests = "i1: $a = fcmp {0} {1} %a, 0.0; $b = fcmp {0} {1} %b, 0.0; {2} i1 $a, $b"
+    cases = {tests.format("uno", type, "or"): has_nan, tests.format("ord", type, "and"): lambda *row: not has_nan(*row)}
+    check([type, type], list(product(special(type), repeat=2)), cases)
+
+
+@pytest.mark.parametrize("type", ["half", "float"])
+def test_pairs_with_negated_swapped_and_repeated_halves(type):
+    pair, bits = f"<2 x {type}>", width(type)
+
+    def case(first, second, use="bitcast {0} $m to {0}"):
+        steps = f"$x = fneg {type} %a; $y = fneg {type} %b; $p = insertelement {pair} poison, {type} {first}, i32 0"
+        steps += f"; $q = insertelement {pair} $p, {type} {second}, i32 1; $m = fmul {pair} $q, %c"
+        return f"{steps}; {use.format(pair)}"
+
+    def halves(c):
+        return to_number(type, c % (1 << bits)), to_number(type, c >> bits)
+
+    def product_of(choose):
+        def function(a, b, c):
+            low, high = choose(to_number(type, a), to_number(type, b), *halves(c))
+            return to_bits(type, low * halves(c)[0]) | to_bits(type, high * halves(c)[1]) << bits
+
+        return function
+
+    swapped = f"{pair}: $s = shufflevector {pair} %c, {pair} poison, <2 x i32> <i32 1, i32 0>; fmul {pair} $s, %c"
+    cases = {
+        f"{pair}: {case('$x', '$y')}": product_of(lambda a, b, c, d: (-a, -b)),
+        f"{pair}: {case('$x', '%a')}": product_of(lambda a, b, c, d: (-a, a)),
+        f"{pair}: {case('%b', '%b')}": product_of(lambda a, b, c, d: (b, b)),
+        swapped: product_of(lambda a, b, c, d: (d, c)),
+        f"{type}: {case('$y', '$x', 'extractelement {0} $m, i32 1')}": lambda *row: (
+            product_of(lambda a, b, c, d: (-b, -a))(*row) >> bits
+        ),
+    }
+    rows = [(to_bits(type, n), to_bits(type, 7 - 2 * n), to_bits(type, 3) | to_bits(type, -n) << bits) for n in (1, 5)]
+    check([type, type, pair], rows, cases)

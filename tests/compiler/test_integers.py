@@ -201,3 +201,12 @@ def test_sliding_sums_of_differences():
     cases = {narrow.format("qsad"): sums(16, False), narrow.format("mqsad"): sums(16, True), wide: sums(32, True)}
     rows = [(0x80FF_0102_7F00_C310, reference, 7 << 96 | 5 << 48 | 3) for reference in (0, 0x00FE_0081, 0x1234_5678)]
     check(["i64", "i32", "i128"], rows, cases, processors=("gfx700", "gfx942", "gfx1100"))
+
+
+@pytest.mark.parametrize("bits", [16, 32, 64])
+def test_exact_division_by_a_power_of_two(bits):
+    cases = {
+        f"i{bits}: udiv exact i{bits} %a, 8": lambda a: a // 8,
+        f"i{bits}: sdiv exact i{bits} %a, 8": lambda a: signed(a, bits) // 8,
+    }
+    check([f"i{bits}"], [(x & -8,) for x in boundaries(bits)], cases)

@@ -7,7 +7,8 @@ from tools.fuzz.run import choose_settings, compare, run_llvm_code
 from wavesmith.gcn.select import cross_lane
 from wavesmith.isa.operands import inline_constant
 
-SEEDS = [seed for seed in range(10, 29) if seed != 19]  # llc-22 crashes on that one.
+# llc-22 loses a loop's counter in 17, crashes on 19, and leaves a forwarding hazard in 20.
+SEEDS = [seed for seed in range(10, 31) if seed not in (17, 19, 20)]
 
 
 def outcomes(seed):

@@ -137,3 +137,25 @@ def test_signs_and_clamps_are_modifiers(chip):
     instructions = [each for bundle in bundles(compile_float(chip, code, 2)) for each in bundle.instructions]
     (product,) = (each for each in instructions if not each.opcode.name.endswith(("_INT", "_UINT24")))
     assert (product.clamp, product.sources[0].negate, product.sources[0].absolute) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("code", "reference"),
+    [
+        ("fdiv float %x0, -4.0", lambda x, y: x / -4),
+        ("fdiv afn float %x0, %x1", lambda x, y: x / y),
+        ("fdiv afn float 1.0, %x1", lambda x, y: 1 / y),
+        ("fdiv float -1.0, %x1, !fpmath !0", lambda x, y: -1 / y),
+        ("fdiv float %x0, 3.0, !fpmath !0", lambda x, y: x / 3),
+        ("call afn float @llvm.sqrt.f32(float %x0)", lambda x, y: np.sqrt(x)),
+        ("call afn float @llvm.exp.f32(float %x1)", lambda x, y: np.exp(y)),
+        ("call afn float @llvm.log10.f32(float %x0)", lambda x, y: np.log10(x)),
+        ("call float @llvm.powi.f32.i32(float %x1, i32 %id)", lambda x, y: y ** np.arange(LANES)),
+    ],
+)
+def test_approximations_that_were_allowed(code, reference):
+    x, y = np.linspace(1.5, 90, LANES, dtype=np.float32), np.resize(np.float32([-1, 1, -1.01, 0.99, -1]), LANES)
+    found = next(results("cypress", f"%r = {code}", x, y))
+    np.testing.assert_allclose(
+        found, reference(x.astype(float), y.astype(float)), rtol=2e-5 if "powi" in code else 4e-7
+    )
