@@ -246,11 +246,13 @@ def tangle(rng: Random, operands: list[Expression]) -> Expression:
             out.mix(further)
         if chance < 0.3:
             side = out.name()
-            out.branch(is_clear("%thread", 5), *rng.sample([side, following], 2), side)
+            condition, (taken, other) = is_clear("%thread", 5), rng.sample([side, following], 2)
+            out.branch(condition, taken, other, side)
             out.touch(OUTPUT, out.address(OUTPUT, 4, 4, out.terms[0]), 4)
             out.branch("", labels[-1], "", following)
         elif chance < 0.75 and labels[at + 1 : -1]:
-            out.branch(is_clear("%n", 31), *rng.sample([following, rng.choice(labels[at + 1 : -1])], 2), following)
+            condition, (taken, other) = is_clear("%n", 31), rng.sample([following, rng.choice(labels[at + 1 : -1])], 2)
+            out.branch(condition, taken, other, following)
         else:
             out.branch("", following, "", following)
     return out.finish(operands)
