@@ -8,15 +8,16 @@ from compiler.harness import PROCESSORS, check_kernel
 
 
 def hashed_loads(type, indices, extension, base="%memory"):
-    """%result mixes the elements. Each index is an instruction."""
+    """%result mixes the elements. Each index is an instruction. Pairs give their two halves in turn."""
     lines = ["%h0 = add i32 0, 0"]
+    to_i32 = {"i32": "bitcast {} to i32", "<2 x i32>": "extractelement {}, i32 {}"}.get(type, "zext {} to i32")
     for at, index in enumerate(indices):
         lines += [
             f"%i{at} = {index}",
             f"%w{at} = {extension} i32 %i{at} to i64",
             f"%p{at} = getelementptr {type}, ptr addrspace(1) {base}, i64 %w{at}",
             f"%v{at} = load {type}, ptr addrspace(1) %p{at}",
-            f"%x{at} = {'bitcast' if type == 'i32' else 'zext'} {type} %v{at} to i32",
+            f"%x{at} = " + to_i32.format(f"{type} %v{at}", at % 2),
             f"%m{at} = mul i32 %h{at}, 31",
             f"%h{at + 1} = add i32 %m{at}, %x{at}",
         ]
@@ -122,16 +123,7 @@ def test_allocas_share_scratch_only_if_their_lifetimes_do_not_meet():
 
 
 def test_neighbouring_vectors():
-    lines = ["%h0 = add i32 0, 0"]
-    for at in range(8):
-        lines.append(f"""%i{at} = add i32 %id, {at}
-  %w{at} = zext i32 %i{at} to i64
-  %p{at} = getelementptr <2 x i32>, ptr addrspace(1) %memory, i64 %w{at}
-  %v{at} = load <2 x i32>, ptr addrspace(1) %p{at}
-  %x{at} = extractelement <2 x i32> %v{at}, i32 {at % 2}
-  %m{at} = mul i32 %h{at}, 31
-  %h{at + 1} = add i32 %m{at}, %x{at}""")
-    body = "\n".join([*lines, "%result = add i32 %h8, 0"])
+    body = hashed_loads("<2 x i32>", [f"add i32 %id, {at}" for at in range(8)], "zext")
     check_kernel(body, lambda thread: hashed(2 * (thread + at) + at % 2 for at in range(8)))
 
 

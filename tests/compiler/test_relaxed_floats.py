@@ -40,7 +40,6 @@ def test_relaxed_division(type, attributes, flags, accuracy):
 @pytest.mark.parametrize(("accuracy", "ulps"), [(ONE_ULP, 1), (OPENCL, 3)])
 def test_a_bound_on_the_error_holds_for_denormals_too(accuracy, ulps):
     numbers = [*special("float"), *(to_bits("float", x) for x in (3e-39, -7e-39, 1e-42, 1e38, -3e38))]
-    numbers = [bits for bits in numbers if bits & 0x7FFF_FFFF != 0x7F7F_FFFF]  # Its reciprocal's is near overflow.
     cases = {
         f"float: fdiv float %a, %b{accuracy}": reference("float", exact_quotient),
         f"float: fdiv float 1.0, %b{accuracy}": reference("float", lambda x, y: exact_quotient(1.0, y)),
