@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import wavesmith
@@ -120,3 +121,32 @@ def test_a_half_is_rounded_as_asked_although_it_is_then_packed():
     )
     rows = [(to_bits("float", 1.0), to_bits("float", 1.0001))]
     check(["float"] * 2, rows, {case: lambda a, b: to_bits("half", 1.0001, "upward") << 16 | to_bits("half", 1.0)})
+
+
+SATURATED = {
+    "call afn {0} @llvm.sqrt.{1}({0} %a)": np.sqrt,
+    "call {0} @llvm.exp2.{1}({0} %a)": np.exp2,
+    "call {0} @llvm.log2.{1}({0} %a)": np.log2,
+    "fdiv afn {0} 1.0, %a": np.reciprocal,
+    "call {0} @llvm.ldexp.{1}.i32({0} %a, i32 -1)": lambda x: x / 2,
+    "call {0} @llvm.fma.{1}({0} %a, {0} %a, {0} %a)": lambda x: x * x + x,
+    "call {0} @llvm.minnum.{1}({0} %a, {0} 0.5)": lambda x: np.fmin(x, 0.5),
+}
+
+
+@pytest.mark.parametrize(("type", "suffix"), [("half", "f16"), ("float", "f32")])
+@pytest.mark.parametrize("operation", SATURATED)
+def test_an_operation_of_any_arity_takes_a_clamp(type, suffix, operation):
+    case = (
+        f"{type}: $y = {operation.format(type, suffix)}; "
+        f"$z = call {type} @llvm.maxnum.{suffix}({type} $y, {type} 0.0); "
+        f"call {type} @llvm.minnum.{suffix}({type} $z, {type} 1.0)"
+    )
+
+    def value(a):
+        with np.errstate(all="ignore"):
+            return to_bits(type, float(np.fmin(np.fmax(SATURATED[operation](np.float64(to_number(type, a))), 0), 1)))
+
+    rows = [(to_bits(type, x),) for x in (0.25, 1.5, 4.0, -2.0, float("inf"), float("nan"))]
+    check([type], rows, {case: value}, ulps=1, attributes=FLUSHING)
+    assert " clamp" in assembly([type], case, "gfx1100", FLUSHING)

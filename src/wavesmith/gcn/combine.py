@@ -333,12 +333,13 @@ class _Combiner:
                 self.fuse(node, "v_sad_u32", [*first.operands, _constant(node, 0)])
 
     def extreme(self, node: Node) -> None:
+        """A minimum or maximum of three, after a clamp has had its chance."""
         if node.op == "fmin":
             self.clamp(node)
-        x, y = node.operands[:2]
-        for inner, other in (
-            ((x, y), (y, x)) if node.op in ("fmin", "fmax") and node.format in ("f16", "f32") and x is not y else ()
-        ):
+        if node.op not in ("fmin", "fmax") or node.format not in ("f16", "f32"):  # A clamp changes the operation.
+            return
+        x, y = node.operands
+        for inner, other in ((x, y), (y, x)) if x is not y else ():
             is_same_kind = (
                 inner.op == node.op and inner.format == node.format and inner.operands[0] is not inner.operands[1]
             )
