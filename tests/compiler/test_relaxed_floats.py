@@ -1,4 +1,4 @@
-"""What fast-math flags and `!fpmath` allow has no one right answer, so the fuzzer cannot judge it. Bounds do."""
+"""What fast-math flags and `!fpmath` allow has no one right answer on most numbers, so bounds judge it here."""
 
 import math
 from itertools import product
@@ -88,3 +88,21 @@ def test_signs_fold(type):
         f"{type}: $n = fneg {type} %a; {fabs}": reference(type, abs),
     }
     check([type], [(bits,) for bits in moderate(type, 20, 4)], cases)
+
+
+@pytest.mark.parametrize("mcpu", ["gfx600", "gfx700"])
+@pytest.mark.parametrize(
+    ("name", "type", "of_zero", "of_minus_four", "of_four"),
+    [
+        ("rsq.clamp.f32", "float", float(np.finfo(np.float32).max), math.nan, 0.5),
+        ("rsq.clamp.f64", "double", float(np.finfo(np.float64).max), math.nan, 0.5),
+        ("log.clamp.f32", "float", float(np.finfo(np.float32).min), math.nan, 2.0),
+        ("rsq.legacy", "float", 0.0, math.nan, 0.5),
+        ("rcp.legacy", "float", 0.0, -0.25, 0.25),
+    ],
+)
+def test_clamped_and_legacy_approximations_lose_infinity_but_not_nan(mcpu, name, type, of_zero, of_minus_four, of_four):
+    rows = [(to_bits(type, x),) for x in (0.0, -4.0, 4.0, math.nan)]
+    results = dict(zip(rows, (to_bits(type, y) for y in (of_zero, of_minus_four, of_four, math.nan)), strict=True))
+    cases = {f"{type}: call {type} @llvm.amdgcn.{name}({type} %a)": lambda *row: results[row]}
+    check([type], rows, cases, processors=(mcpu,))

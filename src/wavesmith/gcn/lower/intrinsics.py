@@ -128,7 +128,10 @@ def _scale_for_division(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _clamped_rsq(b: GcnLowering, call: Instruction) -> list[Node]:
+    """Where the instruction is gone, the minimum turns NaN into the largest number, as in LLVM's code."""
     reals = _reals_of(b, call)
+    if f"v_rsq_clamp_{reals.format}" in b.unit.opcodes:
+        return _one_instruction("v_rsq_clamp_{}", b, call)
     largest = b.offset(reals.number(float("inf")), -1)
     capped = reals.op("fmin", reals.op("rsq", b.scalar(call.operands[0])), largest)
     return [reals.op("fmax", capped, reals.neg(largest))]
