@@ -158,7 +158,7 @@ def test_a_vector_of_indices_is_signed():
 
 def test_a_range_on_a_load_narrows_what_follows():
     body = """%at = getelementptr i32, ptr addrspace(1) %memory, i32 %id
-  %x = load i32, ptr addrspace(1) %at, !range !{i32 0, i32 70}
+  %x = load i32, ptr addrspace(1) %at, !range !{i32 0, i32 70}, !noundef !{}
   %high = and i32 %x, -64
   %quotient = udiv i32 %x, %three
   %result = add i32 %high, %quotient"""

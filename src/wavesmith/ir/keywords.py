@@ -55,6 +55,7 @@ FLAG_WORDS: Final[dict[str, dict[str, int]]] = {
 FLAG_METADATA: Final = {
     "!nontemporal": flags.NONTEMPORAL,
     "!invariant.load": flags.INVARIANT,
+    "!noundef": flags.NO_UNDEF,
     "!amdgpu.noclobber": flags.NO_CLOBBER,
     "!amdgpu.no.fine.grained.memory": flags.NO_FINE_GRAINED_MEMORY,
     "!amdgpu.no.remote.memory": flags.NO_REMOTE_MEMORY,

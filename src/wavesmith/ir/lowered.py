@@ -95,7 +95,7 @@ class Node:
         self.operands = operands
         self.block = block
         self.location = location
-        self.possible = possible  # The bits that may be set, which is also an upper bound.
+        self.possible = possible  # The bits that may be set, even if it is poison. It is also an upper bound.
         self.format = format
         self.value = value
         self.flags = flags

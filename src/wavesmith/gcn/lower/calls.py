@@ -65,7 +65,8 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
         return [b.extract(address, 0, argument.type.bits)]
     scalars = memory.load(b, b.constant_place(address, 1), argument.type)
     if argument.type.kind == "pointer" and scalars[0].op == "load":
-        scalars[0].possible &= -max(stated_alignment(argument), 1)
+        if "noundef" in argument.attributes or argument not in b.exposed:  # A misaligned one is only poison.
+            scalars[0].possible &= -max(stated_alignment(argument), 1)
         b.unit.pointer_arguments[argument] = scalars[0]
     return scalars
 

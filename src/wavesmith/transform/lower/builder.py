@@ -73,6 +73,7 @@ class Builder:
         self.block = entry
         self.location = location
         self.access_rules: dict[int, AccessRule] = {}  # For the address spaces that have limits.
+        self.zeroes_undefined = False  # For a value on which all its users must agree.
         self._numbered: dict[tuple[object, ...], Node] = {}
         self._constants: dict[int, Node] = {}
         self._undefined: dict[int, Node] = {}
@@ -89,6 +90,8 @@ class Builder:
         return node
 
     def undefined(self, width: int = 32) -> Node:
+        if self.zeroes_undefined:
+            return self.constant(0, width)
         if width not in self._undefined:
             self._undefined[width] = Node("undef", width, [], self.entry, self.location, (1 << width) - 1)
         return self._undefined[width]

@@ -139,12 +139,8 @@ def _lower_real_cast(b: Lowering, instruction: Instruction) -> list[Node]:
 
 
 def _lower_freeze(b: Lowering, instruction: Instruction) -> list[Node]:
-    def frozen(x: Node) -> Node:
-        if x.op == "pack":
-            return b.pack([frozen(dword) for dword in x.operands])
-        return b.constant(0, x.width) if x.op == "undef" else x
-
-    return [frozen(x) for x in b.scalars(instruction.operands[0])]
+    """The operand is one of `Lowering.exposed`, so it already has one value."""
+    return b.scalars(instruction.operands[0])
 
 
 def real_rule(operation: Callable[..., Node], *, packs: tuple[str, ...] = ()) -> Rule:

@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from wavesmith.analysis.counters import counter_bits
+from wavesmith.analysis.poison import exposed_values
 from wavesmith.errors import CompileError
-from wavesmith.ir import module
+from wavesmith.ir import flags, module
 from wavesmith.ir.lowered import Block, Node, Procedure
 from wavesmith.ir.types import I32, I64
 from wavesmith.ir.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
@@ -31,6 +32,7 @@ class Lowering(Builder, ABC):
         self.procedure, self._sources = lay_out_regions(function)
         Builder.__init__(self, self.procedure.blocks[0], function.location)
         self.values: dict[Value, list[Node]] = {}
+        self.exposed = exposed_values(function)
         self.series = StrengthReducer()
         self.addresses = AddressBook(self, self.values)
         self.inductions = Inductions(self, self.series, self.scalar, self.addresses.looks_uniform)
@@ -59,7 +61,7 @@ class Lowering(Builder, ABC):
         return CompileError(f"{what} is not supported", self.location)
 
     def run(self) -> Procedure:
-        values, progressions = self.values, self.inductions.progressions
+        values, progressions, exposed = self.values, self.inductions.progressions, self.exposed
         values.update(zip(self.function.arguments, self.lower_arguments(), strict=True))
         for source, block in zip(self._sources, self.procedure.blocks, strict=True):
             self.block = block
@@ -67,12 +69,19 @@ class Lowering(Builder, ABC):
                 self._lower_phis(source)
             for instruction in source.body:
                 self.location = instruction.location
+                if exposed:
+                    self._take_care_of_poison(instruction)
                 values[instruction] = nodes = self.lower_instruction(instruction)
                 if block.loop is not None and len(nodes) == 1 and progressions:
                     values[instruction] = [self.inductions.follow(instruction, nodes[0])]
             self._lower_terminator(source)
         del self.addresses, self.inductions  # They refer back, which would leave all this to the collector.
         return self.procedure
+
+    def _take_care_of_poison(self, instruction: Instruction) -> None:
+        self.zeroes_undefined = instruction in self.exposed
+        if self.zeroes_undefined:  # With nnan, two users of a minimum may each make something else of a NaN.
+            instruction.flags &= ~flags.NNAN
 
     def scalars(self, value: Value) -> list[Node]:
         nodes = self.values.get(value)
@@ -137,7 +146,7 @@ class Lowering(Builder, ABC):
 
     def _lower_terminator(self, source: module.Block) -> None:
         block, terminator = self.block, source.terminator
-        self.location = terminator.location
+        self.location, self.zeroes_undefined = terminator.location, False
         if not block.successors:
             block.terminator.operands = self.lower_return(terminator.operands[0] if terminator.operands else None)
             return
@@ -155,6 +164,7 @@ class Lowering(Builder, ABC):
             for phi in self._sources[successor.index].phis:
                 if phi not in self._phi_operands:
                     self._phi_operands[phi] = dict(zip(phi.blocks, phi.operands, strict=True))
+                self.zeroes_undefined = phi in self.exposed
                 registers += packing.to_registers(self, phi.type, self.scalars(self._phi_operands[phi][source]))
             if successor.index > block.index:
                 self._incoming.setdefault(successor, []).append(registers)

@@ -237,7 +237,8 @@ def _lower_load(b: Lowering, instruction: Instruction) -> list[Node]:
     scalars = load(b, _find_place(b, instruction), instruction.type)
     if instruction.ordering:
         _mark_atomic(b, instruction, instruction.type, first_node)
-    lowest, end = instruction.range or (0, 0)
+    # Without !noundef the load may be out of its range. It is then poison, but known bits must hold of poison too.
+    lowest, end = instruction.range if instruction.range and instruction.flags & flags.NO_UNDEF else (0, 0)
     if lowest < end and instruction.type.kind == "int" and instruction.type.bits % 8 == 0 and scalars[0].op == "load":
         scalars[0].possible &= up_to(end - 1)
     return scalars
