@@ -7,6 +7,7 @@ import pytest
 import wavesmith
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
+from wavesmith.transform import inline
 
 P = "ptr addrspace(1) %p"
 
@@ -74,6 +75,44 @@ def test_ir_past_a_limit(name):
     source, message = IR[name]
     with pytest.raises(wavesmith.CompileError, match=message):
         wavesmith.compile(source, mcpu="gfx1100")
+
+
+def doubling_calls(depth, attributes, leaf="mul i32 %x, %x", kernels=1):
+    """Each function calls the one before it twice."""
+    type = leaf.split(" ", 1)[1].partition(" %")[0]
+    text = f"define internal {type} @f0({type} %x) {attributes} {{\n%y = {leaf}\nret {type} %y\n}}\n"
+    for n in range(depth):
+        calls = f"%y = call {type} @f{n}({type} %x)\n%z = call {type} @f{n}({type} %y)"
+        text += f"define internal {type} @f{n + 1}({type} %x) {attributes} {{\n{calls}\nret {type} %z\n}}\n"
+    body = f"%x = load {type}, {P}\n%y = call {type} @f{depth}({type} %x)\nstore {type} %y, {P}"
+    return text + "".join(kernel(body).replace("@k(", f"@k{n}(") for n in range(kernels))
+
+
+@pytest.mark.parametrize(
+    ("source", "mcpu"),
+    [
+        (doubling_calls(60, "alwaysinline"), "gfx1100"),
+        (doubling_calls(60, ""), "cypress"),
+        (doubling_calls(8, "alwaysinline", "sdiv <16 x i64> %x, %x"), "gfx942"),
+        (doubling_calls(14, "alwaysinline", kernels=100), "gfx942"),
+    ],
+    ids=["alwaysinline", "no calls", "a costly leaf", "many kernels"],
+)
+def test_exponential_inlining_is_refused_before_anything_is_copied(source, mcpu, monkeypatch):
+    monkeypatch.setattr(inline, "copy_instruction", None)
+    with pytest.raises(wavesmith.CompileError, match=r"'f\d+' must be inlined") as caught:
+        wavesmith.compile(source, mcpu=mcpu)
+    assert " call " in source.split("\n")[caught.value.location.line - 1]
+
+
+@pytest.mark.parametrize("attributes", ["", "noinline optnone"])
+def test_doubling_calls_stay_calls_where_they_may(attributes):
+    assert len(bytes(wavesmith.compile(doubling_calls(24, attributes), mcpu="gfx1100"))) < 100_000
+
+
+def test_doubling_calls_that_nothing_uses_are_dropped():
+    source = doubling_calls(60, "alwaysinline", kernels=0) + kernel()
+    assert list(wavesmith.compile(source, mcpu="gfx1100").kernels) == ["k"]
 
 
 def test_a_large_struct_may_be_built_a_field_at_a_time():

@@ -89,14 +89,14 @@ def test_which_calls_stay(definition, respect_noinline, stays):
 def test_growth_stops_at_the_budget(monkeypatch):
     monkeypatch.setattr(inline, "MAX_FUNCTION_SIZE", 200)
     text = "define internal i32 @f0(i32 %x) { %y = add i32 %x, 3  ret i32 %y }"
-    for n in range(16):
+    for n in range(12):
         text += f"""
         define internal i32 @f{n + 1}(i32 %x) {{
           %y = call i32 @f{n}(i32 %x)
           %z = call i32 @f{n}(i32 %y)
           ret i32 %z
         }}"""
-    text += " define void @main(ptr %p, i32 %n) { %r = call i32 @f16(i32 %n)  store i32 %r, ptr %p  ret void }"
+    text += " define void @main(ptr %p, i32 %n) { %r = call i32 @f12(i32 %n)  store i32 %r, ptr %p  ret void }"
     module = transformed(text, inline_calls)
     assert callees(module)
     assert all(sum(len(block.instructions()) for block in function.blocks) < 400 for function in module.functions)

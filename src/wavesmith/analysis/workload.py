@@ -45,6 +45,24 @@ def check_workload(functions: list[Function]) -> None:
                     workload.add_instruction(instruction)
 
 
+def count_operations(function: Function) -> int:
+    """Roughly how many operations the function lowers to, with one for each call of another function."""
+    total = 0
+    for block in function.blocks:
+        for instruction in block.instructions():
+            is_plain_call = instruction.op == "call" and not instruction.operands[-1].name.startswith("llvm.")
+            is_costly = instruction.op in _OPERATIONS_PER_DWORD and not is_plain_call
+            if is_costly or any(value.type.is_bulky for value in (instruction, *instruction.operands)):
+                total += max(_operations(instruction, _widest(instruction)), 1)
+            else:
+                total += 1
+    return total
+
+
+def _widest(instruction: Instruction) -> Type:
+    return max([instruction.type, *[operand.type for operand in instruction.operands]], key=_dwords)
+
+
 class _Workload:
     def __init__(self) -> None:
         self.operations = 0
@@ -57,7 +75,7 @@ class _Workload:
         type = instruction.type
         if type.kind == "vector" and type.element.bits == 1 and type.count > limits.MAX_MASKS:
             raise CompileError(f"a vector of more than {limits.MAX_MASKS} i1 is not supported", instruction.location)
-        widest = max([instruction.type, *[operand.type for operand in instruction.operands]], key=_dwords)
+        widest = _widest(instruction)
         self.add(_dwords(widest), _operations(instruction, widest), instruction.location)
 
     def add_call(self, call: Call) -> None:
@@ -82,6 +100,6 @@ def _operations(instruction: Instruction, widest: Type) -> int:
     op, last = instruction.op, instruction.operands[-1:]
     if op in ("insertvalue", "extractvalue") or (op in ("insertelement", "extractelement") and last[0].op == "const"):
         return _dwords(widest) // _DWORDS_PER_REGROUPING
-    is_product = op == "mul" or (op == "call" and "mul" in last[0].name)
+    is_product = op == "mul" or (op == "call" and "mul" in last[0].name and len(instruction.operands) > 1)
     width = _dwords(instruction.operands[0].type.element) if is_product or op in _DIVISIONS else 1
     return _dwords(widest) * _OPERATIONS_PER_DWORD.get(op, 1) * width

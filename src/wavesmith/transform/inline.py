@@ -2,6 +2,7 @@
 
 Which calls to inline is decided from the leaves up, on sizes alone. The copying then goes from the top down, and only
 in functions that survive, so the work is proportional to the output however deep the calls are nested.
+A few lines of calls can ask for exponentially many copies, which the sizes show before any is made.
 """
 
 from __future__ import annotations
@@ -10,7 +11,9 @@ from collections import Counter
 from typing import Final
 
 from wavesmith.analysis.references import SYMBOLIC_OPS
-from wavesmith.ir import types
+from wavesmith.analysis.workload import count_operations
+from wavesmith.errors import CompileError
+from wavesmith.ir import limits, types
 from wavesmith.ir.copying import copy_instruction
 from wavesmith.ir.module import Block, Function, Global, GlobalVariable, Module
 from wavesmith.ir.types import Type
@@ -29,7 +32,7 @@ from wavesmith.ir.values import (
 from wavesmith.location import Location
 from wavesmith.transform.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
 
-# In instructions. A few lines of calls can ask for exponentially many, so calls past these sizes stay calls.
+# In instructions. Calls past these sizes stay calls.
 MAX_FUNCTION_SIZE: Final = 250_000
 MAX_MODULE_GROWTH: Final = 1_000_000
 _LARGE_FUNCTION: Final = 500
@@ -41,20 +44,25 @@ _ON_DEMAND_LINKAGES: Final = (*_LOCAL_LINKAGES, "linkonce", "linkonce_odr", "ava
 
 def inline_calls(module: Module, respect_noinline: bool = False) -> None:
     """Inline each direct call of a defined function that is not recursive, variadic or replaceable at link time."""
-    inliner = _Inliner(module, respect_noinline)
+    used = _find_used(module, _Inliner(module, respect_noinline))
+    module.functions = [function for function in module.functions if function in used]
+    module.variables = [variable for variable in module.variables if variable in used]
+
+
+def _find_used(module: Module, inliner: _Inliner | None = None) -> set[Value]:
+    """What the exported symbols lead to. With an inliner, each function is expanded as it is reached."""
     work: list[Value] = [symbol for symbol in (*module.functions, *module.variables) if _is_exported(symbol)]
     work.reverse()
     used = set(work)
     while work:
         value = work.pop()
-        if isinstance(value, Function):
+        if inliner is not None and isinstance(value, Function):
             inliner.expand(value)
         for mention in _mentions(value):
             if mention not in used:
                 used.add(mention)
                 work.append(mention)
-    module.functions = [function for function in module.functions if function in used]
-    module.variables = [variable for variable in module.variables if variable in used]
+    return used
 
 
 def _is_exported(symbol: Global) -> bool:
@@ -80,17 +88,17 @@ def _mentions(value: Value) -> list[Value]:
 
 
 def _is_better_called(call: Call, callee: Function, sites: int, size: int) -> bool:
-    """An optimiser that left several calls of a large function knew better. clang -O0 marks everything noinline."""
-    if "optnone" in callee.attributes or "alwaysinline" in callee.attributes:
-        return False
-    return "noinline" in callee.attributes or "noinline" in call.attributes or (sites > 1 and size > _LARGE_FUNCTION)
+    """Whether a call should stay. An optimiser that left several calls of a large function knew better."""
+    is_marked = "noinline" in callee.attributes or "noinline" in call.attributes
+    is_unoptimised = "optnone" in callee.attributes  # clang -O0 marks everything noinline.
+    return (is_marked and not is_unoptimised) or (sites > 1 and size > _LARGE_FUNCTION)
 
 
 class _Inliner:
     def __init__(self, module: Module, respect_noinline: bool) -> None:
         self.module = module
         self.chosen: dict[Instruction, Function] = {}  # The calls to inline, with their callees.
-        self.sizes: dict[Function, int] = {}  # Of each function that may be inlined, with its chosen calls inlined.
+        self.sizes: dict[Function, int] = {}  # Of each function, with its chosen calls inlined.
         self.allowance = MAX_MODULE_GROWTH
         self.calls = {function: _direct_calls(function) for function in module.functions if function.blocks}
         self.copiers: dict[Type, Function] = {}
@@ -104,18 +112,61 @@ class _Inliner:
             self.calls[function] = _direct_calls(function)
         callees = {function: list(dict.fromkeys(calls.values())) for function, calls in self.calls.items()}
         sites = Counter(callee for calls in self.calls.values() for callee in calls.values())
-        for component in _strong_components(callees):
-            for function in component:
-                size = sum(len(block.phis) + len(block.body) + 1 for block in function.blocks)
-                for call, callee in self.calls[function].items():
-                    is_refused = respect_noinline and _is_better_called(
-                        call, callee, sites[callee], self.sizes.get(callee, 0)
-                    )
-                    if not is_refused and callee in self.sizes and size + self.sizes[callee] <= MAX_FUNCTION_SIZE:
-                        self.chosen[call] = callee
-                        size += self.sizes[callee]
-                if len(component) == 1 and function not in callees[function] and _can_inline(function):
-                    self.sizes[function] = size
+        components = _strong_components(callees)
+        order = [function for component in components for function in component]
+        alone = (component[0] for component in components if len(component) == 1)
+        inlinable = {function for function in alone if function not in callees[function] and _can_inline(function)}
+        forced = self._find_forced(order, inlinable & set(sites), respect_noinline)
+        for function in order:
+            size = sum(len(block.phis) + len(block.body) + 1 for block in function.blocks)
+            for call, callee in self.calls[function].items():
+                if callee not in inlinable or size + self.sizes[callee] > MAX_FUNCTION_SIZE:
+                    continue
+                if callee in forced or not _is_better_called(call, callee, sites[callee], self.sizes[callee]):
+                    self.chosen[call] = callee
+                    size += self.sizes[callee]
+            self.sizes[function] = size
+
+    def _find_forced(self, order: list[Function], called: set[Function], respect_noinline: bool) -> set[Function]:
+        """The functions to inline however large they are. It refuses a program that they would blow up.
+
+        Unoptimised functions are among them only if the program can bear that, since they may as well be called.
+        """
+        required = {function for function in called if not respect_noinline or "alwaysinline" in function.attributes}
+        wanted = required | {function for function in called if "optnone" in function.attributes}
+        if not wanted:
+            return wanted
+        used = _find_used(self.module)
+        operations = {function: count_operations(function) for function in order if function in used}
+        if self._find_excess(operations, wanted) is None:
+            return wanted
+        call = self._find_excess(operations, required)
+        if call is not None:
+            callee = call.operands[-1]
+            reason = "it is alwaysinline" if respect_noinline else "this target makes no calls"
+            problem = f"'{callee.name}' must be inlined, since {reason}, but that makes the program too large: "
+            problem += f"inlining may add {limits.MAX_INLINED_OPERATIONS} operations to a function, "
+            raise CompileError(f"{problem}and {limits.MAX_MODULE_INLINED_OPERATIONS} to a module", call.location)
+        return required
+
+    def _find_excess(self, operations: dict[Function, int], inlined: set[Function]) -> Call | None:
+        """The first call that would pass a limit if those functions were inlined. `operations` has callees first."""
+        source_size = sum(operations.values())  # So much is paid for by the length of the source.
+        growth: dict[Function, int] = {}
+        module_growth = 0
+        for function in operations:
+            growth[function] = 0
+            survives = function not in inlined or _is_exported(function)
+            for call, callee in self.calls[function].items():
+                if callee in inlined:
+                    added = operations[callee] + growth[callee]
+                    growth[function] += added
+                    module_growth += added if survives else 0
+                    if growth[function] > source_size + limits.MAX_INLINED_OPERATIONS:
+                        return call
+                    if module_growth > source_size + limits.MAX_MODULE_INLINED_OPERATIONS:
+                        return call
+        return None
 
     def expand(self, function: Function) -> None:
         pending: dict[Instruction, Function] = {}
