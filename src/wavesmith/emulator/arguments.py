@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final, Protocol
@@ -13,6 +12,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 from wavesmith.codeobject.kernel import Argument, Kernel
+from wavesmith.emulator.argument_types import check_buffer, value_bytes
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.textures.image import Image
 from wavesmith.emulator.textures.sampler import Sampler
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
     from wavesmith.emulator.textures.resources import Resources
 
 _PROMISED_ALIGNMENT: Final = 16
-_FLOAT_TYPE: Final = re.compile(r"half|float|double|_Float16|f(16|32|64)")
-_BFLOAT_TYPE: Final = re.compile(r"bfloat|__bf16|bf16")
-_INTEGER_TYPE: Final = re.compile(r"(u|unsigned )?(char|short|int|long)|bool|[iu]\d+|(size|u?int\d+)_t")
-_VECTOR_TYPE: Final = re.compile(r"(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)")
 
 
 @dataclass(frozen=True)
@@ -76,6 +72,7 @@ class Arguments:
             if resources and (is_descriptor or argument.kind in ("image", "sampler")):
                 self.values[index] = resources.pointer(argument, value, self._names[index])
             elif argument.kind == "global_buffer" and isinstance(value, np.ndarray) and not value.dtype.hasobject:
+                check_buffer(argument, value, what)
                 arrays[index] = np.asarray(value)
             elif argument.kind == "global_buffer" and value is None:
                 self.values[index] = bytes(argument.size)
@@ -84,7 +81,7 @@ class Arguments:
             elif argument.kind == "dynamic_shared_pointer":
                 self.values[index] = self._allocate_lds(argument, value, what)
             elif argument.kind == "by_value":
-                self.values[index] = _by_value(argument, value, what)
+                self.values[index] = value_bytes(argument, value, what)
             else:
                 raise Error(f"{what} is of the kind '{argument.kind}', which cannot be passed")
         self._place(self._contiguous(arrays), memory)
@@ -162,42 +159,3 @@ def _name(index: int, argument: Argument) -> str:
 
 def _kind_of(value: Any) -> str:
     return f"an array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
-
-
-def _by_value(argument: Argument, value: Any, what: str) -> bytes:
-    type_name = argument.value_type or argument.type_name or ""
-    if isinstance(value, np.generic | np.ndarray) and not value.dtype.hasobject:
-        kind = value.dtype.kind
-        is_float, is_integer = _FLOAT_TYPE.fullmatch(type_name), _INTEGER_TYPE.fullmatch(type_name)
-        if (is_float and kind in "iub") or (is_integer and kind == "f"):
-            raise Error(f"{what} is of type {type_name}, but got a NumPy {value.dtype}")
-        data = value.tobytes()
-    elif isinstance(value, bytes | bytearray | memoryview):
-        data = bytes(value)
-    elif isinstance(value, int | float):
-        data = _convert(value, type_name, argument.size, what)
-    else:
-        raise Error(f"{what} is passed by value and needs a number, a NumPy scalar or bytes, not {_kind_of(value)}")
-    if len(data) != argument.size:
-        raise Error(f"{what} has {argument.size} bytes, but got {len(data)}")
-    return data
-
-
-def _convert(number: float, type_name: str, size: int, what: str) -> bytes:
-    """Where the code object does not name the argument's type, the Python type decides."""
-    is_integer = _INTEGER_TYPE.fullmatch(type_name)
-    if _VECTOR_TYPE.fullmatch(type_name) or (size not in (1, 2, 4, 8) and not is_integer):
-        raise Error(f"{what} has {size} bytes and is not a single number; pass an array or bytes")
-    if _BFLOAT_TYPE.fullmatch(type_name):
-        from ml_dtypes import bfloat16
-
-        return np.array(number, bfloat16).tobytes()
-    if size > 1 and (_FLOAT_TYPE.fullmatch(type_name) or (isinstance(number, float) and not is_integer)):
-        try:
-            with np.errstate(over="raise"):
-                return np.array(float(number)).astype(f"f{size}").tobytes()
-        except (FloatingPointError, OverflowError):
-            raise Error(f"{what} is a float of {size} bytes, which cannot hold {number}") from None
-    if not -(1 << (8 * size - 1)) <= number < 1 << (8 * size) or number != int(number):
-        raise Error(f"{what} is an integer of {size} bytes, which cannot hold {number}")
-    return (int(number) % (1 << (8 * size))).to_bytes(size, "little")

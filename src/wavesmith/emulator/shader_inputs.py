@@ -10,6 +10,7 @@ from typing import Any, Final
 import numpy as np
 
 from wavesmith.codeobject.relocate import as_signed
+from wavesmith.emulator.argument_types import little_endian_bytes
 from wavesmith.emulator.arguments import whole_number
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.dispatch import Dispatch
@@ -87,7 +88,7 @@ def lane_dwords(values: Array, what: str) -> Array:
 def number_bytes(value: Any, what: str) -> bytes:
     """Python's numbers have 32 bits."""
     if isinstance(value, np.generic | np.ndarray | bytes) and not np.asarray(value).dtype.hasobject:
-        data = value if isinstance(value, bytes) else value.tobytes()
+        data = value if isinstance(value, bytes) else little_endian_bytes(value)
         return data + bytes(-len(data) % 4)
     if isinstance(value, float):
         with np.errstate(over="ignore"):

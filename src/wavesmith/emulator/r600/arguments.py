@@ -32,6 +32,7 @@ class PlacedArguments:
         bound: dict[type, dict[int, Any]] = {Image: {}, Sampler: {}}
         for index, (argument, value) in enumerate(zip(declared, given, strict=False)):
             if type(value) in bound:  # The kernel gets its number.
+                _check_binding(index, argument, value)
                 values[index] = len(bound[type(value)])
                 bound[type(value)][values[index]] = value
                 declared[index] = replace(argument, kind="by_value", type_name=None, value_type="i32")
@@ -57,6 +58,15 @@ class PlacedArguments:
             value = self._arguments.values[index][: argument.size]
             buffer[argument.offset : argument.offset + len(value)] = value
         return np.frombuffer(buffer, np.uint8)
+
+
+def _check_binding(index: int, argument: Argument, value: Image | Sampler) -> None:
+    """IR that does not come from OpenCL takes the number in an i32 or a pointer, and names no type."""
+    kind = "image" if isinstance(value, Image) else "sampler"
+    is_untyped = argument.kind in ("by_value", "global_buffer") and not argument.type_name
+    if argument.kind != kind and not (is_untyped and argument.value_type in (None, "i32")):
+        wanted = argument.type_name or argument.value_type or argument.kind
+        raise Error(f"argument {index} is of type {wanted}, and cannot be passed a wavesmith.{type(value).__name__}")
 
 
 def _lay_out(given: Sequence[Any]) -> list[Argument]:
