@@ -1,4 +1,6 @@
 import inspect
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -16,3 +18,11 @@ def monkeypatch(monkeypatch):
 
     monkeypatch.setattr = set_or_skip
     return monkeypatch
+
+
+@pytest.fixture
+def samples(tmp_path, monkeypatch):
+    """Work in a new folder that holds saxpy.ll, reduce.ll and lookup.s."""
+    for source in ("examples/saxpy.ll", "examples/reduce.ll", "tests/codeobject/samples/lookup.s"):
+        shutil.copy(Path(__file__).parents[1] / source, tmp_path)
+    monkeypatch.chdir(tmp_path)

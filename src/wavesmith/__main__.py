@@ -2,6 +2,10 @@
 
 import atexit
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wavesmith.stop_signals import stopping_tidily
 
 
 def _spare_the_collector() -> None:
@@ -11,18 +15,31 @@ def _spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
-def run() -> None:
-    _spare_the_collector()
-    from wavesmith.cli import main
+@contextmanager
+def _as_own_process() -> Iterator[None]:
+    with stopping_tidily():
+        _spare_the_collector()
+        from wavesmith.cli.streams import drop_unwritten_output, stand_in_for_closed_streams
 
-    main(prog_name="wavesmith")
+        stand_in_for_closed_streams()
+        try:
+            yield
+        finally:
+            drop_unwritten_output()
+
+
+def run() -> None:
+    with _as_own_process():
+        from wavesmith.cli import main
+
+        main(prog_name="wavesmith")
 
 
 def run_llc() -> int:
-    _spare_the_collector()
-    from wavesmith.cli.llc import main
+    with _as_own_process():
+        from wavesmith.cli.llc import main
 
-    return main()
+        return main()
 
 
 if __name__ == "__main__":

@@ -6,10 +6,12 @@ import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Final, SupportsIndex
 
+from wavesmith.codeobject import elf
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import CompileError, Error
 from wavesmith.families import is_for_r600
@@ -18,12 +20,13 @@ from wavesmith.gcn.pipeline import PASSES, compile_unit, prepare_units
 from wavesmith.gcn.shares import Outcomes, adopt_outcomes, compile_share
 from wavesmith.gcn.target import choose_target, choose_version
 from wavesmith.gcn.unit import Program, Unit
-from wavesmith.input_files import read_file
+from wavesmith.input_files import read_file, refuse_wide_text
 from wavesmith.ir.module import Module
 from wavesmith.ir.parser.toplevel import BITCODE_MAGIC, open_module, parse
 from wavesmith.ir.verifier import verify as verify_function
+from wavesmith.location import Location
 from wavesmith.options import SOURCE_SUFFIXES, Options, TargetChoices
-from wavesmith.sources import split_lines
+from wavesmith.sources import Sources, split_lines
 
 Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 NamedText = tuple[str, str | bytes]  # The name is for messages.
@@ -47,34 +50,55 @@ def compile(
     link: Sequence[Source] = (),
     clang_args: Sequence[str] = (),
     jobs: int = 1,
+    sources: Sources | None = None,
 ) -> CodeObject:
-    """Compile LLVM IR, given as text, as a file's content or as a path. docs/api.md describes the options."""
+    """Compile LLVM IR, given as text, as a file's content or as a path. docs/api.md describes the options.
+
+    `sources` is not public. The commands learn from it which files were read.
+    """
     passes = (print_after,) if isinstance(print_after, str) else tuple(print_after)
     options = Options(opt_level, max_vgprs, max_sgprs, verify, passes, lds_spills)
     choices = TargetChoices(mcpu, wave_size, cu_mode, code_object_version)
-    return compile_texts(read_sources(source, link, choices, opt_level, clang_args), choices, options, jobs)
+    texts = read_sources(source, link, choices, opt_level, clang_args, sources or Sources())
+    return compile_texts(texts, choices, options, jobs)
 
 
 def read_sources(
-    source: Source, link: Sequence[Source], choices: TargetChoices, opt_level: int, clang_args: Sequence[str]
+    source: Source,
+    link: Sequence[Source],
+    choices: TargetChoices,
+    opt_level: int,
+    clang_args: Sequence[str],
+    sources: Sources,
 ) -> list[NamedText]:
-    """The IR of each input."""
+    """The IR of each input. `sources` records it, and the files that it was made from."""
     for name, listed in (("link", link), ("clang_args", clang_args)):
         if isinstance(listed, str | bytes | os.PathLike):
             raise Error(f"{name} must be a list")
     texts = []
     for position, each in enumerate((source, *link)):
         name, text = _named(each, f"<link {position}>" if position else "<input>")
-        if name.endswith(SOURCE_SUFFIXES):
+        if isinstance(each, os.PathLike):
+            (sources.add_file if position else sources.add_main_file)(each)
+        if isinstance(text, bytes):
+            _refuse_other_kinds(text, name)
+        if name.lower().endswith(SOURCE_SUFFIXES):
             from wavesmith.integrations.clang import source_to_ir
 
-            name, text = f"{name}.ll", source_to_ir(name, choices, opt_level, clang_args)
+            name, text = f"{name}.ll", source_to_ir(name, choices, opt_level, clang_args, sources)
         elif isinstance(text, bytes) and text.startswith(BITCODE_MAGIC):
             from wavesmith.integrations.bitcode import bitcode_to_text
 
             text = bitcode_to_text(text, name)
         texts.append((name, text))
+        sources.add_text(name, text)
     return texts
+
+
+def _refuse_other_kinds(data: bytes, name: str) -> None:
+    refuse_wide_text(data, name)
+    if data.startswith(elf.MAGIC):
+        raise CompileError("this is machine code in an ELF file, not IR or a source", Location(name, 1))
 
 
 def _named(source: Source, stand_in: str) -> NamedText:
@@ -131,14 +155,16 @@ def _compile_here(texts: list[NamedText], choices: TargetChoices, options: Optio
 
 
 def _compile_in_processes(texts: list[NamedText], choices: TargetChoices, options: Options, shares: int) -> CodeObject:
-    from concurrent.futures import ProcessPoolExecutor
+    from wavesmith.workers import Workers
 
-    with ProcessPoolExecutor(shares - 1) as pool:
-        others = [pool.submit(_compile_share, texts, choices, options, share, shares) for share in range(1, shares)]
+    work = partial(_compile_share, texts, choices, options, shares=shares)
+    with Workers(work, range(1, shares), shares - 1) as workers:
         program, units = _prepare(texts, choices, options)
         outcomes = compile_share(units, 0, shares)
-        for other in others:
-            outcomes |= other.result()
+        for _, result in workers.results():
+            if isinstance(result, Exception):
+                raise result
+            outcomes |= result
     adopt_outcomes(units, outcomes)
     return CodeObject(assemble_object(program, units))
 

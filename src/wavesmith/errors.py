@@ -5,12 +5,17 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.location import Location
+from wavesmith.terminal import printable, printable_lines
 
 _MOST_NOTES: Final = 16
 
 
 class Error(Exception):
     """Something is wrong with an input: a source, a code object, an option or a launch."""
+
+    def __str__(self) -> str:
+        """Names from the input are in it, and a traceback takes it to a terminal."""
+        return printable(super().__str__())
 
 
 class CompileError(Error):
@@ -22,9 +27,11 @@ class CompileError(Error):
         self.location = location
         # The text at `location`, or at its place in the IR if it has one. It is set by whoever holds that text.
         self.source_line: str | None = None
+        self.details = ""  # Further lines, from a front end that has quoted the source itself.
 
     def __str__(self) -> str:
-        return with_inlining_notes(f"{self.location}: error: {self.message}", self.location)
+        text = with_inlining_notes(f"{self.location}: error: {self.message}", self.location)
+        return f"{text}\n{printable_lines(self.details)}" if self.details else text
 
 
 class CompileWarning(UserWarning):
@@ -61,4 +68,4 @@ def inlining_notes(location: Location | None) -> list[tuple[Location, str]]:
 
 
 def with_inlining_notes(message: str, location: Location | None) -> str:
-    return "\n".join([message, *(note for _, note in inlining_notes(location))])
+    return "\n".join(map(printable, [message, *(note for _, note in inlining_notes(location))]))

@@ -1,5 +1,6 @@
 """The page of `wavesmith explain --html`, used in headless Chromium."""
 
+import hashlib
 import html
 import json
 import os
@@ -59,7 +60,8 @@ addEventListener("load", async () => {
 def text(tmp_path):
     source = tmp_path / "<b>é.cl"
     source.write_text("".join(f"line_{n}; // {HOSTILE}\n" for n in range(1, 14)))
-    return with_debug_info(KERNELS, source)
+    checksum = f'checksumkind: CSK_MD5, checksum: "{hashlib.md5(source.read_bytes()).hexdigest()}"'
+    return with_debug_info(KERNELS, source).replace('directory: ""', f'directory: "", {checksum}')
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import contextlib
 import os
-import shutil
 import stat
 import subprocess
 import sys
@@ -8,36 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import wavesmith
-from wavesmith.cli import main
+from commands import cli, process
 from wavesmith.cli.messages import describe
 from wavesmith.isa.processors import ALL_PROCESSORS
 from wavesmith.isa.r600.processors import CHIPS
 from wavesmith.location import Location
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.usefixtures("samples")
+
 LOOKUP_LAUNCH = "--global-size 8 --local-size 8"
 SAXPY_LAUNCH = "saxpy.ll --mcpu gfx942 --kernel saxpy --global-size 256 --local-size 256"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    for source in ("examples/saxpy.ll", "examples/reduce.ll", "tests/codeobject/samples/lookup.s"):
-        shutil.copy(ROOT / source, tmp_path)
-    monkeypatch.chdir(tmp_path)
-
-
-def cli(command, status=0, stdin=None):
-    result = CliRunner().invoke(main, command, input=stdin, catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
-    assert "internal error" not in result.stderr
-    return result
-
-
-def process(command, **options):
-    return subprocess.run([sys.executable, "-m", "wavesmith", *command.split()], stderr=subprocess.PIPE, **options)
 
 
 def test_compile_writes_what_the_library_makes():

@@ -11,6 +11,7 @@ from wavesmith.codeobject.objectfile import ObjectFile
 from wavesmith.errors import Error
 from wavesmith.isa.printer import format_instruction
 from wavesmith.location import Location
+from wavesmith.terminal import printable
 
 
 def check_file(file: ObjectFile, data: bytes | None = None) -> dict[str, Any]:
@@ -78,9 +79,4 @@ def format_report(report: dict[str, Any], name: str) -> str:
         f"{count} {noun}{'s' * (count != 1)}" for count, noun in (*counts, (report["functions"], "function"))
     )
     lines.append(f"{name}: {found} in {checked} of {within}")
-    return "".join(f"{_printable(line)}\n" for line in lines)
-
-
-def _printable(text: str) -> str:
-    """Names come from the file, and must not drive the terminal."""
-    return "".join(char if char.isprintable() else "?" for char in text)
+    return "".join(f"{printable(line)}\n" for line in lines)

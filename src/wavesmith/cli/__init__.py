@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from importlib import import_module
+from io import StringIO
 from typing import Any, Final
 
 import click
 
 from wavesmith.cli.messages import describe
+from wavesmith.cli.streams import report
 
 _MODULES: Final = {
     "compile": "compile",
@@ -36,14 +38,23 @@ class _Commands(click.Group):
             offer_values(command)
         return command
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *arguments: Any, standalone_mode: bool = True, **options: Any) -> Any:
+        """Run a command and report its failure. click would print what the user typed as it is, or a traceback."""
+        options["standalone_mode"] = False
         try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
-            raise  # click ends these quietly.
-        except Exception as error:
-            click.echo(describe(error), err=True)
+            status = super().main(*arguments, **options)
+        except click.ClickException as error:
+            message = StringIO()
+            error.show(message)
+            report(message.getvalue().removesuffix("\n"))
+            sys.exit(error.exit_code)
+        except (click.Abort, BrokenPipeError):
             sys.exit(1)
+        except Exception as error:
+            report(describe(error))
+            sys.exit(1)
+        if standalone_mode:
+            sys.exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

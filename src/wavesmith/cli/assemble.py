@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import click
 
-from wavesmith.cli import files
+from wavesmith.cli import inputs, outputs
 from wavesmith.cli.messages import blaming
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import Error
+from wavesmith.sources import Sources
 
 
 @click.command("as")
@@ -19,11 +20,13 @@ from wavesmith.errors import Error
 @click.option("--wave-size", type=click.Choice([32, 64]), help="By default the kernels', or else the processor's.")
 def command(source: str, mcpu: str | None, output: str | None, emit: str, wave_size: int | None) -> None:
     """Assemble text in LLVM's syntax."""
-    output = output or files.default_output(source, emit)
-    files.check_output(source, output, emit)
-    name, text = files.display_name(source), files.read_input(source)
-    with blaming(name):
-        if files.is_code_object(text):
+    output = output or outputs.default_output(source, emit)
+    outputs.refuse_terminal(output, emit)
+    outputs.protect_inputs([output], [source])
+    name, sources = inputs.display_name(source), Sources()
+    with blaming(name, sources):
+        text = inputs.read_input(source, sources)
+        if inputs.is_code_object(text):
             raise Error("this is a code object, not assembly; `wavesmith dis` turns it into text")
-        result = files.render(CodeObject(assemble(text, name, mcpu, wave_size)), emit)
-    files.write_output(output, result)
+        result = outputs.render(CodeObject(assemble(text, name, mcpu, wave_size)), emit, output)
+    outputs.write_output(output, result)

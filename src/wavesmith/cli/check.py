@@ -9,12 +9,13 @@ import click
 
 from wavesmith.checker.r600 import check_object
 from wavesmith.checker.report import check_file, format_report
-from wavesmith.cli import files
+from wavesmith.cli import inputs, outputs
 from wavesmith.cli.messages import blaming
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.elf import is_32_bit
 from wavesmith.codeobject.r600.code import load_object
 from wavesmith.codeobject.reader import read_object
+from wavesmith.sources import Sources
 
 
 @click.command("check")
@@ -25,14 +26,16 @@ def command(source: str, as_json: bool) -> None:
 
     In an R600 object, find what breaks the rules of bundles, clauses and the stack.
     """
-    name = files.display_name(source)
-    data = files.read_input(source)
-    with blaming(name):
+    outputs.protect_inputs([inputs.STREAM], [source])
+    name, sources = inputs.display_name(source), Sources()
+    with blaming(name, sources):
+        data = inputs.read_input(source, sources)
         if is_32_bit(data):
             report = check_object(load_object(data).file)
-        elif files.is_assembly(source, data):
+        elif inputs.is_assembly(source, data):
             report = check_file(assemble(data, name))
         else:
             report = check_file(read_object(data), data)
-    click.echo(json.dumps(report, indent=2) + "\n" if as_json else format_report(report, name), nl=False)
+    text = json.dumps(report, indent=2) + "\n" if as_json else format_report(report, name)
+    outputs.write_output(inputs.STREAM, text.encode())
     sys.exit(1 if report["findings"] else 0)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Final
 import click
 
 import wavesmith
-from wavesmith.cli import files
-from wavesmith.cli.messages import blaming
-from wavesmith.cli.options import code_options, launch_options
+from wavesmith.cli import inputs, outputs
+from wavesmith.cli.messages import blaming, note_withheld
+from wavesmith.cli.options import code_options, launch_options, source_dirs_option
 from wavesmith.cli.progress import ProgressBar
+from wavesmith.sources import Sources
 
 if TYPE_CHECKING:
     from wavesmith import Report
@@ -37,6 +38,7 @@ def _parse_line(_context: click.Context, _parameter: click.Parameter, text: str 
 @click.option("--all", "complete", is_flag=True, help="Cut no list short.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @click.option("--html", metavar="OUT", help="Write the report as one page, instead of printing it.")
+@source_dirs_option
 @code_options
 @launch_options(required=False)
 def command(
@@ -46,6 +48,7 @@ def command(
     as_json: bool,
     html: str | None,
     texts: tuple[str, ...],
+    source_dirs: tuple[str, ...],
     **options: Any,
 ) -> None:
     """Say where a kernel's registers, spills and cycles go, by source line.
@@ -59,32 +62,38 @@ def command(
         raise click.UsageError("to run the kernel, give both --global-size and --local-size")
     if place[1] is not None and (as_json or html is not None):
         raise click.UsageError("--line is for the text; the JSON and the page have every line")
-    if html is not None:
-        files.check_output(source, html, "asm")
-    with blaming(files.display_name(source)):
-        data = files.read_input(source)
-        if files.is_code_object(data) or files.is_assembly(source, data):
+    sources = Sources(source_dirs)
+    values, arrays = _parse_values(texts) if is_run else ([], [])
+    destinations = [inputs.STREAM] if html is None else [html, *[inputs.STREAM] * (as_json and html != inputs.STREAM)]
+    outputs.protect_inputs(destinations, [source, *options["link"], *arrays])
+    with blaming(inputs.display_name(source), sources):
+        data = inputs.read_input(source, sources)
+        if inputs.is_code_object(data) or inputs.is_assembly(source, data):
             raise wavesmith.Error("explain watches a compilation, so it needs the source or the IR, not machine code")
-        is_file = source != files.STREAM and Path(source).is_file()  # Then it can be read again, by name.
-        report = wavesmith.explain(Path(source) if is_file else data, **options)
+        report = wavesmith.explain(inputs.path_or_content(source, data), sources=sources, **options)
         if is_run:
-            _run(
-                report,
-                texts,
-                launch | {"local_size": options["local_size"], "dynamic_lds": options["dynamic_lds"] or 0},
-            )
-        if html is not None:
-            files.write_output(html, report.html().encode())
-    if as_json:
-        files.write_output(files.STREAM, report.json().encode())
-    elif html is None:
-        files.write_output(files.STREAM, report.text(file=place[0], line=place[1], complete=complete).encode())
+            sizes = {"local_size": options["local_size"], "dynamic_lds": options["dynamic_lds"] or 0}
+            _run(report, values, launch | sizes)
+        results = [] if html is None else [(html, report.html())]
+        if as_json:
+            results.append((inputs.STREAM, report.json()))
+        elif html is None:
+            results.append((inputs.STREAM, report.text(file=place[0], line=place[1], complete=complete)))
+    outputs.protect_inputs(destinations, sources.read_files)  # Now with the headers, and the sources that are shown.
+    for destination, text in results:
+        outputs.write_output(destination, text.encode())
+    note_withheld(sources)
 
 
-def _run(report: Report, texts: tuple[str, ...], launch: dict[str, Any]) -> None:
-    from wavesmith.cli.values import fit_to_kernel, parse_values
+def _parse_values(texts: tuple[str, ...]) -> tuple[list[Any], list[Path]]:
+    from wavesmith.cli.values import parse_values  # Only a launch pays for NumPy.
+
+    return parse_values(texts)
+
+
+def _run(report: Report, values: list[Any], launch: dict[str, Any]) -> None:
+    from wavesmith.cli.values import fit_to_kernel
 
     kernel = report.chosen_kernel()
-    values = fit_to_kernel(parse_values(texts), report.code.kernels[kernel].arguments)
     with ProgressBar(kernel) as bar:
-        report.run(values, progress=bar.update, **launch)
+        report.run(fit_to_kernel(values, report.code.kernels[kernel].arguments), progress=bar.update, **launch)

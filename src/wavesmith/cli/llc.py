@@ -13,9 +13,11 @@ from typing import Final
 
 import click
 
-from wavesmith.cli import files
+from wavesmith.cli import inputs, outputs
 from wavesmith.cli.messages import describe
+from wavesmith.cli.streams import print_lines, report
 from wavesmith.options import Options, TargetChoices
+from wavesmith.sources import Sources
 
 _HELP: Final = """\
 usage: wavesmith-llc [FLAGS] [IN]
@@ -60,24 +62,24 @@ _LLC_DEFAULT_VERSION: Final = 6  # ld.lld links only objects of one version.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    source = files.STREAM
+    source, sources = inputs.STREAM, Sources()
     try:
         flags, source = _parse(sys.argv[1:] if arguments is None else arguments)
         if _is_on(flags, "help"):
-            print(_HELP)
+            print_lines(*_HELP.split("\n"))
         elif _is_on(flags, "version"):
             from importlib.metadata import version
 
-            print(f"wavesmith-llc, version {version('wavesmith')}")
+            print_lines(f"wavesmith-llc, version {version('wavesmith')}")
         else:
-            _compile(flags, source)
+            _compile(flags, source, sources)
     except click.UsageError as error:
-        print(f"wavesmith-llc: error: {error.message}", file=sys.stderr)
+        report(describe(error, "wavesmith-llc"))
         return 2
     except (KeyboardInterrupt, BrokenPipeError):
         return 1
     except Exception as error:
-        print(describe(error, files.display_name(source)), file=sys.stderr)
+        report(describe(error, inputs.display_name(source), sources))
         return 1
     return 0
 
@@ -90,7 +92,7 @@ def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], str]:
     for argument in rest:
         if argument == "--":
             sources += rest
-        elif argument == files.STREAM or not argument.startswith("-"):
+        elif argument == inputs.STREAM or not argument.startswith("-"):
             sources.append(argument)
         else:
             name, has_value, value = re.sub(r"^O(?=\d)", "O=", argument[1:].removeprefix("-")).partition("=")
@@ -106,7 +108,7 @@ def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], str]:
             flags[name] = f"{flags[name]},{value}" if name == "mattr" and name in flags else value
     if len(sources) > 1:
         raise click.UsageError(f"there is one input, not {len(sources)}")
-    return flags, sources[0] if sources else files.STREAM
+    return flags, sources[0] if sources else inputs.STREAM
 
 
 def _is_on(flags: dict[str, str], name: str) -> bool:
@@ -140,17 +142,19 @@ def _choices(flags: dict[str, str]) -> TargetChoices:
     )
 
 
-def _compile(flags: dict[str, str], source: str) -> None:
+def _compile(flags: dict[str, str], source: str, sources: Sources) -> None:
     from wavesmith.compiler import compile_texts, read_sources
 
     emit, choices = flags.get("filetype", "asm"), _choices(flags)
     options = Options(int(flags.get("O", 2)), verify=_is_on(flags, "verify-machineinstrs"))
-    output = None if emit == "null" else flags.get("o") or files.default_output(source, emit)
-    if output is not None:
-        files.check_output(source, output, emit)
-    content = files.read_input(source) if source == files.STREAM else Path(source)
-    code = compile_texts(read_sources(content, (), choices, options.opt_level, ()), choices, options)
+    destinations = [] if emit == "null" else [flags.get("o") or outputs.default_output(source, emit)]
+    for output in destinations:
+        outputs.refuse_terminal(output, emit)
+    outputs.protect_inputs(destinations, [source])
+    content = inputs.read_input(source, sources) if source == inputs.STREAM else Path(source)
+    code = compile_texts(read_sources(content, (), choices, options.opt_level, (), sources), choices, options)
     for warning in code.warnings:
-        print(describe(warning), file=sys.stderr)
-    if output is not None:
-        files.write_output(output, files.render(code, emit))
+        report(describe(warning, sources=sources))
+    outputs.protect_inputs(destinations, sources.read_files)
+    for output in destinations:
+        outputs.write_output(output, outputs.render(code, emit, output))

@@ -8,30 +8,43 @@ from contextlib import contextmanager
 from typing import Final
 from unicodedata import combining, east_asian_width
 
+import click
+
+from wavesmith.cli.streams import report
 from wavesmith.errors import CompileError, CompileWarning, Error, KernelFault, inlining_notes
 from wavesmith.location import Location
-from wavesmith.sources import Sources, printable
+from wavesmith.sources import Sources
+from wavesmith.terminal import printable
 
 _CONTEXT: Final = 200  # Characters shown on each side of the caret: a constant table can be one line of megabytes.
+_MOST_WITHHELD: Final = 3
 
 
-def describe(error: Exception, source: str | None = None) -> str:
-    """`source` names the input, for errors that carry no location of their own."""
-    if isinstance(error, CompileError):
+def describe(error: Exception, source: str | None = None, sources: Sources | None = None) -> str:
+    """The message for a failure or a warning, with the lines that it is about if `sources` may show them.
+
+    `source` names the input, for errors that carry no location of their own.
+    """
+    sources = sources or Sources()
+    if isinstance(error, CompileError) and not error.details:
         headline, in_ir = f"{error.location}: error: {error.message}", error.location.in_ir
         if in_ir is None:
-            return _with_source(headline, error.location, error.source_line)
-        note = _with_source(f"{in_ir}: note: in the IR here", in_ir, error.source_line)
-        return f"{_with_source(headline, error.location)}\n{note}"
+            return _with_source(headline, error.location, sources, error.source_line)
+        note = _with_source(f"{in_ir}: note: in the IR here", in_ir, sources, error.source_line)
+        return f"{_with_source(headline, error.location, sources)}\n{note}"
+    if isinstance(error, CompileError):
+        return str(error)
     if isinstance(error, CompileWarning):
-        return _with_source(f"{error.location}: warning: {error.message}", error.location)
-    prefix = source or "wavesmith"
+        return _with_source(f"{error.location}: warning: {error.message}", error.location, sources)
+    prefix = printable(source or "wavesmith")
     if isinstance(error, KernelFault) and error.location is not None:
-        return _with_source(f"{prefix}: error: {error.args[0]}", error.location)
+        return _with_source(f"{prefix}: error: {error.args[0]}", error.location, sources)
     if isinstance(error, Error):
         return f"{prefix}: error: {error}"
+    if isinstance(error, click.UsageError):
+        return printable(f"{prefix}: error: {error.message}")
     if isinstance(error, OSError):
-        return f"{error.filename or prefix}: error: {error.strerror or error}"
+        return printable(f"{error.filename or prefix}: error: {error.strerror or error}")
     if isinstance(error, MemoryError):
         return f"{prefix}: error: out of memory"
     import traceback  # Not at the top, where every command would wait for it.
@@ -43,26 +56,31 @@ def describe(error: Exception, source: str | None = None) -> str:
 
 
 @contextmanager
-def blaming(source: str) -> Iterator[None]:
+def blaming(source: str | None, sources: Sources) -> Iterator[None]:
     """End the command at an Error, with a message that names `source`."""
     try:
         yield
     except Error as error:
-        print(describe(error, source), file=sys.stderr)
+        report(describe(error, source, sources))
         sys.exit(1)
 
 
-def _with_source(message: str, location: Location, source_line: str | None = None) -> str:
-    """The message and its notes, each with its line if that can be read."""
-    sources = Sources()
+def note_withheld(sources: Sources) -> None:
+    """Say why a listing or a report lacks the text of a source file that exists."""
+    for name in sources.withheld[:_MOST_WITHHELD]:
+        report(f"wavesmith: note: {printable(name)} is not shown; if it is yours, name its folder with --source-dir")
+
+
+def _with_source(message: str, location: Location, sources: Sources, source_line: str | None = None) -> str:
+    """The message and its notes, each with its line if that can be shown."""
     parts = []
     for place, text in ((location, message), *inlining_notes(location)):
-        parts.append("\n".join(map(printable, text.split("\n"))))
+        parts.append(printable(text))
         if place is location and source_line is not None:
             parts.append(_point_at(source_line, place.column))
         elif line := sources.line(place):
-            before = line.encode()[: place.column - 1].decode(errors="ignore")  # A front end counts bytes.
-            parts.append(_point_at(line, len(before) + 1))
+            head = line.encode(errors="replace")[: place.column - 1]  # A front end counts bytes.
+            parts.append(_point_at(line, len(head.decode(errors="ignore")) + 1))
     return "\n".join(parts)
 
 

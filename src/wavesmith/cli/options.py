@@ -45,6 +45,15 @@ def input_options(command: Command) -> Command:
     return with_inputs
 
 
+source_dirs_option: Final = click.option(
+    "--source-dir",
+    "source_dirs",
+    metavar="FOLDER",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False),
+    help="Show lines from the source files under it too.",
+)
+
 # Keyword arguments of both `wavesmith.compile` and `wavesmith.explain`.
 code_options: Final = _together(
     click.option("--mcpu", metavar="CPU", help="The processor; by default the IR's target-cpu."),

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Final
+
+from wavesmith.terminal import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -16,7 +19,7 @@ class ProgressBar:
     """It appears on standard error if that is a terminal and the work takes a while, and vanishes at the end."""
 
     def __init__(self, title: str, unit: str = "work-groups") -> None:
-        self._title = title
+        self._title = printable(title)
         self._unit = unit
         self._start = monotonic()
         self._bar: Progress | None = None
@@ -26,7 +29,8 @@ class ProgressBar:
 
     def __exit__(self, *_exception: object) -> None:
         if self._bar is not None:
-            self._bar.stop()
+            with suppress(OSError):  # The terminal has hung up.
+                self._bar.stop()
 
     def update(self, finished: int, total: int) -> None:
         if self._bar is None and monotonic() - self._start >= _QUIET_SECONDS and sys.stderr.isatty():

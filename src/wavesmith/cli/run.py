@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import click
 
 import wavesmith
-from wavesmith.cli import files
-from wavesmith.cli.options import input_options, launch_options
+from wavesmith.cli import inputs, outputs
+from wavesmith.cli.messages import blaming
+from wavesmith.cli.options import input_options, launch_options, source_dirs_option
 from wavesmith.cli.progress import ProgressBar
+from wavesmith.cli.streams import print_lines
+from wavesmith.sources import Sources
+from wavesmith.terminal import printable
 
 
 @click.command("run")
@@ -22,8 +25,15 @@ from wavesmith.cli.progress import ProgressBar
 @click.option("--mcpu", metavar="CPU", help="The processor; by default the one that the input names.")
 @click.option("--save", metavar="FOLDER", help="Write each buffer there afterwards, as arg0.npy, arg1.npy ...")
 @input_options
+@source_dirs_option
 def command(
-    source: str, kernel: str | None, texts: tuple[str, ...], mcpu: str | None, save: str | None, **launch: Any
+    source: str,
+    kernel: str | None,
+    texts: tuple[str, ...],
+    mcpu: str | None,
+    save: str | None,
+    source_dirs: tuple[str, ...],
+    **launch: Any,
 ) -> None:
     """Run a kernel on the emulator and print its buffers.
 
@@ -40,52 +50,55 @@ def command(
     """
     import numpy as np
 
-    from wavesmith.cli.values import fit_to_kernel, parse_values
+    from wavesmith.cli.array_files import encode_array
+    from wavesmith.cli.values import buffers_among, fit_to_kernel, parse_values
 
-    values = parse_values(texts)
-    code = _read_code(source, mcpu, launch.pop("link"), launch.pop("clang_args"))
-    kernel = _only_kernel(code) if kernel is None else kernel
-    declared = code.kernels[kernel].arguments if kernel in code.kernels else ()  # emulate reports a wrong name.
-    values = fit_to_kernel(values, declared)
+    values, arrays = parse_values(texts)
+    sources = Sources(source_dirs)
+    with blaming(None, sources):
+        code = _read_code(source, sources, mcpu, launch.pop("link"), launch.pop("clang_args"))
+        kernel = _only_kernel(code) if kernel is None else kernel
+        declared = code.kernels[kernel].arguments if kernel in code.kernels else ()  # emulate reports a wrong name.
+        values = fit_to_kernel(values, declared)
+        buffers = buffers_among(values, declared)
+        saved = {} if save is None else {os.path.join(save, f"arg{index}.npy"): index for index in buffers}
+        outputs.protect_inputs([*saved, inputs.STREAM], [source, *arrays, *sources.read_files])
+        with ProgressBar(kernel) as bar:
+            run = wavesmith.emulate(code, kernel, values, progress=bar.update, **launch)
 
-    with ProgressBar(kernel) as bar:
-        run = wavesmith.emulate(code, kernel, values, progress=bar.update, **launch)
-
-    arrays = [value.array if isinstance(value, wavesmith.Image) else value for value in values]
-    buffers = {index: value for index, value in enumerate(arrays) if isinstance(value, np.ndarray)}
     if save is not None:
         os.makedirs(save, exist_ok=True)
-        for index, buffer in buffers.items():
-            content = BytesIO()
-            np.save(content, buffer)
-            files.write_output(os.path.join(save, f"arg{index}.npy"), content.getvalue())
+    for path, index in saved.items():
+        outputs.write_output(path, encode_array(buffers[index]))
     for index, buffer in buffers.items():
         name = declared[index].name if index < len(declared) else None
-        click.echo(f"arg{index}{f' {name}' if name else ''}: {buffer.dtype}{list(buffer.shape)}")
-        click.echo(np.array2string(buffer, max_line_width=120, threshold=256, edgeitems=4))
-    click.echo(f"{run.instructions} wave-instructions, {run.cycles} modelled cycles")
+        print_lines(f"arg{index}{f' {name}' if name else ''}: {buffer.dtype}{list(buffer.shape)}")
+        print_lines(*np.array2string(buffer, max_line_width=120, threshold=256, edgeitems=4).split("\n"))
+    print_lines(f"{run.instructions} wave-instructions, {run.cycles} modelled cycles")
 
 
-def _read_code(source: str, mcpu: str | None, link: list[Path], clang_args: list[str]) -> wavesmith.CodeObject:
-    data = files.read_input(source)
-    is_file = source != files.STREAM and os.path.isfile(source)  # Then it can be read again, by name, for messages.
-    if link and (files.is_code_object(data) or files.is_assembly(source, data)):
+def _read_code(
+    source: str, sources: Sources, mcpu: str | None, link: list[Path], clang_args: list[str]
+) -> wavesmith.CodeObject:
+    data = inputs.read_input(source, sources)
+    if link and (inputs.is_code_object(data) or inputs.is_assembly(source, data)):
         raise click.UsageError("--link works on IR and sources, not on machine code")
-    if files.is_code_object(data):
-        code = wavesmith.load(source if is_file else data)
+    if inputs.is_code_object(data):
+        code = wavesmith.load(inputs.path_or_content(source, data))
         if mcpu is not None and mcpu.partition(":")[0] != code.target.processor.name:
-            raise wavesmith.Error(f"{files.display_name(source)} is for {code.target.processor.name}, not {mcpu}")
+            raise wavesmith.Error(f"{inputs.display_name(source)} is for {code.target.processor.name}, not {mcpu}")
         return code
-    if files.is_assembly(source, data):
+    if inputs.is_assembly(source, data):
         from wavesmith.codeobject.assembly.assembler import assemble
 
-        return wavesmith.CodeObject(assemble(data, files.display_name(source), mcpu))
-    return wavesmith.compile(Path(source) if is_file else data, mcpu=mcpu, link=link, clang_args=clang_args)
+        return wavesmith.CodeObject(assemble(data, inputs.display_name(source), mcpu))
+    content = inputs.path_or_content(source, data)
+    return wavesmith.compile(content, mcpu=mcpu, link=link, clang_args=clang_args, sources=sources)
 
 
 def _only_kernel(code: wavesmith.CodeObject) -> str:
     if not code.kernels:
         raise wavesmith.Error("the input has no kernel")
     if len(code.kernels) > 1:
-        raise click.UsageError(f"choose a kernel with --kernel: {', '.join(code.kernels)}")
+        raise click.UsageError(f"choose a kernel with --kernel: {printable(', '.join(code.kernels))}")
     return next(iter(code.kernels))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import fields
 from math import prod
+from pathlib import Path
 from typing import Any, Final
 
 import click
@@ -14,7 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wavesmith
+from wavesmith.cli.array_files import load_array
 from wavesmith.codeobject.kernel import Argument
+from wavesmith.emulator.argument_types import rounded_float
 
 MAX_BUFFER_BYTES: Final = 1 << 32
 TYPES: Final[dict[str, np.dtype[Any]]] = {
@@ -40,31 +43,52 @@ _GENERATORS: Final[dict[str, Callable[[int, np.dtype[Any], np.random.Generator],
 }
 
 
-def parse_values(texts: tuple[str, ...]) -> list[Any]:
+def parse_values(texts: tuple[str, ...]) -> tuple[list[Any], list[Path]]:
+    """The values, and the files that they were read from."""
     values = []
+    files: list[Path] = []
     for index, text in enumerate(texts):
         try:
-            values.append(parse_value(text, np.random.default_rng(index)))
+            values.append(_parse_value(text, np.random.default_rng(index), files))
         except (ValueError, OverflowError) as error:
             raise click.BadParameter(f"{text}: {error}", param_hint="--arg") from error
-    return values
+    return values, files
 
 
 def fit_to_kernel(values: list[Any], arguments: tuple[Argument, ...]) -> list[Any]:
-    """An array stands for its bytes where the kernel takes a value."""
-    by_value = {index for index, argument in enumerate(arguments) if argument.kind == "by_value"}
+    """Where the kernel takes a value, a list of u8 stands for its bytes, whatever its type."""
+    by_value = _passed_by_value(arguments)
     return [
-        value.tobytes() if index in by_value and isinstance(value, np.ndarray) else value
+        value.tobytes() if index in by_value and _is_list_of_bytes(value) else value
         for index, value in enumerate(values)
     ]
 
 
-def parse_value(text: str, generator: np.random.Generator) -> Any:
+def buffers_among(values: list[Any], arguments: tuple[Argument, ...]) -> dict[int, NDArray[Any]]:
+    """The arrays that the kernel can change, by position."""
+    by_value = _passed_by_value(arguments)
+    return {
+        index: value.array if isinstance(value, wavesmith.Image) else value
+        for index, value in enumerate(values)
+        if isinstance(value, wavesmith.Image) or (isinstance(value, np.ndarray) and index not in by_value)
+    }
+
+
+def _passed_by_value(arguments: tuple[Argument, ...]) -> set[int]:
+    return {index for index, argument in enumerate(arguments) if argument.kind == "by_value"}
+
+
+def _is_list_of_bytes(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.ndim == 1
+
+
+def _parse_value(text: str, generator: np.random.Generator, files: list[Path]) -> Any:
     """Raise ValueError if the text is no value, and wavesmith.Error if it names a file that is no array."""
     if described := _DESCRIBED.fullmatch(text):
-        return _parse_described(described[1], described[2], described[3], generator)
-    if text.endswith(".npy"):
-        return _load_array(text)
+        return _parse_described(described[1], described[2], described[3], generator, files)
+    if text.lower().endswith(".npy"):
+        files.append(Path(text))
+        return load_array(files[-1])
     match text.split(":"):
         case [number]:
             return _parse_number(number)
@@ -81,7 +105,9 @@ def parse_value(text: str, generator: np.random.Generator) -> Any:
     raise ValueError(f"expected a number, FILE.npy, {forms}")
 
 
-def _parse_described(kind: str, settings: str, content: str | None, generator: np.random.Generator) -> Any:
+def _parse_described(
+    kind: str, settings: str, content: str | None, generator: np.random.Generator, files: list[Path]
+) -> Any:
     """An image or a sampler. Several arrays are mip levels, and several values of a setting are a tuple."""
     made = wavesmith.Image if kind == "image" else wavesmith.Sampler
     known = [field.name for field in fields(made) if field.name not in ("array", "mipmaps")]
@@ -94,20 +120,11 @@ def _parse_described(kind: str, settings: str, content: str | None, generator: n
     if (content is None) == (kind == "image"):
         raise ValueError("expected image,NAME=VALUE...:ARRAY or sampler,NAME=VALUE...")
     if content is not None:
-        options["array"], *options["mipmaps"] = (parse_value(level, generator) for level in content.split(";"))
+        options["array"], *options["mipmaps"] = (_parse_value(level, generator, files) for level in content.split(";"))
     try:
         return made(**options)
     except wavesmith.Error as error:
         raise ValueError(error) from error
-
-
-def _load_array(path: str) -> NDArray[Any]:
-    with open(path, "rb") as file:
-        try:
-            array: NDArray[Any] = np.lib.format.read_array(file, allow_pickle=False)
-        except ValueError as error:
-            raise wavesmith.Error(f"{path}: not an array of numbers: {error}") from error
-    return np.array(array, array.dtype.newbyteorder("<"), order="C")  # As the GPU will read it.
 
 
 def _parse_number(text: str) -> int | float:
@@ -124,7 +141,7 @@ def _parse_number(text: str) -> int | float:
 def _parse_list(text: str, dtype: np.dtype[Any]) -> NDArray[Any]:
     numbers = [_parse_number(number) for number in text.split(",")]
     if dtype.kind not in "iu":
-        return np.array([float(number) for number in numbers], dtype)
+        return np.array([rounded_float(number, dtype) for number in numbers], dtype)
     limits = np.iinfo(dtype)
     for number in numbers:
         if isinstance(number, float) or not limits.min <= number <= limits.max:

@@ -19,6 +19,7 @@ from wavesmith.input_files import read_file
 from wavesmith.isa.processors import Target
 from wavesmith.location import Location, Subprogram
 from wavesmith.sources import Sources
+from wavesmith.terminal import printable
 
 if TYPE_CHECKING:
     from wavesmith.codeobject.image import MemoryImage
@@ -105,7 +106,7 @@ class CodeObject:
 
     def __repr__(self) -> str:
         entries = ", ".join([*self.kernels, *self.shaders]) or "no kernels"
-        return f"<CodeObject for {self.target.processor.name}: {entries}>"
+        return f"<CodeObject for {self.target.processor.name}: {printable(entries)}>"
 
     def __reduce__(self) -> tuple[Callable[..., CodeObject], tuple[Any, ...]]:
         """Pickle as an ELF file and plain numbers, which every later release can read."""

@@ -29,6 +29,8 @@ _FIRST_SPECIAL: Final = 13
 _LINE_SETTINGS: Final = struct.pack("<BBBbBB", 4, 1, 1, _LINE_BASE, _LINE_RANGE, _FIRST_SPECIAL)
 _OPERAND_COUNTS: Final = bytes((0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1))  # Of the standard opcodes.
 _PATH_ONLY: Final = b"\x01\x01\x08"  # A directory or a file is one field: its path, as a string.
+_PATH_AND_MD5: Final = b"\x02\x01\x08\x05\x1e"  # And DW_LNCT_MD5, as DW_FORM_data16.
+_NO_MD5: Final = "00" * 16  # Every file has the field, or none does.
 
 # The kinds of entry. Each has its tag, whether it has children, and the attributes with their forms.
 _UNIT: Final = 1
@@ -54,9 +56,9 @@ _RANGES_HEADER_BYTES: Final = 12
 _UNKNOWN: Final = Subprogram("")
 
 
-def add_debug_sections(file: ObjectFile, rows: list[tuple[int, Location]]) -> None:
-    """`rows` are as in `ObjectFile.lines`, and there is at least one."""
-    _Writer(file, rows).write()
+def add_debug_sections(file: ObjectFile, rows: list[tuple[int, Location]], checksums: dict[str, str]) -> None:
+    """`rows` are as in `ObjectFile.lines`, and there is at least one. `checksums` has files' MD5s, in hexadecimal."""
+    _Writer(file, rows, checksums).write()
 
 
 class _Scope:
@@ -108,8 +110,9 @@ def _leave(scope: _Scope, ancestor: _Scope, offset: int) -> None:
 
 
 class _Writer:
-    def __init__(self, file: ObjectFile, rows: list[tuple[int, Location]]) -> None:
+    def __init__(self, file: ObjectFile, rows: list[tuple[int, Location]], checksums: dict[str, str]) -> None:
         self.file = file
+        self.checksums = checksums
         self.rows = rows
         self.start = rows[0][0]
         self.end = file.sections[".text"].size
@@ -221,9 +224,14 @@ class _Writer:
 
     def write_line_table(self) -> None:
         program = self.line_program()
-        header = bytearray(_LINE_SETTINGS + _OPERAND_COUNTS + _PATH_ONLY + b"\x01\0" + _PATH_ONLY)
+        header = bytearray(_LINE_SETTINGS + _OPERAND_COUNTS + _PATH_ONLY + b"\x01\0")
+        has_checksums = any(name in self.checksums for name in self.files)
+        header += _PATH_AND_MD5 if has_checksums else _PATH_ONLY
         _add_unsigned(header, len(self.files))
-        header += b"".join([_string(name) for name in self.files])
+        for name in self.files:
+            header += _string(name)
+            if has_checksums:
+                header += bytes.fromhex(self.checksums.get(name, _NO_MD5))
         section = self.new_section(".debug_line")
         section.data += struct.pack("<IHBBI", 0, _VERSION, _ADDRESS_BYTES, 0, len(header)) + header + _SET_ADDRESS
         self.refer(section, ".text", self.start)

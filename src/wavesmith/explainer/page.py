@@ -15,6 +15,7 @@ from wavesmith.explainer.trials import Compiler
 from wavesmith.isa.printer import format_instruction
 from wavesmith.location import Location
 from wavesmith.sources import Sources
+from wavesmith.terminal import printable
 
 
 def render_page(code: CodeObject, functions: list[FunctionFacts], sources: Sources, compile_again: Compiler) -> str:
@@ -39,6 +40,7 @@ def render_page(code: CodeObject, functions: list[FunctionFacts], sources: Sourc
         loader=PackageLoader("wavesmith.explainer", "templates"),
         autoescape=True,
         undefined=StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,  # Markup is the template's own.
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 from math import prod
 from operator import index
@@ -38,24 +39,32 @@ def explain(
     code_object_version: int | None = None,
     link: Sequence[Source] = (),
     clang_args: Sequence[str] = (),
+    source_dirs: Sequence[str | os.PathLike[str]] = (),
     kernel: str | None = None,
     args: Sequence[Any] | None = None,
     local_size: Sequence[int] | None = None,
     dynamic_lds: int | None = None,
+    sources: Sources | None = None,
     **launch: Any,
 ) -> Report:
     """Compile as `compile` does, and report on each function, or on `kernel` and what it calls.
 
     `local_size` and `dynamic_lds` refine the occupancy. With `args`, the kernel also runs as in `emulate`, whose other
-    options are taken too, and the report has its costs by line.
+    options are taken too, and the report has its costs by line. Source files under `source_dirs` may be shown.
+
+    `sources` is not public. With it a command or an integration says which files may be shown instead.
     """
     if args is None and launch:
         raise Error(f"'{next(iter(launch))}' is no option of explain, unless it is one of emulate and args are given")
     if args is not None and (local_size is None or "global_size" not in launch):
         raise Error("to run the kernel, give global_size and local_size as well as args")
+    if isinstance(source_dirs, str | bytes | os.PathLike):
+        raise Error("source_dirs must be a list")
+    sources = sources or Sources(source_dirs)
     choices = TargetChoices(mcpu, wave_size, cu_mode, code_object_version)
     options = Options(opt_level, max_vgprs, max_sgprs, lds_spills=lds_spills)
-    report = Report(read_sources(source, link, choices, opt_level, clang_args), choices, options, kernel)
+    texts = read_sources(source, link, choices, opt_level, clang_args, sources)
+    report = Report(texts, sources, choices, options, kernel)
     report.assume(local_size, dynamic_lds)
     if args is not None:
         report.run(args, local_size=local_size, dynamic_lds=dynamic_lds or 0, **launch)
@@ -65,11 +74,11 @@ def explain(
 class Report:
     """Where the registers, spills and cycles go, by source line. `explain` makes one; `code` is the CodeObject."""
 
-    def __init__(self, texts: list[NamedText], choices: TargetChoices, options: Options, kernel: str | None) -> None:
+    def __init__(
+        self, texts: list[NamedText], sources: Sources, choices: TargetChoices, options: Options, kernel: str | None
+    ) -> None:
         self._texts, self._choices, self._options, self._kernel = texts, choices, options, kernel
-        self._sources = Sources()
-        for name, text in texts:
-            self._sources.add(name, text)
+        self._sources = sources
         watcher = R600Watcher() if is_for_r600(texts[0][1], choices) else Watcher()
         self.code = self._compile(watcher)
         functions = watcher.functions

@@ -13,7 +13,8 @@ from wavesmith.explainer.places import ShortNames, counted, line_of, own_place
 from wavesmith.explainer.reasons import chain_of
 from wavesmith.isa.processors import Target
 from wavesmith.location import Location
-from wavesmith.sources import Sources, printable
+from wavesmith.sources import Sources
+from wavesmith.terminal import printable
 
 T = TypeVar("T")
 

@@ -74,7 +74,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     if formats and program.system == "amdhsa":
         file.metadata["amdhsa.printf"] = [text for text in formats if isinstance(text, str)]
     if any(unit.function.location.in_ir for unit in units):
-        add_debug_sections(file, file.lines)
+        add_debug_sections(file, file.lines, program.module.checksums)
     file.warnings = find_warnings(units)
     return file
 

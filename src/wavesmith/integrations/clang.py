@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -16,6 +17,8 @@ from wavesmith.families import is_r600_chip
 from wavesmith.isa.processors import find_processor
 from wavesmith.location import Location
 from wavesmith.options import TargetChoices
+from wavesmith.sources import Sources
+from wavesmith.terminal import printable_lines
 
 _NAMES: Final = ("clang", "amdclang", *(f"clang-{version}" for version in range(24, 14, -1)))
 _DIAGNOSTIC: Final = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: ", re.MULTILINE)
@@ -23,34 +26,62 @@ _DIAGNOSTIC: Final = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: ", re.MU
 _COPY_OF_KERNEL: Final = re.compile(
     rb"^define ((?:dso_local |hidden |protected )*void @__clang_ocl_kern_imp_)", re.MULTILINE
 )
+# With these, clang lists each header that it reads on standard output, ahead of the IR.
+_LIST_HEADERS: Final = ("-Xclang", "--show-includes", "-Xclang", "-sys-header-deps")
+_HEADER: Final = re.compile(rb"^Note: including file: +(.*?)\r?\n", re.MULTILINE)
 _NO_DEVICE_LIBRARIES: Final = "cannot find ROCm device library"
 _FOLDER: Final = "--rocm-device-lib-path="
 _LIBCLC: Final = "/usr/lib/clc"
 _WORK_ITEM_FUNCTIONS: Final = Path(__file__).with_name("work_items.h")
 
 
-def source_to_ir(file: str, choices: TargetChoices, opt_level: int, arguments: Sequence[str]) -> bytes:
-    """`arguments` come after wavesmith's own, and so override them. Warnings go to standard error."""
+def source_to_ir(
+    file: str, choices: TargetChoices, opt_level: int, arguments: Sequence[str], sources: Sources
+) -> bytes:
+    """Run clang on a file, and record in `sources` what else it read.
+
+    `arguments` come after wavesmith's own, and so override them. Warnings go to standard error.
+    """
     if choices.mcpu is None:
         raise CompileError("no processor is named: give one with --mcpu", Location(file, 1))
-    is_hip = file.endswith(".hip")
+    is_hip = _is_hip(file)
     if is_r600_chip(choices.mcpu):
         flags = _r600_flags(file, choices.mcpu, arguments)
         arguments = [argument for argument in arguments if not argument.startswith(_FOLDER)]
     else:
         find_processor(choices.mcpu.partition(":")[0])  # clang's refusal would not list the known ones.
         flags = _target_flags(choices, is_hip)
-    command = [_find_clang(), *flags, f"-O{opt_level}", "-gline-tables-only", *arguments]
+    command = [_find_clang(), *flags, f"-O{opt_level}", "-gline-tables-only", *_LIST_HEADERS, *arguments]
     # clang would take a name that starts with - for an option, and with @ for a file of options.
-    output = ["-S", "-emit-llvm", "-o", "-", os.path.join(os.curdir, file) if file[0] in "-@" else file]
+    path = os.path.join(os.curdir, file) if file[0] in "-@" else file
+    output = ["-fno-color-diagnostics", "-S", "-emit-llvm", "-o", "-", path]
     result = _run([*command, *output])
     names_libraries = any(argument.startswith("--rocm-") for argument in arguments)
     if _NO_DEVICE_LIBRARIES in _messages(result) and not is_hip and not names_libraries:
         result = _run([*command, *_stand_in_flags(command), *output])
     if result.returncode:
         raise _failure(file, _messages(result))
-    sys.stderr.write(_messages(result))
-    return _COPY_OF_KERNEL.sub(rb"define linkonce_odr \1", result.stdout)
+    with suppress(OSError):  # A warning that cannot be shown fails nothing.
+        if sys.stderr is not None:
+            sys.stderr.write(printable_lines(_messages(result)))
+    for read in (*map(os.fsdecode, _HEADER.findall(result.stdout)), *_files_in(command)):
+        sources.add_file(read)
+    return _COPY_OF_KERNEL.sub(rb"define linkonce_odr \1", _HEADER.sub(b"", result.stdout))
+
+
+def _is_hip(file: str) -> bool:
+    return file.lower().endswith(".hip")
+
+
+def _files_in(command: list[str]) -> list[str | Path]:
+    """The libraries and the files of options that a command makes clang read."""
+    files: list[str | Path] = []
+    for argument in command:
+        if argument.startswith(_FOLDER):
+            files += Path(argument.removeprefix(_FOLDER)).glob("*.bc")
+        elif argument.startswith("@") or argument.endswith(".bc"):
+            files.append(argument.removeprefix("@"))
+    return files
 
 
 def _find_clang() -> str:
@@ -79,7 +110,7 @@ def _target_flags(choices: TargetChoices, is_hip: bool) -> list[str]:
 
 def _r600_flags(file: str, chip: str, arguments: Sequence[str]) -> list[str]:
     """OpenCL's functions come from libclc, whose build for Cedar suits any chip that it has no other for."""
-    if file.endswith(".hip"):
+    if _is_hip(file):
         raise CompileError(f"HIP is not supported on {chip}", Location(file, 1))
     folder = Path([_LIBCLC, *(x.removeprefix(_FOLDER) for x in arguments if x.startswith(_FOLDER))][-1])
     flags = ["-x", "cl", "-cl-kernel-arg-info", "--target=r600--", f"-mcpu={chip}", "-nogpulib"]
@@ -110,8 +141,12 @@ def _messages(result: subprocess.CompletedProcess[bytes]) -> str:
 def _failure(file: str, messages: str) -> CompileError:
     """Located at clang's first error, and with all that clang says from there on."""
     if first := _DIAGNOSTIC.search(messages):
-        return CompileError(messages[first.end() :].rstrip(), Location(first[1], int(first[2]), int(first[3])))
-    if _NO_DEVICE_LIBRARIES in messages:
+        problem, _, details = messages[first.end() :].partition("\n")
+        error = CompileError(problem.rstrip(), Location(first[1], int(first[2]), int(first[3])))
+    elif _NO_DEVICE_LIBRARIES in messages:
         problem = "clang finds no ROCm device libraries for this processor; name their folder with --device-libs"
         return CompileError(problem, Location(file, 1))
-    return CompileError(f"clang failed:\n{messages.rstrip()}", Location(file, 1))
+    else:
+        error, details = CompileError("clang failed:", Location(file, 1)), messages
+    error.details = details.rstrip()
+    return error

@@ -32,6 +32,7 @@ def link_modules(inputs: Sequence[ModuleReader]) -> Module:
     for module in modules:
         linked.functions += [function for function in module.functions if function in linker.used]
         linked.variables += [variable for variable in module.variables if variable in linker.used]
+        linked.checksums |= module.checksums
         _merge_properties(linked, module)
     _rename_clashes([*linked.functions, *linked.variables])
     return linked

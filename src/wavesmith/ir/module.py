@@ -102,11 +102,12 @@ class Function(Global):
 
 
 class Module:
-    __slots__ = ("file", "flags", "functions", "named_metadata", "triple", "variables")
+    __slots__ = ("checksums", "file", "flags", "functions", "named_metadata", "triple", "variables")
 
     def __init__(self, file: str) -> None:
         self.file = file
         self.triple = ""
+        self.checksums: dict[str, str] = {}  # The MD5 of each source file that debug information gives one for.
         self.variables: list[GlobalVariable] = []
         self.functions: list[Function] = []
         self.flags: dict[str, object] = {}  # From !llvm.module.flags, such as amdhsa_code_object_version.

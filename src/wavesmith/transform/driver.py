@@ -12,6 +12,7 @@ from wavesmith.ir.module import Function
 from wavesmith.ir.verifier import verify
 from wavesmith.location import Location
 from wavesmith.options import Options
+from wavesmith.terminal import printable_lines
 
 # For each block, the location of each instruction, in the order that they are printed. A machine phi has none.
 Locations = list[list[Location | None]]
@@ -77,7 +78,7 @@ def run_passes(passes: Sequence[Pass[U]], unit: U) -> None:
         if options.observer is not None:
             options.observer(step.name, unit)
         if step.name in options.print_after:
-            sys.stderr.write(f"; after {step.name}\n{step.leaves.print(unit)}\n")
+            sys.stderr.write(printable_lines(f"; after {step.name}\n{step.leaves.print(unit)}\n"))
 
 
 def _verify_locations(unit: U, stage: Stage[U]) -> None:

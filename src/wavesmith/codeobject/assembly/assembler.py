@@ -188,7 +188,7 @@ class _Assembler:
         self.symbols.publish_variables()
         self.drop_leftovers()
         if self.line_table.rows:
-            add_debug_sections(self.file, self.line_table.rows)
+            add_debug_sections(self.file, self.line_table.rows, self.line_table.checksums)
         return self.file
 
     def execute(self, statement: Text) -> None:

@@ -13,6 +13,7 @@ from wavesmith.sources import Sources
 
 _STRING: Final = r'"(?:[^"\\]|\\.)*"'
 _FILE: Final = re.compile(rf"([0-9]{{1,10}})\s+({_STRING})(?:\s+({_STRING}))?(?:\s+(?:md5|source)\s.*)?")
+_MD5: Final = re.compile(r'"\s+md5\s+0x([0-9a-fA-F]{32})\b')
 _LOC: Final = re.compile(r"([0-9]{1,10})\s+([0-9]{1,10})(?:\s+([0-9]{1,10}))?(?:\s+[a-z].*)?")
 _LONGEST_SHOWN: Final = 200
 _DEEPEST_SHOWN: Final = 8
@@ -23,6 +24,7 @@ class LineReader:
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, Location]] = []
+        self.checksums: dict[str, str] = {}
         self._files: dict[int, str] = {}
         self._directory = ""
         self._pending: Location | None = None
@@ -37,6 +39,8 @@ class LineReader:
         parts = [string.replace(b"\0", b"").decode("utf-8", "surrogateescape") for string in strings]
         number = int(match[1])
         self._files[number] = posixpath.join(self._directory, *parts)
+        if checksum := _MD5.search(operands.text):
+            self.checksums[self._files[number]] = checksum[1]
         if number == 0 and len(parts) == 2:
             self._directory = parts[0]
 

@@ -7,6 +7,7 @@ from typing import Final
 
 from wavesmith.codeobject.assembly.statements import Text
 from wavesmith.errors import Error
+from wavesmith.terminal import printable
 
 NAME: Final = r'(?:[A-Za-z_.$][A-Za-z0-9_.$]*|"(?:[^"\\]|\\.)*")'
 _PLAIN_NAME: Final = re.compile(r"(?:[A-Za-z_]|\.[A-Za-z_])[A-Za-z0-9_.$]*")
@@ -15,6 +16,8 @@ _RESERVED: Final = re.compile(
     r"|src_\w+|(?:shared|private)_(?:base|limit)|lds_direct|pops_exiting_wave_id|abs|neg|sext|lit|lit64"
 )
 _ESCAPE: Final = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|(.))", re.DOTALL)
+_NAME_ESCAPE: Final = re.compile(rb'\\(?:(?!000)([0-3][0-7]{2})|(["\\]))')
+_BEYOND_PLAIN_TEXT: Final = re.compile(r"[^\t\n -~]")
 _CHARACTERS: Final = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
 
@@ -32,7 +35,16 @@ def quote_name(name: str) -> str:
 
 
 def unquote_name(text: str) -> str:
-    return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if text.startswith('"') else text
+    if not text.startswith('"'):
+        return text
+    escaped = text[1:-1].encode("utf-8", "surrogateescape")
+    name = _NAME_ESCAPE.sub(lambda match: match[2] or bytes([int(match[1], 8)]), escaped)
+    return name.decode("utf-8", "surrogateescape")
+
+
+def escape_unprintable(assembly: str) -> str:
+    """Spell in octal what would drive a terminal. Only a quoted name can hold that, and `unquote_name` reads it."""
+    return _BEYOND_PLAIN_TEXT.sub(lambda hit: hit[0] if hit[0].isprintable() else quote_string(hit[0])[1:-1], assembly)
 
 
 def quote_string(text: str) -> str:
@@ -47,7 +59,7 @@ def unquote_string(string: Text) -> bytes:
 
 
 def as_comment(text: str) -> str:
-    return "// " + (text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text))
+    return "// " + printable(text)
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:

@@ -11,7 +11,8 @@ from wavesmith.codeobject.r600.objectfile import Entry, R600Object
 from wavesmith.errors import Error
 from wavesmith.isa.r600.printer import format_alu, format_control, format_fetch, format_literals
 from wavesmith.isa.r600.program import Alu, AluClause, Control, Fetch, FetchClause, Program
-from wavesmith.sources import Sources, printable
+from wavesmith.sources import Sources
+from wavesmith.terminal import printable
 
 
 def disassemble(file: R600Object, sources: Sources | None) -> str:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any, Final
 
 from triton import knobs
+from triton.compiler import ASTSource
 
 import wavesmith
 from wavesmith.integrations.fingerprint import fingerprint
+from wavesmith.ir.parser.reader import unquote
+from wavesmith.sources import Sources
 
 _FUSIBLE: Final = re.compile(r"^( +%\S+ = f(?:add|sub|mul) )", re.MULTILINE)
+_DEBUG_FILE: Final = re.compile(r'!DIFile\(filename: ("[^"]*"), directory: ("[^"]*")')
 
 
 def install() -> None:
@@ -29,7 +34,19 @@ def explain(compiled: Any) -> wavesmith.Report:
         wave_size=metadata.warp_size,
         local_size=(metadata.num_warps * metadata.warp_size,),
         dynamic_lds=metadata.shared,
+        sources=_sources_of(compiled),
     )
+
+
+def _sources_of(compiled: Any) -> Sources:
+    """Triton wrote the debug information of a Python function itself. That of an IR file may name anything."""
+    sources = Sources()
+    if isinstance(compiled.src, ASTSource):
+        for name, folder in _DEBUG_FILE.findall(compiled.asm["llir"]):
+            sources.add_file(os.path.join(unquote(folder), unquote(name)))
+    else:
+        sources.add_main_file(compiled.src.path)
+    return sources
 
 
 def _with_fusion(ir: str, options: Any) -> str:

@@ -22,6 +22,7 @@ _PLAIN_LOCATION: Final = re.compile(
     r"![0-9]+ = (?:distinct )?!DILocation\(line: ([0-9]{1,10}), column: ([0-9]{1,10}), scope: (![0-9]+)"
     r"(?:, inlinedAt: (![0-9]+))?\)"
 )
+_MD5: Final = re.compile(r"[0-9a-fA-F]{32}")
 _NO_SCOPE: Final = ("", Subprogram(""))
 
 
@@ -207,6 +208,8 @@ class Metadata:
             fields = self._fields(reference) if reference in self._definitions else {}
             name = _text(fields.get("filename:", ""))
             self._files[reference] = name and posixpath.join(_text(fields.get("directory:", "")), name)
+            if _MD5.fullmatch(checksum := _text(fields.get("checksum:", ""))):
+                self.reader.module.checksums[self._files[reference]] = checksum
         return self._files[reference]
 
 
