@@ -127,3 +127,28 @@ def test_mbcnt_counts_the_mask_below_each_lane():
     body = "v_mbcnt_lo_u32_b32 v1, s4, 0 ; v_mbcnt_hi_u32_b32 v1, s5, v1"
     found = execute(body, {"s4": mask & 0xFFFFFFFF, "s5": mask >> 32}, ["v1"], CDNA3)
     np.testing.assert_array_equal(found["v1"], [(mask % (1 << lane)).bit_count() for lane in range(64)])
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "instruction", "compute", "moves_second"),
+    [
+        ("gfx803", "v_subrev_u32_dpp v3, vcc, v1, v2", np.subtract, True),
+        ("gfx803", "v_subrev_u16_dpp v3, v1, v2", np.subtract, True),
+        (CDNA3, "v_subbrev_co_u32_dpp v3, vcc, v1, v2, vcc", np.subtract, True),
+        (CDNA3, "v_lshlrev_b16_dpp v3, v1, v2", np.left_shift, True),
+        (CDNA3, "v_subrev_f32_dpp v3, v1, v2", np.subtract, False),  # Small integers are denormal floats.
+        ("gfx1030", "v_ashrrev_i32_dpp v3, v1, v2", np.right_shift, True),
+        (RDNA3, "v_subrev_nc_u32_dpp v3, v1, v2", np.subtract, True),
+        (RDNA3, "v_lshrrev_b32_dpp v3, v1, v2", np.right_shift, False),
+        (RDNA4, "v_subrev_co_u32_e64_dpp v3, s4, v1, v2", np.subtract, True),
+        (RDNA4, "v_subrev_co_ci_u32_e64_dpp v3, s4, v1, v2, vcc_lo", np.subtract, True),
+    ],
+)
+def test_dpp_moves_the_second_source_of_a_reversed_integer_opcode(mcpu, instruction, compute, moves_second):
+    is_rdna = len(mcpu) == len(RDNA3)
+    lane = np.arange(32 if is_rdna else 64)
+    a, b = lane % 5, 50 * lane + 7
+    expected = compute(b[lane ^ 1], a) if moves_second else compute(b, a[lane ^ 1])
+    for control in ["quad_perm:[1,0,3,2]"] + ["dpp8:[1,0,3,2,5,4,7,6]"] * is_rdna:
+        found = execute(f"{instruction} {control}", {"v1": a, "v2": b, "vcc_lo": 0, "vcc_hi": 0}, ["v3"], mcpu)
+        np.testing.assert_array_equal(found["v3"], expected)

@@ -99,3 +99,31 @@ def test_rdna3_writes_halves_where_op_sel_says():
     totals = {f"v{10 + index}": 0x40000007 for index in range(8)}
     body = "v_wmma_f16_16x16x16_f16 v[10:17], v[2:9], v[2:9], v[10:17] op_sel:[0,0,1]"
     assert (execute(body, ones | totals, ["v17"])["v17"] == 0x4C800007).all()
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "instruction", "factors", "mode", "expected"),
+    [
+        ("gfx908", "v_mfma_f32_4x4x4f16 a[0:3], v[2:3], v[4:5]", (1, 0x3C00), 0, 2.0**-24),
+        (CDNA2, "v_mfma_f32_4x4x4f16 a[0:3], v[2:3], v[4:5]", (1, 0x3C00), 3, 0),
+        (CDNA2, "v_mfma_f32_4x4x4f16 a[0:3], v[2:3], v[4:5]", (0x3C00, 1), 3, 0),
+        (CDNA2, "v_mfma_f32_4x4x2bf16 a[0:3], v2, v4", (0x40, 0x4100), 3, 0),
+        (CDNA2, "v_mfma_f32_4x4x4bf16_1k a[0:3], v[2:3], v[4:5]", (0x80, 0x3F00), 3, 0),  # The result is denormal.
+        (CDNA3, "v_mfma_f32_4x4x4_16b_bf16 a[0:3], v[2:3], v[4:5]", (0x40, 0x3F00), 0, 2.0**-128),
+        (CDNA3, "v_mfma_f32_4x4x4_16b_f16 a[0:3], v[2:3], v[4:5]", (1, 0x3C00), 0, 2.0**-24),
+        (CDNA2, "v_mfma_f32_4x4x1f32 a[0:3], v2, v4", (0x400000, 0x41000000), 3, 2.0**-124),
+        (CDNA3, "v_mfma_f32_4x4x1_16b_f32 a[0:3], v2, v4", (0x400000, 0x41000000), 0, 0),
+    ],
+)
+def test_denormal_factors(mcpu, instruction, factors, mode, expected):
+    inputs = {"v2": factors[0], "v3": 0, "v4": factors[1], "v5": 0}
+    body = " ; ".join([*(f"v_accvgpr_write_b32 a{n}, 0" for n in range(4)), f"{instruction}, a[0:3]"])
+    found = execute(f"{body} ; v_accvgpr_read_b32 v1, a0", inputs, ["v1"], mcpu, float_denorm_mode_32=mode)
+    assert set(found["v1"].view(F32).tolist()) == {expected}
+
+
+@pytest.mark.parametrize(("signs", "ab", "c"), [("1,0,0", -1, 1), ("1,1,0", 1, 1), ("0,1,1", -1, -1)])
+def test_matrices_of_doubles_can_be_negated(signs, ab, c):
+    case = ("v_mfma_f64_16x16x4_f64", CDNA3, 64, (1, 16, 4, 1), (F64, F64), spread(16, 1))
+    found, a, b, addend, results = multiply(*case, lambda n, i: (0, 4 * i + n // 16, n % 16), f"neg:[{signs}]")
+    np.testing.assert_array_equal(found, (ab * a @ b + c * addend)[results])

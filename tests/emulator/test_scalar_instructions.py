@@ -92,3 +92,22 @@ def test_on_every_processor(row, mcpu):
 @pytest.mark.parametrize(("mcpu", "row"), [(mcpu, row) for mcpu, table in BY_PROCESSOR.items() for row in rows(table)])
 def test_on_one_processor(mcpu, row):
     check_row(row, mcpu)
+
+
+@pytest.mark.parametrize("kind", ["u32", "i32"])
+@pytest.mark.parametrize(
+    ("mcpu", "scc"),
+    [
+        ("gfx900", 0),
+        ("gfx90a", 0),
+        ("gfx942", 1),
+        ("gfx950", 1),
+        ("gfx1030", 0),
+        ("gfx1100", 0),
+        ("gfx1151", 1),
+        ("gfx1201", 1),
+    ],
+)
+def test_scc_after_equal_sources_is_as_each_manual_has_it(mcpu, scc, kind):
+    check_row(f"s_max_{kind} s4, s5, s5 | s5=5 scc={1 - scc} | s4=5 scc={scc}", mcpu)
+    check_row(f"s_min_{kind} s4, s5, s5 | s5=5 scc=1 | s4=5 scc=0", mcpu)

@@ -99,12 +99,15 @@ BY_PROCESSOR = {
         v_pk_add_f32 v[2:3], v[4:5], 1.0 op_sel:[1,0] op_sel_hi:[0,0] neg_lo:[1,0] | v4=2.0f v5=4.0f | v2=-3.0f v3=3.0f
         v_pk_mov_b32 v[2:3], v[4:5], s[4:5] op_sel:[1,0] | v4=1 v5=2 s4=3 s5=4 | v2=2 v3=3
         v_dot4c_i32_i8 v1, v2, v2 ; v_dot2_i32_i16 v3, v2, v2, 0 ; v_dot8_i32_i4 v4, v2, v2, 0 | v1=1 v2=0xffff0002 | v1=7 v3=5 v4=8
+        v_dot2_u32_u16 v1, v2, v2, 1 clamp ; v_dot2_i32_i16 v3, v4, v4, 0 clamp | v2=-1 v4=0x80008000 | v1=-1 v3=0x7fffffff
+        v_dot2_f32_f16 v1, v2, v2, v3 neg_lo:[0,0,1] neg_hi:[0,0,1] | v2=0 v3=-2.0f | v1=2.0f
         v_accvgpr_write_b32 a1, v1 ; v_accvgpr_mov_b32 a2, a1 ; v_accvgpr_read_b32 v2, a2 | v1=7 | v2=7
         s_set_gpr_idx_on s4, gpr_idx(SRC0,DST) ; v_add_u32 v1, v4, v5 ; s_set_gpr_idx_off | s4=2 v5=1 v6=6 | v3=7
         v_cvt_pk_fp8_f32 v1, 1.0, v2 op_sel:[0,0,1] ; v_cvt_f32_bf8_sdwa v3, v1 src0_sel:BYTE_2 | v1=1 v2=1e3f | v1=0x80400001 v3=1.0f
         v_cvt_sr_fp8_f32 v1, v2, v3 op_sel:[0,0,1,0] | v1=0 v2=1.01f v3=0xf0000000 | v1=0x4100
     """,
     CDNA2: """
+        v_dot2_u32_u16 v1, v2, 3, 0 op_sel_hi:[1,0,1] ; v_dot2_i32_i16 v3, v2, v4, 0 op_sel:[0,1,0] op_sel_hi:[1,0,1] | v2=0xa0001 v4=0xfffd0002 | v1=33 v3=17
         v_mad_f32 v1, v2, v2, v3 ; v_mac_f32 v4, 1.0, v4 | v2=0x3f800001 v3=0xbf800002 v4=1 | v1=0 v4=0
     """,
     CDNA4: """
@@ -132,6 +135,8 @@ BY_PROCESSOR = {
         v_cmpx_gt_u32 3, v0 | vcc_lo=9 | vcc_lo=9 exec_lo=7
         v_dot4_i32_iu8 v1, v2, v2, 0 neg_lo:[1,0,0] | v2=0xff | v1=-255
         v_dot2acc_f32_f16 v1, 2.0, v2 ; v_dot2_f32_bf16 v3, v2, v2, 0 | v1=1.0f v2=0x40004000 | v1=9.0f v3=8.0f
+        v_dot2_f32_f16 v1, v2, v2, v3 neg_hi:[0,0,1] | v2=0 v3=-2.0f | v1=2.0f
+        v_alignbit_b32 v1, v2, v2, v3.h ; v_alignbyte_b32 v4, v2, v2, v3.h | v2=0x100 v3=0x10004 | v1=0x80 v4=1
         v_movrels_b32 v1, v2 ; v_movreld_b32 v5, v4 ; v_movrelsd_b32 v6, v2 | m0=2 v4=9 | v1=9 v7=9 v8=9
         v_swaprel_b32 v1, v4 | m0=0x10002 v2=1 v6=2 | v2=2 v6=1
         s_round_mode 1 ; v_add_f32 v1, 1.0, v2 ; v_cvt_f32_u32 v3, v4 | v2=1e-20f v4=0x1000001 | v1=0x3f800001 v3=0x4b800001
@@ -142,6 +147,7 @@ BY_PROCESSOR = {
         v_cvt_i16_f16 v1.l, v2.l ; v_ldexp_f16 v1.h, 1.0, v2.h | v2=0xffe87bff | v1=0x00017fff
     """,
     RDNA4: """
+        v_add_f32 v1, 1.0, 2.0 mul:4 ; v_mul_f32 v2, 1.0, v3 div:2 ; v_cvt_pk_rtz_f16_f32 v4, 1.0, 1.0 mul:2 | v3=0x800000 | v1=12.0f v2=0 v4=0x3c003c00
         v_min_num_f32 v1, 1.0, v2 ; v_minimum_f32 v3, 1.0, v2 | v2=0x7f800001 | v1=1.0f v3=0x7fc00001
         v_cvt_f32_fp8 v1, v2 byte_sel:1 ; v_dot4_f32_fp8_bf8 v3, v2, v2, 1.0 | v2=0x3800 | v1=1.0f v3=1.5f
     """,
@@ -180,3 +186,25 @@ def test_approximations_err_in_the_direction_asked_for(direction, third):
     body = "v_rcp_f32 v1, 0x40400000 ; v_rcp_f32 v2, 4.0"
     found = execute(body, {}, ["v1", "v2"], options={"approximate": direction})
     assert (found["v1"][0], found["v2"][0]) == (third, 0x3E800000)
+
+
+@pytest.mark.parametrize("mode", [0, 3])
+@pytest.mark.parametrize(
+    ("row", "keeping", "flushing"),
+    [
+        (
+            "v_dot2_f32_f16 v1, v2, v3, 0 | v2=0x8001 v3=0x400 | v1=0xac800000",
+            "gfx906 gfx908 gfx942 gfx950 gfx1100",
+            CDNA2,
+        ),
+        ("v_dot2c_f32_f16 v1, v2, v3 | v1=0 v2=0x8001 v3=0x400 | v1=0xac800000", "gfx908 gfx942 gfx1030", CDNA2),
+        ("v_dot2_f32_bf16 v1, v2, v3, 0 | v2=1 v3=0x4980 | v1=0x7000000", RDNA4, "gfx950 gfx1100"),
+        ("v_dot2_f32_f16 v1, v2, v2, v3 | v2=0 v3=1 | v1=1", "", "gfx908 gfx90a gfx950 gfx1100"),
+    ],
+)
+def test_denormals_in_dot_products_depend_on_the_processor_and_not_on_the_mode(row, keeping, flushing, mode):
+    modes = {"float_denorm_mode_32": mode, "float_denorm_mode_16_64": mode}
+    for mcpu in keeping.split():
+        check_row(row, mcpu, **modes)
+    for mcpu in flushing.split():
+        check_row(f"{row.rpartition('=')[0]}=0", mcpu, **modes)

@@ -14,6 +14,7 @@ from wavesmith.codeobject.descriptor import USER_SGPRS
 from wavesmith.codeobject.kernel import Kernel
 from wavesmith.emulator.arguments import Arguments
 from wavesmith.emulator.arithmetic.mode import DX10_CLAMP, FP16_OVERFLOW, IEEE, Mode
+from wavesmith.emulator.capacity import check_work_group_fits
 from wavesmith.emulator.cycles.timer import Timer
 from wavesmith.emulator.gds import GlobalDataShare
 from wavesmith.emulator.grid import Grid
@@ -26,7 +27,6 @@ from wavesmith.errors import Error
 if TYPE_CHECKING:
     from wavesmith.emulator.stage import Stage
 
-MAX_SCRATCH_BYTES: Final = 1 << 20  # For one work-item; more than any processor offers.
 _MAX_KERNARG_BYTES: Final = 1 << 20
 _PRELOAD_PROLOGUE_BYTES: Final = 256  # Firmware that preloads arguments skips the code that would load them.
 _DISPATCH_PACKET: Final = struct.Struct("<HH3H2x3I2I2Q16x")
@@ -76,17 +76,9 @@ class Dispatch:
         resources = Resources(self.memory, self.processor)
         self.arguments = Arguments(kernel, args, self.memory, kernel.lds_bytes + options.dynamic_lds, resources)
         self.lds_bytes = self.arguments.lds_end
-        if self.lds_bytes > self.processor.lds_bytes:
-            needs = f"kernel '{kernel.name}' needs {self.lds_bytes} bytes of LDS"
-            raise Error(f"{needs}, but {self.processor.name} has {self.processor.lds_bytes} for a work-group")
-        if self.processor.needs_all_sgprs and descriptor.allocated_sgprs(self.processor) != self.processor.sgpr_limit:
-            has = f"kernel '{kernel.name}' allocates {descriptor.allocated_sgprs(self.processor)} SGPRs"
-            raise Error(f"{has}, but {self.processor.name} sets them up only if there are {self.processor.sgpr_limit}")
         stack = options.dynamic_stack if descriptor.uses_dynamic_stack else 0
         self.scratch_bytes = kernel.scratch_bytes + stack if descriptor.enable_private_segment else 0
-        if self.scratch_bytes > MAX_SCRATCH_BYTES:
-            needs = f"kernel '{kernel.name}' needs {self.scratch_bytes} bytes of scratch memory"
-            raise Error(f"{needs}, but the emulator has {MAX_SCRATCH_BYTES} for a work-item")
+        check_work_group_fits(kernel, code.target, prod(grid.group_size), self.lds_bytes, self.scratch_bytes)
         self.lane_scratch_bytes = (self.scratch_bytes + 3) & -4
         self.wave_scratch_bytes = padded(self.scratch_bytes) * self.wave_size
         self.user_sgprs = self._user_sgprs()

@@ -72,6 +72,11 @@ class Processor(NamedTuple):
     has_flushing_min_max: bool = True  # They obey the denormal mode.
     has_total_frexp: bool = True  # v_frexp_* and v_fract_f64 are right for infinities and NaN.
     has_div_scale_condition: bool = True  # That of v_div_scale_f64 can be used.
+    has_ungated_omod: bool = False  # omod applies whatever the denormal mode.
+    has_absolute_dot_addend: bool = False  # In a dot product, neg_hi takes the absolute value of the addend.
+    has_scc_on_equal_max: bool = False  # s_max sets SCC when its sources are equal.
+    keeps_dot_denormals: bool = False  # Otherwise v_dot2_f32_* flushes denormal singles and bfloats in every mode.
+    flushes_half_factors: bool = False  # Dot products and MFMAs of halves or bfloats have no denormals at all.
     has_null_carries: bool = False  # A carry that nothing reads may go to the null register.
     has_fast_cmpx: bool = False  # v_cmpx writes exec alone, and needs no wait after a scalar read of it.
     needs_lds_limit: bool = False  # M0 bounds every LDS address.
@@ -143,11 +148,11 @@ _CDNA2: Final = _CDNA1._replace(
     name="gfx90a", elf_machine=0x3F, architecture="gfx90a", family="gfx90a", marketing_name="CDNA2",
     simd_vgprs=512, vgpr_granule=8, max_waves=8,
     has_unified_vgprs=True, has_packed_workitem_ids=True, has_kernarg_preload=True, needs_aligned_vgprs=True,
-    miscounts_d16_registers=False,
+    miscounts_d16_registers=False, flushes_half_factors=True,
 )  # fmt: skip
 _CDNA3: Final = _CDNA2._replace(
     name="gfx942", elf_machine=0x4C, architecture="gfx942", family="gfx942", marketing_name="CDNA3",
-    has_architected_scratch=True, has_images=False,
+    has_architected_scratch=True, has_images=False, flushes_half_factors=False, has_scc_on_equal_max=True,
 )  # fmt: skip
 _CDNA4: Final = _CDNA3._replace(
     name="gfx950", elf_machine=0x4F, family="gfx950", marketing_name="CDNA4",
@@ -173,12 +178,12 @@ _RDNA3: Final = _RDNA2._replace(
     has_single_lane_gds=True,
     simd_vgprs=1536, vgpr_granule=24, global_offset_bits=13,
     has_true16=True, has_packed_workitem_ids=True, has_architected_scratch=True, has_repeated_wmma_inputs=True,
-    needs_distinct_mad64_result=True,
+    needs_distinct_mad64_result=True, has_absolute_dot_addend=True,
 )  # fmt: skip
 _SMALL_RDNA3: Final = _RDNA3._replace(name="gfx1103", elf_machine=0x44, simd_vgprs=1024, vgpr_granule=16)
 _RDNA3_5: Final = _RDNA3._replace(
     name="gfx1151", elf_machine=0x4A, family="gfx1150", marketing_name="RDNA3.5",
-    needs_distinct_mad64_result=False, needs_export_priority=True,
+    needs_distinct_mad64_result=False, needs_export_priority=True, has_scc_on_equal_max=True,
 )  # fmt: skip
 _SMALL_RDNA3_5: Final = _RDNA3_5._replace(name="gfx1150", elf_machine=0x43, simd_vgprs=1024, vgpr_granule=16)
 _RDNA4: Final = _RDNA3_5._replace(
@@ -187,7 +192,7 @@ _RDNA4: Final = _RDNA3_5._replace(
     global_offset_bits=24, scalar_offset_bits=24,
     has_signed_scratch_addresses=True, has_architected_sgprs=True, has_ieee_mode=False, has_ocp_fp8=True,
     has_wide_cycle_counter=True, has_unextended_pc=True, has_split_wave64=False, has_repeated_wmma_inputs=False,
-    has_dual_move_port=True, needs_export_priority=False,
+    has_dual_move_port=True, needs_export_priority=False, has_ungated_omod=True, keeps_dot_denormals=True,
 )  # fmt: skip
 
 

@@ -134,7 +134,8 @@ for _name in ("fp8", "bf8"):
     define("v_cvt_f32_#", "mode u32 .byte_sel -> f32", partial(from_eight_bits, _name), _name)
     define("v_cvt_pk_f32_#", "mode u16 -> f32[2]", partial(_pair_from_eight_bits, _name), _name)
     define("v_cvt_pk_#_f32", "mode f32 f32 -> u16", partial(pair_to_eight_bits, _name), _name)
-    define("v_cvt_sr_#_f32", "mode f32 u32 dst .op_sel .byte_sel -> u32", partial(_round_stochastically, _name), _name)
+    _signature = "mode f32 u32 dst .op_sel&12 .byte_sel -> u32"
+    define("v_cvt_sr_#_f32", _signature, partial(_round_stochastically, _name), _name)
 
 
 def _dot(a: list[Array], b: list[Array], total: Array) -> Array:
@@ -146,9 +147,17 @@ def _dot_of_bfloats(a: list[Array], b: list[Array], total: Array) -> Array:
     return _dot([from_bfloat(x) for x in a], [from_bfloat(y) for y in b], total)
 
 
+def dot_flushing_singles(a: list[Array], b: list[Array], total: Array) -> Array:
+    return flush(_dot(a, b, flush(total)).astype(np.float32))
+
+
+def flushing_dot_of_bfloats(a: list[Array], b: list[Array], total: Array) -> Array:
+    x, y = ([flush(from_bfloat(bits)) for bits in part] for part in (a, b))
+    return dot_flushing_singles(x, y, total)
+
+
 def _bfloat_dot_of_bfloats(a: list[Array], b: list[Array], total: Array) -> Array:
-    x, y, (start,) = ([flush(from_bfloat(bits)) for bits in part] for part in (a, b, [total]))
-    return to_bfloat(flush(_dot(x, y, start).astype(np.float32)))
+    return to_bfloat(flushing_dot_of_bfloats(a, b, from_bfloat(total)))
 
 
 def _dot_of_eight_bits(first: str, second: str, mode: Mode, a: Array, b: Array, total: Array) -> Array:

@@ -206,8 +206,8 @@ define("v_lshl_add_u32", "u32 u32 u32 -> u32", lambda a, b, c: shift_left(a, b) 
 define("v_lshl_add_u64", "u64 u32 u64 -> u64", lambda a, b, c: shift_left(a, choose(b & 7 > 4, 0, b & 7)) + c)
 define("v_lshl_or_b32", "u32 u32 u32 -> u32", lambda a, b, c: shift_left(a, b) | c)
 define("v_add_lshl_u32", "u32 u32 u32 -> u32", lambda a, b, c: shift_left(a + b, c))
-define("v_alignbit_b32", "u32 u32 u32 -> u32", _align)
-define("v_alignbyte_b32", "u32 u32 u32 -> u32", lambda a, b, c: _align(a, b, 8 * c))
+define("v_alignbit_b32", "u32 u32 u16 -> u32", _align)
+define("v_alignbyte_b32", "u32 u32 u16 -> u32", lambda a, b, c: _align(a, b, 8 * c))
 define("v_perm_b32", "u32 u32 u32 -> u32", _permute_bytes)
 define("v_bfe_u32", "u32 u32 u32 -> u32", lambda a, b, c: shift_right(a, b) & low_bits(c & 31))
 define("v_bfe_i32", "i32 u32 u32 -> i32", lambda a, b, c: extract_field(a, b, c & 31))
@@ -253,6 +253,14 @@ def _dot(bits: int, a: Array, b: Array, total: Array, signs: int) -> Array:
     return sum(map(operator.mul, _fields(a, bits, signs & 1), _fields(b, bits, signs & 2)), total)
 
 
+def _dot_of_pairs(a: list[Array], b: list[Array], total: Array) -> Array:
+    return sum((x.astype(np.int64) * y for x, y in zip(a, b, strict=True)), total)
+
+
+def _saturated_dot_of_pairs(dtype: Any, a: list[Array], b: list[Array], total: Array) -> Array:
+    return saturate(_dot_of_pairs(a, b, total), dtype)
+
+
 def _saturated_dot(bits: int, a: Array, b: Array, total: Array, signs: int) -> Array:
     return saturate(_dot(bits, a, b, total, signs), np.int32)
 
@@ -267,10 +275,14 @@ define("v_mqsad_pk_u16_u8", "u64 u32 u16[4] -> u16[4]", partial(_sliding_differe
 define("v_mqsad_u32_u8", "u64 u32 u32[4] -> u32[4]", partial(_sliding_differences, True))
 define("v_lerp_u8", "u32 u32 u32 -> u32", _average_bytes)
 
-for _size in (4, 8, 16):
+for _sign in "ui":
+    _saturating = partial(_saturated_dot_of_pairs, DTYPES[f"{_sign}32"])
+    define("v_dot2_#32_#16", "#16[2] #16[2] #32 -> #32", _dot_of_pairs, _sign, saturated=_saturating)
+define("v_dot2c_i32_i16", "i16[2] i16[2] dst -> i32", _dot_of_pairs)
+for _size in (4, 8):
     _stem = f"v_dot{32 // _size}"
     _define_saturating(f"{_stem}_u32_u{_size}", "u32 u32 u32 -> u32", partial(_dot, _size, signs=0))
     _define_saturating(f"{_stem}_i32_i{_size}", "u32 u32 i32 -> i32", partial(_dot, _size, signs=3))
     define(f"{_stem}c_i32_i{_size}", "u32 u32 dst -> i32", partial(_dot, _size, signs=3))
     _mixed, _mixed_clamped = partial(_dot, _size), partial(_saturated_dot, _size)
-    define(f"{_stem}_i32_iu{_size}", "u32 u32 i32 .neg_lo -> i32", _mixed, saturated=_mixed_clamped)
+    define(f"{_stem}_i32_iu{_size}", "u32 u32 i32 .neg_lo&3 -> i32", _mixed, saturated=_mixed_clamped)

@@ -1,4 +1,4 @@
-"""Instructions that ended with GCN, and those that older processors compute differently."""
+"""Instructions that ended with GCN, and those that some processors compute differently."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Final
 
 import numpy as np
 
-from wavesmith.emulator.arithmetic import floating, integer, rounding
+from wavesmith.emulator.arithmetic import conversion, floating, integer, rounding
 from wavesmith.emulator.arithmetic.bits import Array, choose
 from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.arithmetic.table import SEMANTICS, Function, Semantics, define
@@ -63,6 +63,14 @@ def semantics_on(processor: Processor, operation: str, usual: Semantics) -> Sema
         return usual._replace(denormals="passed")
     if not processor.has_div_scale_condition and operation == "v_div_scale_f64":
         return usual._replace(compute=partial(_with_wrong_condition, compute))
+    if processor.has_scc_on_equal_max and operation in ("s_max_u32", "s_max_i32"):
+        return usual._replace(compute=lambda a, b: (np.maximum(a, b), a >= b))
+    if not processor.keeps_dot_denormals and operation.startswith(("v_dot2_f32_", "v_dot2acc_f32_", "v_dot2c_f32_")):
+        if operation.endswith("_bf16"):
+            return usual._replace(compute=conversion.flushing_dot_of_bfloats, denormals="flushed")
+        if processor.flushes_half_factors:
+            return usual._replace(denormals="flushed")
+        return usual._replace(compute=conversion.dot_flushing_singles)
     if not processor.has_total_frexp:
         if operation.startswith("v_fract_"):
             return usual._replace(compute=_unlimited_fract)

@@ -23,6 +23,10 @@ class Mode:
         self.flushes_inputs = {4: not bits & 0x10, 2: not bits & 0x40, 8: not bits & 0x40}
         self.flushes_results = {4: not bits & 0x20, 2: not bits & 0x80, 8: not bits & 0x80}
         self.ieee = processor.has_ieee_mode and bool(bits & IEEE)
+        self.applies_omod = {  # Otherwise the hardware ignores it.
+            size: processor.has_ungated_omod or (flushes and not self.ieee)
+            for size, flushes in self.flushes_results.items()
+        }
         self.clamps_nan = not processor.has_ieee_mode or bool(bits & DX10_CLAMP)
         self.saturates_halves = bool(bits & FP16_OVERFLOW)
         self.has_ocp_fp8 = processor.has_ocp_fp8

@@ -87,11 +87,12 @@ def _to_half(value: Array) -> Array:
 _define = partial(define, denormals="kept")  # MODE flushes only singles that are narrowed.
 for _name in ("fp8", "bf8", "fp4"):
     for _wide, _kind, _store in (("f32", "f32", np.asarray), ("f16", "u16", _to_half), ("bf16", "u16", to_bfloat)):
-        _stem, _sources = f"{_wide}_{_name}", "mode u32 f32 .op_sel"
+        _stem, _sources = f"{_wide}_{_name}", f"mode u32 f32 .op_sel&{3 if _name == 'fp4' else 1}"
         _define(f"v_cvt_scalef32_pk_{_stem}", f"{_sources} -> {_kind}[2]", partial(_widen_pair, _name, _store))
         if _name != "fp4" and _wide != "bf16":
-            _define(f"v_cvt_scalef32_{_stem}", f"{_sources} -> {_kind}", partial(_widen, _name, _store))
-    _stem, _rest = f"v_cvt_scalef32_pk_{_name}", f"f32 dst .op_sel -> {'u32' if _name == 'fp4' else 'u16'}"
+            _define(f"v_cvt_scalef32_{_stem}", f"mode u32 f32 .op_sel&3 -> {_kind}", partial(_widen, _name, _store))
+    _stem = f"v_cvt_scalef32_pk_{_name}"
+    _rest = "f32 dst .op_sel&12 -> u32" if _name == "fp4" else "f32 dst .op_sel&8 -> u16"
     define(f"{_stem}_f32", f"mode f32 f32 {_rest}", partial(_narrow_singles, _name))
     _define(f"{_stem}_f16", f"mode f16[2] {_rest}", partial(_narrow_pair, _name, np.asarray))
     _define(f"{_stem}_bf16", f"mode u16[2] {_rest}", partial(_narrow_pair, _name, from_bfloat))

@@ -8,7 +8,7 @@ instruction's next operand, and `type[n]` for one that holds a list of n. The ot
     exec        the exec mask, as wide as the first result
     lane        the lane's number
     mode        the MODE register
-    .name       a modifier of the instruction
+    .name       a modifier of the instruction; `.name&3` is only those bits of it
 """
 
 from __future__ import annotations

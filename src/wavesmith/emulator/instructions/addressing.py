@@ -166,10 +166,11 @@ def _flat(site: Site, size: int) -> Addressing:
 
 
 def _lds(site: Site, size: int) -> Addressing:
-    offsets = [site.modifier("offset")]
     if "_2addr" in site.operation:
         unit = size * (64 if "stride64" in site.operation else 1)
         offsets = [unit * site.modifier("offset0"), unit * site.modifier("offset1")]
+    else:
+        offsets = [site.modifier("offset")]
     steps = dword_per_lane(site, 4 if "addtid" in site.operation else 0)
 
     def from_m0(batch: Batch) -> Pattern:

@@ -40,6 +40,8 @@ from wavesmith.isa.instruction import DualInstruction
 from wavesmith.isa.operands import EXEC, SCC, VCC
 
 _OUTPUT_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
+_ADDEND_BIT = 4
+_FLOAT_TO_INTEGER = re.compile(r"v_(cvt_(\w+_)?[iu](8|16|32)_f(16|32|64)|frexp_exp_)")
 _Finisher: TypeAlias = Callable[[Mode, Array], Array]
 
 
@@ -52,7 +54,7 @@ class _Stages(NamedTuple):
 
 def bind_alu(site: Site) -> Action:
     if isinstance(site.instruction, DualInstruction):
-        x, y = (_stages(site._replace(instruction=half)) for half in (site.instruction.x, site.instruction.y))
+        x, y = (_stages(site.holding(half)) for half in (site.instruction.x, site.instruction.y))
 
         def run_both(batch: Batch) -> None:
             x_value, y_value = x.compute(batch), y.compute(batch)
@@ -80,6 +82,7 @@ def _stages(site: Site) -> _Stages:
         low, high = (read_source(site, index, "u64", read_bits(site, index, "u64")) for index in (1, 2))
         shifts = [32 * source_flag(site, index, "op_sel") for index in (1, 2)]
         write = write_result(site, 0, 8)
+        site.ignore("op_sel_hi")  # op_sel alone chooses both dwords.
         return _Stages(lambda batch: low(batch) >> shifts[0] & 0xFFFFFFFF | high(batch) >> shifts[1] << 32, write)
     if site.operation.startswith("v_pk_"):
         return _packed(site)
@@ -87,7 +90,17 @@ def _stages(site: Site) -> _Stages:
     if semantics is None:
         raise Unsupported
     semantics = semantics_on(site.processor, site.operation, semantics)
+    _ignore_idle_modifiers(site)
     return _Stages(_call(site, semantics, list(_readers(site, semantics))), _commit(site, semantics))
+
+
+def _ignore_idle_modifiers(site: Site) -> None:
+    if site.operation.startswith("v_cmp"):
+        site.ignore("clamp")  # It only makes a NaN signal an exception, and those are never enabled.
+    elif _FLOAT_TO_INTEGER.match(site.operation):
+        site.ignore("clamp", "omod")  # The result is in range already, and omod applies only to floats.
+    elif site.operation.startswith("v_dot"):
+        site.ignore("op_sel_hi", bits=_ADDEND_BIT)  # The addend is one number.
 
 
 def _source_indices(site: Site) -> Iterator[int]:
@@ -96,8 +109,7 @@ def _source_indices(site: Site) -> Iterator[int]:
 
 def _source_bits(site: Site, index: int, kind: str) -> Reader:
     bits = read_bits(site, index, kind)
-    is_permuted = "_DPP" in site.instruction.encoding and site.instruction.opcode.operands[index].name == "src0"
-    return dpp.from_other_lanes(site, bits) if is_permuted else bits
+    return dpp.from_other_lanes(site, bits) if dpp.is_permuted(site, index) else bits
 
 
 def _readers(site: Site, semantics: Semantics) -> Iterator[Reader]:
@@ -118,7 +130,7 @@ def _readers(site: Site, semantics: Semantics) -> Iterator[Reader]:
 def _implicit_source(site: Site, word: str, semantics: Semantics) -> Reader:
     result = semantics.results[0]
     if word == "dst":
-        old = as_type(read_bits(site, 0, result), result, result_is_high(site))
+        old = as_type(read_bits(site, 0, result), result, result.endswith("16") and result_is_high(site))
         return _flushing(old, result, semantics.denormals)
     if word == "mode":
         return lambda batch: batch.mode
@@ -128,7 +140,11 @@ def _implicit_source(site: Site, word: str, semantics: Semantics) -> Reader:
         return then(read_register(VCC, site.wave_size // 8), unpack_lanes)
     if word == "exec":
         return read_register(EXEC, DTYPES[result].itemsize)
-    value = np.arange(site.wave_size, dtype=np.uint32)[None] if word == "lane" else site.modifier(word[1:])
+    if word == "lane":
+        lanes = np.arange(site.wave_size, dtype=np.uint32)[None]
+        return lambda batch: lanes
+    name, _, bits = word[1:].partition("&")
+    value = site.modifier(name, bits=int(bits or -1))
     return lambda batch: value
 
 
@@ -155,9 +171,7 @@ def _flushing(read: Reader, kind: str, denormals: Denormals) -> Reader:
 
 def _call(site: Site, semantics: Semantics, readers: list[Reader]) -> Reader:
     function = semantics.compute
-    if site.modifier("clamp") and semantics.results[0][0] in "ui" and not re.search("_f(16|32|64)", site.operation):
-        if semantics.saturated is None:
-            raise Unsupported("the clamp bit on this instruction")
+    if semantics.saturated and site.modifier("clamp"):
         function = semantics.saturated
     if semantics.results[0] == "f16":
         return lambda batch: _saturating_halves(batch.mode, function, [read(batch) for read in readers])
@@ -183,9 +197,14 @@ def _saturating_halves(mode: Mode, function: Function, sources: Sequence[Any]) -
     return choose(overflowed, np.copysign(np.finfo(np.float16).max, result), result)
 
 
-def _finisher(site: Site, kind: str, denormals: Denormals) -> _Finisher:
+def _finisher(site: Site, kind: str, denormals: Denormals, is_packed: bool = False) -> _Finisher:
     """Converts a result to its type, applies the output modifiers, and gives its bits."""
-    return _finisher_for(kind, denormals, site.modifier("omod"), site.modifier("clamp"))
+    if kind[0] != "f":
+        return _finisher_for(kind, denormals, 0, 0)
+    omod = site.modifier("omod")
+    if is_packed and kind == "f16" and site.processor.has_true16:  # RDNA3 and RDNA4 do not scale packed halves.
+        omod = 0
+    return _finisher_for(kind, denormals, omod, site.modifier("clamp"))
 
 
 @cache
@@ -200,7 +219,7 @@ def _finisher_for(kind: str, denormals: Denormals, omod: int, clamps: int) -> _F
         value = value.astype(dtype, copy=False)
         if denormals == "flushed" or (mode.flushes_results[size] and denormals != "passed"):
             value = flush(value)
-        if factor and mode.flushes_results[size] and not mode.ieee:  # Otherwise the hardware ignores omod.
+        if factor and mode.applies_omod[size]:
             value = flush(multiply(mode.roundings[size], value, np.full((1, 1), factor, dtype))) + 0
         if clamps:
             value = choose(value > 0, np.minimum(value, 1), choose(np.isnan(value) & (not mode.clamps_nan), value, 0))
@@ -219,7 +238,7 @@ def _finishing(write: Writer, finish: _Finisher, kind: str) -> Writer:
 
 def _value_writer(site: Site, word: str, denormals: Denormals) -> Writer:
     kind, _, count = word.partition("[")
-    finish, size = _finisher(site, kind, denormals), DTYPES[kind].itemsize
+    finish, size = _finisher(site, kind, denormals, is_packed=bool(count)), DTYPES[kind].itemsize
     if not count:
         return _finishing(write_result(site, 0, size), finish, kind)
     if size == 2:
@@ -301,8 +320,8 @@ def _mixed_precision(site: Site) -> _Stages:
 
     def reader(index: int) -> Reader:
         kind = "f16" if source_flag(site, index, "op_sel_hi") else "f32"
-        absolute = source_flag(site, index, "neg_hi") or source_flag(site, index, "abs")
-        negate = source_flag(site, index, "neg_lo") or source_flag(site, index, "neg")
+        absolute = source_flag(site, index, "neg_hi") | source_flag(site, index, "abs")
+        negate = source_flag(site, index, "neg_lo") | source_flag(site, index, "neg")
         bits = _source_bits(site, index, kind)
         value = as_type(bits, kind, source_flag(site, index, "op_sel"), absolute, negate)
         return then(

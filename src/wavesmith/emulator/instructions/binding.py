@@ -13,8 +13,9 @@ from wavesmith.emulator.instructions.alu import bind_alu
 from wavesmith.emulator.instructions.formatted import bind_formatted_buffer
 from wavesmith.emulator.instructions.images import bind_image
 from wavesmith.emulator.instructions.matrix import bind_matrix
+from wavesmith.emulator.instructions.modifiers import refuse_dropped_modifiers
 from wavesmith.emulator.instructions.scalar_memory import bind_scalar_memory
-from wavesmith.emulator.instructions.site import Action, Site
+from wavesmith.emulator.instructions.site import Action, Site, do_nothing
 from wavesmith.emulator.instructions.vector_memory import bind_vector_memory
 from wavesmith.emulator.waves import Batch
 from wavesmith.isa.footprint import register_masks
@@ -71,7 +72,10 @@ def _bind_directly(site: Site) -> Action:
         binder = bind_formatted_buffer
     if binder is None:
         raise Unsupported
-    return binder(site)
+    action = binder(site)
+    if action is not do_nothing:  # No modifier gives a hint or a wait a result.
+        refuse_dropped_modifiers(site)
+    return action
 
 
 def _displaced(site: Site, opcode: Opcode, distances: list[int]) -> Action:
@@ -86,7 +90,7 @@ def _displaced(site: Site, opcode: Opcode, distances: list[int]) -> Action:
             operands[index] = min(operands[index] + distance, last)
     instruction = Instruction(opcode, old.encoding, operands, old.modifiers, old.literal)
     _check_allocated(site, register_masks(instruction, site.wave_size)[1])
-    return _bind_directly(site._replace(instruction=instruction))
+    return _bind_directly(site.holding(instruction))
 
 
 def _relative_move(site: Site) -> Action:
@@ -96,6 +100,8 @@ def _relative_move(site: Site) -> Action:
     @cache
     def action_for(m0: int) -> Action:
         return _displaced(site, opcode, [m0 >> offset & ((1 << width) - 1) for offset, width in fields])
+
+    action_for(0)  # A modifier that the plain instruction would drop is a fault now, whatever the index.
 
     def run(batch: Batch) -> None:
         if opcode.unit == "salu" or batch.uniform(batch.exec.bits != 0):

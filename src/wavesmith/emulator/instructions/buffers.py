@@ -42,7 +42,7 @@ def _element_size(site: Site, layout: int, flags: int) -> int:
 class _Descriptor:
     """A buffer resource. Waves may differ in its base and size; a batch splits if they differ in anything else."""
 
-    def __init__(self, site: Site, batch: Batch, words: list[Array]) -> None:
+    def __init__(self, site: Site, batch: Batch, words: list[Array], has_index: bool) -> None:
         self.base = join(words[0], words[1] & 0xFFFF).view(np.int64)
         self.records = words[2].astype(np.int64)
         layout, flags = batch.uniform(words[1] >> 16), batch.uniform(words[3])
@@ -52,7 +52,7 @@ class _Descriptor:
         self.index_stride = 8 << (flags >> 21 & 3)
         self.element_size = _element_size(site, layout, flags)
         self._processor = site.processor
-        self._has_index = site.modifier("idxen")
+        self._has_index = has_index
         self._range_mode = flags >> 28 & 3
         self._is_bound = self.adds_lane or flags & _format_bits(site)
 
@@ -113,11 +113,13 @@ def bind_buffer_addressing(site: Site, size: int, is_atomic: bool) -> Callable[[
     read_index = read_register(vaddr) if has_index else constant(0)
     read_start = read_register(vaddr + has_index) if site.modifier("offen") else constant(0)
     numbers, part_size = dword_per_lane(site, 1), size if is_atomic else min(size, 4)
+    immediate = site.modifier("offset")
 
     def accesses(batch: Batch) -> list[Access]:
-        descriptor, extra, lanes = _Descriptor(site, batch, words(batch)), scalar_offset(batch), batch.active_lanes()
+        descriptor = _Descriptor(site, batch, words(batch), bool(has_index))
+        extra, lanes = scalar_offset(batch), batch.active_lanes()
         index = read_index(batch).astype(np.int64) + (numbers if descriptor.adds_lane else 0)
-        start = read_start(batch).astype(np.int64) + site.modifier("offset")
+        start = read_start(batch).astype(np.int64) + immediate
         if not site.processor.has_buffer_element_size:  # Before gfx9, a negative register is out of range.
             start &= 0xFFFFFFFF
 

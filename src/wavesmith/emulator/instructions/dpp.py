@@ -1,4 +1,4 @@
-"""Data-parallel primitives: an instruction takes its first source from another lane."""
+"""Data-parallel primitives: an instruction takes one of its sources from another lane."""
 
 from __future__ import annotations
 
@@ -9,10 +9,19 @@ from wavesmith.emulator.fault import Unsupported
 from wavesmith.emulator.instructions.operands import write_register
 from wavesmith.emulator.instructions.site import Reader, Site, Writer
 from wavesmith.emulator.waves import Batch
+from wavesmith.isa.dpp import permutes_second_source
 from wavesmith.isa.layouts import DPP8_IDENTITY, DPP_IDENTITY
 from wavesmith.isa.operands import EXEC
 
 _NO_LANE = -1
+
+
+def is_permuted(site: Site, index: int) -> bool:
+    """Whether the operand at `index` comes from other lanes."""
+    if "_DPP" not in site.instruction.encoding:
+        return False
+    opcode = site.instruction.opcode
+    return opcode.operands[index].name == ("src1" if permutes_second_source(opcode, site.processor) else "src0")
 
 
 def _source_lanes(site: Site) -> Array:

@@ -65,6 +65,7 @@ def bind_formatted_buffer(site: Site) -> Action:
     words, is_store = read_dwords(site, "srsrc"), "_store_" in site.operation
     stated = site.modifier("format", 1) if site.operation.startswith("tbuffer") else None
     addressing = cache(partial(bind_addressing, site, is_atomic=True))  # Like an atomic, it is range-checked whole.
+    addressing(4)  # The commonest size. Binding one now takes the address's modifiers.
 
     def run(batch: Batch) -> None:
         format = descriptors.buffer_format(site.processor, batch.uniform(words(batch)[3]), stated)

@@ -48,10 +48,13 @@ def _export(site: Site) -> Action:
     sources = {channel: site.code(f"src{channel}") for channel in range(4) if site.has(f"src{channel}")}
     has_mask_bit = "vm" in site.instruction.opcode.forms["EXP"].modifiers
     says_who_lives = target.startswith(("mrt", "null", "dual")) and site.modifier("vm" if has_mask_bit else "done")
+    has_row = site.modifier("row_en")
+    site.ignore("en", "compr")  # The operands that they leave out are off.
+    site.ignore("done", "vm")  # Beyond the above, they only tell the hardware to go on.
 
     def run(batch: Batch) -> None:
         stage, lanes = _stage(batch), batch.exec.lanes[0]
-        name = f"{target}[{batch.uniform(batch.registers[M0])}]" if site.modifier("row_en") else target
+        name = f"{target}[{batch.uniform(batch.registers[M0])}]" if has_row else target
         stage.exports.open(name)
         for channel, code in sources.items():
             stage.exports.write(name, channel, batch.flatten(batch.registers[code]), lanes)
@@ -78,6 +81,7 @@ def _source(site: Site, name: str, kind: str = "f32", bits: Reader | None = None
 def _multiply_add(site: Site, factor: Reader, weight: Reader, addend: Reader) -> Action:
     size = 2 if site.instruction.opcode.operands[0].type == "f16" else 4
     write, scale = write_result(site, 0, size), _OUTPUT_SCALES[site.modifier("omod")]
+    clamps = site.modifier("clamp")
     # RDNA3's first step rounds as the float that it gives. Before that, both steps on halves round as halves do.
     rounded_as = 2 if site.instruction.encoding != "VINTERP" and site.operation.endswith("f16") else size
 
@@ -88,10 +92,11 @@ def _multiply_add(site: Site, factor: Reader, weight: Reader, addend: Reader) ->
         mode = batch.mode
         a, b, c = np.broadcast_arrays(*(widened(mode, read(batch)) for read in (factor, weight, addend)))
         direction = rounding.TOWARD_ZERO if "_rtz_" in site.operation else mode.roundings[rounded_as]
-        result = rounding.narrow(rounding.sum_to_odd(a * b, c) * scale, f"f{size}", direction)
+        total = rounding.sum_to_odd(a * b, c)
+        result = rounding.narrow(total * scale if mode.applies_omod[size] else total, f"f{size}", direction)
         if mode.flushes_results[size]:
             result = rounding.flush(result)
-        if site.modifier("clamp"):
+        if clamps:
             result = np.clip(np.nan_to_num(result) if mode.clamps_nan else result, 0, 1)
         write(batch, bits_of(result))
 
@@ -116,7 +121,7 @@ def _from_lds(site: Site) -> Action:
 
 
 def _move(site: Site) -> Action:
-    if site.code("param") >= len(_MOVED) or site.modifier("clamp") or site.modifier("omod"):
+    if site.code("param") >= len(_MOVED):
         raise Unsupported("this form of the instruction")
     read, code = _parameter(site, _MOVED[site.code("param")]), site.code("vdst")
     return lambda batch: batch.write_lanes(code, read(batch))

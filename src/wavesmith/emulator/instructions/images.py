@@ -55,17 +55,35 @@ class _Dim(NamedTuple):
     is_multisampled: bool
 
 
+class _Addressing(NamedTuple):
+    """The modifiers that say how to read an instruction's address and resource."""
+
+    dim: int
+    da: bool
+    a16: bool
+    unorm: bool
+    r128: bool
+
+    @staticmethod
+    def of(site: Site) -> _Addressing:
+        """Only a sampler reads unorm: every other instruction counts in texels."""
+        return _Addressing(site.modifier("dim"), *(bool(site.modifier(name)) for name in _Addressing._fields[1:]))
+
+
 class _Operation:
     """One execution of an image instruction, on the active lanes."""
 
-    def __init__(self, site: Site, batch: Batch, texture: Texture, options: Sequence[str]) -> None:
+    def __init__(
+        self, site: Site, addressing: _Addressing, batch: Batch, texture: Texture, options: Sequence[str]
+    ) -> None:
         self.site = site
         self.batch = batch
         self.lanes = batch.active_lanes()
         self.texture = texture
         self.options = options
-        self.dim = _dim_of(site, texture.layout)
-        self.a16 = bool(site.modifier("a16"))
+        self.dim = _dim_of(site, addressing, texture.layout)
+        self.a16 = addressing.a16
+        self.unorm = addressing.unorm
         self._registers = _address_registers(site)
 
     def dword(self) -> Array:
@@ -116,12 +134,12 @@ class _Operation:
         return filtering.Lookup(coordinates, layer, lod, pick(body[-1]) if "cl" in options else 0, offsets, reference)
 
 
-def _dim_of(site: Site, layout: Layout) -> _Dim:
+def _dim_of(site: Site, addressing: _Addressing, layout: Layout) -> _Dim:
     """Before RDNA the descriptor decides, and the instruction says only whether a layer follows."""
     if has_dim(site.instruction.opcode):
-        return _Dim(*descriptors.TYPES[site.modifier("dim")])
+        return _Dim(*descriptors.TYPES[addressing.dim])
     dimensions = len(layout.size)
-    return _Dim(dimensions, bool(site.modifier("da")) and dimensions < 3, layout.is_cube, layout.samples > 1)
+    return _Dim(dimensions, addressing.da and dimensions < 3, layout.is_cube, layout.samples > 1)
 
 
 def _address_registers(site: Site) -> Iterator[int]:
@@ -154,7 +172,7 @@ def _sample(verb: str, operation: _Operation, channel: int) -> Array:
     site, batch, texture = operation.site, operation.batch, operation.texture
     bits = _descriptor_bits(batch, read_dwords(site, "ssamp")(batch))
     sampler = descriptors.unpack_sampler(site.processor, bits, batch.cohort.dispatch.memory.border_colors)
-    if site.modifier("unorm"):
+    if operation.unorm:
         sampler = sampler._replace(normalized=False)
     lookup = operation.lookup(sampler)
     if verb == "sample":
@@ -183,7 +201,8 @@ def bind_image(site: Site) -> Action:
     if parts is None:
         raise Unsupported
     verb, options = parts["verb"], parts["options"].split("_")
-    channels = [channel for channel in range(4) if site.modifier("dmask") >> channel & 1] or [0]
+    dmask = site.modifier("dmask")
+    channels = [channel for channel in range(4) if dmask >> channel & 1] or [0]
     is_gather = verb == "gather4" or (verb == "msaa_load" and "x" not in options)
     data = TexelRegisters(site, range(4) if is_gather else channels, bool(site.modifier("d16")))
     has_result = site.has("vdst") or site.has("vdata")
@@ -192,11 +211,11 @@ def bind_image(site: Site) -> Action:
         lanes = batch.active_lanes()
         if verb == "store":
             if operation:
-                texels = data.read(batch, operation.texture.format) * bool(site.modifier("dmask"))
+                texels = data.read(batch, operation.texture.format) * bool(dmask)
                 operation.texture.store(operation.place(), lanes.pick(texels.T).T)
         elif has_result:
             texels = np.zeros((4, lanes.count), np.uint32)
-            if operation and site.modifier("dmask"):
+            if operation and dmask:
                 texels = _fetch(verb, operation, channels[0] * is_gather)
             data.write(batch, operation.texture.format if operation else UNBOUND, _spread(lanes, texels))
 
@@ -207,12 +226,12 @@ def _with_texture(
     site: Site, options: Sequence[str], writes: bool, perform: Callable[[Batch, _Operation | None], None]
 ) -> Action:
     """A descriptor of zeros stands for no image."""
-    words = read_dwords(site, "srsrc")
+    words, addressing = read_dwords(site, "srsrc"), _Addressing.of(site)
 
     def run(batch: Batch) -> None:
         if not batch.uniform(batch.exec.bits != 0):
             return
-        bits = _descriptor_bits(batch, words(batch)[: 4 if site.modifier("r128") else 8])
+        bits = _descriptor_bits(batch, words(batch)[: 4 if addressing.r128 else 8])
         if not bits:
             perform(batch, None)
             return
@@ -220,7 +239,7 @@ def _with_texture(
         lanes = batch.active_lanes()
         data = batch.cohort.dispatch.memory.region(lanes, address, layout.texels * format.size, writes)
         texture = _WatchedTexture(layout, format, data, first_level, first_layer, min_lod)
-        perform(batch, _Operation(site, batch, texture, options))
+        perform(batch, _Operation(site, addressing, batch, texture, options))
         for index in texture.touched[:1]:  # A filter's other texels are taken to be in the same segments.
             pattern = Pattern(lanes, address + index * format.size)
             batch.cohort.sample.note(batch.pc, Shape("global", format.size, False), pattern, 0)

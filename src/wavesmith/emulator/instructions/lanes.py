@@ -64,7 +64,7 @@ def _permute_rows(site: Site) -> Action:
     rows = (numbers & ~15) ^ (16 if "permlanex" in site.operation else 0)
     source, low = read_named(site, "src0"), read_named(site, "src1")
     high = read_named(site, "src2") if site.has("src2") else None
-    fetches_inactive, zeroes = site.modifier("op_sel") & 1, site.modifier("op_sel") & 2
+    fetches_inactive, zeroes = site.modifier("op_sel", bits=1), site.modifier("op_sel", bits=2)
 
     def run(batch: Batch) -> None:
         columns = join(low(batch), high(batch)).view(np.int64) >> 4 * (numbers & 15) if high else low(batch)

@@ -15,7 +15,7 @@ from wavesmith.emulator.arithmetic import rounding, tiny_floats
 from wavesmith.emulator.arithmetic.bits import Array, bits_of, saturate
 from wavesmith.emulator.arithmetic.conversion import eight_bit_type, from_bfloat, to_bfloat
 from wavesmith.emulator.arithmetic.table import DTYPES
-from wavesmith.emulator.fault import Unsupported
+from wavesmith.emulator.fault import Fault, Unsupported
 from wavesmith.emulator.instructions.operands import read_named, write_part
 from wavesmith.emulator.instructions.site import Action, Site
 from wavesmith.emulator.waves import Batch
@@ -72,9 +72,9 @@ def _items(site: Site, batch: Batch, name: str, kind: str, is_signed: bool = Tru
     return data.astype(np.float64)
 
 
-def _result_bits(site: Site, total: Array, kind: str) -> Array:
+def _result_bits(total: Array, kind: str, saturates: bool = False) -> Array:
     if kind == "i32":
-        return bits_of(saturate(total, np.int32) if site.modifier("clamp") else total.astype(np.int64).astype(np.int32))
+        return bits_of(saturate(total, np.int32) if saturates else total.astype(np.int64).astype(np.int32))
     return to_bfloat(total) if kind == "bf16" else bits_of(total.astype(DTYPES[kind]))
 
 
@@ -82,10 +82,16 @@ def _registers_of(bits: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(np.ascontiguousarray(bits).view(np.uint32), 2, 0))
 
 
-def _expand_sparse(site: Site, batch: Batch, packed: Array) -> Array:
+def _flushed(values: Array, kind: str) -> Array:
+    """Doubles that hold values of `kind`, with zeros for those that are denormal in it."""
+    smallest = np.finfo(np.float16 if kind == "f16" else np.float32).smallest_normal
+    return np.where(np.abs(values) < smallest, np.copysign(0, values), values)
+
+
+def _expand_sparse(site: Site, batch: Batch, packed: Array, index_set: int) -> Array:
     """Each item has a two-bit index, which gives its place among four values of k. The other places are zero."""
     count = packed.shape[2]
-    first_index = 0 if site.modifier("cbsz") & 3 else count * site.modifier("abid") % 16
+    first_index = count * index_set % 16
     places = _dwords(site, batch, "src2", "u32") >> 2 * (first_index + np.arange(count)) & 3
     spread = np.where(places[..., None] == np.arange(4), packed[..., None], 0)
     result: Array = (spread[:, :, 0::2] + spread[:, :, 1::2]).reshape(*batch.shape, -1)
@@ -103,6 +109,16 @@ def _result_places(size: int, blocks: int, height: int) -> tuple[Array, Array]:
     return j + size * (i // height % rows_per_item + rows_per_item * (block % blocks_per_item)), items
 
 
+def _broadcast_lanes(site: Site, blocks: int) -> tuple[Array, Array]:
+    """For each lane, the one that it reads A from by cbsz and abid, and the one that it reads B from by blgp."""
+    lane, sharing, chosen = np.arange(64), 1 << site.modifier("cbsz"), site.modifier("abid")
+    if sharing > blocks or chosen >= sharing:
+        raise Fault(f"the result is undefined unless abid < 2 ** cbsz <= {blocks}, which is its number of blocks")
+    span = 64 // sharing
+    b_patterns = (lane, lane % 32, lane % 32 + 32, (lane + 16) % 64, *(lane % 16 + row for row in range(0, 64, 16)))
+    return lane % span + span * chosen, b_patterns[site.modifier("blgp")]
+
+
 def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> Action:
     """The layouts are from sections 7.1.4 and 7.4 of the CDNA3 manual. The exec mask is ignored."""
     is_double, is_sparse = result_kind == "f64", "smfmac" in site.operation
@@ -113,11 +129,17 @@ def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> 
     if is_double and blocks > 1:
         raise Unsupported("matrices of doubles in blocks")
 
-    lane, pattern, span = np.arange(64), site.modifier("blgp"), 64 >> site.modifier("cbsz")
-    a_lanes = lane if is_double else (lane % span + span * site.modifier("abid")) % 64
-    b_patterns = (lane, lane % 32, lane % 32 + 32, (lane + 16) % 64, *(lane % 16 + row for row in range(0, 64, 16)))
-    b_lanes = lane if is_double else b_patterns[pattern]
-    a_sign, b_sign, c_sign = (-1 if is_double and pattern >> bit & 1 else 1 for bit in range(3))
+    a_lanes = b_lanes = np.arange(64)
+    signs = index_set = 0
+    if is_double:
+        signs = site.modifier("neg")
+        site.ignore("cbsz", "abid")  # As the manual says of doubles.
+    elif is_sparse:
+        index_set = site.modifier("abid") * (site.modifier("cbsz") & 3 == 0)
+    else:
+        a_lanes, b_lanes = _broadcast_lanes(site, blocks)
+    a_sign, b_sign, c_sign = (-1 if signs >> bit & 1 else 1 for bit in range(3))
+    flushes_all = site.processor.flushes_half_factors and a_kind in ("f16", "bf16")
 
     def by_block(operand: Array) -> Array:
         """To waves x blocks x rows (or columns) x k."""
@@ -126,18 +148,22 @@ def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> 
 
     def run(batch: Batch) -> None:
         a = _items(site, batch, "src0", a_kind)
-        a = by_block(_expand_sparse(site, batch, a) if is_sparse else a_sign * a[:, a_lanes])
+        a = by_block(_expand_sparse(site, batch, a, index_set) if is_sparse else a_sign * a[:, a_lanes])
         b = by_block(b_sign * _items(site, batch, "src1", b_kind)[:, b_lanes]).swapaxes(2, 3)
         totals = c_sign * _items(site, batch, "vdst" if is_sparse else "src2", result_kind)
         c = totals[:, lanes, items]
+        if flushes_all or (a_kind == "f32" and batch.mode.flushes_inputs[4]):
+            a, b = _flushed(a, a_kind), _flushed(b, b_kind)
         if a_kind == result_kind:  # A chain of fused multiply-adds.
             a, b, c = (part.astype(DTYPES[result_kind]) for part in (a, b, c))
             for k in range(a.shape[3]):
                 c = rounding.fma(rounding.NEAREST, a[..., k, None], b[..., None, k, :], c)
+        elif flushes_all:
+            c = rounding.flush((_flushed(c, "f32") + a @ b).astype(np.float32))
         else:
             c = c + a @ b
         totals[:, lanes, items] = c
-        batch.registers.update(enumerate(_registers_of(_result_bits(site, totals, result_kind)), site.code("vdst")))
+        batch.registers.update(enumerate(_registers_of(_result_bits(totals, result_kind)), site.code("vdst")))
 
     return run
 
@@ -153,6 +179,8 @@ def _mixed_mfma(site: Site, size: int) -> Action:
         raise Unsupported(f"the matrix format {max(formats)}")
     lanes, items = _result_places(size, 1, 4)
     groups = 64 // size
+    low, high = (site.modifier(name, bits=3) if site.has("scale0") else 0 for name in ("op_sel", "op_sel_hi"))
+    scale_bytes = [(low >> index & 1) + 2 * (high >> index & 1) for index in range(2)]
 
     def factor(batch: Batch, index: int) -> Array:
         """To waves x rows (or columns) x k."""
@@ -161,15 +189,14 @@ def _mixed_mfma(site: Site, size: int) -> Action:
         values = _items(site, batch, f"src{index}", kind).reshape(-1, groups, size, runs, 32 // runs)
         values = values.transpose(0, 2, 3, 1, 4).reshape(-1, size, groups, 32)
         if site.has(f"scale{index}"):
-            byte = (site.modifier("op_sel") >> index & 1) + 2 * (site.modifier("op_sel_hi") >> index & 1)
-            scales = tiny_floats.power_of_two(_dwords(site, batch, f"scale{index}", "u32") >> 8 * byte)
+            scales = tiny_floats.power_of_two(_dwords(site, batch, f"scale{index}", "u32") >> 8 * scale_bytes[index])
             values = values * scales.reshape(-1, groups, size, 1).swapaxes(1, 2)
         return values.reshape(-1, size, 32 * groups)
 
     def run(batch: Batch) -> None:
         totals = _items(site, batch, "src2", "f32")
         totals[:, lanes[0], items[0]] += factor(batch, 0) @ factor(batch, 1).swapaxes(1, 2)
-        batch.registers.update(enumerate(_registers_of(_result_bits(site, totals, "f32")), site.code("vdst")))
+        batch.registers.update(enumerate(_registers_of(_result_bits(totals, "f32")), site.code("vdst")))
 
     return run
 
@@ -180,8 +207,11 @@ def _wmma(site: Site, depth: int, a_kind: str, b_kind: str, result_kind: str) ->
     group, item = np.ogrid[:groups, : 16 // groups]
     is_repeated = site.processor.has_repeated_wmma_inputs
     rows = item * groups + group if is_repeated else item + 8 * (group % 2) + 4 * (group // 2)
-    half = site.modifier("op_sel") >> 2 & 1 if is_repeated and result_kind.endswith("16") else None
-    low_signs, high_signs = site.modifier("neg_lo"), site.modifier("neg_hi")
+    half = site.modifier("op_sel", bits=4) >> 2 if is_repeated and result_kind.endswith("16") else None
+    is_integer, negatable = result_kind == "i32", 0b111 if a_kind.endswith("f16") else 0b100
+    low_signs = site.modifier("neg_lo", bits=0b011 if is_integer else negatable)  # Or whether a factor is signed.
+    high_signs = 0 if is_integer else site.modifier("neg_hi", bits=negatable)
+    saturates = is_integer and bool(site.modifier("clamp"))
 
     def factor(batch: Batch, index: int, kind: str) -> Array:
         """To waves x groups (or 1) x rows (or columns) x k."""
@@ -195,10 +225,10 @@ def _wmma(site: Site, depth: int, a_kind: str, b_kind: str, result_kind: str) ->
     def run(batch: Batch) -> None:
         product = factor(batch, 0, a_kind) @ factor(batch, 1, b_kind).swapaxes(2, 3)
         c = _items(site, batch, "src2", result_kind)[..., slice(None) if half is None else slice(half, None, 2)]
-        if result_kind != "i32":
+        if not is_integer:
             c = (np.abs(c) if high_signs & 4 else c) * (-1 if low_signs & 4 else 1)
         total = c + product[:, group if is_repeated else 0, rows].swapaxes(2, 3).reshape(c.shape)
-        bits = _result_bits(site, total, result_kind)
+        bits = _result_bits(total, result_kind, saturates)
         if half is None:
             for code, value in enumerate(_registers_of(bits), first):
                 batch.write_lanes(code, value)

@@ -107,8 +107,12 @@ def read_lane_mask(site: Site, index: int) -> Reader:
     return then(read_bits(site, index, f"u{site.wave_size}"), unpack_lanes)
 
 
+def source_bit(site: Site, index: int) -> int:
+    return _SOURCE_BITS.get(site.instruction.opcode.operands[index].name, 0)
+
+
 def source_flag(site: Site, index: int, modifier: str, default: int = 0) -> bool:
-    return bool(site.modifier(modifier, default) & _SOURCE_BITS.get(site.instruction.opcode.operands[index].name, 0))
+    return bool(site.modifier(modifier, default, source_bit(site, index)))
 
 
 @lru_cache(SHARED_CLOSURES)
@@ -130,12 +134,26 @@ def read_source(site: Site, index: int, kind: str, bits: Reader) -> Reader:
     if not site.instruction.modifiers:
         return as_type(bits, kind)
     selection = site.modifier(f"{site.instruction.opcode.operands[index].name}_sel", SDWA_DWORD)
-    if selection != SDWA_DWORD:
+    if selection == SDWA_DWORD:
+        site.ignore("sext", bits=source_bit(site, index))  # A whole dword has nothing to extend.
+    else:
         offset, width = _sdwa_field(selection)
         extended = np.int32 if source_flag(site, index, "sext") else np.uint32
         bits = then(bits, lambda value: bits_of((value << (32 - offset - width)).view(extended) >> (32 - width)))
-    negate = source_flag(site, index, "neg") or (kind[0] == "f" and source_flag(site, index, "neg_lo"))
-    return as_type(bits, kind, source_flag(site, index, "op_sel"), source_flag(site, index, "abs"), negate)
+    negate, absolute = source_flag(site, index, "neg"), source_flag(site, index, "abs")
+    if site.operation.startswith("v_dot") and "VOP3P" in site.instruction.encoding and kind[0] == "f":
+        negate, absolute = _addend_signs(site, index)
+    return as_type(bits, kind, kind.endswith("16") and source_flag(site, index, "op_sel"), absolute, negate)
+
+
+def _addend_signs(site: Site, index: int) -> tuple[bool, bool]:
+    """Whether a dot product negates its addend, and whether it takes the absolute value first."""
+    negate = source_flag(site, index, "neg_lo")
+    if site.processor.has_absolute_dot_addend:
+        return negate, source_flag(site, index, "neg_hi")
+    if negate:  # LLVM sets both bits to negate. No source says what neg_hi does alone.
+        site.ignore("neg_hi", bits=source_bit(site, index))
+    return negate, False
 
 
 def read_packed(site: Site, index: int, kind: str, upper: bool, bits: Reader) -> Reader:
@@ -198,7 +216,7 @@ def write_lane_mask(wave_size: int, *destinations: int) -> Writer:
 
 
 def result_is_high(site: Site) -> bool:
-    return bool(site.modifier("op_sel") & _RESULT_BIT)
+    return bool(site.modifier("op_sel", bits=_RESULT_BIT))
 
 
 def write_result(site: Site, index: int, size: int) -> Writer:
@@ -208,6 +226,8 @@ def write_result(site: Site, index: int, size: int) -> Writer:
     if site.instruction.encoding.endswith("_SDWA") and size < 8:
         offset, width = _sdwa_field(site.modifier("dst_sel", SDWA_DWORD))
         unused = site.modifier("dst_unused", SDWA_PRESERVE)
+        if unused > SDWA_PRESERVE:
+            raise Unsupported(f"the reserved dst_unused {unused}")
         if unused == SDWA_PRESERVE:
             return write_part(code, offset, width)
         extended, spare = np.int32 if unused == _SDWA_SIGN_EXTEND else np.uint32, 32 - width

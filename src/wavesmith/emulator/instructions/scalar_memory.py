@@ -35,9 +35,10 @@ def _addressing(site: Site, size: int) -> _Addressing:
     read_offset = read_named(site, "soffset") if site.has("soffset") else constant(0)
     is_buffer, is_load = "_buffer_" in site.operation, "_load_" in site.operation
     bypasses_cache = is_load and bool(site.modifier("glc") or site.modifier("scope"))
+    immediate = site.modifier("offset")
 
     def locate(batch: Batch, step: int) -> Access:
-        base, offset, in_range = read_base(batch).view(np.int64), site.modifier("offset") + step, None
+        base, offset, in_range = read_base(batch).view(np.int64), immediate + step, None
         if is_buffer:
             size_in_bytes = np.maximum(base >> 48 & 0x3FFF, 1) * words(batch)[2]
             base, in_range = base & ((1 << 48) - 1), read_offset(batch).astype(np.int64) + offset < size_in_bytes

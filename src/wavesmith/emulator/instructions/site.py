@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from wavesmith.emulator.waves import Batch
 from wavesmith.isa.footprint import operand_dwords
@@ -21,11 +21,21 @@ Reader: TypeAlias = Callable[[Batch], Any]
 Writer: TypeAlias = Callable[[Batch, Any], None]
 
 
-class Site(NamedTuple):
-    instruction: Instruction
-    next_pc: int
-    target: Target  # With the kernel's wave size.
-    unallocated: int  # The registers beyond the kernel's descriptor, as a bit set indexed by operand code.
+class Site:
+    """An instruction in its place. A modifier that its binder has not read by the end of binding is a fault."""
+
+    __slots__ = ("instruction", "next_pc", "taken", "target", "unallocated")
+
+    def __init__(self, instruction: Instruction, next_pc: int, target: Target, unallocated: int) -> None:
+        self.instruction = instruction
+        self.next_pc = next_pc
+        self.target = target  # With the kernel's wave size.
+        self.unallocated = unallocated  # The registers beyond the kernel's descriptor, a bit for each operand code.
+        self.taken: dict[str, int] = {}  # By modifier, the bits that the binder has read or has declared harmless.
+
+    def holding(self, instruction: Instruction) -> Site:
+        """The same place with another instruction."""
+        return Site(instruction, self.next_pc, self.target, self.unallocated)
 
     @property
     def operation(self) -> str:
@@ -39,8 +49,15 @@ class Site(NamedTuple):
     def wave_size(self) -> int:
         return self.target.wave_size
 
-    def modifier(self, name: str, default: int = 0) -> int:
-        return self.instruction.modifiers.get(name, default)
+    def modifier(self, name: str, default: int = 0, bits: int = -1) -> int:
+        """The chosen `bits` of a modifier, which the caller must then honour."""
+        self.taken[name] = self.taken.get(name, 0) | bits
+        return self.instruction.modifiers.get(name, default) & bits
+
+    def ignore(self, *names: str, bits: int = -1) -> None:
+        """Declare that these modifiers cannot change this instruction's result. The caller says why in a comment."""
+        for name in names:
+            self.modifier(name, bits=bits)
 
     def has(self, name: str) -> bool:
         """Whether there is an operand of this name that is not `off`."""

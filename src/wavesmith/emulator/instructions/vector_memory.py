@@ -99,12 +99,12 @@ def _load_transposed(site: Site, width: int) -> Action:
 def _load_to_lds(site: Site, size: int, is_signed: bool) -> Action:
     """Each lane fills the next dword after M0, or the next four."""
     addressing = bind_addressing(site, size)
-    places = dword_per_lane(site, 4 if size <= 4 else 16)
+    places, offset = dword_per_lane(site, 4 if size <= 4 else 16), site.modifier("offset")
 
     def run(batch: Batch) -> None:
         data = np.stack(_fetch(addressing(batch), size, is_signed), axis=1)
         pattern = Pattern.of_active_lanes(batch, (batch.registers[M0] & 0x3FFFF) + places)
-        Access(batch.cohort.shared, pattern, site.modifier("offset")).store(data)
+        Access(batch.cohort.shared, pattern, offset).store(data)
 
     return run
 

@@ -43,6 +43,8 @@ _INHERITED: Final = {
 }  # fmt: skip
 # Their signatures may also have `b32`, for bits that pass through but take a float's modifiers.
 OPERATIONS: Final = {name: SEMANTICS[inherited] for name, inherited in _INHERITED.items()}
+for _name in ("BIT_ALIGN_INT", "BYTE_ALIGN_INT"):  # Here the count is a whole dword, not a half.
+    OPERATIONS[_name] = OPERATIONS[_name]._replace(sources=("u32",) * 3)
 
 
 def default_mode(approximate_rounding: int) -> Mode:

@@ -8,12 +8,13 @@ from typing import Final
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array, checksum
-from wavesmith.emulator.fault import Fault
+from wavesmith.emulator.fault import Fault, Unsupported
 from wavesmith.emulator.r600.alu import ClauseRunner
 from wavesmith.emulator.r600.control import begin_clause, end_clause, run_flow
 from wavesmith.emulator.r600.fetch import run_fetches
 from wavesmith.emulator.r600.machine import ACTIVE, Batch, Cohort, Machine
 from wavesmith.emulator.r600.memory import NarrowMemory
+from wavesmith.emulator.r600.modifiers import dropped_fields
 from wavesmith.emulator.r600.outputs import run_output
 from wavesmith.emulator.r600.profile import Visits
 from wavesmith.emulator.scheduler import BACK_EDGES_PER_TURN, DEFAULT_MAX_BACK_EDGES, DEFAULT_MAX_INSTRUCTIONS
@@ -52,6 +53,9 @@ class Scheduler:
         for kind, message, instruction in violations(self._program, chip, entry.gprs, entry.stack_entries):
             if machine.check or kind in _FATAL_KINDS:
                 raise self._kernel_fault(instruction, message, "")
+        for instruction in instructions_of(program):
+            for name in dropped_fields(instruction):
+                raise self._kernel_fault(instruction, str(Unsupported(f"this instruction with this {name}")), "")
         self._stacks = trace_stack(self._program, chip, entry.stack_entries)[0]
         self.instructions = 0  # Summed over the waves, as are the issues.
         self.issues = 0
