@@ -19,6 +19,7 @@ from pathlib import Path
 import llvm_tools
 import wavesmith
 from command_line import is_chosen, make_parser
+from wavesmith.gcn.abi.kernel_arguments import SERVICES
 
 LAYOUT_KEYS = (".offset", ".size", ".value_kind", ".address_space", ".pointee_align")
 Layout = list[tuple[str | None, ...]]
@@ -26,7 +27,11 @@ Layout = list[tuple[str | None, ...]]
 
 def argument_layouts(image: bytes) -> dict[str, Layout]:
     return {
-        kernel[".symbol"]: [tuple(map(argument.get, LAYOUT_KEYS)) for argument in kernel.get(".args", [])]
+        kernel[".symbol"]: [
+            tuple(map(argument.get, LAYOUT_KEYS))
+            for argument in kernel.get(".args", [])
+            if argument[".value_kind"].removeprefix("hidden_") not in (*SERVICES, "none")  # llc lists unread ones too.
+        ]
         for kernel in llvm_tools.metadata(image)["amdhsa.kernels"]
     }
 

@@ -21,6 +21,7 @@ from wavesmith.gcn.shares import Outcomes, adopt_outcomes, compile_share
 from wavesmith.gcn.target import choose_target, choose_version
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.input_files import read_file, refuse_wide_text
+from wavesmith.ir.census import check_annotations
 from wavesmith.ir.module import Module
 from wavesmith.ir.parser.toplevel import BITCODE_MAGIC, open_module, parse
 from wavesmith.ir.verifier import verify as verify_function
@@ -194,6 +195,7 @@ def _read_module(texts: list[NamedText], has_narrow_pointers: bool = False) -> M
         from wavesmith.ir.linker import link_modules
 
         module = link_modules([open_module(text, name, has_narrow_pointers) for name, text in texts])
+    check_annotations(module)
     for function in module.functions:
         verify_function(function, is_freshly_parsed=len(texts) == 1)
     return module

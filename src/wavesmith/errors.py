@@ -35,7 +35,7 @@ class CompileError(Error):
 
 
 class CompileWarning(UserWarning):
-    """Code that is right but slow. It is listed in `CodeObject.warnings`, and never raised or issued."""
+    """Code that is right, but slow or over a limit. It is listed in `CodeObject.warnings`, and never raised."""
 
     def __init__(self, message: str, location: Location) -> None:
         super().__init__(message, location)

@@ -28,4 +28,5 @@ class TargetChoices(NamedTuple):
     xnack: bool | None = None
     sramecc: bool | None = None
     triple: str | None = None
+    features: str = ""  # As in target-features; they follow each function's own.
     default_version: int = 5  # Of the code object, where neither the caller nor the IR has chosen.

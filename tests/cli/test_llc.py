@@ -85,7 +85,7 @@ def test_outputs(monkeypatch, capsys):
         ("-mtriple=amdgcn-amd-linux", 2, "-mtriple=amdgcn-amd-linux is not supported"),
         ("-march=r600", 1, "'gfx942' is not in the R600 family"),
         ("-march=nvptx", 2, "not supported"),
-        ("-mattr=+tgsplit", 2, "-mattr=+tgsplit is not supported"),
+        ("-mattr=+tg-splat", 2, "'+tg-splat' is unknown"),
         ("-mattr=+wavefrontsize32,+wavefrontsize64", 2, "one wave size"),
         ("-denormal-fp-math-f32=preserve-sign", 2, "not supported"),
         ("-fp-contract=off", 2, "not supported"),

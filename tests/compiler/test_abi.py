@@ -254,11 +254,11 @@ define internal void @body(ptr addrspace(1) %out, i32 %same, i32 %mixed) noinlin
   store volatile <64 x i32> %new, ptr addrspace(1) %at
   ret void
 }
-define amdgpu_kernel void @first(ptr addrspace(1) %out, i32 %n) {
+define amdgpu_kernel void @first(ptr addrspace(1) %out, i32 %n) "amdgpu-flat-work-group-size"="1,64" {
   call void @body(ptr addrspace(1) %out, i32 %n, i32 7)
   ret void
 }
-define amdgpu_kernel void @second(ptr addrspace(1) %out, i32 %n) {
+define amdgpu_kernel void @second(ptr addrspace(1) %out, i32 %n) "amdgpu-flat-work-group-size"="1,64" {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   call void @body(ptr addrspace(1) %out, i32 100, i32 %id)
   AFTER

@@ -31,7 +31,7 @@ def test_module_and_variables(sample):
     assert sample.triple == "amdgcn-amd-amdhsa"
     assert sample.flags["amdhsa_code_object_version"] == 500
     assert sample.named_metadata == {"opencl.ocl.version": [(2, 0)]}
-    tile, dynamic, text, record, table, middle = sample.variables
+    tile, dynamic, text, record, table, middle, alias = sample.variables
     assert (tile.linkage, tile.align, tile.type.address_space, tile.initializer.op) == ("internal", 16, 3, "undef")
     assert dynamic.initializer is None
     assert text.is_constant and text.initializer.data == b'a;"\\\n\0'
@@ -39,6 +39,7 @@ def test_module_and_variables(sample):
     assert table.initializer.operands[0] is sample.functions[0]
     assert not table.is_constant, "the host may change it, so its initialiser must not be folded"
     assert middle.initializer.instruction.operands[0] is record
+    assert (alias.name, alias.initializer.name) == ("other", "helper")
 
 
 def test_function_headers(sample):
@@ -211,13 +212,13 @@ def test_newer_spellings():
           store <4 x float> <float f0x3FB8AA3B, float -inf, float +qnan, float -snan(0x1)>, ptr %p
           ret void
         }
-        attributes #0 = { "valueless" not_invented_yet(3) }""")
+        attributes #0 = { "valueless" noipa }""")
     function = module.functions[0]
     assert function.attributes == {
         "denormal-fp-math": "dynamic,dynamic",
         "denormal-fp-math-f32": "preserve-sign,ieee",
         "valueless": "",
-        "not_invented_yet": "3",
+        "noipa": "",
     }
     stored = function.blocks[0].body[0].operands[1]
     assert [element.bits for element in stored.operands] == [0x3FB8AA3B, 0xFF800000, 0x7FC00000, 0xFF800001]

@@ -135,6 +135,10 @@ def function_text(name, cases, prelude):
     return text + "ret void }\n"
 
 
+def without_lds_waits(sequence):
+    return [line for line in sequence.replace(" lgkmcnt(0)", "").split("; ") if line not in ("s_waitcnt", "")]
+
+
 def sorted_waits(lines):
     result, run = [], []
     for line in [*lines, ""]:
@@ -147,21 +151,23 @@ def sorted_waits(lines):
 
 
 @pytest.mark.parametrize(
-    ("mcpu", "cu_mode", "loads_to_lds"),
+    ("mcpu", "mode", "loads_to_lds"),
     [
-        *((mcpu, False, False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1201")),
-        *((mcpu, False, False) for mcpu in ("gfx600", "gfx803", "gfx1030")),
-        ("gfx1030", True, False),
-        ("gfx950", False, True),
-        ("gfx1150", True, False),
-        ("gfx1201", True, False),
+        *((mcpu, "", False) for mcpu in ("gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1201")),
+        *((mcpu, "", False) for mcpu in ("gfx600", "gfx803", "gfx1030")),
+        ("gfx1030", "+cumode", False),
+        ("gfx950", "", True),
+        ("gfx1150", "+cumode", False),
+        ("gfx1201", "+cumode", False),
+        ("gfx90a", "+tgsplit", False),
+        ("gfx942", "+tgsplit", False),
     ],
 )
-def test_sequences_equal_llvms(mcpu, cu_mode, loads_to_lds):
+def test_sequences_equal_llvms(mcpu, mode, loads_to_lds):
     cases = [*accesses(), *fences()]
     if mcpu == "gfx600":
         cases = [case for case in cases if case[0] != 0]
-    if cu_mode or mcpu in ("gfx600", "gfx803"):
+    if mode or mcpu in ("gfx600", "gfx803"):
         cases = [case for case in cases if re.search('workgroup|agent"|volatile', case[1])]
     if loads_to_lds:
         # LLVM's fences on LDS alone wait for such loads at work-group scope but at no wider one; ours wait at all.
@@ -170,11 +176,11 @@ def test_sequences_equal_llvms(mcpu, cu_mode, loads_to_lds):
     prelude = LOAD_TO_LDS * loads_to_lds
     source = METADATA + "".join(function_text(f"f{number}", group, prelude) for number, group in enumerate(groups))
     command = ["llc-22", "-O1", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", "-filetype=obj"]
-    command += ["-mattr=+cumode"] * cu_mode
+    command += [f"-mattr={mode}"]
     result = subprocess.run(command, input=source.encode(), capture_output=True)
     assert result.returncode == 0, result.stderr.decode()
     file = read_object(result.stdout)
-    file.target = file.target._replace(cu_mode=cu_mode)
+    file.target = file.target._replace(cu_mode=mode == "+cumode", tg_split=mode == "+tgsplit")
     found = []
     for function, group in zip(read_functions(file), groups, strict=True):
         assert not function.unreadable
@@ -182,6 +188,8 @@ def test_sequences_equal_llvms(mcpu, cu_mode, loads_to_lds):
         theirs = sequences(sites, function.target)
         mine = sequences(ours(function, [request for _, _, request in group]), function.target)
         for (space, body, _), expected, actual in zip(group, theirs, mine, strict=True):
+            if mode == "+tgsplit":  # Ours still wait for LDS, since a callee may serve kernels of both modes.
+                expected, actual = without_lds_waits(expected), without_lds_waits(actual)
             if actual != expected:
                 found.append(f"address space {space}: {body}\n  LLVM: {expected}\n  ours: {actual}")
     assert not found, f"{len(found)} of {len(cases)} differ:\n" + "\n".join(found[:: len(found) // 5 + 1])

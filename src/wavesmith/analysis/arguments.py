@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.ir import types
-from wavesmith.ir.module import Function
+from wavesmith.ir.module import Function, spelling
 from wavesmith.ir.types import Type, align_up
 from wavesmith.ir.values import Argument
 
@@ -49,7 +49,8 @@ class ExplicitArguments:
         self.explicit_size = end
 
     def explicit_entries(self, start: int = 0) -> list[Entry]:
-        return [self._entry(argument, start) for argument in self.function.arguments if passed_type(argument).size]
+        """One for each argument, even of no size, because ROCm's runtime numbers the parameters by them."""
+        return [self._entry(argument, start) for argument in self.function.arguments]
 
     def _described(self, argument: Argument, what: str) -> str:
         """What OpenCL's front end says about the argument."""
@@ -63,7 +64,7 @@ class ExplicitArguments:
         kind = _value_kind(type, self._described(argument, "base_type"), qualifiers)
         entry: Entry = {".offset": start + self.offsets[argument.index], ".size": type.size, ".value_kind": kind}
         entry.update({_QUALIFIERS[word]: True for word in qualifiers if word in _QUALIFIERS})
-        if name := self._described(argument, "name") or ("" if argument.name.isdigit() else argument.name):
+        if name := self._described(argument, "name") or ("" if argument.name.isdigit() else spelling(argument.name)):
             entry[".name"] = name
         if type_name := self._described(argument, "type"):
             entry[".type_name"] = type_name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from math import prod
 from typing import Final
 
@@ -10,12 +11,14 @@ from wavesmith.ir.module import Function, Module
 from wavesmith.location import Location
 
 MAX_GROUP_SIZE: Final = 1024
+_MAX_AGPRS: Final = 256
 _GRAPHICS_GROUP_SIZE: Final = 32  # One wave, of either size.
 
 # Bits of a denormal mode, as in the MODE register.
 KEEPS_SOURCES: Final = 1
 KEEPS_RESULTS: Final = 2
 KEEPS_DENORMALS: Final = KEEPS_SOURCES | KEEPS_RESULTS
+_DENORMAL_MODES: Final = frozenset(("ieee", "preserve-sign", "positive-zero", "dynamic"))
 
 
 def numbers(function: Function, name: str) -> list[int]:
@@ -30,33 +33,62 @@ def numbers(function: Function, name: str) -> list[int]:
     return values
 
 
-def _denormal_mode(text: str) -> int:
+def is_on(function: Function, name: str, default: bool) -> bool:
+    text = function.attributes.get(name, "")
+    if text not in ("true", "false", ""):
+        raise CompileError(f'the attribute "{name}" is "true" or "false", not {text!r}', function.location)
+    return text == "true" if text else default
+
+
+def _denormal_modes(function: Function, name: str, default: tuple[str, str]) -> tuple[str, str]:
+    """What becomes of denormal results, and of denormal sources."""
+    text = str(function.attributes.get(name, ""))
     results, _, sources = text.partition(",")
-    kept = ("ieee", "dynamic")
-    return (KEEPS_RESULTS if results in kept else 0) | (KEEPS_SOURCES if (sources or results) in kept else 0)
+    if text and not {results or "ieee", sources or "ieee"} <= _DENORMAL_MODES:
+        raise CompileError(f'the attribute "{name}" cannot be {text!r}', function.location)
+    return (results, sources or results) if text else default
+
+
+def _mode_bits(modes: tuple[str, str]) -> int:
+    """The hardware keeps the sign when it flushes. So, as in LLVM, it flushes only for preserve-sign."""
+    return KEEPS_RESULTS * (modes[0] != "preserve-sign") | KEEPS_SOURCES * (modes[1] != "preserve-sign")
+
+
+def _may_flush(function: Function, modes: tuple[str, str]) -> bool:
+    """A called function whose mode is dynamic runs in that of its kernel."""
+    return "preserve-sign" in modes or ("dynamic" in modes and not function.is_entry)
 
 
 class FunctionSettings:
     __slots__ = (
-        "denormals_16_64", "denormals_32", "dx10_clamp", "ieee_mode", "max_group_size", "max_ids", "may_flush_32",
-        "min_waves", "required_group_size",
+        "denormals_16_64", "denormals_32", "dx10_clamp", "ieee_mode", "max_agprs", "max_group_size", "max_ids",
+        "max_sgprs", "max_vgprs", "may_flush_16_64", "may_flush_32", "min_agprs", "min_waves", "required_group_size",
+        "smallest_group",
     )  # fmt: skip
 
     def __init__(self, function: Function) -> None:
-        attributes = function.attributes
-        general = str(attributes.get("denormal-fp-math", "ieee"))
-        self.denormals_16_64 = _denormal_mode(general)
-        single = str(attributes.get("denormal-fp-math-f32", general))
-        self.denormals_32 = _denormal_mode(single)
-        self.may_flush_32 = self.denormals_32 != KEEPS_DENORMALS or ("dynamic" in single and not function.is_entry)
-        self.ieee_mode = attributes.get("amdgpu-ieee", "false" if function.is_shader else "true") != "false"
-        self.dx10_clamp = attributes.get("amdgpu-dx10-clamp") != "false"
+        general = _denormal_modes(function, "denormal-fp-math", ("ieee", "ieee"))
+        single = _denormal_modes(function, "denormal-fp-math-f32", general)
+        self.denormals_16_64, self.may_flush_16_64 = _mode_bits(general), _may_flush(function, general)
+        self.denormals_32, self.may_flush_32 = _mode_bits(single), _may_flush(function, single)
+        self.ieee_mode = is_on(function, "amdgpu-ieee", not function.is_shader)
+        self.dx10_clamp = is_on(function, "amdgpu-dx10-clamp", True)
+
+        self.max_sgprs = (numbers(function, "amdgpu-num-sgpr") or [0])[0] or None
+        self.max_vgprs = (numbers(function, "amdgpu-num-vgpr") or [0])[0] or None
+        agprs = [(count + 3) & -4 for count in numbers(function, "amdgpu-agpr-alloc")]
+        self.min_agprs = min(agprs[0], _MAX_AGPRS) if agprs else 0
+        self.max_agprs = max(agprs) if len(agprs) > 1 else None
         self.min_waves = (numbers(function, "amdgpu-waves-per-eu") or [1])[0]
 
         required = [size for size in function.metadata.get("reqd_work_group_size", ()) if isinstance(size, int)]
         self.required_group_size = required if len(required) == 3 and min(required) > 0 else None
         default = _GRAPHICS_GROUP_SIZE if function.is_shader and function.convention != "amdgpu_cs" else MAX_GROUP_SIZE
-        self.max_group_size = (numbers(function, "amdgpu-flat-work-group-size") or [default])[-1]
+        sizes = numbers(function, "amdgpu-flat-work-group-size") or [1, default]
+        self.max_group_size = sizes[-1]
+        if sizes[0] > sizes[-1]:
+            raise CompileError('in "amdgpu-flat-work-group-size" the least size comes first', function.location)
+        self.smallest_group = prod(self.required_group_size or sizes[:1])
         largest = prod(self.required_group_size or [self.max_group_size])
         if not 0 < largest <= MAX_GROUP_SIZE or not 0 < self.max_group_size <= MAX_GROUP_SIZE:
             raise CompileError(f"a work-group has from 1 to {MAX_GROUP_SIZE} work-items", function.location)
@@ -65,6 +97,18 @@ class FunctionSettings:
     @property
     def largest_group(self) -> int:
         return prod(self.required_group_size or [self.max_group_size])
+
+
+def stated_features(function: Function) -> dict[str, bool]:
+    """Whether each feature in target-features is on. The result is shared, and must not be changed."""
+    return parse_features(str(function.attributes.get("target-features", "")))
+
+
+@lru_cache(maxsize=64)
+def parse_features(text: str) -> dict[str, bool]:
+    """Read a list such as "+a,-b", in which the last mention of a feature counts."""
+    words = filter(None, map(str.strip, text.split(",")))
+    return {word[word[0] in "+-" :]: word[0] != "-" for word in words}
 
 
 def agreed(functions: list[Function], what: str, choices: list[str], default: Location) -> tuple[str, Location]:

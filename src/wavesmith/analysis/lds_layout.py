@@ -2,14 +2,21 @@
 
 Variables that called functions use lie at the same addresses in every kernel that can reach them, so those functions
 need no table. Each kernel's own variables follow, and the ones without a size all start where the static part ends.
+All lie above the bytes that an amdgpu-lds-size attribute reserves at address 0.
 """
 
 from __future__ import annotations
 
+from typing import Final
+
+from wavesmith.analysis.attributes import numbers
 from wavesmith.analysis.references import References
+from wavesmith.errors import CompileError
 from wavesmith.ir import types
 from wavesmith.ir.module import Function, GlobalVariable
 from wavesmith.ir.types import align_up
+
+_NO_LIMIT: Final = 1 << 32
 
 
 def is_dynamic(variable: GlobalVariable) -> bool:
@@ -23,11 +30,12 @@ def _alignment(variable: GlobalVariable) -> int:
 
 
 class LdsLayout:
-    __slots__ = ("addresses", "has_dynamic_part", "is_size_known_to_code", "size")
+    __slots__ = ("addresses", "has_dynamic_part", "is_size_known_to_code", "max_size", "size")
 
     def __init__(self) -> None:
         self.addresses: dict[GlobalVariable, int] = {}
         self.size = 0
+        self.max_size = _NO_LIMIT
         self.has_dynamic_part = False
         self.is_size_known_to_code = False
 
@@ -57,11 +65,14 @@ def lay_out_lds(
 
     shared_variables = used_by([function for function in functions if not function.is_entry])
     shared = LdsLayout()
-    shared.place(shared_variables)
     layouts = {function: LdsLayout() if function.is_entry else shared for function in functions}
     kernels = [function for function in functions if function.is_entry]
     sharing = [kernel for kernel in kernels if shared_variables and used_by(references.reachable_callees(kernel))]
+    bounds = {kernel: numbers(kernel, "amdgpu-lds-size") or [0] for kernel in kernels}
+    shared.size = max((bounds[kernel][0] for kernel in sharing), default=0)
+    shared.place(shared_variables)
     for kernel in kernels:
+        layouts[kernel].size, layouts[kernel].max_size, *_ = *bounds[kernel], _NO_LIMIT
         if kernel in sharing:
             layouts[kernel].addresses, layouts[kernel].size = dict(shared.addresses), shared.size
         layouts[kernel].place(used_by([kernel]))
@@ -71,5 +82,9 @@ def lay_out_lds(
         for kernel in sharing:
             layouts[kernel].place_dynamic(everything, shared.size)
     for kernel in kernels:
-        layouts[kernel].place_dynamic(used_by([kernel]))
+        layout = layouts[kernel]
+        if layout.size > layout.max_size:
+            problem = f'{layout.size} bytes of LDS exceed the {layout.max_size} that "amdgpu-lds-size" allows'
+            raise CompileError(problem, kernel.location)
+        layout.place_dynamic(used_by([kernel]))
     return layouts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.ir.module import Function, Global, Module
-from wavesmith.ir.values import ConstantExpression, Value
+from wavesmith.ir.values import ConstantExpression, InlineAssembly, Value
 
 SYMBOLIC_OPS: Final = frozenset(("variable", "function", "expression", "aggregate"))
 
@@ -28,6 +28,7 @@ class References:
         self._symbols: dict[Function, dict[Global, None]] = {}  # Other than as the callee of a call.
         self.callees: dict[Function, dict[Function, None]] = {}
         self.calls_indirectly: set[Function] = set()
+        self.assembly_constraints: dict[Function, set[str]] = {}
         taken: dict[Global, None] = {}
         for function in module.functions:
             if function.blocks:
@@ -51,7 +52,9 @@ class References:
                     if isinstance(callee, Function):
                         if not callee.intrinsic:
                             callees[callee] = None
-                    elif callee.op != "asm":
+                    elif isinstance(callee, InlineAssembly):
+                        self.assembly_constraints.setdefault(function, set()).add(callee.constraints)
+                    else:
                         self.calls_indirectly.add(function)
                         constants.append(callee)
                 for operand in operands:

@@ -28,7 +28,7 @@ Compile LLVM IR or bitcode, as llc does. Without IN, read standard input.
   -mtriple=amdgcn-mesa-mesa3d        for shaders, as are amdgcn-amd-amdpal and amdgcn--
   -mtriple=r600--, -march=r600       for cypress, cayman and the rest of the R600 family
   -mcpu=CPU                          such as gfx1100, gfx942:xnack- or gfx11-generic
-  -mattr=+A,-B                       wavefrontsize32, wavefrontsize64, cumode, xnack, sramecc
+  -mattr=+A,-B                       target features, such as wavefrontsize64, cumode or xnack
   -O0 to -O3                         2 by default
   -filetype=asm|obj|null             asm by default
   -o OUT                             by default beside IN
@@ -56,8 +56,6 @@ _SWITCHES: Final = (
     "enable-unsafe-fp-math", "enable-no-infs-fp-math", "enable-no-nans-fp-math", "enable-no-signed-zeros-fp-math",
     "amdgpu-early-inline-all", "amdgpu-function-calls",
 )  # fmt: skip
-_FEATURES: Final = ("wavefrontsize32", "wavefrontsize64", "cumode", "xnack", "sramecc")
-_TUNING_FEATURES: Final = ("promote-alloca", "load-store-opt", "flat-for-global", "enable-ds128", "real-true16")
 _LLC_DEFAULT_VERSION: Final = 6  # ld.lld links only objects of one version.
 
 
@@ -116,12 +114,13 @@ def _is_on(flags: dict[str, str], name: str) -> bool:
 
 
 def _choices(flags: dict[str, str]) -> TargetChoices:
-    features: dict[str, bool] = {}
-    for feature in filter(None, flags.get("mattr", "").split(",")):
-        name = feature[1:] if feature[0] in "+-" else feature
-        if name not in _FEATURES and name not in _TUNING_FEATURES:
-            raise click.UsageError(f"-mattr={feature} is not supported; the features are {', '.join(_FEATURES)}")
-        features[name] = feature[0] != "-"
+    from wavesmith.analysis.attributes import parse_features
+    from wavesmith.gcn.features import find_problem
+
+    features = parse_features(flags.get("mattr", ""))
+    for name, is_on in features.items():
+        if problem := find_problem(name, is_on):
+            raise click.UsageError(f"in -mattr, {problem}")
     sizes = {
         size if features[name] else other
         for name, size, other in (("wavefrontsize32", 32, 64), ("wavefrontsize64", 64, 32))
@@ -138,6 +137,7 @@ def _choices(flags: dict[str, str]) -> TargetChoices:
         xnack=features.get("xnack"),
         sramecc=features.get("sramecc"),
         triple=flags.get("mtriple") or ("r600--" if flags.get("march") == "r600" else None),
+        features=flags.get("mattr", ""),
         default_version=_LLC_DEFAULT_VERSION,
     )
 

@@ -150,7 +150,9 @@ class KernelDescriptor(SimpleNamespace):  # A dataclass of this size would take 
     @staticmethod
     def for_target(target: Target) -> KernelDescriptor:
         return KernelDescriptor(
-            wavefront_size32=int(target.wave_size == 32), workgroup_processor_mode=int(not target.cu_mode)
+            wavefront_size32=int(target.wave_size == 32),
+            workgroup_processor_mode=int(not target.cu_mode),
+            tg_split=int(target.tg_split),
         )
 
     @staticmethod

@@ -75,10 +75,11 @@ class _Linker:
 
         notes = [elf.metadata_note(self.file)] if self.file.metadata else []
         tables = [self.dynsym, self.gnu_hash, self.hash, self.dynstr, *([self.rela] if self.rela.size else [])]
+        writable = [*self.present(".data"), *self.named(ALLOCATED | WRITABLE), *self.present(".bss")]
         segments = [
-            (_READ, [*notes, *tables, *self.present(".rodata")]),
+            (_READ, [*notes, *tables, *self.present(".rodata"), *self.named(ALLOCATED)]),
             (_READ | _EXECUTE, self.present(".text")),
-            (_READ | _WRITE, [self.dynamic, *([self.got] if self.got.size else []), *self.present(".data", ".bss")]),
+            (_READ | _WRITE, [self.dynamic, *([self.got] if self.got.size else []), *writable]),
         ]
         segments = [(permissions, members) for permissions, members in segments if members]
         program_headers = _lay_out(segments, self.dynamic, notes)
@@ -95,6 +96,10 @@ class _Linker:
     def present(self, *names: str) -> list[ElfSection]:
         return [self.outputs[name] for name in names if name in self.outputs]
 
+    def named(self, flags: int) -> list[ElfSection]:
+        """The sections of data that keep a name of their own."""
+        return [each for name, each in self.outputs.items() if each.flags == flags and name not in STANDARD_SECTIONS]
+
     def merge_sections(self) -> None:
         """Each standard section goes first in its output, so that offsets in it stay what they were."""
         if sum(section.alignment for section in self.file.sections.values()) > MAX_STORED_BYTES:
@@ -103,7 +108,8 @@ class _Linker:
             name = _output_name(section)
             if name not in self.outputs:
                 section_type = elf.SHT_NOBITS if name == ".bss" else elf.SHT_PROGBITS
-                self.outputs[name] = ElfSection(name, section_type, STANDARD_SECTIONS.get(name, 0), 1)
+                flags = section.flags & (ALLOCATED | WRITABLE) if section.flags & ALLOCATED else 0
+                self.outputs[name] = ElfSection(name, section_type, STANDARD_SECTIONS.get(name, flags), 1)
             output = self.outputs[name]
             output.alignment = max(output.alignment, section.alignment)
             offset = elf.round_up(output.size, section.alignment)
@@ -228,6 +234,8 @@ def _output_name(section: Section) -> str:
         return ".bss"
     if section.flags & EXECUTABLE:
         return ".text"
+    if not section.name.startswith("."):  # A program chose the name, and a tool may look for it.
+        return section.name
     return ".data" if section.flags & WRITABLE else ".rodata"
 
 

@@ -116,7 +116,11 @@ def _find_relief(unit: Unit, finding: Finding, file: int, wanted: int) -> Relief
     if file != SGPR and unit.processor.has_unified_vgprs:  # The two files share one budget.
         wanted += unit.machine.pressure[VGPR + AGPR - file]
     wanted = min(wanted, allows(1))
-    cap = unit.options.max_sgprs if file == SGPR else unit.options.max_vgprs if file == VGPR else None
+    caps = {
+        SGPR: (unit.options.max_sgprs, unit.settings.max_sgprs),
+        VGPR: (unit.options.max_vgprs, unit.settings.max_vgprs),
+    }
+    cap = min(filter(None, caps.get(file, ())), default=None)
     lifts_cap = cap is not None and (cap < wanted or cap == register_limits(unit)[file])
     is_group_tight = allows_groups_of(unit.settings.largest_group) < wanted
     size = next(size for size in _GROUP_SIZES if allows_groups_of(size) >= wanted) if is_group_tight else None

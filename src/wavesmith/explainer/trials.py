@@ -75,8 +75,10 @@ class _LiftLimits:
             for relief in reliefs:
                 if relief.lifts_cap and relief.file == SGPR:
                     unit.options = unit.options._replace(max_sgprs=None)
+                    function.attributes.pop("amdgpu-num-sgpr", None)
                 elif relief.lifts_cap:
                     unit.options = unit.options._replace(max_vgprs=None)
+                    function.attributes.pop("amdgpu-num-vgpr", None)
                 if relief.lifts_waves:
                     function.attributes.pop("amdgpu-waves-per-eu", None)
             if sizes := [relief.group_size for relief in reliefs if relief.group_size]:

@@ -18,12 +18,12 @@ from wavesmith.codeobject.objectfile import (
 )
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernels import KernelSummary
-from wavesmith.gcn.abi.variables import define_variable, is_in_memory, symbol_for
+from wavesmith.gcn.abi.variables import define_alias, define_variable, is_in_memory, symbol_for
 from wavesmith.gcn.emit.kernel_entry import preload_header
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.gcn.warnings import find_warnings
 from wavesmith.ir import types
-from wavesmith.ir.module import Function, Global, GlobalVariable
+from wavesmith.ir.module import Alias, Function, Global, GlobalVariable
 
 _FUNCTION_ALIGNMENT: Final = 4
 _LARGEST_FUNCTION_ALIGNMENT: Final = 1 << 16
@@ -34,7 +34,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     file.system = program.system
     text = file.section(".text")
     by_function = {unit.function: unit for unit in units}
-    kernels = []
+    summaries = []
     for unit in units:
         function, encoded = unit.function, unit.encoded
         symbol = symbol_for(function, ".text", SymbolKind.FUNCTION)
@@ -51,7 +51,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
         if function.is_kernel:
             summary = KernelSummary(unit, by_function, len(encoded.data))
             file.add_descriptor(symbol, summary.descriptor())
-            kernels.append(summary.metadata())
+            summaries.append(summary)
     if program.system in ("amdhsa", "amdpal"):  # Mesa appends code to a shader's.
         file.pad_text()
     for variable in program.module.variables:
@@ -59,13 +59,16 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
             raise CompileError("global constructors and destructors are not supported", variable.location)
         if is_in_memory(variable):
             define_variable(file, variable)
+    for variable in program.module.variables:
+        if isinstance(variable, Alias):
+            define_alias(file, variable)
     _declare_undefined(file, [*program.module.functions, *program.module.variables], units)
     if not any(
         unit.function.is_entry for unit in units
     ):  # Only a kernel can allocate LDS, and one in another object would not know of it.
         file.unshareable = {function.name: function.location for function in _users_of_lds(program)}
     if program.system == "amdhsa":
-        file.metadata = new_metadata(program.target, program.version, kernels)
+        file.metadata = new_metadata(program.target, program.version, [summary.metadata() for summary in summaries])
     if program.system != "amdhsa" or any(unit.shader for unit in units):
         from wavesmith.gcn.abi.shader_registers import describe_shaders
 
@@ -75,7 +78,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
         file.metadata["amdhsa.printf"] = [text for text in formats if isinstance(text, str)]
     if any(unit.function.location.in_ir for unit in units):
         add_debug_sections(file, file.lines, program.module.checksums)
-    file.warnings = find_warnings(units)
+    file.warnings = find_warnings(units, summaries)
     return file
 
 

@@ -32,8 +32,13 @@ def scratch_reach(processor: Processor) -> int:
     return 1 << processor.global_offset_bits - 1 if processor.has_architected_scratch else BUFFER_OFFSETS
 
 
-def access_rules(target: Target, opcodes: OpcodeTable) -> dict[int, AccessRule]:
+def access_rules(target: Target, opcodes: OpcodeTable, features_off: frozenset[str]) -> dict[int, AccessRule]:
     processor, rules = target.processor, {}
+    if not features_off.isdisjoint(("unaligned-access-mode", "unaligned-ds-access", "unaligned-buffer-access")):
+        processor = processor._replace(has_unaligned_lds_access=False, has_unaligned_global_access=False)
+    if not features_off.isdisjoint(("unaligned-access-mode", "unaligned-scratch-access")):
+        processor = processor._replace(has_wide_flat_scratch_access=False)
+        rules[types.PRIVATE] = _INTERLEAVED
     if _has_gds(opcodes):
         rules[types.REGION] = AccessRule(widest=4, alignment=4)
     if not processor.has_architected_scratch:

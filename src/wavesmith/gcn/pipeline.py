@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Final
 
 from wavesmith.analysis.clobbers import mark_unclobbered_loads
 from wavesmith.analysis.uniformity import analyse_uniformity
 from wavesmith.analysis.workload import check_workload
+from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
 from wavesmith.gcn.abi.variables import check_room
 from wavesmith.gcn.accumulators import place_accumulators
 from wavesmith.gcn.allocate.assign import assign_registers
@@ -22,6 +24,7 @@ from wavesmith.gcn.emit.exec_compares import compare_into_exec
 from wavesmith.gcn.emit.function import emit_function
 from wavesmith.gcn.emit.usage import count_registers
 from wavesmith.gcn.finish.encode import encode_code
+from wavesmith.gcn.finish.feature_rules import refuse_forbidden_instructions, wait_after_each_access
 from wavesmith.gcn.finish.hazards import resolve_hazards
 from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
@@ -130,7 +133,17 @@ def _structurize(unit: Unit) -> None:
     unit.routes = structurize(unit.procedure)
 
 
+def _unless_off(feature: str, run: Callable[[Unit], None]) -> Callable[[Unit], None]:
+    return lambda unit: None if feature in unit.features.off else run(unit)
+
+
+def _apply_memory_model(unit: Unit) -> None:
+    apply_memory_model(unit.code)
+    wait_after_each_access(unit)
+
+
 def _encode(unit: Unit) -> None:
+    refuse_forbidden_instructions(unit)
     unit.encoded = encode_code(unit.code)
     count_registers(unit)
 
@@ -161,7 +174,7 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
     Pass("waterfall", LOWERED, _waterfall),
-    Pass("wave-atomics", LOWERED, _combine_atomics, 2),
+    Pass("wave-atomics", LOWERED, _unless_off("dpp", _combine_atomics), 2),
     Pass("clobbers", LOWERED, _mark_unclobbered_loads, 1),
     Pass("sink", LOWERED, lambda unit: sink_into_arms(unit.procedure), 2),
     # After uniformity and clobbers, because scalar loads merge further than vector ones.
@@ -173,8 +186,8 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("accumulators", LOWERED, place_accumulators),
     Pass("structurize", LOWERED, _structurize),
     Pass("select", MACHINE, select_instructions),
-    Pass("fold-dpp", MACHINE, fold_dpp, 1),
-    Pass("fold-sdwa", MACHINE, fold_sdwa, 1),
+    Pass("fold-dpp", MACHINE, _unless_off("dpp", fold_dpp), 1),
+    Pass("fold-sdwa", MACHINE, _unless_off("sdwa", fold_sdwa), 1),
     Pass("remove-dead-instructions", MACHINE, lambda unit: remove_dead_instructions(unit.machine)),
     # Before liveness, because it removes edges.
     Pass("remove-short-skips", MACHINE, lambda unit: remove_short_skips(unit.machine), 1),
@@ -188,8 +201,8 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("lds-limit", CODE, _lift_lds_limit),
     Pass("compare-into-exec", CODE, compare_into_exec, 2),
     # Before the waits and hazards, which depend on the order.
-    Pass("pair", CODE, lambda unit: pair_instructions(unit.code), 2),
-    Pass("memory-model", CODE, lambda unit: apply_memory_model(unit.code)),
+    Pass("pair", CODE, _unless_off("vopd", lambda unit: pair_instructions(unit.code)), 2),
+    Pass("memory-model", CODE, _apply_memory_model),
     Pass("waits", CODE, lambda unit: insert_waits(unit.code)),
     # After the waits, which count as wait states.
     Pass("hazards", CODE, lambda unit: resolve_hazards(unit.code)),
@@ -202,6 +215,7 @@ _EMITTED: Final = [step.name for step in PASSES].index("emit") + 1
 
 def prepare_units(module: Module, target: Target, version: int, options: Options) -> tuple[Program, list[Unit]]:
     """The work on the whole module. Afterwards each unit can be compiled without the others."""
+    export_runtime_handles(module)
     inline_calls(module, respect_noinline=True)
     program = Program(module, target, version, options)
     check_workload(program.functions)

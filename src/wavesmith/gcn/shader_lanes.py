@@ -15,7 +15,7 @@ from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.ir import types
 from wavesmith.ir.copying import copy_instruction
 from wavesmith.ir.module import Block, Function
-from wavesmith.ir.values import Access, Argument, Constant, Instruction, Phi, Terminator, Undefined, Value
+from wavesmith.ir.values import Access, Argument, Call, Constant, Instruction, Phi, Terminator, Undefined, Value
 from wavesmith.transform.edit import intrinsic_of, jump
 from wavesmith.transform.expansion import Expansion, expand_instructions
 
@@ -34,6 +34,8 @@ _SIGNALS: Final = re.compile(r"amdgcn\.(exp(\.|$)|s\.sendmsg)")
 
 
 def prepare_lanes(function: Function, shader: ShaderLayout) -> None:
+    if shader.stage == "ps" and "amdgpu-ps-wqm-outputs" in function.attributes:
+        _keep_helpers_to_the_end(function)
     calls = [each for block in function.blocks for each in block.body if each.op == "call"]
     shader.first_lanes = _find_first_lanes(function, calls)
     needs = {call for call in calls if _needs_helpers(call, shader)}
@@ -51,6 +53,15 @@ def prepare_lanes(function: Function, shader: ShaderLayout) -> None:
         shader.has_own_exit = _Rewriter(function, needs).rewrite(kills)
     if farewells:
         next(block for block in function.blocks if block.terminator.op == "ret").body += farewells
+
+
+def _keep_helpers_to_the_end(function: Function) -> None:
+    """The next part of the shader takes derivatives of what this one returns."""
+    marker = Function("llvm.amdgcn.wqm.i32", types.I32, [Argument(types.I32, 0, {})], function.location)
+    marker.intrinsic = "amdgcn.wqm"
+    for block in function.blocks:
+        if block.terminator.op == "ret" and block.terminator.operands:
+            block.body.append(Call(types.I32, [Constant(types.I32, 0), marker], block.terminator.location))
 
 
 def _is_given(value: Value) -> bool:

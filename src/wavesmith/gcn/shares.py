@@ -13,8 +13,8 @@ from wavesmith.gcn.unit import Unit
 
 # What the passes leave in a unit for the object file.
 RESULTS: Final = (
-    "encoded", "frame", "usage", "inputs", "preloaded_dwords", "reads_hidden_arguments", "assembly_uses_agprs",
-    "loader_symbols",
+    "encoded", "frame", "usage", "inputs", "preloaded_dwords", "reads_hidden_arguments",
+    "loader_symbols", "hidden_bytes_read",
 )  # fmt: skip
 
 # By a unit's position: its RESULTS and the size of its LDS, which spills add to, or else why there are none.

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import agreed, stated_processor
+from wavesmith.analysis.attributes import agreed, stated_features, stated_processor
+from wavesmith.analysis.references import References, is_internal
 from wavesmith.codeobject.metadata import parse_target_id, system_of
 from wavesmith.codeobject.objectfile import CODE_OBJECT_VERSIONS
 from wavesmith.errors import CompileError, Error
+from wavesmith.gcn.features import Features, resolve_features
 from wavesmith.ir.module import Function, Module
-from wavesmith.isa.processors import Target
+from wavesmith.isa.processors import Processor, Target
 from wavesmith.location import Location
 from wavesmith.options import TargetChoices
 
@@ -36,16 +38,14 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
         except Error as error:
             raise CompileError(str(error), place) from None
 
-    features = [str(function.attributes.get("target-features", "")).split(",") for function in functions]
-    sizes = [
-        "64" if "+wavefrontsize64" in listed else "32" if "+wavefrontsize32" in listed else "" for listed in features
-    ]
+    _add_chosen_features(functions, choices)
+    features = [stated_features(function) for function in functions]
+    sizes = ["64" if each.get("wavefrontsize64") else "32" if each.get("wavefrontsize32") else "" for each in features]
     size, place = (str(choices.wave_size), start) if choices.wave_size else agreed(functions, "wave size", sizes, start)
     if size and size not in map(str, target.processor.wave_sizes):
         raise CompileError(f"a wave size of {size} is not supported on {target.processor.name}", place)
-    cu_mode = choices.cu_mode
-    if cu_mode is None:
-        cu_mode = bool(features) and all("+cumode" in listed for listed in features)
+    deciding = [function for function in functions if function.is_entry] or functions
+    cu_mode = all(stated_features(each).get("cumode") for each in deciding) if deciding else choices.cu_mode
 
     def setting(name: str, in_id: bool | None, chosen: bool | None, is_supported: bool) -> bool | None:
         if chosen and not is_supported:
@@ -56,7 +56,9 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
             return in_id
         if chosen is not None:
             return chosen
-        stated = ["on" if f"+{name}" in listed else "off" if f"-{name}" in listed else "" for listed in features]
+        if f"amdgpu.{name}" in module.flags:
+            return bool(module.flags[f"amdgpu.{name}"])
+        stated = ["" if name not in each else "on" if each[name] else "off" for each in features]
         return {"on": True, "off": False}.get(agreed(functions, f"{name} setting", stated, start)[0])
 
     return target._replace(
@@ -65,6 +67,47 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
         sramecc=setting("sramecc", target.sramecc, choices.sramecc, target.processor.has_sramecc),
         cu_mode=bool(cu_mode) and target.processor.has_wgp_mode,
     )
+
+
+def _add_chosen_features(functions: list[Function], choices: TargetChoices) -> None:
+    chosen = choices.features + {None: "", True: ",+cumode", False: ",-cumode"}[choices.cu_mode]
+    for function in functions if chosen else ():
+        own = function.attributes.get("target-features", "")
+        function.attributes = function.attributes | {"target-features": f"{own},{chosen}"}
+
+
+def choose_modes(functions: list[Function], target: Target) -> dict[Function, Target]:
+    """Each kernel or shader has its own modes. Other functions get code that is right in all of those."""
+    processor, targets = target.processor, {}
+    splits = [
+        function
+        for function in (functions if processor.has_unified_vgprs else ())
+        if stated_features(function).get("tgsplit", "amdgpu-tg-split" in function.attributes)
+    ]
+    for function in functions:
+        if function.is_entry:
+            cu_mode = processor.has_wgp_mode and stated_features(function).get("cumode", False)
+            targets[function] = target._replace(cu_mode=cu_mode, tg_split=function in splits)
+        else:
+            targets[function] = target._replace(tg_split=bool(splits))
+    return targets
+
+
+def features_of(function: Function, processor: Processor) -> Features:
+    features = resolve_features(str(function.attributes.get("target-features", "")), processor)
+    if features.problem:
+        raise CompileError(features.problem, function.location)
+    return features
+
+
+def check_stack_convention(function: Function, processor: Processor, references: References) -> None:
+    """Refuse enable-flat-scratch where other code would see that scratch is reached through a buffer instead."""
+    is_sealed = function.is_kernel or (is_internal(function) and not function.is_shader)
+    if not processor.has_architected_scratch and not (
+        is_sealed and all(callee.blocks for callee in references.may_call(function))
+    ):
+        problem = f"on {processor.name}, the target feature '+enable-flat-scratch' is supported only in kernels"
+        raise CompileError(f"{problem} that are compiled together with all that they call", function.location)
 
 
 def choose_system(module: Module, functions: list[Function]) -> str:

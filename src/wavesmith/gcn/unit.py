@@ -7,20 +7,20 @@ from wavesmith.analysis.call_sites import CallSites
 from wavesmith.analysis.lds_layout import lay_out_lds
 from wavesmith.analysis.references import References
 from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, preserved_registers
+from wavesmith.gcn.abi.register_shares import share_registers
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.emit.transcript import Transcript
 from wavesmith.gcn.finish.code import Code, Step
 from wavesmith.gcn.finish.encode import EncodedCode
 from wavesmith.gcn.machine import MachineFunction
 from wavesmith.gcn.memory_forms import access_rules, segments_of
-from wavesmith.gcn.target import choose_system
+from wavesmith.gcn.target import check_stack_convention, choose_modes, choose_system, features_of
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function, GlobalVariable, Module
 from wavesmith.ir.types import FLAT, align_up
 from wavesmith.ir.values import Value
 from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target
-from wavesmith.isa.table import opcode_table
 from wavesmith.location import Location
 from wavesmith.options import Options
 from wavesmith.transform.driver import FunctionUnit
@@ -36,6 +36,9 @@ class Program:
         self.functions = [f for f in module.functions if f.blocks and f.linkage != "available_externally"]
         self.system = choose_system(module, self.functions)
         self.references = References(module)
+        self.targets = choose_modes(self.functions, target)
+        self.settings = {function: FunctionSettings(function) for function in self.functions}
+        self.demands, self.shares = share_registers(self.settings, self.targets, self.references, options.max_vgprs)
         self.lds = lay_out_lds(self.functions, self.references, self.system in ("mesa3d", ""))
         self.call_sites = CallSites(self.functions, self.references)
         # The expansion of a flat atomic may test the apertures, of which the IR's attributes know nothing.
@@ -112,13 +115,18 @@ class Unit(FunctionUnit):
     def __init__(self, program: Program, function: Function) -> None:
         FunctionUnit.__init__(self, function, program.options)
         self.program = program
-        self.target = program.target
+        self.target = program.targets[function]
         self.processor = program.target.processor
-        self.opcodes = opcode_table(self.processor)
+        self.features = features_of(function, self.processor)
+        if "enable-flat-scratch" in self.features.on:
+            check_stack_convention(function, self.processor, program.references)
+        self.opcodes = self.features.opcodes
         self.inline_constant = inline_constant if self.processor.has_inverse_two_pi else _plain_inline_constant
         self.segments = segments_of(self.opcodes)
-        self.access_rules = access_rules(self.target, self.opcodes)
-        self.settings = FunctionSettings(function)
+        self.access_rules = access_rules(self.target, self.opcodes, self.features.off)
+        self.settings = program.settings[function]
+        self.demand = program.demands[function]
+        self.share = program.shares.get(function)  # What the kernels that call it leave it.
         self.lds = program.lds[function]
         self.shader = ShaderLayout(function, self.processor, program.system) if function.is_shader else None
         self.scratch_descriptor = SCRATCH_DESCRIPTOR if self.shader is None else self.shader.scratch_descriptor
@@ -137,8 +145,8 @@ class Unit(FunctionUnit):
         self.pointer_arguments: dict[Value, Node] = {}  # Of a kernel.
         self.preloaded_dwords = 0  # Of a kernel's arguments.
         self.reads_hidden_arguments = False
+        self.hidden_bytes_read = 0  # A mask, of those that its own IR may read.
         self.knows_private_aperture = False  # Then a flat access may reach scratch.
-        self.assembly_uses_agprs = False
         # Through a buffer descriptor, the stack pointer counts the bytes of a whole wave.
         self.stack_scale = 1 if self.processor.has_architected_scratch else self.target.wave_size
 

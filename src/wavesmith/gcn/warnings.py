@@ -3,12 +3,27 @@
 from __future__ import annotations
 
 from wavesmith.errors import CompileWarning
+from wavesmith.gcn.abi.kernels import KernelSummary
 from wavesmith.gcn.unit import Unit
 
 
-def find_warnings(units: list[Unit]) -> list[CompileWarning]:
+def find_warnings(units: list[Unit], kernels: list[KernelSummary]) -> list[CompileWarning]:
     """Spills to AGPRs, LDS and the lanes of a VGPR are cheap, and so get none."""
-    return [_spill_warning(unit) for unit in units if unit.usage.scratch_slots]
+    spills = [_spill_warning(unit) for unit in units if unit.usage.scratch_slots]
+    return spills + [warning for kernel in kernels for warning in _register_warnings(kernel)]
+
+
+def _register_warnings(kernel: KernelSummary) -> list[CompileWarning]:
+    function, settings = kernel.unit.function, kernel.unit.settings
+    problems = []
+    if kernel.max_group_size < settings.largest_group:
+        problems.append(
+            f"{kernel.total_vgprs} VGPRs, so its work-groups have at most {kernel.max_group_size} work-items"
+        )
+    for file, count, stated in (("v", kernel.vgprs, settings.max_vgprs), ("s", kernel.total_sgprs, settings.max_sgprs)):
+        if stated is not None and count > stated:
+            problems.append(f'{count} {file.upper()}GPRs, although "amdgpu-num-{file}gpr" is {stated}')
+    return [CompileWarning(f"kernel '{function.name}' needs {problem}", function.location) for problem in problems]
 
 
 def _spill_warning(unit: Unit) -> CompileWarning:

@@ -82,4 +82,5 @@ ATTRIBUTES: Final = TYPE_ATTRIBUTES | _words("""
     sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking sanitize_thread sanitize_type
     shadowcallstack signext skipprofile speculatable speculative_load_hardening ssp sspreq sspstrong strictfp
     swiftasync swifterror swiftself uwtable vscale_range willreturn writable writeonly zeroext
+    allow_direct_access_in_hot_patch_function marked_for_windows_hot_patching
 """)

@@ -10,7 +10,7 @@ from itertools import count
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.module import Function, Global, GlobalVariable, Module
+from wavesmith.ir.module import Alias, Function, Global, GlobalVariable, Module
 from wavesmith.ir.parser.constants import read_alias
 from wavesmith.ir.parser.toplevel import ModuleReader
 from wavesmith.ir.values import ConstantExpression, Value
@@ -21,7 +21,10 @@ _ON_DEMAND: Final = ("internal", "private", "linkonce", "linkonce_odr", "availab
 # Of several definitions the strongest wins, and of equals the first.
 _STRENGTHS: Final = {"available_externally": 1, "linkonce": 2, "linkonce_odr": 2, "common": 3, "weak": 3, "weak_odr": 3}
 _STRONG: Final = 4
-_VERSION_FLAG: Final = "amdhsa_code_object_version"
+_FLAGS_THAT_MUST_AGREE: Final = {
+    "amdhsa_code_object_version": "code object version", "amdgpu.xnack": "the xnack setting",
+    "amdgpu.sramecc": "the sramecc setting",
+}  # fmt: skip
 
 
 def link_modules(inputs: Sequence[ModuleReader]) -> Module:
@@ -49,10 +52,24 @@ class _Linker:
         for symbol in symbols:
             if symbol.linkage not in _UNSHARED:
                 self._offer(symbol)
+        for each in inputs:
+            self._override_aliases(each)
         for symbol in symbols:
             is_entry = isinstance(symbol, Function) and symbol.is_entry
-            if self._strength(symbol) and (is_entry or symbol.linkage not in _ON_DEMAND):
+            if isinstance(symbol, Alias):
+                self._use(self.chosen[symbol.name])
+            elif self._strength(symbol) and (is_entry or symbol.linkage not in _ON_DEMAND):
                 self._use(self._resolve(symbol))
+
+    def _override_aliases(self, source: ModuleReader) -> None:
+        """Make the bodies of an input read each of its replaceable aliases as the definition that won."""
+        for key, alias in source.shared_aliases.items():
+            winner = self.chosen.get(alias.name, alias)
+            if alias.linkage in ("weak", "linkonce") and winner is not alias and self._strength(winner):
+                if alias in source.aliases_in_data:
+                    problem = f"replacing '{alias.name}', an alias that an initializer uses, is not supported"
+                    raise CompileError(problem, winner.location)
+                source.reader.globals[key] = winner.initializer or winner if isinstance(winner, Alias) else winner
 
     def _strength(self, symbol: Global) -> int:
         is_defined = symbol.initializer is not None if isinstance(symbol, GlobalVariable) else symbol in self.unread
@@ -76,7 +93,13 @@ class _Linker:
         if symbol.linkage in _UNSHARED or (isinstance(symbol, Function) and symbol.intrinsic):
             return symbol
         chosen: Value = self.chosen[symbol.name]
-        if symbol.name in self.aliases and not self._strength(self.chosen[symbol.name]):
+        if isinstance(chosen, Alias):
+            chosen = chosen.initializer or chosen
+            if isinstance(chosen, Global) and chosen.linkage not in _UNSHARED:
+                chosen = self.chosen[chosen.name]
+            if isinstance(chosen, Alias):
+                raise CompileError(f"an alias replaces what the alias '{symbol.name}' stands for", chosen.location)
+        elif symbol.name in self.aliases and not self._strength(self.chosen[symbol.name]):
             chosen = read_alias(self.aliases[symbol.name], symbol.name)
             chosen = self._resolve(chosen) if isinstance(chosen, Global) and self._strength(chosen) else chosen
         if chosen is not symbol and _signature(chosen) != _signature(symbol):
@@ -126,10 +149,11 @@ def _signature(value: Value) -> str:
 
 
 def _merge_properties(linked: Module, module: Module) -> None:
-    stated = [each.flags[_VERSION_FLAG] for each in (module, linked) if _VERSION_FLAG in each.flags]
-    if len(stated) == 2 and stated[0] != stated[1]:
-        problem = f"this is for code object version {stated[0]}, but an earlier input is for {stated[1]}"
-        raise CompileError(problem, Location(module.file, 1))
+    for flag, what in _FLAGS_THAT_MUST_AGREE.items():
+        stated = [each.flags[flag] for each in (module, linked) if flag in each.flags]
+        if len(stated) == 2 and stated[0] != stated[1]:
+            problem = f"this is for {what} {stated[0]}, but an earlier input is for {stated[1]}"
+            raise CompileError(problem, Location(module.file, 1))
     linked.triple = linked.triple or module.triple
     linked.flags = module.flags | linked.flags
     for name, nodes in module.named_metadata.items():

@@ -8,10 +8,15 @@ from wavesmith.ir.types import Type, pointer
 from wavesmith.ir.values import Argument, Attributes, Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
-# A metadata node, resolved: strings, integers, types (for typed undef operands), None and nested nodes.
+# A metadata node, resolved: strings, numbers, types (for typed undef operands), globals, None and nested nodes.
 MetadataNode = tuple[object, ...]
 
 _SHADER_CONVENTIONS: Final = tuple(f"amdgpu_{stage}" for stage in ("ps", "vs", "gs", "es", "hs", "ls", "cs"))
+
+
+def spelling(name: str) -> str:
+    """A name without the quotation marks that the parser keeps to tell `%"1"` from the unnamed `%1`."""
+    return name[1:-1] if name.strip('"').isdigit() and name[0] == '"' else name
 
 
 class Block:
@@ -56,6 +61,12 @@ class GlobalVariable(Global):
         self.value_type = value_type
         self.initializer: Value | None = None
         self.is_constant = False
+
+
+class Alias(GlobalVariable):
+    """A second symbol for the address in its initializer. Nothing uses it: the parser reads a use as that address."""
+
+    __slots__ = ()
 
 
 class Function(Global):

@@ -11,7 +11,7 @@ from typing import Final
 
 from wavesmith.ir import flags, keywords, types
 from wavesmith.ir.floats import float_value, widened
-from wavesmith.ir.module import Block, Function, Global, GlobalVariable, MetadataNode, Module
+from wavesmith.ir.module import Alias, Block, Function, Global, GlobalVariable, MetadataNode, Module
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import (
     Access,
@@ -94,6 +94,10 @@ class _Printer:
 
     def variable(self, variable: GlobalVariable) -> str:
         space = variable.type.address_space
+        if isinstance(variable, Alias) and variable.initializer is not None:
+            type = "void ()" if variable.value_type is types.VOID else variable.value_type.name
+            target = self.typed_list([variable.initializer])
+            return _joined(self.operand(variable), "=", _linkage(variable, is_implied=True), f"alias {type}, {target}")
         text = _joined(
             self.operand(variable),
             "=",
@@ -274,6 +278,8 @@ class _Printer:
             return "!" + _quoted(item)
         if isinstance(item, int):
             return f"i{max(32, (item.bit_length() + 32) // 32 * 32)} {item}"
+        if isinstance(item, Global) and item in self.names:
+            return self.typed_list([item])
         if isinstance(item, float):
             return f"double {item:.17e}"
         return f"{item} poison" if isinstance(item, Type) else "null"

@@ -283,6 +283,7 @@ class Target(NamedTuple):
     xnack: bool | None = None
     sramecc: bool | None = None
     cu_mode: bool = False  # With `has_wgp_mode`: a work-group stays on one compute unit.
+    tg_split: bool = False  # With `has_unified_vgprs`: a work-group's waves may run on different compute units.
 
     @property
     def may_replay(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from threading import Lock
@@ -39,6 +40,8 @@ class OpcodeTable:
     """Opcodes by operation. Each is built when it is first asked for, and only once, so `is` compares them."""
 
     def __init__(self, processor: Processor) -> None:
+        self._processor = processor
+        self._denied: frozenset[str] = frozenset()
         self.layouts = layouts_of(processor.architecture)
         self._data: dict[str, Any] = read_table(processor.model.family)
         self._rows: dict[str, list[Any]] = self._data["opcodes"]
@@ -54,7 +57,7 @@ class OpcodeTable:
         return self._opcodes.get(operation) or self._opcodes.setdefault(operation, self._build(operation))
 
     def __contains__(self, operation: str) -> bool:
-        return operation in self._rows
+        return operation in self._rows and operation not in self._denied
 
     def __iter__(self) -> Iterator[Opcode]:
         return (self[operation] for operation in self._rows)
@@ -63,7 +66,14 @@ class OpcodeTable:
         return len(self._rows)
 
     def get(self, operation: str) -> Opcode | None:
-        return self[operation] if operation in self._rows else None
+        return self[operation] if operation in self._rows and operation not in self._denied else None
+
+    def without(self, pattern: re.Pattern[str]) -> OpcodeTable:
+        """A table with the same opcodes, which denies having the operations that match."""
+        table = OpcodeTable(self._processor)
+        table._opcodes, table._shapes = self._opcodes, self._shapes
+        table._denied = frozenset(filter(pattern.match, self._rows))
+        return table
 
     def by_name(self, mnemonic: str) -> list[Opcode]:
         """The opcodes with this mnemonic or alias: two if a modifier makes an atomic return or a load go to LDS."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.analysis.attributes import stated_processor
+from wavesmith.analysis.attributes import stated_features, stated_processor
 from wavesmith.errors import CompileError, Error
 from wavesmith.ir.module import Function, Module
 from wavesmith.isa.r600.processors import CHIPS, Chip
@@ -24,7 +24,16 @@ def choose_chip(module: Module, choices: TargetChoices) -> Chip:
         raise CompileError(f"a wave size of {choices.wave_size} is not supported on {name}", start)
     if choices.xnack or choices.sramecc:
         raise Error(f"{name} has no setting '{'xnack' if choices.xnack else 'sramecc'}+'")
+    for function in module.functions:
+        _check_wave_size(function, chip)
     return chip
+
+
+def _check_wave_size(function: Function, chip: Chip) -> None:
+    """This family's other target features describe a chip, as its name does already, or tune LLVM's optimisations."""
+    for size in (16, 32, 64):
+        if function.blocks and size != chip.wave_size and stated_features(function).get(f"wavefrontsize{size}"):
+            raise CompileError(f"a wave size of {size} is not supported on {chip.name}", function.location)
 
 
 def find_entries(module: Module) -> list[Function]:

@@ -10,6 +10,9 @@ from wavesmith.ir.module import Function, Module
 from wavesmith.ir.types import align_up
 
 _HIDDEN_ALIGNMENT: Final = 8
+ALL_HIDDEN_BYTES: Final = (1 << 256) - 1  # As a mask with a bit for each.
+# The runtime has work to do for each of these, so it is listed only if the code reads it.
+SERVICES: Final = ("hostcall_buffer", "multigrid_sync_arg", "heap_v1", "default_queue", "completion_action")
 
 # Name, offset, size, and the attribute that says it is unused.
 _HIDDEN: Final = (
@@ -64,7 +67,7 @@ class KernelArguments(ExplicitArguments):
         return align_up(self.hidden_offset + hidden_size if hidden_size else self.explicit_size, 4)
 
     def hidden_entries(
-        self, module: Module, version: int, size: int, has_dynamic_lds: bool, has_apertures: bool
+        self, module: Module, version: int, size: int, bytes_read: int, has_dynamic_lds: bool, has_apertures: bool
     ) -> list[Entry]:
         prints = "llvm.printf.fmts" in module.named_metadata
         conditions = {"printf_buffer": prints, "dynamic_lds_size": has_dynamic_lds}
@@ -72,6 +75,8 @@ class KernelArguments(ExplicitArguments):
         entries: list[Entry] = []
         for name, offset, width, absence in _HIDDEN_IN_V4 if version == 4 else _HIDDEN:
             is_used = conditions.get(name, True) and absence not in self.function.attributes
+            if name in SERVICES and not bytes_read >> offset & (1 << width) - 1:
+                is_used = False
             if version == 4:  # Every slot is listed, and printf takes that of hostcall.
                 name = "printf_buffer" if prints and name == "hostcall_buffer" else name if is_used else "none"
                 is_used = offset + width <= size

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import numbers
 from wavesmith.codeobject.descriptor import USER_SGPRS, KernelDescriptor
-from wavesmith.gcn.abi.kernel_arguments import KernelArguments
+from wavesmith.gcn.abi.kernel_arguments import ALL_HIDDEN_BYTES, KernelArguments
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, WORKGROUP_IDS, WORKITEM_IDS
-from wavesmith.gcn.allocate.limits import register_limits
+from wavesmith.gcn.abi.runtime_facts import runtime_facts
+from wavesmith.gcn.allocate.limits import reachable_registers
 from wavesmith.gcn.unit import Unit
+from wavesmith.ir import types
 from wavesmith.ir.module import Function
 from wavesmith.isa import occupancy
 
-_MOST_SCRATCH: Final = 1 << 23  # For one wave.
+# For one wave. COMPUTE_TMPRING_SIZE holds no more, and ROCm's runtime (amd_gpu_agent.cpp) allocates no more.
+_MOST_SCRATCH: Final = 8191 << 10
+_MOST_SCRATCH_ON_GFX12: Final = 65534 << 10
+# Version 4 cannot ask the runtime for a stack that grows, so its fixed size has this room, as with llc.
+_ROOM_FOR_CALLS: Final = 16 << 10
+_ROOM_FOR_ALLOCAS: Final = 4 << 10
 _PREFETCH_UNIT: Final = 128
 _MOST_ARGUMENT_BYTES: Final = 1 << 20
 _MOST_PREFETCHED: Final = 63
 
 
 def check_scratch(unit: Unit, size: int) -> None:
-    limit = _MOST_SCRATCH // unit.target.wave_size
+    limit = (
+        _MOST_SCRATCH_ON_GFX12 if unit.processor.architecture == "gfx12" else _MOST_SCRATCH
+    ) // unit.target.wave_size
     if size > limit:
         raise unit.error(f"{size} bytes of private memory exceed the limit of {limit}")
 
@@ -31,15 +39,28 @@ class KernelSummary:
         self.code_size = code_size
         program = unit.program
         callees = program.references.reachable_callees(unit.function)
-        usages = [units[function].usage for function in (unit.function, *callees) if function in units]
+        reached = [units[function] for function in (unit.function, *callees) if function in units]
+        usages = [each.usage for each in reached]
         self.vgprs = max(usage.vgprs for usage in usages)
         self.agprs = max(usage.agprs for usage in usages)
         self.sgprs = max(usage.sgprs for usage in usages)
         uses_vcc = any(usage.uses_vcc for usage in usages)
-        self.scratch, self.has_dynamic_stack = _stack_depth(unit, units)
+        self.scratch, has_unbounded_calls = _stack_depth(unit, units)
+        has_dynamic_allocas = any(each.frame.has_dynamic_allocas for each in reached)
+        self.has_dynamic_stack = has_unbounded_calls or has_dynamic_allocas
+        if program.version == 4:
+            self.scratch += _ROOM_FOR_CALLS * has_unbounded_calls + _ROOM_FOR_ALLOCAS * has_dynamic_allocas
+        self.hidden_bytes_read = 0
+        for each in reached:
+            is_opaque = each.function in program.references.calls_indirectly
+            self.hidden_bytes_read |= ALL_HIDDEN_BYTES if is_opaque else each.hidden_bytes_read
+        if any(function not in units or function.linkage in ("weak", "linkonce") for function in callees):
+            self.hidden_bytes_read = ALL_HIDDEN_BYTES
         if any(function not in units for function in callees):  # What is linked in later may use any register.
-            sgprs, vgprs, agprs = register_limits(unit)
-            self.sgprs, self.vgprs, self.agprs, uses_vcc = max(self.sgprs, sgprs), vgprs, agprs, True
+            self.sgprs, self.vgprs, self.agprs = map(
+                max, (self.sgprs, self.vgprs, self.agprs), reachable_registers(unit)
+            )
+            uses_vcc = True
         self.total_vgprs = occupancy.total_vgprs(unit.processor, self.vgprs, self.agprs)
         self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc, "flat_scratch_init" in unit.inputs)
         self.arguments = KernelArguments(unit.function)
@@ -47,6 +68,22 @@ class KernelSummary:
         check_scratch(unit, self.scratch)
         if self.arguments.explicit_size > _MOST_ARGUMENT_BYTES:
             raise unit.error(f"the arguments take more than {_MOST_ARGUMENT_BYTES >> 20} MiB")
+        self.max_group_size = self._fitting_group_size()
+        has_local_arguments = any(each.type.address_space == types.LOCAL for each in unit.function.arguments)
+        if unit.target.tg_split and (unit.lds.size or unit.lds.has_dynamic_part or has_local_arguments):
+            raise unit.error("with tgsplit a work-group has no LDS, but this kernel uses some")
+
+    def _fitting_group_size(self) -> int:
+        """The most work-items that may be launched: those that the IR allows, if all their registers fit."""
+        unit, settings, target = self.unit, self.unit.settings, self.unit.target
+        waves = occupancy.waves_for_vgprs(target, self.total_vgprs)
+        size = settings.max_group_size
+        while occupancy.min_waves(target, size) > waves:
+            size = (size - 1) // target.wave_size * target.wave_size
+        if size < min(settings.smallest_group, settings.max_group_size):
+            problem = f"a work-group of {settings.smallest_group} work-items cannot have {self.total_vgprs} VGPRs each"
+            raise unit.error(f"{problem}; at most {size} fit on {unit.processor.name}")
+        return size
 
     def descriptor(self) -> KernelDescriptor:
         unit, settings, inputs = self.unit, self.unit.settings, self.unit.inputs
@@ -68,6 +105,7 @@ class KernelSummary:
         descriptor.float_denorm_mode_32 = settings.denormals_32
         descriptor.float_denorm_mode_16_64 = settings.denormals_16_64
         descriptor.ieee_mode, descriptor.dx10_clamp = int(settings.ieee_mode), int(settings.dx10_clamp)
+        descriptor.forward_progress = int("amdgpu-no-fwd-progress" not in unit.function.attributes)
         descriptor.inst_pref_size = min(-(-self.code_size // _PREFETCH_UNIT), _MOST_PREFETCHED)
         descriptor.set_registers(unit.processor, self.total_vgprs, self.total_sgprs, self.vgprs)
         return descriptor
@@ -82,6 +120,7 @@ class KernelSummary:
             program.module,
             program.version,
             self.hidden_size,
+            self.hidden_bytes_read,
             has_dynamic_lds,
             not unit.processor.has_aperture_registers,
         )
@@ -93,7 +132,7 @@ class KernelSummary:
             ".kernarg_segment_align": max(self.arguments.align, 8 if self.hidden_size else 4),
             ".group_segment_fixed_size": unit.lds.size,
             ".private_segment_fixed_size": self.scratch,
-            ".max_flat_workgroup_size": unit.settings.max_group_size,
+            ".max_flat_workgroup_size": self.max_group_size,
             ".wavefront_size": unit.target.wave_size,
             ".sgpr_count": self.total_sgprs,
             ".vgpr_count": self.total_vgprs,
@@ -110,17 +149,11 @@ class KernelSummary:
                 kernel[".uniform_work_group_size"] = 1
             if unit.processor.has_wgp_mode:
                 kernel[".workgroup_processor_mode"] = int(not unit.target.cu_mode)
-        for axis, most in zip("xyz", numbers(function, "amdgpu-max-num-workgroups"), strict=False):
-            if 0 < most < (1 << 32) - 1:
-                kernel[f".max_num_workgroups_{axis}"] = most
-        for version in program.module.named_metadata.get("opencl.ocl.version", [])[:1]:
-            if len(version) == 2 and all(isinstance(number, int) for number in version):
-                kernel |= {".language": "OpenCL C", ".language_version": list(version)}
-        return kernel
+        return kernel | runtime_facts(function, program.module)
 
 
 def _stack_depth(kernel: Unit, units: dict[Function, Unit]) -> tuple[int, bool]:
-    """The deepest chain of frames without recursion, and whether the stack can grow beyond that."""
+    """The deepest chain of frames without recursion, and whether calls can go deeper than that."""
     references = kernel.program.references
     depths: dict[Function, int] = {}
     is_dynamic = False
@@ -132,7 +165,7 @@ def _stack_depth(kernel: Unit, units: dict[Function, Unit]) -> tuple[int, bool]:
         if callee is None:
             deepest = max((depths.get(callee, 0) for callee in references.may_call(unit.function)), default=0)
             depths[unit.function] = unit.frame.size + max(deepest, unit.frame.outgoing_size)
-            is_dynamic = is_dynamic or unit.frame.has_dynamic_allocas or unit.function in references.calls_indirectly
+            is_dynamic = is_dynamic or unit.function in references.calls_indirectly
             on_path.remove(path.pop()[0].function)
         elif callee in on_path or callee not in units:
             is_dynamic = True

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final
 
 from wavesmith.codeobject.objectfile import (
+    ALLOCATED,
     MAX_ALIGNMENT,
     MAX_IMAGE_BYTES,
     MAX_STORED_BYTES,
+    WRITABLE,
     Binding,
     ObjectFile,
     Relocation,
     RelocationKind,
+    Section,
     Symbol,
     SymbolKind,
     Visibility,
@@ -19,10 +23,18 @@ from wavesmith.codeobject.objectfile import (
 from wavesmith.errors import CompileError
 from wavesmith.ir import types
 from wavesmith.ir.initializers import Image
-from wavesmith.ir.module import Global, GlobalVariable
+from wavesmith.ir.module import Alias, Global, GlobalVariable
 
 _BINDINGS: Final = {"internal": Binding.LOCAL, "private": Binding.LOCAL, "external": Binding.GLOBAL}
 _VISIBILITIES: Final = {"default": Visibility.DEFAULT, "hidden": Visibility.HIDDEN, "protected": Visibility.PROTECTED}
+# A linker merges these into the standard sections, so the variable goes to the one that suits it.
+_STANDARD_SECTION: Final = re.compile(r"(\.(text|rodata|data|bss)(\..*)?)?")
+# ELF or the loader gives these a meaning that a variable's bytes would not get.
+_SPECIAL_SECTION: Final = re.compile(
+    r"\.((pre)?init|fini|[cd]tors|note|debug|rela?|got|dyn(amic|sym|str)|(gnu\.)?hash|(sym|str|shstr)tab|tdata|tbss"
+    r"|AMDGPU\.config)([._].*)?|\*ABS\*|.*[^ -~].*",
+    re.DOTALL,
+)
 
 
 def symbol_for(value: Global, section: str, kind: SymbolKind) -> Symbol:
@@ -34,7 +46,13 @@ def is_in_memory(variable: GlobalVariable) -> bool:
     """Whether the code object holds its content."""
     is_global = variable.type.address_space in (types.FLAT, types.GLOBAL, types.CONSTANT, types.CONSTANT_32BIT)
     is_defined = variable.initializer is not None and variable.linkage != "available_externally"
-    return is_global and is_defined and not variable.name.startswith("llvm.")
+    return (
+        is_global
+        and is_defined
+        and not (
+            variable.name.startswith("llvm.") or isinstance(variable, Alias) or variable.section == "llvm.metadata"
+        )
+    )
 
 
 def check_room(variables: list[GlobalVariable]) -> None:
@@ -57,7 +75,11 @@ def check_room(variables: list[GlobalVariable]) -> None:
 
 def _is_blank(variable: GlobalVariable) -> bool:
     assert variable.initializer is not None
-    return variable.initializer.op in ("zeroes", "undef") and not variable.is_constant
+    return variable.initializer.op in ("zeroes", "undef") and not (variable.is_constant or _has_own_section(variable))
+
+
+def _has_own_section(variable: GlobalVariable) -> bool:
+    return _STANDARD_SECTION.fullmatch(variable.section) is None
 
 
 def _alignment(variable: GlobalVariable) -> int:
@@ -71,9 +93,30 @@ def define_variable(file: ObjectFile, variable: GlobalVariable) -> None:
     image.write(initializer, 0)
     # The loader writes the addresses, so a constant that holds one cannot lie with the code.
     section = ".bss" if is_blank else ".rodata" if variable.is_constant and not image.addresses else ".data"
+    if _has_own_section(variable):
+        if _SPECIAL_SECTION.fullmatch(variable.section):
+            raise CompileError(f"a variable in the section {variable.section!r} is not supported", variable.location)
+        own = file.sections.setdefault(variable.section, Section(variable.section, ALLOCATED))
+        own.flags |= 0 if section == ".rodata" else WRITABLE
+        section = own.name
     symbol = symbol_for(variable, section, SymbolKind.OBJECT)
     file.define(symbol, size if is_blank else image.data, _alignment(variable))
     for offset, target, addend in image.addresses:
         file.section(section).relocations.append(
             Relocation(symbol.value + offset, RelocationKind.ABS64, target, addend)
         )
+
+
+def define_alias(file: ObjectFile, alias: Alias) -> None:
+    """Add its symbol, after that of what it stands for. An address in LDS or GDS has none."""
+    assert alias.initializer is not None
+    if alias.type.address_space in (types.LOCAL, types.REGION):
+        return
+    target, offset = Image(alias, 0).evaluate(alias.initializer)
+    original = None if target is None else file.symbols.get(target.name)
+    if original is None or not 0 <= offset <= original.size:
+        raise CompileError(f"the alias '{alias.name}' must lie in something that is defined here", alias.location)
+    symbol = file.symbols[alias.name] = symbol_for(alias, original.section, original.kind)
+    symbol.value, symbol.size = original.value + offset, original.size - offset
+    if original.kind == SymbolKind.OBJECT:
+        symbol.size = min(symbol.size, alias.value_type.size)

@@ -23,6 +23,8 @@ def available_lds_slots(unit: Unit) -> int:
     # Slots follow the static part, which they cannot do once code relies on where that ends.
     if is_forced is False or not function.is_kernel or unit.lds.has_dynamic_part or unit.lds.is_size_known_to_code:
         return 0
+    if unit.target.tg_split:
+        return 0
     budget = unit.processor.lds_bytes
     if not is_forced:
         has_local_arguments = any(argument.type.address_space == types.LOCAL for argument in function.arguments)
@@ -31,4 +33,5 @@ def available_lds_slots(unit: Unit) -> int:
             return 0
         waves = limits.planned_waves(unit, register_limits[VGPR])
         budget = occupancy.lds_budget(unit.target, waves, unit.settings.largest_group)
+    budget = min(budget, unit.lds.max_size)
     return max(min(budget - align_up(unit.lds.size, 4), _OFFSET_REACH), 0) // slot_stride(unit)

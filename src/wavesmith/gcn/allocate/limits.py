@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Final
 
 from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER, register_mask
+from wavesmith.gcn.abi.register_shares import FEWEST_VGPRS_WITH_CALLS, Demand, Share, divide
 from wavesmith.gcn.machine import AGPR, FILE_STARTS, SGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
@@ -17,31 +18,56 @@ from wavesmith.isa.processors import Target
 # A kernel's are the first that it leaves unused.
 SPARE_SGPRS: Final = 4
 CALLEE_SPARE_SGPRS: Final = 44
+_FEWEST_SGPRS: Final = 20 + SPARE_SGPRS  # A dispatch sets up as many as 16 user SGPRs and 4 system SGPRs.
+_DESCRIPTOR_SGPRS: Final = 4
+_FEWEST_SGPRS_WITH_CALLS: Final = CALLEE_SPARE_SGPRS + SPARE_SGPRS
 
 
 def register_limits(unit: Unit) -> tuple[int, ...]:
     """For each file, one more than the highest register that may be used, whatever it is used for."""
     settings, options = unit.settings, unit.options
     return _limits(
-        unit.target, settings.largest_group, settings.min_waves, options.max_vgprs, options.max_sgprs,
-        unit.assembly_uses_agprs,
+        unit.target, settings.largest_group, settings.min_waves, options.max_vgprs, options.max_sgprs, unit.demand,
+        unit.share, settings.max_sgprs, settings.max_vgprs, settings.max_agprs,
     )  # fmt: skip
+
+
+def reachable_registers(unit: Unit) -> tuple[int, ...]:
+    """The same for a function from another object that a kernel calls, which knows nothing of the kernel's wishes."""
+    options = unit.options
+    return _limits(unit.target, unit.settings.largest_group, 1, options.max_vgprs, options.max_sgprs, unit.demand, None)
 
 
 @lru_cache(maxsize=64)
 def _limits(
-    target: Target, group_size: int, min_waves: int, max_vgprs: int | None, max_sgprs: int | None, uses_agprs: bool
+    target: Target,
+    group_size: int,
+    min_waves: int,
+    max_vgprs: int | None,
+    max_sgprs: int | None,
+    demand: Demand,
+    share: Share | None,
+    stated_sgprs: int | None = None,
+    stated_vgprs: int | None = None,
+    stated_agprs: int | None = None,
 ) -> tuple[int, ...]:
+    """The stated numbers are the attributes'. They give way where the inputs or the calling convention need more."""
     processor = target.processor
     waves = min(max(occupancy.min_waves(target, group_size), min_waves), processor.max_waves)
-    sgprs = (occupancy.sgpr_budget(target, waves) - SPARE_SGPRS) & -2
-    total = occupancy.vgpr_budget(target, waves)
-    vgprs = min(total, ADDRESSABLE_VGPRS, ADDRESSABLE_VGPRS if max_vgprs is None else max_vgprs)
-    if processor.has_unified_vgprs:
-        vgprs = min(vgprs, total // 2) if uses_agprs else vgprs
-        agprs = min(total - (vgprs + 3) // 4 * 4, ADDRESSABLE_VGPRS)
-    else:
-        agprs = total if processor.has_agprs else 0
+    sgprs = occupancy.sgpr_budget(target, waves)
+    vgprs, agprs = divide(processor, occupancy.vgpr_budget(target, waves), demand, max_vgprs)
+    if share is not None:
+        vgprs, agprs = min(vgprs, share.vgprs), min(agprs, share.agprs)
+    if stated_sgprs is not None:
+        fewest = _FEWEST_SGPRS_WITH_CALLS if demand.has_calls else _FEWEST_SGPRS
+        fewest += 0 if processor.has_architected_scratch else _DESCRIPTOR_SGPRS
+        sgprs = min(sgprs, max(stated_sgprs - occupancy.special_sgprs(target), fewest))
+    if stated_vgprs is not None:
+        most = max(stated_vgprs, FEWEST_VGPRS_WITH_CALLS * demand.has_calls)
+        vgprs, agprs = min(vgprs, most), min(agprs, most)
+    if stated_agprs is not None and processor.has_unified_vgprs:
+        agprs = min(agprs, stated_agprs)
+    sgprs = (sgprs - SPARE_SGPRS) & -2
     return sgprs if max_sgprs is None else min(sgprs, max_sgprs), vgprs, agprs
 
 

@@ -66,6 +66,16 @@ _GFX942: Final = _GFX9._replace(
 )
 
 
+def _split_groups(rules: CacheRules, load_bits: Bits, invalidation: CacheOperations) -> CacheRules:
+    """With tgsplit a work-group spans compute units, each with its own first-level cache."""
+    return rules._replace(
+        atomic_bits=rules.atomic_bits | {"load": rules.atomic_bits["load"] | {WORKGROUP: load_bits}},
+        invalidations=rules.invalidations | {WORKGROUP: invalidation},
+        release_scope=WORKGROUP,
+        acquire_scope=WORKGROUP,
+    )
+
+
 def _incoherent_scopes(cu_mode: bool) -> range:
     """In WGP mode a work-group spans two compute units, each with its own first-level cache."""
     return range(AGENT if cu_mode else WORKGROUP, SYSTEM + 1)
@@ -118,14 +128,14 @@ def _gfx12(cu_mode: bool) -> CacheRules:
     )
 
 
-# By architecture: in WGP mode, and in CU mode.
+# By architecture: in the default mode, and in the other one, which is tgsplit on CDNA and CU mode on RDNA.
 _RULES: Final = {
     "gfx6": (_GFX6, _GFX6),
     "gfx7": (_GFX9, _GFX9),
     "gfx8": (_GFX9, _GFX9),
     "gfx9": (_GFX9, _GFX9),
-    "gfx90a": (_GFX90A, _GFX90A),
-    "gfx942": (_GFX942, _GFX942),
+    "gfx90a": (_GFX90A, _split_groups(_GFX90A, _GLC, _L1)),
+    "gfx942": (_GFX942, _split_groups(_GFX942, _SC[WORKGROUP], (("buffer_inv", _SC[WORKGROUP]),))),
     "gfx10": (_gfx10(False), _gfx10(True)),
     "gfx11": (_gfx11(False), _gfx11(True)),
     "gfx12": (_gfx12(False), _gfx12(True)),
@@ -133,4 +143,4 @@ _RULES: Final = {
 
 
 def cache_rules(target: Target) -> CacheRules:
-    return _RULES[target.processor.architecture][target.cu_mode]
+    return _RULES[target.processor.architecture][target.cu_mode or target.tg_split]

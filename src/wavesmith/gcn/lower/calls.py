@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.analysis.arguments import stated_alignment
+from wavesmith.errors import CompileError
 from wavesmith.gcn.abi import convention
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Placement, Slot
 from wavesmith.gcn.lower.context import GcnLowering
@@ -141,6 +142,8 @@ def lower_call(b: GcnLowering, call: Call) -> list[Node]:
         isinstance(callee, Function) and (callee.is_kernel or callee.is_variadic)
     ):
         raise b.unsupported(f"a call of '{callee.name}', which is a kernel, a shader or variadic,")
+    if isinstance(callee, Function) and "dontcall-error" in callee.attributes:
+        raise CompileError(f"{callee.name!r} must not be called: {callee.attributes['dontcall-error']!r}", b.location)
     values = [b.scalars(argument) for argument in arguments]
     in_memory = convention.returns_in_memory(b.unit.processor, call.type)
     if in_memory:

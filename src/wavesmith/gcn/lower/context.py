@@ -6,7 +6,7 @@ from abc import ABC
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.analysis.attributes import KEEPS_DENORMALS, numbers
+from wavesmith.analysis.attributes import numbers
 from wavesmith.analysis.references import is_internal
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
@@ -17,6 +17,7 @@ from wavesmith.ir.lowered import PER_LANE, Node
 from wavesmith.ir.module import Global, GlobalVariable
 from wavesmith.ir.types import align_up
 from wavesmith.ir.values import Instruction
+from wavesmith.isa.table import opcode_table
 from wavesmith.transform.lower import memory
 from wavesmith.transform.lower.builder import up_to
 from wavesmith.transform.lower.lowering import Lowering
@@ -36,12 +37,12 @@ class GcnLowering(Lowering, ABC):
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
         self.packed_formats = tuple(f"v2{each}" for each in ("i16", "f16", "f32") if f"v_pk_add_{each}" in unit.opcodes)
         self.access_rules = unit.access_rules
-        may_flush = unit.settings.may_flush_32 or unit.settings.denormals_16_64 != KEEPS_DENORMALS
+        may_flush = unit.settings.may_flush_32 or unit.settings.may_flush_16_64
         self.min_max_flushes = unit.processor.has_flushing_min_max or not may_flush
         self._inputs: dict[tuple[str, int], Node] = {}
 
     def require(self, operation: str, what: str) -> str:
-        if operation not in self.unit.opcodes:
+        if operation not in opcode_table(self.unit.processor):  # The finished code is checked against the features.
             raise CompileError(f"{what} is not supported on {self.unit.processor.name}", self.location)
         return operation
 

@@ -75,7 +75,6 @@ def lower_inline_assembly(b: GcnLowering, call: Instruction) -> list[Node]:
     node = b.pinned("assembly", 0, operands, HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY if is_opaque else 0)
     clobbers = _clobbers(b, clobbered)
     node.detail = Statement(_split_text(b, assembly.text, names), bindings, len(outputs), clobbers)
-    b.unit.assembly_uses_agprs |= clobbers >> AGPR0 != 0 or any(binding.file == AGPR for binding in bindings)
     scalars: list[Node] = []
     first = 0
     for binding, type in zip(bindings, results, strict=False):

@@ -84,6 +84,8 @@ def _control(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _trap(number: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    if "trap-handler" in b.unit.features.off:
+        return INTRINSICS["amdgcn.endpgm"](b, call) if number == _TRAP else []
     # Where there are no aperture registers, HSA's handler cannot find the queue by itself either.
     if number == _TRAP and not b.unit.processor.has_aperture_registers and b.unit.shader is None:
         b.pinned("trap_with_queue", 0, [b.queue_address()], HAS_EFFECT | SYNCHRONIZES, "", number)

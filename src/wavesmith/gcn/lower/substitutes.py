@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from wavesmith.analysis.attributes import KEEPS_DENORMALS
 from wavesmith.gcn.select.mnemonics import REAL_OPS
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.lowered import Node
@@ -30,8 +29,7 @@ def substitutes_for(unit: Unit) -> dict[tuple[str, str], Substitute]:
     if "v_trunc_f64" not in opcodes:
         found |= {(op, "f64"): partial(_round_double, op) for op in ("floor", "ceil", "ftrunc", "rint")}
     for format in ("f16", "f32", "f64"):
-        denormals = settings.denormals_32 if format == "f32" else settings.denormals_16_64
-        may_flush = denormals != KEEPS_DENORMALS or (format == "f32" and settings.may_flush_32)
+        may_flush = settings.may_flush_32 if format == "f32" else settings.may_flush_16_64
         if may_flush and not processor.has_flushing_min_max:
             found["fmax", format] = partial(_canonicalize, format)
         if not processor.has_full_trig_range:

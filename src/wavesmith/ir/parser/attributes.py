@@ -7,7 +7,7 @@ import sys
 from typing import Final
 
 from wavesmith.ir.keywords import ATTRIBUTES, TYPE_ATTRIBUTES
-from wavesmith.ir.parser.reader import Reader
+from wavesmith.ir.parser.reader import Reader, shown
 from wavesmith.ir.parser.types import read_sized_type
 from wavesmith.ir.values import Attributes
 
@@ -70,12 +70,13 @@ def with_groups(reader: Reader, attributes: Attributes, groups: list[str]) -> At
 
 
 def read_attribute_group(reader: Reader) -> Attributes:
-    """Inside braces the end is plain, so attributes newer than this parser are accepted too."""
     attributes: Attributes = {}
     reader.expect("{")
     while not reader.accept("}"):
         if not (reader.token.isidentifier() or reader.token[0] == '"'):
             raise reader.expected("an attribute or '}'")
+        if reader.token[0] != '"' and reader.token not in ATTRIBUTES:
+            raise reader.error(f"the attribute {shown(reader.token)} is unknown, and may change what the code must do")
         _read_attribute(reader, attributes)
     return attributes
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import flags, keywords, limits, types
+from wavesmith.ir import census, flags, keywords, limits, types
 from wavesmith.ir.intrinsics import intrinsic_family
 from wavesmith.ir.module import Function
 from wavesmith.ir.parser import constants
@@ -120,6 +120,8 @@ class Statement:
         reader = self.reader
         if reader.token[0] != "!":
             raise reader.expected("metadata")
+        if problem := census.METADATA.problem((reader.token[1:],)):
+            raise reader.error(problem)
         kind = reader.take()
         self.metadata.check_reference()
         if kind in ("!range", "!fpmath"):
@@ -322,6 +324,9 @@ class Statement:
             raise reader.error("the arguments do not match the function type of this call", self.mark)
         call.operands.append(callee or self._declare_intrinsic(name, call.type, given))
         call.attributes = with_groups(reader, *read_function_attributes(reader))
+        census.FUNCTION_ATTRIBUTES.check(call.attributes, self.location)
+        for attributes in (result_attributes, *call.argument_attributes):
+            census.VALUE_ATTRIBUTES.check(attributes, self.location)
         if reader.token == "[":
             self._skip_bundles(name)
         if "range" in result_attributes and (match := _RANGE.fullmatch(str(result_attributes["range"]))):

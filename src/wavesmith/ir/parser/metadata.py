@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Final
 
 from wavesmith.ir.floats import float_value
-from wavesmith.ir.module import MetadataNode
+from wavesmith.ir.module import Global, MetadataNode
 from wavesmith.ir.parser.constants import read_typed_constant
 from wavesmith.ir.parser.reader import Mark, Reader, shown, unquote
 from wavesmith.ir.values import Constant, Undefined
@@ -103,7 +103,7 @@ class Metadata:
             return None
         value = read_typed_constant(reader)
         if not isinstance(value, Constant):
-            return value.type if isinstance(value, Undefined) else None
+            return value.type if isinstance(value, Undefined) else value if isinstance(value, Global) else None
         if value.type.kind == "float":
             return float_value(value.bits, value.type)
         return value.signed if value.type.bits > 1 else value.bits

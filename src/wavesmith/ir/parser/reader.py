@@ -225,11 +225,11 @@ def unquote(token: str) -> str:
 
 
 def name_of(token: str) -> str:
-    """The name in `%name`, `@name` or their quoted forms."""
+    """The name in `%name`, `@name` or their quoted forms, as a key. `spelling` gives what the outside world sees."""
     if token[-1] != '"':
         return token[1:]
     name = unquote(token[1:])
-    return f'"{name}"' if name.isdigit() else name  # %"1" is not %1.
+    return f'"{name}"' if name.strip('"').isdigit() else name  # %"1" is not %1.
 
 
 def _without_comments(text: str, file: str) -> str:

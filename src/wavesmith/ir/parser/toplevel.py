@@ -10,19 +10,20 @@ import re
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
+from wavesmith.ir import census, types
 from wavesmith.ir.intrinsics import intrinsic_family
 from wavesmith.ir.keywords import LINKAGES, VISIBILITIES
 from wavesmith.ir.limits import MAX_ARGUMENTS, MAX_SOURCE_LENGTH
-from wavesmith.ir.module import Function, Global, GlobalVariable, Module
+from wavesmith.ir.module import Alias, Function, Global, GlobalVariable, Module, spelling
 from wavesmith.ir.parser import attributes
 from wavesmith.ir.parser.body import Shape, Template, read_body
-from wavesmith.ir.parser.constants import CASTS, read_constant, skip_constant
+from wavesmith.ir.parser.constants import CASTS, read_alias, read_constant, skip_constant
 from wavesmith.ir.parser.instructions import is_dropped_intrinsic
 from wavesmith.ir.parser.metadata import Metadata, is_reference
 from wavesmith.ir.parser.reader import END, Mark, Reader, name_of, shown
 from wavesmith.ir.parser.types import read_address_space, read_sized_type, read_type
-from wavesmith.ir.values import Argument
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Argument, Attributes
 from wavesmith.location import Location, Subprogram
 
 BITCODE_MAGIC: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -59,12 +60,14 @@ class ModuleReader:
         self.module = reader.module
         self.metadata = Metadata(reader)
         self.groups: list[tuple[Function, list[str]]] = []
+        self.variable_attributes: list[tuple[GlobalVariable, Attributes, list[str]]] = []
         self.initializers: list[tuple[GlobalVariable, Mark]] = []
         self.attachments: list[tuple[Global, str, Mark]] = []
         self.named_metadata: list[tuple[str, Mark]] = []
         self.bodies: list[tuple[Function, Mark]] = []
         self.templates: dict[Shape, Template] = {}
-        self.shared_aliases: list[str] = []  # Those that other modules can name.
+        self.shared_aliases: dict[str, Alias] = {}  # Those that other modules can name, by the reader's key.
+        self.aliases_in_data: list[Alias] = []  # Of those, the ones that an initializer names.
 
     def read(self, reads_bodies: bool = True) -> Module:
         """A linker reads only the bodies that it needs, later."""
@@ -78,14 +81,18 @@ class ModuleReader:
             attributes.with_groups(reader, function.attributes, groups)
             if "align" in function.attributes:
                 function.align = int(str(function.attributes.pop("align")))
+        for variable, written, groups in self.variable_attributes:
+            census.FUNCTION_ATTRIBUTES.check(attributes.with_groups(reader, written, groups), variable.location)
         for variable, mark in self.initializers:
             reader.seek(mark)
             variable.initializer = read_constant(reader, variable.value_type)
+        self._define_aliases()
         self._locate_functions()
         if reads_bodies:
             for function, mark in self.bodies:
                 self.read_body(function, mark)
         self._read_metadata()
+        self._spell_names()
         module.functions += reader.undeclared_intrinsics.values()
         module.functions = [function for function in module.functions if not is_dropped_intrinsic(function)]
         return module
@@ -93,6 +100,29 @@ class ModuleReader:
     def read_body(self, function: Function, mark: Mark) -> None:
         self.reader.seek(mark)
         read_body(function, self.metadata, self.templates)
+
+    def _define_aliases(self) -> None:
+        """Give the module those that get a symbol. Like a function, one that is linked on demand gets none."""
+        reader = self.reader
+        self.aliases_in_data = [alias for name, alias in self.shared_aliases.items() if name in reader.globals]
+        for name, alias in self.shared_aliases.items():
+            if alias.linkage in ("external", "weak", "weak_odr"):
+                alias.initializer = reader.globals.get(name) or read_alias(reader, name)
+                alias.type = alias.initializer.type
+                self.module.variables.append(alias)
+
+    def _spell_names(self) -> None:
+        """Turn `@"1"` into the symbol 1. The unnamed `@1` has that name too, unless it must make way."""
+        symbols: list[Global] = [*self.module.functions, *self.module.variables]
+        by_key = {symbol.name: symbol for symbol in symbols}
+        for key, symbol in by_key.items():
+            if key[0] == '"':
+                symbol.name = spelling(key)
+                if symbol.name.isdigit() and symbol.name in by_key:
+                    name = f"__unnamed_{symbol.name}"
+                    while name in by_key:
+                        name += "_"
+                    by_key[symbol.name].name = name
 
     def _index_types(self) -> None:
         """Even headers may use a named type before its definition."""
@@ -218,9 +248,10 @@ class ModuleReader:
         if reader.token in ("thread_local", "ifunc"):
             raise reader.error(f"{reader.token} is not supported")
         if reader.accept("alias"):
-            self._skip_alias(name)
+            alias = Alias(name, space, self._skip_alias(name), location)
+            alias.linkage, alias.visibility = linkage or "external", visibility
             if linkage not in ("internal", "private"):
-                self.shared_aliases.append(name)
+                self.shared_aliases[name] = alias
             return
         if reader.token not in ("global", "constant"):
             raise reader.expected("'global' or 'constant'")
@@ -235,20 +266,23 @@ class ModuleReader:
         while reader.accept(","):
             if not self._read_property(variable):
                 raise reader.expected("a property of a variable")
-        attributes.read_function_attributes(reader)
+        self.variable_attributes.append((variable, *attributes.read_function_attributes(reader)))
         reader.globals[name] = variable
         self.module.variables.append(variable)
 
-    def _skip_alias(self, name: str) -> None:
+    def _skip_alias(self, name: str) -> Type:
+        """Return the type of what it names, which for a function is void."""
         reader = self.reader
-        read_type(reader)
+        type = read_type(reader)
         if reader.token == "(":
+            type = types.VOID
             reader.skip_brackets()
         reader.expect(",")
         reader.aliases[name] = reader.mark()
         if reader.token != "getelementptr" and reader.token not in CASTS:
             read_sized_type(reader)
         skip_constant(reader)
+        return type
 
     def _read_property(self, owner: Global) -> bool:
         reader = self.reader
@@ -264,7 +298,7 @@ class ModuleReader:
             reader.string()
         elif token in _SANITIZER_WORDS:
             reader.take()
-        elif token in ("prefix", "prologue", "personality", "gc", "!absolute_symbol"):
+        elif token in ("prefix", "prologue", "personality", "gc"):
             raise reader.error(f"{token} is not supported")
         elif token[0] == "!" and reader.peek()[0] == "!":
             reader.take()
@@ -368,6 +402,8 @@ class ModuleReader:
             metadata.check_reference()
             if isinstance(owner, Function) and kind != "dbg":
                 owner.metadata[kind] = metadata.read_node()
+            else:
+                census.METADATA.check((kind,), owner.location)
         for name, mark in self.named_metadata:
             reader.seek(mark)
             reader.expect("{")

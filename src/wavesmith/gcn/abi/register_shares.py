@@ -1,0 +1,86 @@
+"""How the vector registers that a work-group leaves each wave are shared among a kernel and all that it calls.
+
+They run in one allocation, with one boundary between VGPRs and AGPRs, but each is compiled on its own. So the share is
+settled first, and a function that several kernels call keeps within the least of theirs.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final, NamedTuple
+
+from wavesmith.analysis.attributes import FunctionSettings
+from wavesmith.analysis.references import References
+from wavesmith.ir.module import Function
+from wavesmith.ir.types import align_up
+from wavesmith.isa import occupancy
+from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
+from wavesmith.isa.processors import Processor, Target
+
+_NAMED_REGISTER: Final = re.compile(r"\{([av])\[?(?:[0-9]+:)?([0-9]{1,3})\]?\}", re.IGNORECASE)
+_ANY_AGPR: Final = re.compile(r"(?<![^,|])[=&%^a-zA-Z]*a")
+_AGPR_ALIGNMENT: Final = 4
+_FEWEST_VGPRS: Final = 16  # A wish for AGPRs that leaves fewer is met only in part.
+FEWEST_VGPRS_WITH_CALLS: Final = 48  # The convention uses v31, and preserves v40 to v47.
+
+
+class Demand(NamedTuple):
+    """What inline assembly and amdgpu-agpr-alloc ask for. Each number is one more than the highest register."""
+
+    vgprs: int = 0
+    agprs: int = 0
+    allocates_agprs: bool = False  # An operand may be in any AGPR.
+    has_calls: bool = False
+
+
+class Share(NamedTuple):
+    vgprs: int
+    agprs: int
+
+
+def share_registers(
+    settings: dict[Function, FunctionSettings],
+    targets: dict[Function, Target],
+    references: References,
+    max_vgprs: int | None,
+) -> tuple[dict[Function, Demand], dict[Function, Share]]:
+    """For each function, its demand, which for a kernel includes its callees'; and for each callee, its share."""
+    demands: dict[Function, Demand] = {}
+    shares: dict[Function, Share] = {}
+    reached = {function: references.reachable_callees(function) for function in settings if function.is_entry}
+    for function in settings:
+        group = [function, *reached.get(function, ())]
+        demands[function] = _demand_of([each for each in group if each in settings], settings, references)
+    for kernel, callees in reached.items():
+        target = targets[kernel]
+        waves = occupancy.min_waves(target, settings[kernel].largest_group)
+        share = divide(target.processor, occupancy.vgpr_budget(target, waves), demands[kernel], max_vgprs)
+        for callee in callees:
+            known = shares.get(callee, share)
+            shares[callee] = Share(min(known.vgprs, share.vgprs), min(known.agprs, share.agprs))
+    return demands, shares
+
+
+def _demand_of(group: list[Function], settings: dict[Function, FunctionSettings], references: References) -> Demand:
+    named = {"v": 0, "a": max(settings[function].min_agprs for function in group)}
+    allocates_agprs = False
+    for function in group:
+        for constraints in references.assembly_constraints.get(function, ()):
+            allocates_agprs = allocates_agprs or _ANY_AGPR.search(constraints) is not None
+            for letter, number in _NAMED_REGISTER.findall(constraints):
+                named[letter.lower()] = max(named[letter.lower()], int(number) + 1)
+    has_calls = not group[0].is_entry or bool(references.may_call(group[0]))
+    return Demand(named["v"], named["a"], allocates_agprs, has_calls)
+
+
+def divide(processor: Processor, total: int, demand: Demand, max_vgprs: int | None) -> Share:
+    """Divide a wave's registers. In a unified file the AGPRs get what the VGPRs leave."""
+    vgprs = min(total, ADDRESSABLE_VGPRS, ADDRESSABLE_VGPRS if max_vgprs is None else max_vgprs)
+    if not processor.has_unified_vgprs:
+        return Share(vgprs, total if processor.has_agprs else 0)
+    wanted = align_up(max(demand.agprs, total // 2 * demand.allocates_agprs), _AGPR_ALIGNMENT)
+    fewest = max(demand.vgprs, FEWEST_VGPRS_WITH_CALLS if demand.has_calls else _FEWEST_VGPRS)
+    if demand.vgprs >= total - _AGPR_ALIGNMENT * bool(wanted):  # It cannot fit, so the work-group will shrink.
+        fewest = total // 2
+    vgprs = min(vgprs, max(total - wanted, min(fewest, total - _AGPR_ALIGNMENT * bool(wanted))))
+    return Share(vgprs, min(total - align_up(vgprs, _AGPR_ALIGNMENT), ADDRESSABLE_VGPRS))
