@@ -202,6 +202,18 @@ def test_settings_in_module_flags(is_on):
         compiled("", STORE, flags % (is_on, 0), mcpu="gfx942", link=[flags % (1 - is_on, 0)])
 
 
+def test_unsafe_atomics_stay_with_the_function_that_asks_for_them():
+    unsafe = '"amdgpu-unsafe-fp-atomics"="true"'
+    callee = """define internal void @add(ptr addrspace(1) %p) ATTRIBUTE {
+  %old = atomicrmw fadd ptr addrspace(1) %p, float 1.0 monotonic
+  ret void
+}"""
+    for outer, inner in ((unsafe, ""), ("", unsafe)):
+        code = compiled(outer, "call void @add(ptr addrspace(1) %out)", callee.replace("ATTRIBUTE", inner))
+        assert ("cmpswap" in code.assembly) == (inner == "")
+        assert run(code, np.zeros(4, np.float32))[0] == 4
+
+
 def test_no_forward_progress():
     assert [compiled(each).kernels["k"].descriptor.forward_progress for each in ("", '"amdgpu-no-fwd-progress"')] == [
         1,

@@ -169,6 +169,12 @@ def test_precise_memory_waits_after_every_access(mcpu):
     assert all(each.startswith("s_wait") for each in followers)
 
 
+def test_precise_memory_survives_inlining():
+    callee = f"define internal void @f(ptr addrspace(1) %out) {having('+precise-memory')} {{\n{STORE}\nret void\n}}"
+    found = mnemonics(compiled("", "call void @f(ptr addrspace(1) %out)", callee, mcpu="gfx942"))
+    assert found[found.index("global_store_dword") + 1] == "s_waitcnt"
+
+
 @pytest.mark.parametrize("mcpu", ["gfx803", "gfx1100"])
 def test_without_a_trap_handler_a_trap_ends_the_wave(mcpu):
     body = f"call void @llvm.debugtrap()\n{STORE}\ncall void @llvm.trap()\n{STORE.replace('7', '8')}"

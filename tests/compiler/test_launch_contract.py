@@ -67,6 +67,23 @@ def test_registers_that_assembly_names_shrink_the_largest_group(mcpu, size):
             compiled(promise, body, mcpu=mcpu)
 
 
+def test_clobbers_are_allocated_although_the_text_does_not_name_them():
+    code = compiled("", 'call void asm sideeffect "", "~{v99},~{a[196:199]},~{s70}"()', mcpu="gfx942")
+    found = code.kernels["k"]
+    assert (found.vgprs, found.agprs, found.sgprs > 70) == (100, 200, True)
+    assert_fits(code, 256)
+
+
+def test_a_compute_shader_must_fit_the_size_that_it_states():
+    source = """define amdgpu_cs void @main() "amdgpu-flat-work-group-size"="1,SIZE" {
+  call void asm sideeffect "v_mov_b32 v200, 0", "~{v200}"()
+  ret void
+}"""
+    assert wavesmith.compile(source.replace("SIZE", "256"), mcpu="gfx900").shaders["main"].vgprs > 200
+    with pytest.raises(wavesmith.CompileError, match="257 work-items cannot have 201 VGPRs"):
+        wavesmith.compile(source.replace("SIZE", "257"), mcpu="gfx900")
+
+
 def test_a_required_size_bounds_the_largest_group_too():
     code = wavesmith.compile(kernel("!reqd_work_group_size !{i32 64, i32 1, i32 1}", crowd(160)), mcpu="gfx700")
     assert_fits(code, 256)

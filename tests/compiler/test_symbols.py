@@ -82,6 +82,11 @@ def test_a_definition_in_another_input_replaces_a_weak_alias():
         compiled("", CALL, ALIASES.replace("weak ", ""), link=[strong])
 
 
+def test_nothing_takes_the_name_of_a_descriptor():
+    with pytest.raises(wavesmith.CompileError, match="descriptor"):
+        compiled("", "", "@k.kd = alias void (), ptr @k")
+
+
 def test_variables_lie_in_the_sections_that_they_name():
     variables = """
 @a = addrspace(1) constant i32 5, section "entries"

@@ -55,6 +55,8 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     if program.system in ("amdhsa", "amdpal"):  # Mesa appends code to a shader's.
         file.pad_text()
     for variable in program.module.variables:
+        if variable.name in file.symbols:
+            raise CompileError(f"{variable.name!r} is also the name of a kernel's descriptor", variable.location)
         if variable.name.startswith(("llvm.global_ctors", "llvm.global_dtors")) and variable.value_type.size:
             raise CompileError("global constructors and destructors are not supported", variable.location)
         if is_in_memory(variable):

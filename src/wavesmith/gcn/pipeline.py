@@ -39,6 +39,7 @@ from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
 from wavesmith.gcn.single_lane_gds import serialize_gds_accesses
 from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
+from wavesmith.gcn.target import spread_precise_memory
 from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.gcn.wave_atomics import combine_atomics
 from wavesmith.ir.module import Module
@@ -216,6 +217,7 @@ _EMITTED: Final = [step.name for step in PASSES].index("emit") + 1
 def prepare_units(module: Module, target: Target, version: int, options: Options) -> tuple[Program, list[Unit]]:
     """The work on the whole module. Afterwards each unit can be compiled without the others."""
     export_runtime_handles(module)
+    spread_precise_memory(module)
     inline_calls(module, respect_noinline=True)
     program = Program(module, target, version, options)
     check_workload(program.functions)

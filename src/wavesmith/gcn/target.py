@@ -57,7 +57,9 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
         if chosen is not None:
             return chosen
         if f"amdgpu.{name}" in module.flags:
-            return bool(module.flags[f"amdgpu.{name}"])
+            if (flag := module.flags[f"amdgpu.{name}"]) not in (0, 1):
+                raise CompileError(f"the module flag amdgpu.{name} is 0 or 1", start)
+            return flag == 1
         stated = ["" if name not in each else "on" if each[name] else "off" for each in features]
         return {"on": True, "off": False}.get(agreed(functions, f"{name} setting", stated, start)[0])
 
@@ -72,8 +74,23 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
 def _add_chosen_features(functions: list[Function], choices: TargetChoices) -> None:
     chosen = choices.features + {None: "", True: ",+cumode", False: ",-cumode"}[choices.cu_mode]
     for function in functions if chosen else ():
-        own = function.attributes.get("target-features", "")
-        function.attributes = function.attributes | {"target-features": f"{own},{chosen}"}
+        _add_features(function, chosen)
+
+
+def _add_features(function: Function, text: str) -> None:
+    own = function.attributes.get("target-features", "")
+    function.attributes = function.attributes | {"target-features": f"{own},{text}"}
+
+
+def spread_precise_memory(module: Module) -> None:
+    """Give the feature to the callers of each function that has it, so that inlining does not lose it."""
+    functions = [function for function in module.functions if function.blocks]
+    precise = {function for function in functions if stated_features(function).get("precise-memory")}
+    if 0 < len(precise) < len(functions):
+        references = References(module)
+        for function in functions:
+            if not precise.isdisjoint(references.reachable_callees(function)):
+                _add_features(function, "+precise-memory")
 
 
 def choose_modes(functions: list[Function], target: Target) -> dict[Function, Target]:

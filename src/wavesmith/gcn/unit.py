@@ -146,6 +146,7 @@ class Unit(FunctionUnit):
         self.preloaded_dwords = 0  # Of a kernel's arguments.
         self.reads_hidden_arguments = False
         self.hidden_bytes_read = 0  # A mask, of those that its own IR may read.
+        self.assembly_clobbers = 0
         self.knows_private_aperture = False  # Then a flat access may reach scratch.
         # Through a buffer descriptor, the stack pointer counts the bytes of a whole wave.
         self.stack_scale = 1 if self.processor.has_architected_scratch else self.target.wave_size

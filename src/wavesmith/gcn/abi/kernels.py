@@ -50,16 +50,10 @@ class KernelSummary:
         self.has_dynamic_stack = has_unbounded_calls or has_dynamic_allocas
         if program.version == 4:
             self.scratch += _ROOM_FOR_CALLS * has_unbounded_calls + _ROOM_FOR_ALLOCAS * has_dynamic_allocas
-        self.hidden_bytes_read = 0
-        for each in reached:
-            is_opaque = each.function in program.references.calls_indirectly
-            self.hidden_bytes_read |= ALL_HIDDEN_BYTES if is_opaque else each.hidden_bytes_read
-        if any(function not in units or function.linkage in ("weak", "linkonce") for function in callees):
-            self.hidden_bytes_read = ALL_HIDDEN_BYTES
+        self.hidden_bytes_read = _hidden_bytes_read(reached, callees, units)
         if any(function not in units for function in callees):  # What is linked in later may use any register.
-            self.sgprs, self.vgprs, self.agprs = map(
-                max, (self.sgprs, self.vgprs, self.agprs), reachable_registers(unit)
-            )
+            sgprs, vgprs, agprs = reachable_registers(unit)
+            self.sgprs, self.vgprs, self.agprs = max(self.sgprs, sgprs), max(self.vgprs, vgprs), max(self.agprs, agprs)
             uses_vcc = True
         self.total_vgprs = occupancy.total_vgprs(unit.processor, self.vgprs, self.agprs)
         self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc, "flat_scratch_init" in unit.inputs)
@@ -150,6 +144,18 @@ class KernelSummary:
             if unit.processor.has_wgp_mode:
                 kernel[".workgroup_processor_mode"] = int(not unit.target.cu_mode)
         return kernel | runtime_facts(function, program.module)
+
+
+def _hidden_bytes_read(reached: list[Unit], callees: list[Function], units: dict[Function, Unit]) -> int:
+    """All of them, if a call may run code that is not in this module."""
+    if any(callee not in units or callee.linkage in ("weak", "linkonce") for callee in callees):
+        return ALL_HIDDEN_BYTES
+    read = 0
+    for unit in reached:
+        read |= (
+            ALL_HIDDEN_BYTES if unit.function in unit.program.references.calls_indirectly else unit.hidden_bytes_read
+        )
+    return read
 
 
 def _stack_depth(kernel: Unit, units: dict[Function, Unit]) -> tuple[int, bool]:

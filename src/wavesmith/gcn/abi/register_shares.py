@@ -25,10 +25,11 @@ FEWEST_VGPRS_WITH_CALLS: Final = 48  # The convention uses v31, and preserves v4
 
 
 class Demand(NamedTuple):
-    """What inline assembly and amdgpu-agpr-alloc ask for. Each number is one more than the highest register."""
+    """What a function's inline assembly, attributes and calls need of the vector registers."""
 
-    vgprs: int = 0
-    agprs: int = 0
+    named_vgprs: int = 0  # This and the next are one more than the highest that a constraint names.
+    named_agprs: int = 0
+    wished_agprs: int = 0  # By amdgpu-agpr-alloc.
     allocates_agprs: bool = False  # An operand may be in any AGPR.
     has_calls: bool = False
 
@@ -62,15 +63,16 @@ def share_registers(
 
 
 def _demand_of(group: list[Function], settings: dict[Function, FunctionSettings], references: References) -> Demand:
-    named = {"v": 0, "a": max(settings[function].min_agprs for function in group)}
+    named = {"v": 0, "a": 0}
     allocates_agprs = False
     for function in group:
         for constraints in references.assembly_constraints.get(function, ()):
             allocates_agprs = allocates_agprs or _ANY_AGPR.search(constraints) is not None
             for letter, number in _NAMED_REGISTER.findall(constraints):
                 named[letter.lower()] = max(named[letter.lower()], int(number) + 1)
+    wished = max(settings[function].min_agprs for function in group)
     has_calls = not group[0].is_entry or bool(references.may_call(group[0]))
-    return Demand(named["v"], named["a"], allocates_agprs, has_calls)
+    return Demand(named["v"], named["a"], wished, allocates_agprs, has_calls)
 
 
 def divide(processor: Processor, total: int, demand: Demand, max_vgprs: int | None) -> Share:
@@ -78,9 +80,10 @@ def divide(processor: Processor, total: int, demand: Demand, max_vgprs: int | No
     vgprs = min(total, ADDRESSABLE_VGPRS, ADDRESSABLE_VGPRS if max_vgprs is None else max_vgprs)
     if not processor.has_unified_vgprs:
         return Share(vgprs, total if processor.has_agprs else 0)
-    wanted = align_up(max(demand.agprs, total // 2 * demand.allocates_agprs), _AGPR_ALIGNMENT)
-    fewest = max(demand.vgprs, FEWEST_VGPRS_WITH_CALLS if demand.has_calls else _FEWEST_VGPRS)
-    if demand.vgprs >= total - _AGPR_ALIGNMENT * bool(wanted):  # It cannot fit, so the work-group will shrink.
-        fewest = total // 2
-    vgprs = min(vgprs, max(total - wanted, min(fewest, total - _AGPR_ALIGNMENT * bool(wanted))))
+    fewest_vgprs = max(demand.named_vgprs, FEWEST_VGPRS_WITH_CALLS if demand.has_calls else _FEWEST_VGPRS)
+    fewest_agprs = max(demand.named_agprs, _AGPR_ALIGNMENT * demand.allocates_agprs)
+    wanted = align_up(max(fewest_agprs, demand.wished_agprs, total // 2 * demand.allocates_agprs), _AGPR_ALIGNMENT)
+    if align_up(fewest_vgprs, _AGPR_ALIGNMENT) + fewest_agprs > total:  # The work-group will have to shrink.
+        return Share(vgprs, min(wanted, ADDRESSABLE_VGPRS))
+    vgprs = min(vgprs, max(total - wanted, fewest_vgprs))
     return Share(vgprs, min(total - align_up(vgprs, _AGPR_ALIGNMENT), ADDRESSABLE_VGPRS))

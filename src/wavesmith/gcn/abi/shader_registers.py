@@ -51,6 +51,12 @@ def _resources(unit: Unit, shader: ShaderLayout) -> tuple[int, int]:
     """RSRC1 and RSRC2, with a compute shader's fields."""
     processor, settings = unit.processor, unit.settings
     check_scratch(unit, _scratch_bytes(unit))
+    vgprs = _register_counts(unit)[0]
+    is_sized = "amdgpu-flat-work-group-size" in unit.function.attributes or settings.required_group_size is not None
+    if is_sized and occupancy.waves_for_vgprs(unit.target, vgprs) < occupancy.min_waves(
+        unit.target, settings.largest_group
+    ):
+        raise unit.error(f"a work-group of {settings.largest_group} work-items cannot have {vgprs} VGPRs each")
     if unit.usage.agprs and processor.has_unified_vgprs:
         raise unit.error("a shader has no register that says where its AGPRs start, but there are some")
     descriptor = KernelDescriptor.for_target(unit.target)

@@ -27,8 +27,8 @@ from wavesmith.ir.module import Alias, Global, GlobalVariable
 
 _BINDINGS: Final = {"internal": Binding.LOCAL, "private": Binding.LOCAL, "external": Binding.GLOBAL}
 _VISIBILITIES: Final = {"default": Visibility.DEFAULT, "hidden": Visibility.HIDDEN, "protected": Visibility.PROTECTED}
-# A linker merges these into the standard sections, so the variable goes to the one that suits it.
-_STANDARD_SECTION: Final = re.compile(r"(\.(text|rodata|data|bss)(\..*)?)?")
+# With these, a variable goes to the standard section that suits it.
+_STANDARD_SECTION: Final = re.compile(r"(\.(text|rodata|data|bss)(\..*)?|llvm\.metadata)?")
 # ELF or the loader gives these a meaning that a variable's bytes would not get.
 _SPECIAL_SECTION: Final = re.compile(
     r"\.((pre)?init|fini|[cd]tors|note|debug|rela?|got|dyn(amic|sym|str)|(gnu\.)?hash|(sym|str|shstr)tab|tdata|tbss"
@@ -46,13 +46,7 @@ def is_in_memory(variable: GlobalVariable) -> bool:
     """Whether the code object holds its content."""
     is_global = variable.type.address_space in (types.FLAT, types.GLOBAL, types.CONSTANT, types.CONSTANT_32BIT)
     is_defined = variable.initializer is not None and variable.linkage != "available_externally"
-    return (
-        is_global
-        and is_defined
-        and not (
-            variable.name.startswith("llvm.") or isinstance(variable, Alias) or variable.section == "llvm.metadata"
-        )
-    )
+    return is_global and is_defined and not variable.name.startswith("llvm.") and not isinstance(variable, Alias)
 
 
 def check_room(variables: list[GlobalVariable]) -> None:

@@ -6,13 +6,15 @@ from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, input_dwords
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
-from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
+from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS, sgpr_budget
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
 from wavesmith.isa.traits import INDEXED
 
 
 def count_registers(unit: Unit) -> None:
-    used = unit.machine.assigned | 1 << VGPR0
+    # Inline assembly may reach what it clobbers by an index or a call, without naming it.
+    nameable = register_mask(0, sgpr_budget(unit.target, 1)) | register_mask(VGPR0, 2 * ADDRESSABLE_VGPRS)
+    used = unit.machine.assigned | 1 << VGPR0 | unit.assembly_clobbers & nameable
     for block in unit.code.blocks:
         for step in block.steps:
             # An indexed access counts as touching every register.

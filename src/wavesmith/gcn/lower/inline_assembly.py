@@ -74,6 +74,7 @@ def lower_inline_assembly(b: GcnLowering, call: Instruction) -> list[Node]:
     is_opaque = assembly.has_side_effects or not outputs or "{memory}" in clobbered
     node = b.pinned("assembly", 0, operands, HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY if is_opaque else 0)
     clobbers = _clobbers(b, clobbered)
+    b.unit.assembly_clobbers |= clobbers
     node.detail = Statement(_split_text(b, assembly.text, names), bindings, len(outputs), clobbers)
     scalars: list[Node] = []
     first = 0

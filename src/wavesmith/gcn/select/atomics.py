@@ -24,7 +24,6 @@ _FLOAT_STEMS: Final = {"float": "{}_f32", "double": "{}_f64", "<2 x half>": "pk_
 _LDS_NAMES: Final = {"swap": "storexchg", "cmpswap": "cmpstore", "csub": "sub_clamp"}
 _ALWAYS_RETURNING: Final = ("usub_cond", "usub_sat")  # Their other forms can be encoded, but are not defined.
 _OVER_PCIE: Final = ("xchg", "add")  # With compare-and-swap, all that PCI Express can do to the host's memory.
-_UNSAFE: Final = flags.NO_FINE_GRAINED_MEMORY | flags.NO_REMOTE_MEMORY | flags.IGNORE_DENORMAL_MODE
 
 # By architecture. These perform every atomic on fine-grained and remote memory too, unless its scope is the system.
 _SERVES_REMOTE_MEMORY: Final = ("gfx942", "gfx12")
@@ -55,8 +54,6 @@ def is_native_atomic(unit: Unit, atomic: Access, space: int, is_used: bool) -> b
     if space in (types.LOCAL, types.REGION) or operation in _OVER_PCIE:
         return True
     architecture, promises, is_float = unit.processor.architecture, atomic.flags, type.element.kind == "float"
-    if is_float and unit.function.attributes.get("amdgpu-unsafe-fp-atomics") == "true":
-        promises |= _UNSAFE
     needs_denormals = unit.settings.denormals_32 & KEEPS_RESULTS and not promises & flags.IGNORE_DENORMAL_MODE
     if operation == "fadd" and type is types.FLOAT and needs_denormals and architecture in _FLUSHES_FLOAT_SUMS:
         return False

@@ -1,4 +1,4 @@
-"""Intrinsics that older releases of LLVM had for what is now `atomicrmw`, read as LLVM 22 reads them."""
+"""What older releases of LLVM had for `atomicrmw` and its metadata, read as LLVM 22 reads it."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from typing import Final
 
 from wavesmith.ir import flags, types
+from wavesmith.ir.module import Function
 from wavesmith.ir.values import Access, Call, Constant, Instruction
 
 _ATOMIC: Final = re.compile(
@@ -13,6 +14,16 @@ _ATOMIC: Final = re.compile(
 )
 _OPERATIONS: Final = {"inc": "uinc_wrap", "dec": "udec_wrap", "fadd": "fadd", "fmin": "fmin", "fmax": "fmax"}
 _ORDERINGS: Final = {2: "monotonic", 4: "acquire", 5: "release", 6: "acq_rel"}
+_UNSAFE: Final = flags.NO_FINE_GRAINED_MEMORY | flags.NO_REMOTE_MEMORY | flags.IGNORE_DENORMAL_MODE
+
+
+def mark_unsafe_atomics(function: Function) -> None:
+    """Turn amdgpu-unsafe-fp-atomics into promises on the function's own atomics, which inlining leaves as they are."""
+    if function.attributes.get("amdgpu-unsafe-fp-atomics") == "true":
+        for block in function.blocks:
+            for instruction in block.body:
+                if instruction.op == "atomicrmw" and instruction.type.element.kind == "float":
+                    instruction.flags |= _UNSAFE
 
 
 def modernised(call: Call, callee: str) -> Instruction:

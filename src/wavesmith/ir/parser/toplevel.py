@@ -21,6 +21,7 @@ from wavesmith.ir.parser.constants import CASTS, read_alias, read_constant, skip
 from wavesmith.ir.parser.instructions import is_dropped_intrinsic
 from wavesmith.ir.parser.metadata import Metadata, is_reference
 from wavesmith.ir.parser.reader import END, Mark, Reader, name_of, shown
+from wavesmith.ir.parser.retired import mark_unsafe_atomics
 from wavesmith.ir.parser.types import read_address_space, read_sized_type, read_type
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import Argument, Attributes
@@ -100,6 +101,7 @@ class ModuleReader:
     def read_body(self, function: Function, mark: Mark) -> None:
         self.reader.seek(mark)
         read_body(function, self.metadata, self.templates)
+        mark_unsafe_atomics(function)
 
     def _define_aliases(self) -> None:
         """Give the module those that get a symbol. Like a function, one that is linked on demand gets none."""
