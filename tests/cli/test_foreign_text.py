@@ -87,6 +87,11 @@ def test_a_wide_encoding_is_named(command, encoding):
     assert f"{path}:1:1: error: this text is in {encoding[:6].upper()}" in cli(command, 1).stderr
 
 
+@pytest.mark.parametrize("command", ["compile", "as"])
+def test_a_colour_code_is_named(command):
+    assert "colour code" in cli(f"{command} - {CPU}", 1, stdin="\x1b[32m; A comment.\x1b[0m\n").stderr
+
+
 @needs_clang
 def test_extensions_may_be_in_upper_case():
     Path("K.CL").write_text("kernel void k(global int *p) { *p += 41; }\n")

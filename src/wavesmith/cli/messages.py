@@ -18,6 +18,7 @@ from wavesmith.terminal import printable
 
 _CONTEXT: Final = 200  # Characters shown on each side of the caret: a constant table can be one line of megabytes.
 _MOST_WITHHELD: Final = 3
+_COLOUR_CODE: Final = "\x1b["
 
 
 def describe(error: Exception, source: str | None = None, sources: Sources | None = None) -> str:
@@ -78,6 +79,8 @@ def _with_source(message: str, location: Location, sources: Sources, source_line
         parts.append(printable(text))
         if place is location and source_line is not None:
             parts.append(_point_at(source_line, place.column))
+            if source_line.startswith(_COLOUR_CODE, place.column - 1):
+                parts.append(printable(f"{place}: note: this is a terminal's colour code; save the text without them"))
         elif line := sources.line(place):
             head = line.encode(errors="replace")[: place.column - 1]  # A front end counts bytes.
             parts.append(_point_at(line, len(head.decode(errors="ignore")) + 1))

@@ -28,7 +28,7 @@ _COPY_OF_KERNEL: Final = re.compile(
 )
 # With these, clang lists each header that it reads on standard output, ahead of the IR.
 _LIST_HEADERS: Final = ("-Xclang", "--show-includes", "-Xclang", "-sys-header-deps")
-_HEADER: Final = re.compile(rb"^Note: including file: +(.*?)\r?\n", re.MULTILINE)
+_HEADER: Final = re.compile(rb"Note: including file: +(.*?)\r?\n")
 _NO_DEVICE_LIBRARIES: Final = "cannot find ROCm device library"
 _FOLDER: Final = "--rocm-device-lib-path="
 _LIBCLC: Final = "/usr/lib/clc"
@@ -64,9 +64,13 @@ def source_to_ir(
     with suppress(OSError):  # A warning that cannot be shown fails nothing.
         if sys.stderr is not None:
             sys.stderr.write(printable_lines(_messages(result)))
-    for read in (*map(os.fsdecode, _HEADER.findall(result.stdout)), *_files_in(command)):
+    start = 0
+    while header := _HEADER.match(result.stdout, start):
+        sources.add_file(os.fsdecode(header[1]))
+        start = header.end()
+    for read in _files_in(command):
         sources.add_file(read)
-    return _COPY_OF_KERNEL.sub(rb"define linkonce_odr \1", _HEADER.sub(b"", result.stdout))
+    return _COPY_OF_KERNEL.sub(rb"define linkonce_odr \1", result.stdout[start:])
 
 
 def _is_hip(file: str) -> bool:
