@@ -16,6 +16,26 @@ class _Stopped(BaseException):
     """Unwinds the stack, past every `except Exception`."""
 
 
+class _Deferral:
+    depth = 0
+    has_signal = False
+
+
+@contextmanager
+def stop_deferred() -> Iterator[None]:
+    """Let a signal unwind only after this block, which starts something and arranges for its end.
+
+    Blocking the signals would do the same, but a program that the block starts would inherit that.
+    """
+    _Deferral.depth += 1
+    try:
+        yield
+    finally:
+        _Deferral.depth -= 1
+        if _Deferral.has_signal and not _Deferral.depth:
+            raise _Stopped
+
+
 @contextmanager
 def stopping_tidily() -> Iterator[None]:
     """Within this, a signal runs the pending `finally` blocks, and only then kills the process.
@@ -28,7 +48,9 @@ def stopping_tidily() -> Iterator[None]:
 
     def unwind(number: int, _frame: object) -> None:
         received.append(number)
-        if len(received) == 1:  # A second signal would interrupt the tidying.
+        if _Deferral.depth:
+            _Deferral.has_signal = True
+        elif len(received) == 1:  # A second signal would interrupt the tidying.
             raise _Stopped
 
     def die_if_stopped(unraisable: Any) -> None:

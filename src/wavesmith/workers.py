@@ -21,7 +21,7 @@ from wavesmith.stop_signals import STOP_SIGNALS, stopping_tidily
 
 T = TypeVar("T")
 
-_GRACE_SECONDS: Final = 2.0  # For a worker to stop the clang that it started, before it is killed itself.
+_GRACE_SECONDS: Final = 5.0  # For a worker to stop the clang that it started, before it is killed itself.
 _POLL_SECONDS: Final = 0.5
 _CAN_BLOCK_SIGNALS: Final = hasattr(signal, "pthread_sigmask")
 

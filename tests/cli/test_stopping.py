@@ -93,6 +93,20 @@ def test_a_signal_ends_clang_too(start):
             pipe.write(b"nobody reads this")
 
 
+def test_a_deferred_signal_waits_for_its_block(start):
+    script = """
+import signal, sys
+from wavesmith.stop_signals import stop_deferred, stopping_tidily
+with stopping_tidily():
+    with stop_deferred():
+        signal.raise_signal(signal.SIGTERM)
+        print("inside", file=sys.stderr)
+    print("after", file=sys.stderr)
+"""
+    process = start("-c", script)
+    assert (messages(process), process.returncode) == ("inside\n", -signal.SIGTERM)
+
+
 SHARING = """
 import os, signal, wavesmith, wavesmith.compiler
 parent, compile_share = os.getpid(), wavesmith.compiler.compile_share

@@ -21,7 +21,10 @@ _ML_TYPES: Final[list[np.dtype[Any]]] = [
     np.dtype(each) for each in vars(ml_dtypes).values() if isinstance(each, type) and issubclass(each, np.generic)
 ]
 _STORED_AS: Final = {dtype.name: np.dtype([(dtype.name, f"<u{dtype.itemsize}")]) for dtype in _ML_TYPES}
-_UNNAMED_BFLOAT16: Final = np.dtype("V2")  # What `np.save` makes of it. No other type of that size is saved so.
+_LOADED_AS: Final[dict[np.dtype[Any], np.dtype[Any]]] = {
+    **{_STORED_AS[dtype.name]: dtype for dtype in _ML_TYPES},
+    np.dtype("V2"): np.dtype(ml_dtypes.bfloat16),  # What `np.save` makes of it, and of no other type of that size.
+}
 
 
 def encode_array(array: NDArray[Any]) -> bytes:
@@ -38,9 +41,4 @@ def load_array(path: Path) -> NDArray[Any]:
         except (ValueError, SyntaxError, TokenError) as error:
             raise Error(f"{path}: not an array of numbers: {error}") from error
     array: NDArray[Any] = np.array(stored, stored.dtype.newbyteorder("<"), order="C")
-    if array.dtype == _UNNAMED_BFLOAT16:
-        return array.view(ml_dtypes.bfloat16)
-    for dtype in _ML_TYPES:
-        if _STORED_AS[dtype.name] == array.dtype:
-            return array.view(dtype)
-    return array
+    return array.view(_LOADED_AS.get(array.dtype, array.dtype))

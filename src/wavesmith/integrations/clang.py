@@ -8,8 +8,9 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import PIPE
 from typing import Final
 
 from wavesmith.errors import CompileError, Error
@@ -18,6 +19,7 @@ from wavesmith.isa.processors import find_processor
 from wavesmith.location import Location
 from wavesmith.options import TargetChoices
 from wavesmith.sources import Sources
+from wavesmith.stop_signals import stop_deferred
 from wavesmith.terminal import printable_lines
 
 _NAMES: Final = ("clang", "amdclang", *(f"clang-{version}" for version in range(24, 14, -1)))
@@ -133,7 +135,13 @@ def _stand_in_flags(command: list[str]) -> list[str]:
 
 def _run(command: list[str]) -> subprocess.CompletedProcess[bytes]:
     try:
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        with ExitStack() as stack:
+            with stop_deferred():  # `subprocess.run` loses its child to a signal that comes as it starts.
+                process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=PIPE, stderr=PIPE)
+                stack.enter_context(process)
+                stack.callback(process.kill)
+            output, messages = process.communicate()
+        return subprocess.CompletedProcess(command, process.returncode, output, messages)
     except (OSError, ValueError) as error:
         raise Error(f"cannot run {command[0]}: {error}") from error
 
