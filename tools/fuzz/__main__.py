@@ -1,4 +1,4 @@
-"""Usage: python -m tools.fuzz [--first SEED] [--count N] [--seconds S] [--mcpu CPU] [--cross-lane] [--save DIR]"""
+"""The differential fuzzer's command. `python -m tools.fuzz --help` lists its options."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from .generate import generate
 from .program import Program
 from .run import Bytes, Failure, NoAnswer, Setting, choose_settings, compare, gpu_text, run_llvm_code, run_on_host
 from .shrink import shrink
+from .styles import TOPICS
 
 
 class _Oracle:
@@ -21,7 +22,7 @@ class _Oracle:
         self.worker = ProcessPoolExecutor(1)
 
     def answer(self, program: Program) -> Bytes:
-        if program.target:
+        if program.crosses_lanes:
             return run_llvm_code(program)
         try:
             return self.worker.submit(run_on_host, program).result()
@@ -36,16 +37,24 @@ class _Oracle:
 @click.option("--seconds", default=float("inf"), help="Stop after this long.")
 @click.option("--settings", default=3, help="How many processors and options to try on each program.")
 @click.option("--mcpu", help="Use only this processor.")
+@click.option("--topic", type=click.Choice(list(TOPICS)), help="Make only programs about this.")
 @click.option("--cross-lane", is_flag=True, help="Use cross-lane operations, and compare with llc-22's code.")
 @click.option("--save", type=click.Path(file_okay=False, path_type=Path), help="Shrink failures into this directory.")
 def main(
-    first: int, count: int, seconds: float, settings: int, mcpu: str | None, cross_lane: bool, save: Path | None
+    first: int,
+    count: int,
+    seconds: float,
+    settings: int,
+    mcpu: str | None,
+    topic: str | None,
+    cross_lane: bool,
+    save: Path | None,
 ) -> None:
     """Compare wavesmith with LLVM on random programs."""
     oracle, deadline, seed, programs, failures = _Oracle(), time.monotonic() + seconds, first - 1, 0, 0
     while programs < count and time.monotonic() < deadline:
         seed += 1
-        program = generate(seed, cross_lane, mcpu)
+        program = generate(seed, cross_lane, mcpu, topic)
         try:
             expected = oracle.answer(program)
             for setting in choose_settings(seed, program, settings, mcpu):

@@ -61,6 +61,9 @@ class CrossLane:
 
     def ballot(self, type: Type) -> Expression:
         votes = call(self.mask, "amdgcn.ballot", self.operand(I1))
+        # llc-22 merges a comparison into its ballot, and then gets NaN wrong. Empty assembly hides the comparison.
+        hidden = '$a = zext i1 $0 to i32; $b = call i32 asm "", "=v,0"(i32 $a); $vote = icmp ne i32 $b, 0;'
+        votes.oracle_code = hidden + votes.code.replace("$0", "$vote")
         if self.rng.random() < 0.3:
             return Expression(I1, f"icmp {self.rng.choice(('eq', 'ne'))} {self.mask} $0, 0;", [votes])
         code = (

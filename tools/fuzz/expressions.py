@@ -20,8 +20,9 @@ from .values import (
     I64,
     Type,
     flush_code,
+    list_literal,
     literal,
-    number_bits,
+    number_literal,
     random_literal,
     random_type,
     without_doubles,
@@ -48,6 +49,19 @@ def cast(op: str, value: Expression, type: Type) -> Expression:
 
 def resize(value: Expression, type: Type, extension: str = "zext") -> Expression:
     return cast("trunc" if type.bits < value.type.bits else extension, value, type)
+
+
+def convert_float(value: Expression, type: Type) -> Expression:
+    if value.type.bits == type.bits and value.type != type:  # No one instruction turns a half into a bfloat.
+        value = cast("fpext", value, FLOAT.times(type.length))
+    return cast("fpext" if value.type.bits < type.bits else "fptrunc", value, type)
+
+
+def digest(vector: Expression) -> Expression:
+    """An i32 that shows a change in any element of a vector of integers, or an exchange of two."""
+    dwords = vector.type.integers(32)
+    weights = Expression(dwords, list_literal(dwords, [0x9E37_79B1 * (2 * at + 1) for at in range(dwords.length)]))
+    return call(I32, "vector.reduce.add", binary("mul", resize(vector, dwords), weights), overloads=(dwords,))
 
 
 def tidy_nan(type: Type) -> str:
@@ -92,8 +106,9 @@ def diamond(condition: Expression, taken: Expression, other: Expression) -> Expr
 class Expressions:
     """`leaf` gives an expression of any type. Each program uses only some of the kinds, so that those meet often."""
 
-    def __init__(self, rng: Random, palette: list[Type], is_for_r600: bool = False) -> None:
+    def __init__(self, rng: Random, palette: list[Type], is_for_r600: bool, flushed: tuple[Type, ...]) -> None:
         self.rng = rng
+        self.flushed_types = flushed
         self.is_for_r600 = is_for_r600
         self.palette = [type for type in palette if not type.fields]
         self.leaf: Callable[[Type], Expression] = self.constant
@@ -111,7 +126,7 @@ class Expressions:
         )  # fmt: skip
         self.kinds = {
             "i": rng.sample(integer_kinds, rng.randint(2, 10)),
-            "f": rng.sample(float_kinds, rng.randint(2, 8)),
+            "f": rng.sample(float_kinds, rng.randint(2, 8)) + [self.on_denormals] * bool(flushed),
         }
 
     def make(self, type: Type, depth: int) -> Expression:
@@ -136,9 +151,13 @@ class Expressions:
         return self.flushed(expression) if may_be_denormal else expression
 
     def flushed(self, value: Expression) -> Expression:
-        if not self.is_for_r600 or value.type.times(0) != FLOAT:
+        type = value.type
+        if type.times(0) not in self.flushed_types:
             return value
-        return Expression(value.type, ";".join(flush_code(value.type, "$0", "$")) + ";", [value])
+        by_bits = ";".join(flush_code(type, "$0", "$")) + ";"
+        if self.rng.random() < 0.3:
+            return Expression(type, call(type, "canonicalize", value).code, [value], by_bits)
+        return Expression(type, by_bits, [value])
 
     def allowed(self, type: Type) -> Type:
         return without_doubles(type) if self.is_for_r600 else type
@@ -153,7 +172,7 @@ class Expressions:
         return [self.operand(type), self.second(type)]
 
     def constant(self, type: Type) -> Expression:
-        return Expression(type, random_literal(self.rng, type, self.is_for_r600))
+        return Expression(type, random_literal(self.rng, type, self.flushed_types))
 
     def other(self, kind: str, length: int) -> Type:
         usual = (I8, I32, I64) if kind == "i" else (HALF, FLOAT, DOUBLE)
@@ -180,7 +199,7 @@ class Expressions:
             return resize(part, type, rng.choice(("zext", "sext")))
         if narrow.bits == 8 or rng.random() < 0.2:
             return cast(rng.choice(("uitofp", "sitofp")), part, type)
-        return cast("fpext", cast("bitcast", part, HALF.times(type.length)), type)
+        return convert_float(self.flushed(cast("bitcast", part, HALF.times(type.length))), type)
 
     def on_parts(self, type: Type) -> Expression:
         operands = self.rng.sample([self.part(type), self.rng.choice((self.part, self.second))(type)], 2)
@@ -389,7 +408,7 @@ class Expressions:
         name = self.rng.choice(("min", "max")) + self.rng.choice(("imum", "imumnum", "imumnum"))
         if self.rng.random() < 0.3:  # The clamp modifier.
             positive = call(type, "maximumnum", self.float_arithmetic(type), Expression(type, "zeroinitializer"))
-            return call(type, "minimumnum", positive, Expression(type, literal(type, number_bits(type.bits, 1.0))))
+            return call(type, "minimumnum", positive, Expression(type, number_literal(type, 1.0)))
         return call(type, name, self.operand(type), self.second(type))
 
     def rounding(self, type: Type) -> Expression:
@@ -402,7 +421,7 @@ class Expressions:
             exponent = resize(self.second(type.integers(self.rng.choice((4, 8, 32)))), exponents, "sext")
             return call(type, name, value, exponent, overloads=(type, exponents))
         if name == "frexp":
-            if type.length:  # The host's back end aborts on some vectors.
+            if type.length or type.is_bfloat:  # The host's back end aborts on some vectors.
                 return self.rounding(type)
             pair = Type("struct", fields=(type, exponents))
             return field_of(call(pair, name, value, overloads=pair.fields), 0)
@@ -415,7 +434,20 @@ class Expressions:
 
     def float_resized(self, type: Type) -> Expression:
         source = self.allowed(self.rng.choice((HALF, FLOAT, DOUBLE))).times(type.length)
-        return cast("fpext" if source.bits < type.bits else "fptrunc", self.operand(source), type)
+        return convert_float(self.operand(source), type)
+
+    def on_denormals(self, type: Type) -> Expression:
+        """An operand that is often denormal, and that only the oracle flushes beforehand."""
+        if type.times(0) not in self.flushed_types:
+            return self.float_arithmetic(type)
+        words = type.integers()
+        mask = literal(words, 1 << type.bits - 1 | (2 << type.fraction_bits) - 1)
+        start = f"$small = and {words} $0, {mask}; $x = bitcast {words} $small to {type};"
+        *steps, last = flush_code(type, "$x", "$")
+        op = self.rng.choice(("fadd", "fsub", "fmul"))
+        oracle_code = f"{start} {';'.join(steps)}; $y = {last}; {op} {type} $y, $1;"
+        operands = [self.operand(words), self.second(type)]
+        return self.flushed(Expression(type, f"{start} {op} {type} $x, $1;", operands, oracle_code))
 
     # Vectors
 
@@ -443,6 +475,8 @@ class Expressions:
         vector = self.vector_of(type)
         if type.kind == "i":
             name = self.rng.choice(("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"))
+        elif type.is_bfloat or type in self.flushed_types:  # The oracle would not round or flush each step.
+            name = self.rng.choice(("fminimum", "fmaximum"))
         else:
             name = self.rng.choice(("fadd", "fmul", "fminimum", "fmaximum"))
         start = [self.second(type)] if name in ("fadd", "fmul") else []

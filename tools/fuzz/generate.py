@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
 from wavesmith.isa.r600.processors import CHIPS
 
-from . import atomics, idioms, memory
+from . import atomics, buffers, dots, idioms, memory, promises
 from .cross_lane import CrossLane
 from .expressions import Expressions, binary, bits_of, diamond, field_of, from_bits, resize, struct_of
+from .fast_maths import FastMaths
+from .matrices import Matrices
 from .program import (
     INPUT_SIZE,
     MAX_EXCHANGES,
@@ -24,6 +25,7 @@ from .program import (
     has_flat_pointers,
     targets_for,
 )
+from .styles import CROSS_LANE_STYLE, IDIOMS, STYLES, TOPICS, Style
 from .values import (
     DOUBLE,
     FLOAT,
@@ -46,86 +48,36 @@ _MAX_LOOPS = 6
 _MAX_RESTARTING_LOOPS = 2  # Their trip counts multiply.
 
 
-class _Style(NamedTuple):
-    """A program that does one thing a lot finds more bugs than one that does a little of everything."""
+class _Machine(NamedTuple):
+    """What the functions of a program may count on."""
 
-    weights: dict[str, float]  # Of the kinds of statement.
-    depth: int  # Of expressions.
-    blocks: tuple[int, ...]
-    extra_dwords: tuple[int, ...]  # In variables, beyond two of each type.
-    extra_types: tuple[int, ...]
-    draw_type: Callable[[Random], Type] = random_type
+    mcpu: str | None
+    target: Target | None
+    flushed: tuple[Type, ...]
+    mode_attributes: str
 
 
-def _packable_type(rng: Random) -> Type:
-    return rng.choice((I16, HALF, FLOAT, FLOAT, I8.times(4), *(type.times(2) for type in (I16, HALF, HALF, FLOAT))))
+def _choose_machine(rng: Random, style: Style, target: Target | None, mcpu: str | None) -> _Machine:
+    if mcpu in CHIPS:
+        return _Machine(mcpu, target, (FLOAT,), "")
+    if not style.flush_share or rng.random() >= style.flush_share:
+        return _Machine(mcpu, target, (), "")
+    suffix, flushed = rng.choice((("-f32", (FLOAT,)), ("", (HALF, FLOAT, DOUBLE))))
+    attributes = f'"denormal-fp-math{suffix}"="preserve-sign,preserve-sign" '
+    return _Machine(mcpu, target, flushed, attributes + rng.choice(("", '"amdgpu-ieee"="false" ')))
 
 
-def _wide_type(rng: Random) -> Type:
-    return rng.choice((I64, I64, I64, DOUBLE, Type("i", 128), Type("i", rng.randint(33, 127))))
-
-
-_IDIOMS = ("loop", "fixed loop", "run", "late use", "arrays", "guarded load", "indexed", "column", "indirect", "tangle")
-_MEMORY_WEIGHTS: dict[str, float] = {
-    "store": 6,
-    "burst": 6,
-    "cursor": 6,
-    "block": 4,
-    "late use": 2,
-    "round trip": 2,
-    "own atomic": 1,
-    "shared atomic": 1,
-    "loop": 1,
-    "arrays": 1,
-}
-_IDIOM_WEIGHTS = {
-    "loop": 6,
-    "fixed loop": 2,
-    "run": 3,
-    "late use": 1,
-    "block": 1,
-    "arrays": 2,
-    "shared atomic": 5,
-    "guard": 3,
-    "guarded load": 1,
-    "indexed": 2,
-    "column": 1,
-    "indirect": 0.3,
-    "compute": 2,
-    "store": 1,
-}
-_STYLES = (
-    _Style({"observe": 20, "compute": 2}, 2, (1,), (0,), (1, 2, 3)),
-    _Style({"observe": 20, "compute": 2}, 3, (1,), (0,), (0, 1)),
-    _Style({"count": 6, "copy": 4, "observe": 1}, 0, (4, 6, 8, 12), (0, 2, 6), (0,)),
-    _Style({"count": 6, "copy": 6, "compute": 3, "observe": 1}, 1, (5, 8, 12, 16), (6, 16, 30), (0, 1)),
-    _Style({"compute": 4, "count": 2, **_MEMORY_WEIGHTS, "burst": 20}, 1, (1, 3, 4), (0, 6), (0, 1)),
-    _Style({"compute": 20, "observe": 6, "count": 9, "call": 15, **_MEMORY_WEIGHTS}, 2, (3, 5, 8), (0, 16, 40), (1, 2)),
-    _Style({"observe": 20, "compute": 2}, 2, (1,), (0,), (2, 3), _packable_type),
-    _Style({"compute": 8, "observe": 1}, 2, (1,), (8, 16), (1,), lambda rng: FLOAT),
-    _Style(_IDIOM_WEIGHTS, 1, (2, 3, 4), (0, 4), (0, 0, 1)),
-    _Style({"shared atomic": 5, "own atomic": 1, "guard": 2, "column": 1}, 0, (1, 1, 3), (0,), (0,)),
-    _Style(_IDIOM_WEIGHTS, 0, (1,), (0,), (0,)),
-    _Style({**_IDIOM_WEIGHTS, "cursor": 1, "call": 3}, 1, (2, 3), (0, 12), (0,)),
-    _Style({"tangle": 1}, 1, (1,), (0,), (0,)),
-    _Style({"observe": 1}, 1, (1, 4), (0,), (3, 4), _wide_type),
-)
-
-
-_CROSS_LANE_STYLE = _Style(
-    {"observe": 4, "compute": 4, "count": 2, "guard": 4, "loop": 1, "fixed loop": 1, "call": 2, "store": 1,
-     "shared atomic": 1},
-    1, (2, 3, 4), (0, 6, 16), (0, 1, 2), lambda rng: rng.choice((I16, I64, I64, FLOAT, FLOAT, HALF.times(2))),
-)  # fmt: skip
-
-
-def generate(seed: int, crosses_lanes: bool = False, mcpu: str | None = None) -> Program:
+def generate(seed: int, crosses_lanes: bool = False, mcpu: str | None = None, topic: str | None = None) -> Program:
     rng = Random(seed)
-    style = _CROSS_LANE_STYLE if crosses_lanes else rng.choice(_STYLES)
-    target = rng.choice(targets_for(seed, mcpu)) if crosses_lanes else None
+    style = CROSS_LANE_STYLE if crosses_lanes else rng.choice(TOPICS[topic] if topic else STYLES)
+    target = rng.choice(targets_for(seed, mcpu)) if crosses_lanes or style.needs_target else None
     mcpu = target.mcpu if target else mcpu
+    machine = _choose_machine(rng, style, target, mcpu)
+    matrices = Matrices(rng, target) if target and "dot" in style.weights else None
     allowed = without_doubles if mcpu in CHIPS else lambda type: type
     group_size = rng.choice((7, 45, 64, 64, 70) if crosses_lanes else (1, 1, 7, 32, 45, 64, 70, MAX_GROUP_SIZE))
+    if matrices and matrices.products:  # They need whole waves.
+        group_size = 64
     palette = [I1, I32, *(allowed(style.draw_type(rng)) for _ in range(rng.choice(style.extra_types)))]
     if rng.random() < 0.2 and not crosses_lanes:
         # No booleans: the oracle passes an aggregate's on the stack with junk above them, and reads the junk too.
@@ -134,27 +86,34 @@ def generate(seed: int, crosses_lanes: bool = False, mcpu: str | None = None) ->
         palette.append(rng.choice((Type("struct", fields=fields), Type("array", fields=(fields[0],) * len(fields)))))
     functions: list[Function] = []
     for number in range(rng.choice((0, 1, 1, 2)) if "call" in style.weights else 0):
-        functions.append(_Generator(rng, style, palette, functions, target, mcpu).callee(f"f{number}"))
-    functions.append(_Generator(rng, style, palette, functions, target, mcpu).kernel(group_size))
+        functions.append(_Generator(rng, style, palette, functions, machine).callee(f"f{number}"))
+    functions.append(_Generator(rng, style, palette, functions, machine).kernel(group_size, matrices))
     groups = 3 if group_size == 1 else rng.choice((1, 1, 2))
     input = random_bytes(rng, INPUT_SIZE)
-    return Program(functions, group_size, groups, input, rng.getrandbits(31), rng.random() < 0.5, target, mcpu in CHIPS)
+    return Program(
+        functions,
+        group_size,
+        groups,
+        input,
+        n=rng.getrandbits(31),
+        is_noalias=rng.random() < 0.5,
+        target=target,
+        is_for_r600=mcpu in CHIPS,
+        crosses_lanes=crosses_lanes,
+        flushed=machine.flushed,
+        constants=matrices.constants if matrices else {},
+    )
 
 
 class _Generator:
     """Makes one function. Variables that start uniform are assigned only from one another."""
 
     def __init__(
-        self,
-        rng: Random,
-        style: _Style,
-        palette: list[Type],
-        callees: list[Function],
-        target: Target | None,
-        mcpu: str | None,
+        self, rng: Random, style: Style, palette: list[Type], callees: list[Function], machine: _Machine
     ) -> None:
+        self.machine, mcpu = machine, machine.mcpu
         self.rng, self.style, self.palette, self.callees = rng, style, palette, list(callees)
-        self.expressions = Expressions(rng, palette, mcpu in CHIPS)
+        self.expressions = Expressions(rng, palette, mcpu in CHIPS, machine.flushed)
         self.widest_atomic = I32 if mcpu in CHIPS else I64
         self.expressions.leaf = self.leaf
         self.variables = [*palette, *palette]
@@ -169,13 +128,14 @@ class _Generator:
         self.areas += rng.choice(([], [], [memory.CURSOR])) * has_flat_pointers(mcpu)
         self.cells = [atomics.GLOBAL_CELLS, atomics.GLOBAL_CELLS, atomics.FLAT_CELLS]
         self.optional = {index for index in range(len(self.variables)) if rng.random() < 0.1}
+        target = machine.target if style is CROSS_LANE_STYLE else None
         self.cross_lane = target and CrossLane(rng, target, lambda type: self.value(type, rng.random() < 0.15))
         self.cross_lane_depth = 0  # How many more cross-lane operations may nest here.
         self.wants_uniform = False
         self.blocks: list[Block] = []
         self.loops = self.calls = self.observed = 0
 
-    def kernel(self, group_size: int) -> Function:
+    def kernel(self, group_size: int, matrices: Matrices | None) -> Function:
         rng = self.rng
         self.areas += rng.choice(([], [], [memory.LOCAL]))
         self.cells += [atomics.GROUP_CELLS] * 2 * (memory.LOCAL in self.areas)
@@ -189,10 +149,12 @@ class _Generator:
             last = self.blocks[-1]
             last.targets, last.selector, last.trips = [0, *last.targets], Expression(I1, "true"), Expression(I32, "1")
         self.converged_stretches(rng.randint(1, 2))
+        if matrices and matrices.products:
+            self.multiply_matrices(matrices)
         self.region(rng.choice(self.style.blocks), may_return=True)
         self.blocks.append(Block(self.observations()))
         sizes = rng.choice((f"1,{group_size}", f"{group_size},{group_size}", "1,256", "1,1024"))
-        attributes = f'"amdgpu-flat-work-group-size"="{sizes}"'
+        attributes = f'{self.machine.mode_attributes}"amdgpu-flat-work-group-size"="{sizes}"'
         if rng.random() < 0.3:
             attributes += f" !reqd_work_group_size !{{i32 {group_size}, i32 1, i32 1}}"
         return Function("main", [], self.variables, self.initial_values(), self.optional, self.blocks, None, attributes)
@@ -210,7 +172,7 @@ class _Generator:
             initial[variable] = Expression(type, f"%p{index}")
         result = self.value(rng.choice(self.palette), False)
         attributes = rng.choice(("alwaysinline", "", "noinline", "noinline", "noinline"))
-        attributes += " convergent" * bool(self.cross_lane)
+        attributes += " convergent" * bool(self.cross_lane) + f" {self.machine.mode_attributes}"
         return Function(name, parameters, self.variables, initial, self.optional, self.blocks, result, attributes)
 
     def initial_values(self) -> list[Expression]:
@@ -279,6 +241,13 @@ class _Generator:
             self.blocks.append(Block([self.statement() for _ in range(3)], [len(self.blocks) + 1]))
             self.cross_lane_depth = 0
 
+    def multiply_matrices(self, matrices: Matrices) -> None:
+        """Where all paths have met, so that every lane takes part."""
+        for _ in range(self.rng.randint(1, 2)):
+            self.region(self.rng.randint(2, 3), may_return=False)
+            totals = [matrices.make(self.value(I32, False, 0)) for _ in range(self.rng.randint(1, 2))]
+            self.blocks.append(Block([self.tally(total, False) for total in totals], [len(self.blocks) + 1]))
+
     def condition(self, is_uniform: bool) -> Expression:
         if self.rng.random() < 0.5:
             return self.value(I1, is_uniform, 1)
@@ -298,9 +267,11 @@ class _Generator:
     def statement(self) -> Expression:
         rng, index = self.rng, self.rng.randrange(len(self.variables))
         type, is_uniform = self.variables[index], self.is_uniform[index]
+        mcpu = self.machine.mcpu or ""
         is_possible = {
             "count": type.kind == "i", "call": self.may_call(),
             "cursor": memory.CURSOR in self.areas, "indirect": not self.expressions.is_for_r600,
+            "buffer": not self.expressions.is_for_r600, "dot": "dot" in self.style.weights and dots.has_dots(mcpu),
         }  # fmt: skip
         weights = {kind: weight for kind, weight in self.style.weights.items() if is_possible.get(kind, True)}
         match rng.choices(list(weights), list(weights.values()))[0]:
@@ -319,8 +290,21 @@ class _Generator:
             case "guard":
                 other = self.statement() if rng.random() < 0.4 else Expression(VOID, "")
                 return diamond(self.condition(rng.random() < 0.3), self.statement(), other)
-            case kind if kind in _IDIOMS:
+            case kind if kind in IDIOMS:
                 return self.tally(self.idiom(kind, is_uniform), is_uniform)
+            case "exact float" | "unjudged" as kind:
+                floats = [type for type in self.palette if type.kind == "f"]
+                maths = FastMaths(
+                    rng, mcpu, rng.choice(floats or [FLOAT]), lambda type: self.value(type, is_uniform, 0)
+                )
+                return self.observe(maths.exact()) if kind == "exact float" else maths.unjudged()
+            case "promise":
+                return self.observe(promises.frozen(rng, self.words(2, is_uniform)))
+            case "dot":
+                return self.tally(dots.dot_product(rng, mcpu, self.words(3, is_uniform)), is_uniform)
+            case "buffer":
+                access = buffers.access(rng, mcpu, self.words(2, is_uniform))
+                return access if access.type == VOID else self.tally(access, is_uniform)
             case "block":
                 return memory.block_operation(rng, self.areas, self.value(I8, is_uniform, 0), self.index(is_uniform))
             case "own atomic":
@@ -364,6 +348,12 @@ class _Generator:
             return idioms.short_lives(rng, [first, second, inner], 100 if self.expressions.is_for_r600 else 2100)
         trips = self.value(I32, is_uniform or rng.random() < 0.6, 0)
         return idioms.counted_loop(rng, [memory.OUTPUT, *self.areas], [first, second, trips, inner])
+
+    def words(self, count: int, is_uniform: bool) -> list[Expression]:
+        return [
+            self.expressions.constant(I32) if self.rng.random() < 0.15 else self.value(I32, is_uniform, 0)
+            for _ in range(count)
+        ]
 
     def tally(self, value: Expression, is_uniform: bool) -> Expression:
         """Add it to a variable, so that a wrong value still shows after later statements."""

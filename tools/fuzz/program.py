@@ -7,6 +7,7 @@ So any part can be removed or replaced by another of its type. Variables are all
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -76,7 +77,7 @@ def targets_for(turn: int, mcpu: str | None) -> list[Target]:
 
 
 def has_operation(mcpu: str, operation: str) -> bool:
-    return operation in opcode_table(find_processor(mcpu))
+    return mcpu not in CHIPS and operation in opcode_table(find_processor(mcpu))
 
 
 def has_flat_pointers(mcpu: str | None) -> bool:
@@ -93,6 +94,10 @@ class Expression:
     type: Type
     code: str
     operands: list[Expression] = field(default_factory=list)
+    oracle_code: str = ""  # The same in other instructions, if the oracle lacks those of `code` or gets them wrong.
+
+
+Respelling = Callable[[str], list[str]]  # From one instruction of an expression's code to those that replace it.
 
 
 @dataclass(eq=False)
@@ -131,28 +136,37 @@ class Program:
     input: bytes
     n: int
     is_noalias: bool
-    target: Target | None = None  # A program with cross-lane operations is for one processor and wave size.
+    target: Target | None = None  # A program with a processor's own intrinsics is for that one, in one wave size.
     is_for_r600: bool = False  # It has no doubles, denormal floats, 64-bit atomics or recursion.
+    crosses_lanes: bool = False
+    flushed: tuple[Type, ...] = ()  # The types whose denormals count as zero.
+    constants: dict[str, bytes] = field(default_factory=dict)  # By name.
 
-    def text(self) -> str:
+    def text(self, for_oracle: Respelling | None = None) -> str:
         """It calls @thread, @lane, @barrier and the like, which the host and the GPU each define in their own way."""
-        texts = [_Writer(self.functions[-1]).text(self.is_noalias)]
+        texts = [_Writer(self.functions[-1], for_oracle).text(self.is_noalias)]
         for function in reversed(self.functions[:-1]):
             if any(f"@{function.name}(" in text for text in texts):
-                texts.append(_Writer(function).text(False))
+                texts.append(_Writer(function, for_oracle).text(False))
         body = "\n".join(reversed(texts))
-        table = "".join(f"\\{byte:02X}" for byte in self.input[-TABLE_SIZE:])
+        constants = self.constants | {"@table": self.input[-TABLE_SIZE:]}
         definitions = {
-            "@table": f'@table = internal addrspace(4) constant [{TABLE_SIZE} x i8] c"{table}", align 16\n',
+            **{name: _define_constant(name, data) for name, data in constants.items() if name in body},
             "@columns": f"@columns = internal addrspace(3) global [{COLUMNS_SIZE} x i8] poison, align 16\n",
             "@scramble": _SMALL_FUNCTIONS,
         }
         return "".join(text for name, text in definitions.items() if name in body) + body
 
 
+def _define_constant(name: str, data: bytes) -> str:
+    escaped = "".join(f"\\{byte:02X}" for byte in data)
+    return f'{name} = internal addrspace(4) constant [{len(data)} x i8] c"{escaped}", align 16\n'
+
+
 class _Writer:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, for_oracle: Respelling | None) -> None:
         self.function = function
+        self.for_oracle = for_oracle
         self.lines: list[str] = []
         self.allocas: list[str] = []
         self.numbers = count()
@@ -166,8 +180,12 @@ class _Writer:
             if f"evaluate ${index};" not in expression.code
         }
         prefix = f"%t{next(self.numbers)}"
-        *steps, last, _ = (step.strip() for step in expression.code.split(";"))
-        for step in [*steps, last if expression.type == VOID else f"$ = {last}"]:
+        code = (self.for_oracle and expression.oracle_code) or expression.code
+        *steps, last, _ = (step.strip() for step in code.split(";"))
+        steps.append(last if expression.type == VOID else f"$ = {last}")
+        if self.for_oracle:
+            steps = [new for step in steps for new in self.for_oracle(step)]
+        for step in steps:
             if step.startswith("evaluate"):
                 operands[int(step[-1])] = self.value(expression.operands[int(step[-1])])
                 continue

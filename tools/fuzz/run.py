@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wavesmith
+from wavesmith.checker.report import check_file, format_report
 
+from .host_spelling import host_text
 from .program import (
     CELLS_SIZE,
     LDS_SIZE,
@@ -26,7 +28,6 @@ from .program import (
     has_flat_pointers,
     targets_for,
 )
-from .values import FLOAT, flush_code
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -41,16 +42,13 @@ Approximation = Literal["nearest", "up", "down"]
 # reciprocal of a divisor whose significand is all ones.
 _NEEDS_NEAREST = re.compile(r"half.*sqrt|fdiv")
 _SHARED_SIZE = 8 * MAX_GROUP_SIZE
-_LAYOUT = 'target datalayout = "e-p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32-i64:64-n32:64-S32-A5-G1"\n'
+_LAYOUT = 'target datalayout = "e-p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32-p8:128:128-i64:64-n32:64-S32-A5-G1"\n'
 _FOR_R600 = {
-    "p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32": "p:32:32",
+    "p:64:64-p1:64:64-p3:32:32-p4:64:64-p5:32:32-p8:128:128": "p:32:32",
     "amdgcn.workitem.id": "r600.read.tidig",
     "amdgcn.workgroup.id": "r600.read.tgid",
     "amdgcn.s.barrier": "r600.group.barrier",
 }
-_FLOAT_ARITHMETIC = re.compile(
-    r"(%[\w.]+) = (?:f(?:add|sub|mul)(?: contract)?|call(?=[^@\n]*@llvm.fma)) (?:<(\d+) x )?float.*"
-)
 _GPU = f"""
 @locals = internal addrspace(3) global [{LDS_SIZE * MAX_GROUP_SIZE} x i8] poison, align 16
 @slots = internal addrspace(3) global [{_SHARED_SIZE} x i8] poison, align 16
@@ -144,6 +142,7 @@ def choose_settings(seed: int, program: Program, count: int, only: str | None = 
     settings = []
     for turn in range(seed, seed + count):
         vgprs, sgprs = (48, 48) if has_calls else (rng.choice((16, 16, 24)), 24)
+        vgprs = rng.choice((64, 96)) if "@matrix" in text else vgprs
         vgprs = rng.choice((6, 12, 40)) if program.is_for_r600 else vgprs
         targets = [t for t in targets_for(turn, only) if "%cursor" not in text or has_flat_pointers(t.mcpu)]
         mcpu, wave_size = program.target or rng.choice(targets)
@@ -162,9 +161,10 @@ def choose_settings(seed: int, program: Program, count: int, only: str | None = 
     return settings
 
 
-def gpu_text(program: Program, preparation: str) -> str:
+def gpu_text(program: Program, preparation: str, is_for_oracle: bool = False) -> str:
+    body = program.text((lambda step: [step]) if is_for_oracle else None)
     lane = "add i32 0, 0" if program.group_size == 1 else "call i32 @llvm.amdgcn.workitem.id.x()"
-    text = _LAYOUT + _GPU.replace("LANE", lane).replace("GROUP_SIZE", str(program.group_size)) + program.text()
+    text = _LAYOUT + _GPU.replace("LANE", lane).replace("GROUP_SIZE", str(program.group_size)) + body
     for old, new in _FOR_R600.items() if program.is_for_r600 else ():
         text = text.replace(old, new)
     if preparation == "none":
@@ -200,14 +200,8 @@ def _results(buffers: list[Bytes]) -> Bytes:
     return np.concatenate(buffers[1:])
 
 
-def _flush_result(line: re.Match[str]) -> str:
-    name = line[1]
-    *steps, last = flush_code(FLOAT.times(int(line[2] or 0)), f"{name}.exact", f"{name}.")
-    return "\n".join([f"{name}.exact{line[0].removeprefix(name)}", *steps, f"{name} = {last}"])
-
-
 def run_on_host(program: Program, is_optimised: bool = False) -> Bytes:
-    body = _FLOAT_ARITHMETIC.sub(_flush_result, program.text()) if program.is_for_r600 else program.text()
+    body = host_text(program)
     text = _HOST.replace("GROUP_SIZE", str(program.group_size)) + body
     text = re.sub(r",? addrspace\(\d\)| amdgpu_kernel| syncscope\(.*?\)", "", text).replace("addrspacecast", "bitcast")
     module = llvm.parse_assembly(re.sub(r"\.p\d", ".p0", text))
@@ -238,7 +232,8 @@ def run_llvm_code(program: Program, level: str = "-O1", preparation: str = "ssa"
     assert program.target is not None
     command = ["llc-22", level, "-mtriple=amdgcn-amd-amdhsa", "-filetype=obj", f"-mcpu={program.target.mcpu}"]
     command.append(f"-mattr=+wavefrontsize{program.target.wave_size}")
-    done = subprocess.run(command, input=gpu_text(program, preparation).encode(), capture_output=True, check=False)
+    text = gpu_text(program, preparation, is_for_oracle=True)
+    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if done.returncode:
         raise NoAnswer(f"llc-22 fails: {done.stderr.decode().splitlines()[0]}")
     try:
@@ -283,6 +278,8 @@ def compare(program: Program, setting: Setting, expected: Bytes) -> Failure | No
             max_sgprs=setting.max_sgprs,
             verify=True,
         )
+        if not program.is_for_r600 and (report := check_file(code.object_file))["findings"]:
+            return Failure("finding", format_report(report, "main"))
         found = _emulate(program, code, "nearest" if _NEEDS_NEAREST.search(text) else setting.approximate)
     except wavesmith.CompileError as error:
         return Failure(re.sub(r"[^a-z ]", "", str(error).partition("error: ")[2].split("\n")[0])[:40], str(error))
@@ -291,9 +288,9 @@ def compare(program: Program, setting: Setting, expected: Bytes) -> Failure | No
     wrong = np.flatnonzero(found != expected)
     if not wrong.size:
         return None
-    if program.target and _llvm_also_gives(program, found):
+    if program.crosses_lanes and _llvm_also_gives(program, found):
         raise NoAnswer("llc-22's answer depends on its options")
-    if not program.target and np.array_equal(run_on_host(program, is_optimised=True), found):
+    if not program.crosses_lanes and np.array_equal(run_on_host(program, is_optimised=True), found):
         raise NoAnswer("llvmlite's answer depends on its options")
     thread, offset = divmod(start := int(wrong[0]) & -4, OUTPUT_SIZE)
     got, wanted = (memory[start : start + 8][::-1].tobytes().hex() for memory in (found, expected))

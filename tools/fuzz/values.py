@@ -17,19 +17,25 @@ class Type(NamedTuple):
     bits: int = 0  # Of an element.
     length: int = 0  # 0 for a scalar.
     fields: tuple[Type, ...] = ()
+    is_bfloat: bool = False
 
     def __str__(self) -> str:
         if self.kind == "array":
             return f"[{len(self.fields)} x {self.fields[0]}]"
         if self.fields:
             return "{ " + ", ".join(map(str, self.fields)) + " }"
-        name = f"i{self.bits}" if self.kind == "i" else _FLOAT_NAMES[self.bits]
+        name = f"i{self.bits}" if self.kind == "i" else "bfloat" if self.is_bfloat else _FLOAT_NAMES[self.bits]
         return f"<{self.length} x {name}>" if self.length else name
 
     @property
     def suffix(self) -> str:
         """As in an intrinsic's name."""
-        return f"v{self.length}{self.kind}{self.bits}" if self.length else f"{self.kind}{self.bits}"
+        element = "bf16" if self.is_bfloat else f"{self.kind}{self.bits}"
+        return f"v{self.length}{element}" if self.length else element
+
+    @property
+    def fraction_bits(self) -> int:
+        return 7 if self.is_bfloat else _FRACTION_BITS[self.bits]
 
     @property
     def total_bits(self) -> int:
@@ -49,6 +55,7 @@ class Type(NamedTuple):
 
 I1, I8, I16, I32, I64 = (Type("i", bits) for bits in (1, 8, 16, 32, 64))
 HALF, FLOAT, DOUBLE = (Type("f", bits) for bits in (16, 32, 64))
+BFLOAT = Type("f", 16, is_bfloat=True)
 
 
 def random_type(rng: Random) -> Type:
@@ -65,14 +72,14 @@ def without_doubles(type: Type) -> Type:
 
 def flush_code(type: Type, value: str, prefix: str) -> list[str]:
     """Instructions, of which the last gives a float with a denormal made zero."""
-    dwords = type.integers()
+    words, sign = type.integers(), 1 << type.bits - 1
     return [
-        f"{prefix}bits = bitcast {type} {value} to {dwords}",
-        f"{prefix}field = and {dwords} {prefix}bits, {literal(dwords, 0x7F80_0000)}",
-        f"{prefix}tiny = icmp eq {dwords} {prefix}field, zeroinitializer",
-        f"{prefix}sign = and {dwords} {prefix}bits, {literal(dwords, 1 << 31)}",
-        f"{prefix}kept = select {type.integers(1)} {prefix}tiny, {dwords} {prefix}sign, {dwords} {prefix}bits",
-        f"bitcast {dwords} {prefix}kept to {type}",
+        f"{prefix}bits = bitcast {type} {value} to {words}",
+        f"{prefix}field = and {words} {prefix}bits, {literal(words, sign - (1 << type.fraction_bits))}",
+        f"{prefix}tiny = icmp eq {words} {prefix}field, zeroinitializer",
+        f"{prefix}sign = and {words} {prefix}bits, {literal(words, sign)}",
+        f"{prefix}kept = select {type.integers(1)} {prefix}tiny, {words} {prefix}sign, {words} {prefix}bits",
+        f"bitcast {words} {prefix}kept to {type}",
     ]
 
 
@@ -108,20 +115,33 @@ def literal(type: Type, bits: int) -> str:
     if type.kind == "i":
         return str(bits % (1 << type.bits))
     if type.bits == 16:
-        return f"0xH{bits:04X}"
+        return f"0x{'R' if type.is_bfloat else 'H'}{bits:04X}"
     (number,) = struct.unpack(_STRUCT_CODES[type.bits], bits.to_bytes(type.size, "little"))
     return "0x" + struct.pack(">d", number).hex().upper()
 
 
-def random_literal(rng: Random, type: Type, flushes: bool = False) -> str:
+def number_literal(type: Type, number: float) -> str:
+    """The constant that has this number, which must be exact, in every element."""
+    return literal(type, number_bits(32, number) >> 16 if type.is_bfloat else number_bits(type.bits, number))
+
+
+def list_literal(type: Type, elements: list[int]) -> str:
+    return "<" + ", ".join(f"{type.times(0)} {literal(type.times(0), bits)}" for bits in elements) + ">"
+
+
+def random_literal(rng: Random, type: Type, flushed: tuple[Type, ...] = ()) -> str:
+    """It has no denormal of the types in `flushed`."""
     if type.fields:
-        members = ", ".join(f"{field} {random_literal(rng, field, flushes)}" for field in type.fields)
+        members = ", ".join(f"{field} {random_literal(rng, field, flushed)}" for field in type.fields)
         return f"[{members}]" if type.kind == "array" else f"{{ {members} }}"
     if type.length and rng.random() < 0.6:
         element = type.times(0)
-        return "<" + ", ".join(f"{element} {random_literal(rng, element, flushes)}" for _ in range(type.length)) + ">"
-    bits = (boundary_integer if type.kind == "i" else boundary_float)(rng, type.bits)
-    return literal(type, bits & 1 << 31 if flushes and type.times(0) == FLOAT and bits >> 23 & 0xFF == 0 else bits)
+        return "<" + ", ".join(f"{element} {random_literal(rng, element, flushed)}" for _ in range(type.length)) + ">"
+    if type.kind == "i":
+        return literal(type, boundary_integer(rng, type.bits))
+    bits, sign = boundary_float(rng, 32) >> 16 if type.is_bfloat else boundary_float(rng, type.bits), 1 << type.bits - 1
+    is_flushed = type.times(0) in flushed and bits % sign >> type.fraction_bits == 0
+    return literal(type, bits & sign if is_flushed else bits)
 
 
 def random_bytes(rng: Random, size: int) -> bytes:
