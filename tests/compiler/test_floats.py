@@ -289,3 +289,16 @@ def test_pairs_with_negated_swapped_and_repeated_halves(type):
     }
     rows = [(to_bits(type, n), to_bits(type, 7 - 2 * n), to_bits(type, 3) | to_bits(type, -n) << bits) for n in (1, 5)]
     check([type, type, pair], rows, cases)
+
+
+def test_a_fused_bfloat_product_rounds_once():
+    """Each product lies halfway between two bfloats, and the addend is too small for a float to keep."""
+    factors = [(17.0, 17.0), (19.0, 17.0), (-17.0, 17.0), (17 * 2.0**-40, -19.0), (17 * 2.0**100, 17 * 2.0**19)]
+    addends = [0.0, 2.0**-100, -(2.0**-100), 2.0**-133, 1.0, -3 * 2.0**-17, 2.0**40, -1.5 * 2.0**127]
+    rows = [tuple(to_bits("bfloat", each) for each in (x, y, z)) for x, y in factors for z in addends]
+
+    def fused(*row):
+        x, y, z = (Fraction(to_number("bfloat", bits)) for bits in row)
+        return to_bits("bfloat", x * y + z)
+
+    check(["bfloat"] * 3, rows, {"bfloat: call bfloat @llvm.fma.bf16(bfloat %a, bfloat %b, bfloat %c)": fused})

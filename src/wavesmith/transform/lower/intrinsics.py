@@ -15,7 +15,7 @@ from wavesmith.transform.lower.builder import Builder
 from wavesmith.transform.lower.instructions import PAIRED, compare_integers, real_rule, sign_rule
 from wavesmith.transform.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.transform.lower.pairs import with_pairs
-from wavesmith.transform.lower.reals import Reals
+from wavesmith.transform.lower.reals import FINITE, NEGATIVE_ZERO, POSITIVE_ZERO, Reals
 
 # Their results are never signalling NaNs, and are flushed if the mode says so.
 _CANONICAL: Final = frozenset((
@@ -170,6 +170,26 @@ def _min_max_propagating(op: str, reals: Reals, x: Node, y: Node) -> Node:
     if reals.flags & flags.NNAN:
         return result
     return reals.b.select(reals.compare("uno", x, y), reals.number(float("nan")), result)
+
+
+def _fma_to_odd(reals: Reals, x: Node, y: Node, z: Node) -> Node:
+    """Of bfloats: a float that rounds to bfloat as the exact result would (Boldo and Melquiond, 2008)."""
+    b, r = reals.b, Reals(reals.b, reals.format)
+    total = r.fma(x, y, z)
+    # Taking the larger term from the total is exact. The other order gives zero, or an error of the same sign.
+    error = r.add(r.add(r.fma(x, y, r.neg(total)), z), r.fma(x, y, r.sub(z, total)))
+    step = b.or_(b.shift("ashr", b.xor(error, total), 31), b.constant(1))
+    is_even = b.compare("icmp.eq", b.mask(total, 1), b.zero)
+    is_inexact = r.is_class(error, FINITE & ~NEGATIVE_ZERO & ~POSITIVE_ZERO)
+    return b.select(b.and_(is_even, is_inexact), b.add(total, step), total)
+
+
+_FUSED: Final = real_rule(Reals.fma, packs=PAIRED)
+
+
+def _fused(b: Lowering, call: Instruction) -> list[Node]:
+    needs_care = call.type.element is BFLOAT and not call.flags & flags.AFN
+    return (real_rule(_fma_to_odd) if needs_care else _FUSED)(b, call)
 
 
 def round_half_away(reals: Reals, x: Node) -> Node:
@@ -346,7 +366,8 @@ RULES: Final[dict[str, Rule]] = {
     "scmp": _three_way_rule("s"),
     "fabs": sign_rule(Reals.abs),
     "copysign": sign_rule(Reals.copy_sign),
-    **dict.fromkeys(("fma", "fmuladd"), real_rule(Reals.fma, packs=PAIRED)),
+    "fma": _fused,
+    "fmuladd": _FUSED,
     **dict.fromkeys(("minnum", "minimumnum"), real_rule(partial(min_max_number, "fmin"), packs=("f16",))),
     **dict.fromkeys(("maxnum", "maximumnum"), real_rule(partial(min_max_number, "fmax"), packs=("f16",))),
     "minimum": real_rule(partial(_min_max_propagating, "fmin")),
