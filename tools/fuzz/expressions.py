@@ -387,6 +387,8 @@ class Expressions:
     def float_arithmetic(self, type: Type) -> Expression:
         op = self.rng.choice(("fadd", "fsub", "fmul", "fmul", "fma"))
         operands = self.rng.sample([self.operand(type), self.second(type)], 2)
+        if op == "fma" and type.is_bfloat:  # Such products are often ties, which a tiny addend must break.
+            operands = [cast("sitofp", self.second(type.integers(6)), type) for _ in range(2)]
         return call(type, op, *operands, self.second(type)) if op == "fma" else binary(op, *operands)
 
     def contraction(self, type: Type) -> Expression:

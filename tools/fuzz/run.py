@@ -142,7 +142,7 @@ def choose_settings(seed: int, program: Program, count: int, only: str | None = 
     settings = []
     for turn in range(seed, seed + count):
         vgprs, sgprs = (48, 48) if has_calls else (rng.choice((16, 16, 24)), 24)
-        vgprs = rng.choice((64, 96)) if "@matrix" in text else vgprs
+        vgprs = rng.choice((80, 128)) if "@matrix" in text else vgprs
         vgprs = rng.choice((6, 12, 40)) if program.is_for_r600 else vgprs
         targets = [t for t in targets_for(turn, only) if "%cursor" not in text or has_flat_pointers(t.mcpu)]
         mcpu, wave_size = program.target or rng.choice(targets)
