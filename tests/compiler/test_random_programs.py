@@ -5,6 +5,8 @@ import pytest
 from tools.fuzz.generate import generate
 from tools.fuzz.run import choose_settings, compare, run_on_host
 from tools.fuzz.shrink import shrink
+from tools.fuzz.styles import TOPICS
+from wavesmith.gcn.lower import function
 from wavesmith.gcn.select import mnemonics
 
 
@@ -14,6 +16,32 @@ def test_the_gpu_agrees_with_the_host(seed):
     expected = run_on_host(program)
     for setting in choose_settings(seed, program, 2):
         assert compare(program, setting, expected) is None, setting
+
+
+def outcomes(topic, seeds, mcpu=None):
+    for seed in seeds:
+        program = generate(seed, mcpu=mcpu, topic=topic)
+        yield compare(program, choose_settings(seed, program, 1, mcpu)[0], run_on_host(program))
+
+
+@pytest.mark.parametrize("topic", [topic for topic in TOPICS if topic != "general"])
+def test_each_topic_agrees_on_each_family(topic):
+    assert list(outcomes(topic, range(4))) == [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("topic", "table", "name", "wrong_rule"),
+    [
+        ("fast-maths", function._INTRINSICS, "amdgcn.rsq", function._INTRINSICS["amdgcn.rcp"]),
+        ("denormals", function._INTRINSICS, "canonicalize", function._INTRINSICS["ssa.copy"]),
+        ("bfloat", function._INTRINSICS, "fma", function._INTRINSICS["fmuladd"]),
+        ("buffers", function._INTRINSICS, "amdgcn.raw.ptr.buffer.store", function._INTRINSICS["donothing"]),
+        ("poison", function._RULES, "freeze", lambda b, freeze: [b.add(b.scalar(freeze.operands[0]), b.constant(1))]),
+    ],
+)
+def test_each_topic_finds_a_bug_of_its_own(monkeypatch, topic, table, name, wrong_rule):
+    monkeypatch.setitem(table, name, wrong_rule)
+    assert any(outcome and outcome.kind == "mismatch" for outcome in outcomes(topic, range(100), "gfx1100"))
 
 
 def test_a_planted_bug_is_found_and_shrunk(monkeypatch):

@@ -1,8 +1,13 @@
 """A short run of the differential fuzzer with cross-lane operations, whose oracle is llc's code on the emulator."""
 
+from random import Random
+
 import pytest
 
+from tools.fuzz import memory, values
+from tools.fuzz.cross_lane import CrossLane
 from tools.fuzz.generate import generate
+from tools.fuzz.program import Block, Expression
 from tools.fuzz.run import choose_settings, compare, run_llvm_code
 from wavesmith.gcn.select import cross_lane
 from wavesmith.isa.operands import inline_constant
@@ -20,6 +25,20 @@ def outcomes(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_wavesmith_agrees_with_llvm(seed):
     assert outcomes(seed) == [None, None]
+
+
+def test_llvm_is_not_asked_for_a_ballot_of_a_comparison():
+    """It would count NaN as unequal to zero in `fcmp one`."""
+    nan_in_odd_lanes = Expression(
+        values.FLOAT, "$odd = and i32 %lane, 1; $bits = sub i32 0, $odd; bitcast i32 $bits to float;"
+    )
+    condition = Expression(values.I1, "fcmp one float $0, 0.0;", [nan_in_odd_lanes])
+    program = generate(10, crosses_lanes=True, mcpu="gfx942")
+    lanes = CrossLane(Random(0), program.target, lambda _: condition)
+    votes = next(each for each in iter(lambda: lanes.ballot(values.I64), None) if each.type == values.I64)
+    observation = memory.store(votes, memory.fixed_place(memory.OUTPUT, 0, 8))
+    program.functions[-1].blocks = [Block([observation])]
+    assert compare(program, choose_settings(10, program, 1)[0], run_llvm_code(program)) is None
 
 
 def test_a_planted_bug_is_found(monkeypatch):

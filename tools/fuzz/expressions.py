@@ -19,13 +19,13 @@ from .values import (
     I32,
     I64,
     Type,
+    fit_for_r600,
     flush_code,
     list_literal,
     literal,
     number_literal,
     random_literal,
     random_type,
-    without_doubles,
 )
 
 _INTEGER_PREDICATES = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
@@ -128,6 +128,8 @@ class Expressions:
             "i": rng.sample(integer_kinds, rng.randint(2, 10)),
             "f": rng.sample(float_kinds, rng.randint(2, 8)) + [self.on_denormals] * bool(flushed),
         }
+        if any(type.is_bfloat for type in self.palette):
+            self.kinds["f"].append(self.broken_tie)
 
     def make(self, type: Type, depth: int) -> Expression:
         if depth <= 0:
@@ -160,7 +162,7 @@ class Expressions:
         return Expression(type, by_bits, [value])
 
     def allowed(self, type: Type) -> Type:
-        return without_doubles(type) if self.is_for_r600 else type
+        return fit_for_r600(type) if self.is_for_r600 else type
 
     def operand(self, type: Type) -> Expression:
         return self.make(type, self.depth - self.rng.choice((1, 1, 2)))
@@ -387,8 +389,6 @@ class Expressions:
     def float_arithmetic(self, type: Type) -> Expression:
         op = self.rng.choice(("fadd", "fsub", "fmul", "fmul", "fma"))
         operands = self.rng.sample([self.operand(type), self.second(type)], 2)
-        if op == "fma" and type.is_bfloat:  # Such products are often ties, which a tiny addend must break.
-            operands = [cast("sitofp", self.second(type.integers(6)), type) for _ in range(2)]
         return call(type, op, *operands, self.second(type)) if op == "fma" else binary(op, *operands)
 
     def contraction(self, type: Type) -> Expression:
@@ -396,6 +396,22 @@ class Expressions:
         x, y = (cast("sitofp", self.second(type.integers(4)), type) for _ in range(2))
         terms = self.rng.sample([self.operand(type), binary("fmul contract", x, y)], 2)
         return binary(self.rng.choice(("fadd contract", "fsub contract")), *terms)
+
+    def broken_tie(self, type: Type) -> Expression:
+        """A product that lies halfway between two numbers, plus the smallest normal number of either sign."""
+        words, precision = type.integers(), type.fraction_bits + 1
+        code = ""
+        for at, bits in enumerate((precision // 2, precision - precision // 2)):
+            code += f"$a{at} = and {words} ${at}, {literal(words, 6)};"
+            code += f"$b{at} = or {words} $a{at}, {literal(words, 1 << bits | 1)};"
+            code += f"$x{at} = uitofp {words} $b{at} to {type};"
+        code += (
+            f"$sign = shl {words} $0, {literal(words, type.bits - 1)};"
+            f"$tiny = or {words} $sign, {literal(words, 1 << type.fraction_bits)};"
+            f"$z = bitcast {words} $tiny to {type};"
+            f"call {type} @llvm.fma.{type.suffix}({type} $x0, {type} $x1, {type} $z);"
+        )
+        return Expression(type, code, self.pair(words))
 
     def float_sign(self, type: Type) -> Expression:
         chance, value = self.rng.random(), self.operand(type)

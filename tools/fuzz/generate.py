@@ -37,10 +37,10 @@ from .values import (
     I64,
     Type,
     boundary_integer,
+    fit_for_r600,
     literal,
     random_bytes,
     random_type,
-    without_doubles,
 )
 
 _MAX_CALLS = 3
@@ -74,7 +74,7 @@ def generate(seed: int, crosses_lanes: bool = False, mcpu: str | None = None, to
     mcpu = target.mcpu if target else mcpu
     machine = _choose_machine(rng, style, target, mcpu)
     matrices = Matrices(rng, target) if target and "dot" in style.weights else None
-    allowed = without_doubles if mcpu in CHIPS else lambda type: type
+    allowed = fit_for_r600 if mcpu in CHIPS else lambda type: type
     group_size = rng.choice((7, 45, 64, 64, 70) if crosses_lanes else (1, 1, 7, 32, 45, 64, 70, MAX_GROUP_SIZE))
     if matrices and matrices.products:  # They need whole waves.
         group_size = 64

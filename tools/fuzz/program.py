@@ -137,7 +137,7 @@ class Program:
     n: int
     is_noalias: bool
     target: Target | None = None  # A program with a processor's own intrinsics is for that one, in one wave size.
-    is_for_r600: bool = False  # It has no doubles, denormal floats, 64-bit atomics or recursion.
+    is_for_r600: bool = False  # It has no doubles, bfloats, denormal floats, 64-bit atomics or recursion.
     crosses_lanes: bool = False
     flushed: tuple[Type, ...] = ()  # The types whose denormals count as zero.
     constants: dict[str, bytes] = field(default_factory=dict)  # By name.

@@ -66,8 +66,9 @@ def random_type(rng: Random) -> Type:
     return element.times(rng.choice([n for n in (1, 2, 2, 3, 4, 4, 5, 8) if n * element.bits <= 256]))
 
 
-def without_doubles(type: Type) -> Type:
-    return type._replace(bits=32) if type.times(0) == DOUBLE else type
+def fit_for_r600(type: Type) -> Type:
+    """That family has no doubles, and flushes bfloats along with floats."""
+    return FLOAT.times(type.length) if type.times(0) in (DOUBLE, BFLOAT) else type
 
 
 def flush_code(type: Type, value: str, prefix: str) -> list[str]:
