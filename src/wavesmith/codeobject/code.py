@@ -40,6 +40,7 @@ class CodeObject:
 
     def __init__(self, file: ObjectFile, data: bytes | None = None) -> None:
         self._file = file
+        self._loaded_data = data
         self._relocatable_data = None if file.is_linked else data
         self._linked_data = data if file.is_linked else None
         self._linked_file = file if file.is_linked else None
@@ -133,7 +134,7 @@ class CodeObject:
         """The assembly, with the text of the source lines if there are `sources`."""
         from wavesmith.codeobject.assembly.disassembler import disassemble
 
-        return disassemble(self._file, self._text_lines(), sources)
+        return disassemble(self._file, self._text_lines(), sources, self._loaded_data)
 
     def memory_image(self, base: int) -> MemoryImage:
         """A fresh copy of the linked file's contents, as the loader leaves them at `base`."""

@@ -30,6 +30,7 @@ SHN_UNDEF: Final = 0
 SHN_LORESERVE: Final = 0xFF00
 SHN_AMDGPU_LDS: Final = 0xFF00
 SHN_ABS: Final = 0xFFF1
+SHN_COMMON: Final = 0xFFF2
 
 NT_AMDGPU_METADATA: Final = 32
 XNACK_SHIFT: Final = 8  # In e_flags, each of the two settings is 0 for unsupported, 1 for any, 2 for off or 3 for on.

@@ -170,11 +170,22 @@ class _Reader:
                 symbol.section, symbol.value = ABSOLUTE, value
             elif section_index == elf.SHN_AMDGPU_LDS:
                 symbol.value = value
+            elif section_index == elf.SHN_COMMON:
+                self.place_common(symbol, alignment=value)
             elif section_index != elf.SHN_UNDEF and symbol.binding == Binding.LOCAL:
                 continue
             if symbol.binding == Binding.LOCAL:
                 symbol.name = _unused_name(symbol.name, self.file.symbols)
             names[position] = self.file.symbols.setdefault(symbol.name, symbol).name
+
+    def place_common(self, symbol: Symbol, alignment: int) -> None:
+        """A code object is linked alone, so a common symbol can be given its room at once."""
+        room = self.file.section(".bss")
+        if alignment.bit_count() != 1 or alignment > MAX_ALIGNMENT or not room.is_zero_filled:
+            raise Error(f"the common symbol '{symbol.name}' cannot be placed in .bss")
+        room.align(alignment)
+        symbol.section, symbol.value = room.name, room.size
+        room.reserve(symbol.size)
 
     def read_relocations(self, header: Any) -> None:
         is_dynamic = bool(header["sh_flags"] & ALLOCATED)

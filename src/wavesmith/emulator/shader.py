@@ -122,7 +122,7 @@ def _run(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
 
 
 def _private_copy(original: ObjectFile, wave_size: int | None) -> ObjectFile:
-    file = copy(unlink(original) if original.is_linked else original)
+    file = copy(unlink(original).file)
     file.sections, file.symbols = deepcopy(file.sections), deepcopy(file.symbols)
     if wave_size not in (None, *file.target.processor.wave_sizes):
         raise Error(f"{file.target.processor.name} has no wave size of {wave_size!r}")

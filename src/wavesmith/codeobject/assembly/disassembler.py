@@ -17,7 +17,7 @@ from wavesmith.codeobject.assembly.kernel_directives import build_descriptor, de
 from wavesmith.codeobject.assembly.line_directives import LineWriter
 from wavesmith.codeobject.assembly.metadata_text import format_metadata
 from wavesmith.codeobject.assembly.quoting import as_comment, quote_name
-from wavesmith.codeobject.assembly.sweep import sweep
+from wavesmith.codeobject.assembly.sweep import branch_destination, sweep
 from wavesmith.codeobject.assembly.unlink import unlink
 from wavesmith.codeobject.descriptor import DESCRIPTOR_ALIGNMENT, DESCRIPTOR_SIZE, ENTRY_OFFSET_POSITION
 from wavesmith.codeobject.kernel import read_kernels
@@ -44,12 +44,14 @@ from wavesmith.codeobject.objectfile import (
 )
 from wavesmith.codeobject.relocate import THROUGH_GOT
 from wavesmith.codeobject.shader import read_shaders
-from wavesmith.codeobject.shader_config import config_lines
+from wavesmith.codeobject.shader_config import WAVE_SIZE_SYMBOL, config_lines
 from wavesmith.errors import Error
 from wavesmith.isa.encoder import Encoder, instruction_size
+from wavesmith.isa.hazards import is_rdna1
+from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.legality import find_violation
-from wavesmith.isa.opcode import BRANCHES, IMMEDIATE
+from wavesmith.isa.opcode import BRANCHES
 from wavesmith.isa.operands import LITERAL
 from wavesmith.isa.printer import format_instruction
 from wavesmith.isa.syntax.expressions import format_symbol
@@ -66,10 +68,23 @@ _TYPES: Final = {SymbolKind.FUNCTION: "@function", SymbolKind.OBJECT: "@object"}
 _Piece = tuple[int, int, Instruction | None]
 
 
-def disassemble(file: ObjectFile, source_lines: list[tuple[int, Location]], sources: Sources | None = None) -> str:
-    """`source_lines` are as in `ObjectFile.lines`. With `sources`, their text is interleaved."""
-    line_writer = LineWriter(".debug_line" in file.sections, sources)
-    return "\n".join(_Disassembler(unlink(file) if file.is_linked else file, source_lines, line_writer).lines()) + "\n"
+def disassemble(
+    file: ObjectFile,
+    source_lines: list[tuple[int, Location]],
+    sources: Sources | None = None,
+    data: bytes | None = None,
+) -> str:
+    """`source_lines` are as in `ObjectFile.lines`. With `sources`, their text is interleaved.
+
+    `data` is the ELF file that `file` was read from. That may hold anything, so the text is then checked against it.
+    """
+    line_writer, unlinked = LineWriter(".debug_line" in file.sections, sources), unlink(file)
+    text = "\n".join(_Disassembler(unlinked.file, source_lines, line_writer).lines()) + "\n"
+    if data is None:
+        return text
+    from wavesmith.codeobject.assembly.round_trip import caveats  # Compiling needs neither the assembler nor a reader.
+
+    return "\n".join([*caveats(text, file, unlinked, data), text])
 
 
 class _Disassembler:
@@ -101,6 +116,8 @@ class _Disassembler:
         yield f'\t.amdgcn_target "{format_target_id(target, file.system)}"'
         if file.system == "amdhsa":
             yield f"\t.amdhsa_code_object_version {file.version}"
+        if target.wave_size != target.processor.wave_sizes[0] and not self.states_wave_size():
+            yield f"\t.set {WAVE_SIZE_SYMBOL}, {target.wave_size}"
         for symbol in self.symbols[UNDEFINED]:
             yield from _attributes(symbol, symbol.visibility)
             if symbol.is_in_lds:
@@ -123,6 +140,9 @@ class _Disassembler:
         if file.metadata:
             name = "amdgpu_pal_metadata" if file.system == "amdpal" else "amdgpu_metadata"
             yield from ("", f"\t.{name}", format_metadata(file.metadata), f"\t.end_{name}")
+
+    def states_wave_size(self) -> bool:
+        return bool(self.descriptors) or WAVE_SIZE_SYMBOL in self.file.symbols
 
     def new_label(self, stem: str) -> str:
         while (label := f".L{stem}{self.label_count}") in self.file.symbols:
@@ -254,7 +274,7 @@ class _Disassembler:
 
     def branch_labels(self, section: Section, pieces: list[_Piece]) -> dict[int, str]:
         destinations = {
-            _branch_destination(offset, instruction)
+            branch_destination(offset, instruction)
             for offset, size, instruction in pieces
             if instruction and instruction.opcode.flags & BRANCHES
             if not self.relocations_in(section, offset, offset + size)
@@ -295,7 +315,7 @@ class _Disassembler:
         if is_exact and len(relocations) == 1 and _is_symbolic_literal(instruction, relocations[0], end):
             _, kind, name, addend = relocations.pop()
             instruction.reference = Reference(name, _LITERAL_KINDS[kind], addend)
-        label = labels.get(_branch_destination(offset, instruction)) if instruction.opcode.flags & BRANCHES else None
+        label = self.branch_label(offset, instruction, labels) if instruction.opcode.flags & BRANCHES else None
         text = format_instruction(instruction, self.file.target, None if relocations else label)
         if is_exact:
             yield from (_relocation_directive(relocation, offset) for relocation in relocations)
@@ -303,6 +323,12 @@ class _Disassembler:
         else:
             yield f"\t{as_comment(text)}"
             yield from self.data(section, offset, end)
+
+    def branch_label(self, offset: int, branch: Instruction, labels: dict[int, str]) -> str | None:
+        """Assemblers put an s_nop after the branch that RDNA1 gets wrong, unless its distance is a number."""
+        destination = branch_destination(offset, branch)
+        is_padded = destination == offset + 4 + 4 * FAULTY_BRANCH_DISTANCE and is_rdna1(self.file.target.processor)
+        return None if is_padded else labels.get(destination)
 
     def data(self, section: Section, start: int, end: int) -> Iterator[str]:
         if section.is_zero_filled:
@@ -336,12 +362,6 @@ def _attributes(symbol: Symbol, visibility: Visibility) -> Iterator[str]:
         yield f"\t.{visibility.name.lower()} {name}"
     if symbol.kind in _TYPES:
         yield f"\t.type {name},{_TYPES[symbol.kind]}"
-
-
-def _branch_destination(offset: int, instruction: Instruction) -> int:
-    pairs = zip(instruction.opcode.operands, instruction.operands, strict=True)
-    distance = next(value for operand, value in pairs if operand.accepts & IMMEDIATE)
-    return offset + 4 + 4 * ((distance + 0x8000) % 0x10000 - 0x8000)
 
 
 def _is_symbolic_literal(instruction: Instruction, relocation: Relocation, end: int) -> bool:

@@ -9,6 +9,7 @@ from wavesmith.codeobject.objectfile import ObjectFile, Section, SymbolKind
 from wavesmith.errors import Error
 from wavesmith.isa.decoder import Decoder
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.opcode import IMMEDIATE
 
 
 def sweep(file: ObjectFile, section: Section) -> Iterator[tuple[int, int, Instruction | None]]:
@@ -28,3 +29,9 @@ def sweep(file: ObjectFile, section: Section) -> Iterator[tuple[int, int, Instru
                     instruction = None
             yield start + position, size, instruction
             position += size
+
+
+def branch_destination(offset: int, instruction: Instruction) -> int:
+    pairs = zip(instruction.opcode.operands, instruction.operands, strict=True)
+    distance = next(value for operand, value in pairs if operand.accepts & IMMEDIATE)
+    return offset + 4 + 4 * ((distance + 0x8000) % 0x10000 - 0x8000)

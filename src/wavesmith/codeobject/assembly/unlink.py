@@ -6,10 +6,11 @@ added to the result of s_getpc_b64.
 
 from __future__ import annotations
 
+from collections import Counter
 from copy import copy, deepcopy
-from typing import Final
+from typing import Final, NamedTuple
 
-from wavesmith.codeobject.assembly.sweep import sweep
+from wavesmith.codeobject.assembly.pc_relative import uses_of_pc
 from wavesmith.codeobject.descriptor import DESCRIPTOR_SIZE, ENTRY_OFFSET_POSITION
 from wavesmith.codeobject.objectfile import (
     ALLOCATED,
@@ -22,16 +23,21 @@ from wavesmith.codeobject.objectfile import (
     Symbol,
     SymbolKind,
 )
-from wavesmith.codeobject.relocate import as_signed, relocation_width
+from wavesmith.codeobject.relocate import relocation_width
 from wavesmith.errors import Error
-from wavesmith.isa.opcode import BRANCHES, NO_FALL_THROUGH
-from wavesmith.isa.operands import LITERAL
 
-_LINKER_SECTIONS: Final = (".got", ".relro_padding")
+_PADDING: Final = ".relro_padding"
+_LINKER_SECTIONS: Final = (".got", _PADDING)
 
 
-def unlink(linked: ObjectFile) -> ObjectFile:
-    return _Unlinker(linked).unlink()
+class Unlinked(NamedTuple):
+    file: ObjectFile
+    fixed_distances: list[str]  # The places where code uses its own address in a way that no relocation describes.
+
+
+def unlink(file: ObjectFile) -> Unlinked:
+    """A relocatable object stays as it is."""
+    return _Unlinker(file).unlink() if file.is_linked else Unlinked(file, [])
 
 
 class _Unlinker:
@@ -47,8 +53,10 @@ class _Unlinker:
                 self.file.symbols[symbol.name] = copy(symbol)
         got = linked.sections.get(".got")
         self.got_slots = {got.address + slot.offset: slot for slot in got.relocations} if got else {}
+        self.got = range(got.address, got.address + got.size) if got else range(0)
+        self.fixed_distances: list[str] = []
 
-    def unlink(self) -> ObjectFile:
+    def unlink(self) -> Unlinked:
         for section in self.file.sections.values():
             dynamic, section.relocations = section.relocations, []
             for offset, kind, name, addend in dynamic:
@@ -59,41 +67,34 @@ class _Unlinker:
             if section.flags & EXECUTABLE:
                 self.recover_code_references(section)
         for symbol in list(self.file.symbols.values()):
-            if symbol.name.endswith(".kd") and symbol.size == DESCRIPTOR_SIZE:
+            if _is_descriptor(symbol):
                 section, offset = self.file.sections[symbol.section], symbol.value + ENTRY_OFFSET_POSITION
                 distance = int.from_bytes(section.data[offset : offset + 8], "little", signed=True)
                 entry = self.file.address_of(symbol) + distance
                 self.refer(section, offset, RelocationKind.REL64, entry, ENTRY_OFFSET_POSITION)
-        return self.file
+        return Unlinked(self.file, self.fixed_distances if self.has_sections_to_reach() else [])
 
     def recover_code_references(self, section: Section) -> None:
-        program_counters: dict[int, int] = {}  # What s_getpc_b64 left in the pair that starts at each SGPR.
-        low_halves: dict[int, tuple[int, int, int]] = {}  # By the pair's second SGPR: the pc, a literal, its offset.
-        for offset, size, instruction in sweep(self.file, section):
-            if instruction is None or instruction.opcode.flags & (BRANCHES | NO_FALL_THROUGH):
-                program_counters.clear()
-                low_halves.clear()
-                continue
-            operation, operands = instruction.opcode.operation, instruction.operands
-            if operation == "s_getpc_b64":
-                program_counters[operands[0]] = offset + size
-            elif operation == "s_add_u32" and operands[1] in program_counters:
-                pc = program_counters.pop(operands[1])
-                if operands[2] == LITERAL:
-                    low_halves[operands[1] + 1] = (pc, instruction.literal, offset + 4)
-            elif operation == "s_addc_u32" and operands[1] in low_halves:
-                pc, low, low_offset = low_halves.pop(operands[1])
-                if operands[2] == LITERAL:
-                    distance = as_signed(instruction.literal << 32 | low)
-                    self.refer_from_code(section, pc, low_offset, offset + 4, section.address + pc + distance)
-            elif operands and instruction.opcode.operands[0].is_result and instruction.opcode.unit != "valu":
-                program_counters.pop(operands[0], None)
+        for offset, destination, literals in list(uses_of_pc(self.file, section)):
+            if destination is not None and literals:
+                self.refer_from_code(section, offset + 4, *literals, section.address + destination)
+            elif destination is None or not 0 <= destination <= section.size:
+                self.fixed_distances.append(f"the instruction at {section.name}+{offset:#x}")
+
+    def has_sections_to_reach(self) -> bool:
+        """Whether there is more than one section of code and its kernels' descriptors."""
+        described = Counter(symbol.section for symbol in self.linked.symbols.values() if _is_descriptor(symbol))
+        sections = (each for each in self.linked.sections.values() if each.flags & ALLOCATED and each.name != _PADDING)
+        return sum(each.size > DESCRIPTOR_SIZE * described[each.name] for each in sections) > 1
 
     def refer_from_code(self, section: Section, pc: int, low: int, high: int, address: int) -> None:
-        if address in self.got_slots:
-            name = self.slot_symbol(self.got_slots[address])
+        slot = self.got_slots.get(address)
+        if slot and (slot.kind == RelocationKind.RELATIVE64 or not slot.addend):
+            name = self.slot_symbol(slot)
             _add(section, Relocation(low, RelocationKind.GOTPCREL32_LO, name, low - pc))
             _add(section, Relocation(high, RelocationKind.GOTPCREL32_HI, name, high - pc))
+        elif address in self.got:
+            self.fixed_distances.append(f"the instruction at {section.name}+{pc - 4:#x}")
         else:
             self.refer(section, low, RelocationKind.REL32_LO, address, low - pc)
             self.refer(section, high, RelocationKind.REL32_HI, address, high - pc)
@@ -116,6 +117,10 @@ class _Unlinker:
         name = f".Lsection{home.name}"
         self.file.symbols.setdefault(name, Symbol(name, home.name, kind=SymbolKind.SECTION))
         _add(section, Relocation(offset, kind, name, address - home.address + bias))
+
+
+def _is_descriptor(symbol: Symbol) -> bool:
+    return symbol.name.endswith(".kd") and symbol.size == DESCRIPTOR_SIZE
 
 
 def _add(section: Section, relocation: Relocation) -> None:
