@@ -128,9 +128,8 @@ class FastMaths:
 
     def sum(self, depth: int) -> _Number:
         x, y = self.rng.choice((self.below, self.product))(depth - 1), self.below(depth)
-        instruction = self.binary(
-            self.rng.choice(("fadd", "fsub")), *self.rng.sample([x.name, y.name], 2), self.flags()
-        )
+        op, (left, right) = self.rng.choice(("fadd", "fsub")), self.rng.sample([x.name, y.name], 2)
+        instruction = self.binary(op, left, right, self.flags())
         return self.if_exact(instruction, x.largest + y.largest, min(x.unit, y.unit), x)
 
     def times(self, x: _Number, y: _Number) -> _Number:

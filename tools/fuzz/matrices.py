@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
@@ -44,6 +45,12 @@ _MFMA: tuple[tuple[str, str, str, Type, DTypeLike], ...] = (
     ("gfx950", "f32.{}.bf16", "32x32x16 16x16x32", BFLOAT.times(8), _BF16),
     ("gfx950", "i32.{}.i8", "32x32x32 16x16x64", I32.times(4), np.int8),
 )
+# The same, with the type of the dense factor.
+_SPARSE_MFMA: tuple[tuple[str, str, str, Type, DTypeLike], ...] = (
+    ("gfx942 gfx950", "f32.{}.f16", "32x32x16 16x16x32", HALF.times(8), np.float16),
+    ("gfx942 gfx950", "f32.{}.bf16", "32x32x16 16x16x32", I16.times(8), _BF16),
+    ("gfx942 gfx950", "i32.{}.i8", "32x32x32 16x16x64", I32.times(4), np.int8),
+)
 _PLAIN, _SIGNED = "{a}, {b}, {c}", "i1 true, {a}, i1 true, {b}, {c}, i1 false"
 
 
@@ -59,6 +66,7 @@ class Product(NamedTuple):
     total: Type
     total_dtype: DTypeLike
     total_place: Place
+    is_sparse: bool = False  # Of every four numbers in a row of A, it takes two, and their positions.
 
 
 def _mfma(name: str, factor: Type, dtype: DTypeLike) -> Product:
@@ -80,6 +88,11 @@ def _mfma(name: str, factor: Type, dtype: DTypeLike) -> Product:
     total, arguments = element.times(blocks * size * size // 64), f"{_PLAIN}, i32 0, i32 0, i32 0"
     shape = blocks, size, depth
     return Product(f"mfma.{name}", arguments, shape, factor, dtype, factor_place, total, total_dtype, total_place)
+
+
+def _sparse_mfma(name: str, factor: Type, dtype: DTypeLike) -> Product:
+    arguments = _PLAIN + ", i32 {positions}, i32 0, i32 0"
+    return _mfma(name, factor, dtype)._replace(intrinsic=f"smfmac.{name}", arguments=arguments, is_sparse=True)
 
 
 def _wmma(target: Target, result: str, kind: str, element: Type, dtype: DTypeLike) -> Product:
@@ -104,8 +117,13 @@ def _wmma(target: Target, result: str, kind: str, element: Type, dtype: DTypeLik
 
 def _products(target: Target) -> list[Product]:
     if not target.mcpu.startswith(("gfx11", "gfx12")):
-        rows = (row for row in _MFMA if target.mcpu in row[0].split())
-        return [_mfma(name.format(shape), *factor) for _, name, shapes, *factor in rows for shape in shapes.split()]
+        return [
+            make(name.format(shape), factor, dtype)
+            for make, table in ((_mfma, _MFMA), (_sparse_mfma, _SPARSE_MFMA))
+            for processors, name, shapes, factor, dtype in table
+            if target.mcpu in processors.split()
+            for shape in shapes.split()
+        ]
     kinds: list[tuple[str, str, Type, DTypeLike]]
     kinds = [("f32", "f16", HALF, np.float16), ("f32", "bf16", I16, _BF16), ("i32", "iu8", I32, np.int8)]
     if target.mcpu.startswith("gfx12"):
@@ -147,11 +165,17 @@ class Matrices:
         product = self.rng.choice([product for product in self.products if product.total == type])
         a, b = np.random.default_rng(self.rng.getrandbits(32)).integers(-2, 3, (2, _VARIANTS, *product.shape))
         row = f"{name}first = mul i32 {name}which, {self.lanes}; {name}row = add i32 {name}first, $own;"
-        factor = product.factor, product.factor_dtype, product.factor_place
+        a_type, a_place, positions = product.factor, product.factor_place, 0
+        if product.is_sparse:
+            kept = sorted(self.rng.sample(range(4), 2))
+            a *= np.isin(np.arange(a.shape[-1]) % 4, kept)
+            a_type, positions = a_type.times(a_type.length // 2), 0x1111 * (kept[1] << 2 | kept[0])
+            a_place = partial(_sparse_place, product.factor_place, np.array(kept))
         arguments = product.arguments.format(
-            a=f"{product.factor} {name}a", b=f"{product.factor} {name}b", c=f"{type} {name}old"
+            a=f"{a_type} {name}a", b=f"{product.factor} {name}b", c=f"{type} {name}old", positions=positions
         )
-        code = row + self.table(name, "a", a, *factor) + self.table(name, "b", b, *factor)
+        code = row + self.table(name, "a", a, a_type, product.factor_dtype, a_place)
+        code += self.table(name, "b", b, product.factor, product.factor_dtype, product.factor_place)
         code += f"{name}new = call {type} @llvm.amdgcn.{product.intrinsic}({arguments});"
         oracle_code = row + self.table(name, "p", a @ b.swapaxes(2, 3), type, product.total_dtype, product.total_place)
         return code, f"{oracle_code} {name}new = {'add' if type.kind == 'i' else 'fadd'} {type} {name}old, {name}p;"
@@ -165,6 +189,10 @@ class Matrices:
             f"{name}{letter}at = getelementptr {type}, ptr addrspace(4) {symbol}, i32 {name}row;"
             f"{name}{letter} = load {type}, ptr addrspace(4) {name}{letter}at, align {min(type.size, 16)};"
         )
+
+
+def _sparse_place(dense: Place, kept: Numbers, lane: Numbers, item: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    return dense(lane, item // 2 * 4 + kept[item % 2])
 
 
 def _straight(type: Type, old: str, new: str) -> str:

@@ -86,8 +86,8 @@ _GENERAL = (
     Style({"tangle": 1}, 1, (1,), (0,), (0,)),
     Style({"observe": 1}, 1, (1, 4), (0,), (3, 4), _wide_type),
 )
-_FAST_MATHS = {"exact float": 6, "unjudged": 3, "compute": 1}
-_BUFFERS = {"buffer": 12, "store": 3, "burst": 2, "guard": 2, "compute": 2}
+_FAST_MATHS: dict[str, float] = {"exact float": 6, "unjudged": 3, "compute": 1}
+_BUFFERS: dict[str, float] = {"buffer": 12, "store": 3, "burst": 2, "guard": 2, "compute": 2}
 TOPICS: dict[str, tuple[Style, ...]] = {
     "general": _GENERAL,
     "fast-maths": (
