@@ -1,6 +1,6 @@
 import pytest
 
-from wavesmith.isa import occupancy
+from wavesmith.isa import errata, occupancy
 from wavesmith.isa.processors import PROCESSORS, Target
 
 TARGETS = [Target(processor, size) for processor in PROCESSORS.values() for size in processor.wave_sizes]
@@ -14,7 +14,7 @@ def test_each_budget_is_the_most_that_fits(target):
         assert vgprs == occupancy.vgpr_budget(target, 1) or occupancy.waves_for_vgprs(target, vgprs + 1) < waves
 
         sgprs = occupancy.total_sgprs(target, occupancy.sgpr_budget(target, waves), uses_flat_scratch=True)
-        if target.processor.needs_all_sgprs:
+        if errata.FIXED_SGPR_COUNT.affects(target.processor):
             assert sgprs == target.processor.sgpr_limit
         else:
             assert occupancy.waves_for_sgprs(target, sgprs) >= waves

@@ -16,10 +16,11 @@ from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object
 from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.hazards import resolve_hazards
+from wavesmith.isa import errata
 from wavesmith.isa.hazards import hazards_of, watches_for
 from wavesmith.isa.hazards.distances import DistanceWatch
 from wavesmith.isa.hazards.forwarding import ForwardingWatch
-from wavesmith.isa.hazards.navi import BranchDistanceWatch
+from wavesmith.isa.hazards.parity import ParityWatch
 from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch, ScalarReadWatch
 from wavesmith.isa.hazards.watch import Cure
@@ -242,12 +243,27 @@ def with_nops_summed(text):
 
 # The manuals ask for three wait states before any other opcode uses a dot product; llc-22 exempts matrix instructions.
 DOT_THEN_MATRIX = r"v_dot[^;]*; 3 wait states; v_(mfma|smfmac)"
-# Three rows that llc-22 lacks, and an indexed move, which we take to touch any register.
-PRECAUTIONS = {
-    "gfx600": r"v_interp[^;]*; 1 wait states; v_read|s_movrels[^;]*; 4 wait states; s_buffer",
-    "gfx1010": r".*s_waitcnt_depctr depctr_vm_vsrc.0.; s_and_saveexec",
-    "gfx700": r"v_(cmp|read)[^;]*; 5 wait states; (buffer|flat)_",
-}
+# We take an indexed move to touch any register.
+INDEXED_MOVE = r"s_movrels[^;]*; 4 wait states; s_buffer"
+# Confirmed, but not in llc-22. tests/finish/test_errata.py has them, and so has test_newer_llvm.py where it can.
+NEWER_ERRATA = (
+    errata.CHAIN_OF_UNEQUAL_MATRICES, errata.STORE_DATA_WITH_SCALAR_OFFSET, errata.LONG_IMAGE_AFTER_EXEC_WRITE,
+    errata.INTERPOLATION_BEFORE_LANE_READ, errata.ZERO_FLAG_AS_DATA, errata.SCATTERED_ADDRESSES,
+    errata.STATE_READ_AFTER_PRIORITY,
+)  # fmt: skip
+# In llc-22, but not among the samples.
+UNSAMPLED_ERRATA = (
+    errata.STOCHASTIC_FP4_FORWARDING, errata.EXPORT_PRIORITY, errata.EARLY_VGPR_RELEASE, errata.VGPR_RELEASE_WITHOUT_NOP
+)  # fmt: skip
+
+
+def is_unknown_to_llc(erratum, processor):
+    return erratum is not None and (erratum in NEWER_ERRATA or not erratum.is_confirmed_on(processor))
+
+
+def meets_newer_erratum(function):
+    processor = function.target.processor
+    return any(is_unknown_to_llc(each.erratum, processor) for each in check_function(function, with_precautions=True))
 
 
 def differences(functions):
@@ -256,7 +272,11 @@ def differences(functions):
         theirs, ours = (
             with_nops_summed(listing(blocks, function.target)) for blocks in (function.blocks, cured_by_us(function))
         )
-        if theirs != ours and not re.match(PRECAUTIONS.get(function.target.processor.name, DOT_THEN_MATRIX), ours):
+        if (
+            theirs != ours
+            and not re.match(f"{DOT_THEN_MATRIX}|{INDEXED_MOVE}", ours)
+            and not meets_newer_erratum(function)
+        ):
             found.append(f"LLVM: {theirs}\nours: {ours}")
     return found
 
@@ -303,7 +323,9 @@ def test_the_samples_meet_every_row_at_its_own_distance(mcpu):
 
     # LLVM rewrites VCC in its pass for waits, and test_finish_waits.py compares that.
     rows = [row for row in hazards_of(processor) if row.cure not in (Cure.REWRITE_VCC, Cure.SCALAR_WAIT)]
-    rows = [row for row in rows if not row.is_precaution]
+    rows = [
+        row for row in rows if not is_unknown_to_llc(row.erratum, processor) and row.erratum not in UNSAMPLED_ERRATA
+    ]
     assert [hazard.name for hazard in rows if not any(decides(hazard, *case) for case in cases)] == []
 
 
@@ -358,7 +380,7 @@ def test_no_rule_is_without_a_comparison():
     assert [row.name for each in ALL_PROCESSORS.values() for row in hazards_of(each) if row not in compared] == []
     targets = [Target(processor, size) for processor in PROCESSORS.values() for size in processor.wave_sizes]
     watches = {type(watch) for target in targets for watch in watches_for(target, True)}
-    assert watches == {DistanceWatch, BranchDistanceWatch, *SWEEPS}
+    assert watches == {DistanceWatch, ParityWatch, *SWEEPS}  # No LLVM that we can run knows of the second.
 
 
 @pytest.mark.parametrize("mcpu", ["gfx1010", "gfx1030"])
@@ -441,9 +463,12 @@ def test_random_code_with_branches(mcpu, wave_size, kernels):
         f"{finding.message} at {finding.offset:#x}: {listing(function.blocks, function.target)}"
         for function in functions
         for finding in check_function(function)
-        if finding.kind == "hazard" and not is_missed_shortcut(function, finding)
+        if finding.kind == "hazard"
+        and finding.erratum not in NEWER_ERRATA
+        and not is_missed_shortcut(function, finding)
     ]
     assert not alarms, f"{len(alarms)} alarms:\n" + "\n".join(sorted(alarms, key=len)[:3])
+    functions = [function for function in functions if not meets_newer_erratum(function)]
     theirs = sum(category(site) == "hazard cures" for each in functions for block in each.blocks for site in block)
     ours = sum(category(step) == "hazard cures" for each in functions for block in cured_by_us(each) for step in block)
     assert 0 < ours <= theirs
@@ -462,6 +487,10 @@ def test_a_wave_yields_after_its_exports_where_llvms_does(mcpu):
 def test_conversions_that_write_one_byte(tmp_path):
     calls = [
         *(f"cvt.scalef32.pk.fp4.f32(i32 %old, float 1.0, float 2.0, float 4.0, i32 {byte})" for byte in range(4)),
+        *(
+            f"cvt.scalef32.sr.pk.fp4.f16(i32 %old, <2 x half> zeroinitializer, i32 %old, float 4.0, i32 {byte})"
+            for byte in range(4)
+        ),
         *(f"cvt.scalef32.sr.fp8.f16(i32 %old, half 1.0, i32 %old, float 4.0, i32 {byte})" for byte in range(4)),
         *(f"cvt.sr.bf8.f32(float 1.0, i32 %old, i32 %old, i32 {byte})" for byte in range(4)),
         *(f"cvt.pk.fp8.f32(float 1.0, float 2.0, i32 %old, i1 {is_high})" for is_high in ("false", "true")),

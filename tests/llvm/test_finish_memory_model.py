@@ -30,7 +30,6 @@ PARAMETERS += ", i32 %x, ptr addrspace(1) %g, ptr addrspace(1) %h, ptr addrspace
 CASE = """
   %earlier# = load i32, ptr addrspace(1) %h
   store i32 %x, ptr addrspace(1) %g
-  store i32 %x, ptr addrspace(3) %l
   {prelude}
   call void asm sideeffect "s_sleep 1", "~{{memory}}"()
   {body}
@@ -173,7 +172,7 @@ def test_sequences_equal_llvms(mcpu, mode, loads_to_lds):
         # LLVM's fences on LDS alone wait for such loads at work-group scope but at no wider one; ours wait at all.
         cases = [case for case in fences() if "!2" not in case[1] or re.search("workgroup|wave|single", case[1])]
     groups = [cases[start : start + CASES_IN_A_FUNCTION] for start in range(0, len(cases), CASES_IN_A_FUNCTION)]
-    prelude = LOAD_TO_LDS * loads_to_lds
+    prelude = LOAD_TO_LDS if loads_to_lds else "store i32 %x, ptr addrspace(3) %l"
     source = METADATA + "".join(function_text(f"f{number}", group, prelude) for number, group in enumerate(groups))
     command = ["llc-22", "-O1", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", "-filetype=obj"]
     command += [f"-mattr={mode}"]

@@ -7,8 +7,11 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.checker.functions import Function, Site
+from wavesmith.isa import errata
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards import watches_for
-from wavesmith.isa.hazards.watch import SA_SDST, VA_SDST, VA_VCC, VA_VDST, VM_VSRC, Cure, Violation, Watch
+from wavesmith.isa.hazards.forms import FaultyForms, Setting
+from wavesmith.isa.hazards.watch import Violation, Watch
 from wavesmith.isa.opcode import NO_FALL_THROUGH
 from wavesmith.isa.paths import State, Walk
 from wavesmith.isa.processors import Processor
@@ -18,7 +21,6 @@ from wavesmith.isa.waits.counters import checked_wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
 
 _RETURN_ADDRESS: Final = 30  # The SGPR pair, in the calling convention.
-_ALU_FIELDS: Final = {"sa_sdst": SA_SDST, "va_vcc": VA_VCC, "va_sdst": VA_SDST, "va_vdst": VA_VDST, "vm_vsrc": VM_VSRC}
 
 
 class Finding(NamedTuple):
@@ -27,10 +29,11 @@ class Finding(NamedTuple):
     offset: int  # In the function's section.
     site: Site | None
     cause: Site | None  # The earlier instruction.
+    erratum: Erratum | None = None
 
 
-def check_function(function: Function) -> list[Finding]:
-    """In the order of their addresses."""
+def check_function(function: Function, with_precautions: bool = False) -> list[Finding]:
+    """Finds missing waits, hazards and errata, in the order of their addresses."""
     found = [Finding("unreadable", reason, offset, None, None) for offset, reason in function.unreadable.items()]
     if function.blocks:
         outstanding = Outstanding(checked_wait_rules(function.target.processor))
@@ -41,8 +44,11 @@ def check_function(function: Function) -> list[Finding]:
         for block in function.blocks:
             for site in block:
                 present |= site.kinds
-        for watch in watches_for(function.target, function.is_kernel, present):
+        for watch in watches_for(function.target, function.is_kernel, present, with_precautions):
             found += _along_every_path(function, watch, _check_hazards)
+        found += _check_forms(
+            function, FaultyForms(Setting(function.target, function.vgprs, present), with_precautions)
+        )
     return sorted(found, key=lambda finding: finding.offset)
 
 
@@ -93,7 +99,7 @@ def _check_waits(processor: Processor, site: Site, state: Outstanding) -> Findin
         return None
     counts = " ".join(f"{counter}({count})" for counter, count in wait.items())
     message = f"{_describe_conflict(site, conflicts[-1], returns, processor)}; it needs {counts}"
-    return Finding("missing-wait", message, site.offset, site, _site(conflicts[-1].source))
+    return Finding("missing-wait", message, site.offset, site, _site(conflicts[-1].source), conflicts[-1].erratum)
 
 
 def _describe_conflict(site: Site, conflict: Conflict, returns: bool, processor: Processor) -> str:
@@ -115,18 +121,21 @@ def _check_hazards(site: Site, watch: Watch) -> Finding | None:
         watch.advance(site)
     if site.kinds & CALL:
         watch.return_from_call()
-    if violation is None:
-        return None
-    message = f"{violation.hazard}; it needs {_describe_cure(violation)}"
-    return Finding("hazard", message, site.offset, site, _site(violation.producer))
+    return None if violation is None else _hazard(site, violation)
 
 
-def _describe_cure(violation: Violation) -> str:
-    if violation.cure is Cure.WAIT_STATES:
-        return f"{violation.amount} more wait state{'s' * (violation.amount > 1)}"
-    if violation.cure is Cure.ALU_WAIT:
-        return " ".join(f"depctr_{name}(0)" for name, field in _ALU_FIELDS.items() if violation.amount & field)
-    return f"{violation.cure.value} first"
+def _check_forms(function: Function, forms: FaultyForms) -> list[Finding]:
+    found = [
+        _hazard(site, violation) for block in function.blocks for site in block if (violation := forms.check(site))
+    ]
+    # This one is a fault of the function as a whole, and would bury the others.
+    repeats = set([each.offset for each in found if each.erratum is errata.PACKED_FLOATS_BESIDE_MATRICES][1:])
+    return [finding for finding in found if finding.offset not in repeats]
+
+
+def _hazard(site: Site, violation: Violation) -> Finding:
+    message = f"{violation.hazard}; it needs {violation.remedy()}"
+    return Finding("hazard", message, site.offset, site, _site(violation.producer), violation.erratum)
 
 
 def _site(traits: Traits | None) -> Site | None:

@@ -36,6 +36,7 @@ class Function(NamedTuple):
     is_kernel: bool
     blocks: list[list[Site]]  # The entry, then the others in the order of their addresses.
     unreadable: dict[int, str]  # By offset, why a path could be followed no further.
+    vgprs: int = 0  # How many its waves own, if that is known.
 
     def block_numbers(self) -> dict[int, int]:
         return {block[0].offset: number for number, block in enumerate(self.blocks)}
@@ -43,28 +44,32 @@ class Function(NamedTuple):
 
 def read_functions(file: ObjectFile) -> list[Function]:
     """The kernels, and whatever else has a function symbol."""
-    wave_sizes = {kernel.symbol.removesuffix(".kd"): kernel.wave_size for kernel in read_kernels(file).values()}
+    kernels = {kernel.symbol.removesuffix(".kd"): kernel for kernel in read_kernels(file).values()}
     shaders = read_shaders(file)
     symbols = [
         symbol
         for symbol in file.symbols.values()
-        if (symbol.kind == SymbolKind.FUNCTION or symbol.name in wave_sizes)
+        if (symbol.kind == SymbolKind.FUNCTION or symbol.name in kernels)
         and symbol.section in file.sections
         and file.sections[symbol.section].flags & EXECUTABLE
     ]
     starts = {(symbol.section, symbol.value): symbol for symbol in symbols}
-    starts |= {(symbol.section, symbol.value): symbol for symbol in symbols if symbol.name in wave_sizes}
+    starts |= {(symbol.section, symbol.value): symbol for symbol in symbols if symbol.name in kernels}
     readers = {name: _Reader(file, name, starts) for name in {section for section, _ in starts}}
     functions = []
     for (section, _), symbol in sorted(starts.items()):
-        target = file.target._replace(wave_size=wave_sizes.get(symbol.name, file.target.wave_size))
+        target, vgprs = file.target, 0
+        if kernel := kernels.get(symbol.name):
+            descriptor = kernel.descriptor
+            target = target._replace(wave_size=kernel.wave_size, cu_mode=not descriptor.workgroup_processor_mode)
+            vgprs = descriptor.allocated_vgprs(target.processor)
         unreadable: dict[int, str] = {}
         may_be_shader = file.system != "amdhsa" or symbol.name in shaders
         sites = readers[section].read(symbol, target.wave_size, unreadable, may_be_shader)
         # PAL's metadata names one function for each stage, but any that never returns to a caller is a shader.
         is_shader = symbol.name in shaders or (may_be_shader and not any(site.kinds & JUMP for site in sites.values()))
         blocks = _split(sites, symbol.value)
-        functions.append(Function(symbol, target, symbol.name in wave_sizes or is_shader, blocks, unreadable))
+        functions.append(Function(symbol, target, symbol.name in kernels or is_shader, blocks, unreadable, vgprs))
     return functions
 
 

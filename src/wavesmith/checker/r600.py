@@ -27,5 +27,7 @@ def check_object(file: R600Object) -> dict[str, Any]:
                 "instruction": format_instruction(instruction),
                 "source": instruction.location and str(instruction.location),
             }
-            findings.append({"kind": kind, "message": message, "function": entry.name, "at": place, "cause": None})
+            findings.append(
+                {"kind": kind, "message": message, "function": entry.name, "at": place, "cause": None, "erratum": None}
+            )
     return {"processor": file.chip.name, "functions": len(file.entries), "instructions": count, "findings": findings}

@@ -9,13 +9,14 @@ from wavesmith.checker.functions import Function, Site, read_functions
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.objectfile import ObjectFile
 from wavesmith.errors import Error
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.printer import format_instruction
 from wavesmith.location import Location
 from wavesmith.terminal import printable
 
 
-def check_file(file: ObjectFile, data: bytes | None = None) -> dict[str, Any]:
-    """`data` is the ELF file that `file` was read from, if it was."""
+def check_file(file: ObjectFile, data: bytes | None = None, with_precautions: bool = False) -> dict[str, Any]:
+    """Checks every function. `data` is the ELF file that `file` was read from, if it was."""
     functions = read_functions(file)
     if not functions:
         raise Error("there is nothing to check: no kernel, and no symbol of type @function")
@@ -25,7 +26,9 @@ def check_file(file: ObjectFile, data: bytes | None = None) -> dict[str, Any]:
         "functions": len(functions),
         "instructions": sum(len(block) for function in functions for block in function.blocks),
         "findings": [
-            places.describe(function, finding) for function in functions for finding in check_function(function)
+            places.describe(function, finding)
+            for function in functions
+            for finding in check_function(function, with_precautions)
         ],
     }
 
@@ -44,7 +47,12 @@ class _Places:
             "function": function.symbol.name,
             "at": self._place(function, finding.offset, finding.site),
             "cause": None if cause is None else self._place(function, cause.offset, cause),
+            "erratum": None if finding.erratum is None else self._erratum(finding.erratum),
         }
+
+    def _erratum(self, erratum: Erratum) -> dict[str, Any]:
+        is_confirmed = erratum.is_confirmed_on(self.file.target.processor)
+        return {"name": erratum.name, "source": erratum.source, "confirmed": is_confirmed}
 
     def _place(self, function: Function, offset: int, site: Site | None) -> dict[str, Any]:
         location = self._location(function, offset)
@@ -74,6 +82,9 @@ def format_report(report: dict[str, Any], name: str) -> str:
                 where = f"{finding['function']}{place['offset']:+#x} (address {place['address']:#x})"
                 source = f"  ; {place['source']}" if place["source"] else ""
                 lines.append(f"  {label:>5} {where}: {place['instruction'] or '?'}{source}")
+        if erratum := finding["erratum"]:
+            precaution = "" if erratum["confirmed"] else ", a precaution"
+            lines.append(f"  erratum {erratum['name']}{precaution}: {erratum['source']}")
     counts = [(len(report["findings"]), "finding"), (report["instructions"], "instruction")]
     found, checked, within = (
         f"{count} {noun}{'s' * (count != 1)}" for count, noun in (*counts, (report["functions"], "function"))

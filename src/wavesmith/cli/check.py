@@ -21,8 +21,9 @@ from wavesmith.sources import Sources
 @click.command("check")
 @click.argument("source", metavar="IN")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-def command(source: str, as_json: bool) -> None:
-    """Find missing waits and hazards in a code object or in assembly, without running it.
+@click.option("--precautions", is_flag=True, help="Also report the errata that are not confirmed.")
+def command(source: str, as_json: bool, precautions: bool) -> None:
+    """Find missing waits, hazards and errata in a code object or in assembly, without running it.
 
     In an R600 object, find what breaks the rules of bundles, clauses and the stack.
     """
@@ -33,9 +34,9 @@ def command(source: str, as_json: bool) -> None:
         if is_32_bit(data):
             report = check_object(load_object(data).file)
         elif inputs.is_assembly(source, data):
-            report = check_file(assemble(data, name))
+            report = check_file(assemble(data, name), with_precautions=precautions)
         else:
-            report = check_file(read_object(data), data)
+            report = check_file(read_object(data), data, precautions)
     text = json.dumps(report, indent=2) + "\n" if as_json else format_report(report, name)
     outputs.write_output(inputs.STREAM, text.encode())
     sys.exit(1 if report["findings"] else 0)

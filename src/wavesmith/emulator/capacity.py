@@ -7,6 +7,7 @@ from typing import Final
 from wavesmith.codeobject.kernel import Kernel
 from wavesmith.codeobject.shader_config import scratch_granule
 from wavesmith.errors import Error
+from wavesmith.isa import errata
 from wavesmith.isa.occupancy import min_waves, vgpr_budget
 from wavesmith.isa.processors import Processor, Target
 
@@ -34,7 +35,7 @@ def check_work_group_fits(kernel: Kernel, target: Target, work_items: int, lds_b
         raise Error(f"{has}, but in a work-group of {work_items} on {processor.name} a wave can have {budget}")
 
     sgprs = descriptor.allocated_sgprs(processor)
-    if processor.needs_all_sgprs and sgprs != processor.sgpr_limit:
+    if errata.FIXED_SGPR_COUNT.affects(processor) and sgprs != processor.sgpr_limit:
         has = f"{name} allocates {sgprs} SGPRs"
         raise Error(f"{has}, but {processor.name} sets them up only if there are {processor.sgpr_limit}")
     if sgprs > _MOST_SGPRS:

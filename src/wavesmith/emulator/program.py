@@ -37,7 +37,9 @@ class Program(dict[int, Step]):
 
     def __init__(self, code: CodeObject, kernel: Kernel, image: MemoryImage) -> None:
         self.target = code.target._replace(wave_size=kernel.wave_size)
-        self.scoreboard_at_entry = Scoreboard.at_entry(self.target)
+        self.scoreboard_at_entry = Scoreboard.at_entry(
+            self.target, kernel.descriptor.allocated_vgprs(self.target.processor)
+        )
         self.moment_at_entry = Moment.at_entry(self.target)
         self._decoder = _decoder_for(self.target)
         self._base = image.base

@@ -5,6 +5,7 @@ from __future__ import annotations
 from wavesmith.gcn.machine import IS_ORDERED, TIED, VGPR, Instr, Value
 from wavesmith.gcn.select.mnemonics import commuted
 from wavesmith.gcn.unit import Unit
+from wavesmith.isa.dpp import permutes_second_source
 
 
 def fold_dpp(unit: Unit) -> None:
@@ -33,10 +34,16 @@ def _is_plain(instr: Instr) -> bool:
     return in_vgprs and not any(operand.is_half for operand in instr.opcode.operands)
 
 
+def _permutes_first_source(unit: Unit, operation: str) -> bool:
+    if operation not in unit.opcodes or "VOP2_DPP" not in unit.opcodes[operation].encodings:
+        return False
+    return not permutes_second_source(unit.opcodes[operation], unit.processor, with_precautions=True)
+
+
 def _fold(unit: Unit, instr: Instr, moves: dict[Value, Instr]) -> None:
     first, second = instr.sources
     for operation, moved, other in ((instr.op, first, second), (commuted(instr.op), second, first)):
-        if moved[0] in moves and operation in unit.opcodes and "VOP2_DPP" in unit.opcodes[operation].encodings:
+        if moved[0] in moves and _permutes_first_source(unit, operation):
             move = moves[moved[0]]
             instr.op, instr.opcode, instr.detail = operation, unit.opcodes[operation], "VOP2_DPP"
             instr.modifiers, instr.sources[1] = move.modifiers, other

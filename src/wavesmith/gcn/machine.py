@@ -37,6 +37,7 @@ SPLITS_LANES: Final = 1 << 27  # It ends its block's work for the lanes; its las
 IS_ORDERED: Final = 1 << 28  # Nothing is scheduled across it.
 ORDERS_MEMORY: Final = 1 << 29  # No access is scheduled across it.
 IS_MASKED: Final = 1 << 30  # A source after the encoded ones has the only lanes that perform it.
+INHERITS_M0: Final = 1 << 31  # It reads what inline assembly left in M0.
 
 # What the spiller adds. They take the position of the instruction before them.
 SPILL_OPS: Final = frozenset(("spill", "reload", "release"))

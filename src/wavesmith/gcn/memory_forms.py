@@ -6,6 +6,7 @@ from typing import Final
 
 from wavesmith.ir import types
 from wavesmith.ir.lowered import AccessRule
+from wavesmith.isa import errata
 from wavesmith.isa.processors import Processor, Target
 from wavesmith.isa.table import OpcodeTable
 
@@ -43,7 +44,7 @@ def access_rules(target: Target, opcodes: OpcodeTable, features_off: frozenset[s
         rules[types.REGION] = AccessRule(widest=4, alignment=4)
     if not processor.has_architected_scratch:
         rules[types.PRIVATE] = _INTERLEAVED
-    if not processor.has_unaligned_lds_access or (processor.needs_aligned_lds_in_wgp_mode and not target.cu_mode):
+    if not processor.has_unaligned_lds_access or (errata.MISALIGNED_LDS.affects(processor) and not target.cu_mode):
         rules[types.LOCAL] = rules[types.FLAT] = AccessRule(16 if "ds_load_b128" in opcodes else 8, alignment=16)
     if not processor.has_wide_flat_scratch_access:
         rules[types.FLAT] = _INTERLEAVED

@@ -32,6 +32,7 @@ from wavesmith.gcn.finish.pair import pair_instructions
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.gcn.fold_dpp import fold_dpp
 from wavesmith.gcn.fold_sdwa import fold_sdwa
+from wavesmith.gcn.inherited_m0 import check_inherited_m0
 from wavesmith.gcn.lower.function import lower_function
 from wavesmith.gcn.release import release_code, release_machine_blocks, release_sources
 from wavesmith.gcn.schedule.function import schedule
@@ -200,6 +201,7 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("allocate", MACHINE, assign_registers),
     Pass("emit", EMITTED, emit_function),
     Pass("lds-limit", CODE, _lift_lds_limit),
+    Pass("inherited-m0", CODE, check_inherited_m0),
     Pass("compare-into-exec", CODE, compare_into_exec, 2),
     # Before the waits and hazards, which depend on the order.
     Pass("pair", CODE, _unless_off("vopd", lambda unit: pair_instructions(unit.code)), 2),

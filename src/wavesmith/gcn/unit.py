@@ -13,12 +13,14 @@ from wavesmith.gcn.emit.transcript import Transcript
 from wavesmith.gcn.finish.code import Code, Step
 from wavesmith.gcn.finish.encode import EncodedCode
 from wavesmith.gcn.machine import MachineFunction
+from wavesmith.gcn.matrix_waves import functions_beside_matrices
 from wavesmith.gcn.memory_forms import access_rules, segments_of
 from wavesmith.gcn.target import check_stack_convention, choose_modes, choose_system, features_of
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function, GlobalVariable, Module
 from wavesmith.ir.types import FLAT, align_up
 from wavesmith.ir.values import Value
+from wavesmith.isa import errata
 from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target
 from wavesmith.location import Location
@@ -41,6 +43,9 @@ class Program:
         self.demands, self.shares = share_registers(self.settings, self.targets, self.references, options.max_vgprs)
         self.lds = lay_out_lds(self.functions, self.references, self.system in ("mesa3d", ""))
         self.call_sites = CallSites(self.functions, self.references)
+        self.beside_matrices: set[Function] = set()  # Listed only where they may have no packed floats.
+        if errata.PACKED_FLOATS_BESIDE_MATRICES.affects(target.processor):
+            self.beside_matrices = functions_beside_matrices(self.functions, self.references)
         # The expansion of a flat atomic may test the apertures, of which the IR's attributes know nothing.
         self.callees_load_apertures = not target.processor.has_aperture_registers and any(
             each.op in ("atomicrmw", "cmpxchg") and each.operands[0].type.address_space == FLAT
@@ -142,6 +147,8 @@ class Unit(FunctionUnit):
         self.inputs: dict[str, int] = {}  # Of a kernel: the registers that the dispatch sets up, by name.
         self.mask_killers: set[Step] = set()  # They narrow exec to a mask that is not read again.
         self.lds_accesses: set[Step] = set()  # Listed only where M0 bounds them.
+        self.assembly_steps: set[Step] = set()  # What inline assembly became.
+        self.heirs_of_m0: set[Step] = set()  # Loads to LDS that take M0 from it.
         self.pointer_arguments: dict[Value, Node] = {}  # Of a kernel.
         self.preloaded_dwords = 0  # Of a kernel's arguments.
         self.reads_hidden_arguments = False

@@ -5,29 +5,29 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
+from wavesmith.isa import errata
 from wavesmith.isa.opcode import Opcode
 from wavesmith.isa.processors import Processor
 
 ROW_BROADCASTS: Final = range(0x150, 0x160)
 
-_REVERSED_SUBTRACTIONS: Final = frozenset(
+REVERSED_SUBTRACTIONS: Final = frozenset(
     ("v_subrev_nc_u16", "v_subrev_nc_u32", "v_subrev_co_u32", "v_subrev_co_ci_u32")
 )
-_REVERSED_SHIFTS: Final = frozenset(
+REVERSED_SHIFTS: Final = frozenset(
     ("v_lshlrev_b16", "v_lshrrev_b16", "v_ashrrev_i16", "v_lshlrev_b32", "v_lshrrev_b32", "v_ashrrev_i32")
 )
-_ARCHITECTURES_THAT_SWAP_SHIFTS: Final = ("gfx8", "gfx9", "gfx90a", "gfx942", "gfx10")
 
 
-def permutes_second_source(opcode: Opcode, processor: Processor) -> bool:
+def permutes_second_source(opcode: Opcode, processor: Processor, with_precautions: bool = False) -> bool:
     """Whether DPP moves this opcode's src1 between lanes, where the manuals say src0.
 
-    The hardware swaps the sources of a reversed integer opcode before it permutes the first. Reversed shifts stopped
-    doing so in gfx11, and float subtractions never did. Both were measured: see llvm/llvm-project pull request 216835.
+    The hardware swaps the sources of a reversed integer opcode before it permutes the first.
     """
-    if opcode.operation in _REVERSED_SHIFTS:
-        return processor.architecture in _ARCHITECTURES_THAT_SWAP_SHIFTS
-    return opcode.operation in _REVERSED_SUBTRACTIONS
+    if opcode.operation in REVERSED_SHIFTS:
+        return errata.DPP_REVERSED_SHIFT.applies(processor, with_precautions)
+    is_subtraction = opcode.operation in REVERSED_SUBTRACTIONS
+    return is_subtraction and errata.DPP_REVERSED_SUBTRACTION.applies(processor, with_precautions)
 
 
 def _numbered(name: str, zero: int, first: int) -> dict[int, str]:

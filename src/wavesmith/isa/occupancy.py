@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import errata
 from wavesmith.isa.operands import VCC
 from wavesmith.isa.processors import Processor, Target
 
@@ -21,7 +22,7 @@ def total_vgprs(processor: Processor, vgprs: int, agprs: int) -> int:
 def total_sgprs(target: Target, sgprs: int, uses_vcc: bool = True, uses_flat_scratch: bool = False) -> int:
     """Add the special registers that sit above the numbered ones: VCC, then XNACK_MASK, then FLAT_SCRATCH."""
     total = sgprs + special_sgprs(target, uses_vcc, uses_flat_scratch)
-    return max(total, target.processor.sgpr_limit) if target.processor.needs_all_sgprs else total
+    return max(total, target.processor.sgpr_limit) if errata.FIXED_SGPR_COUNT.affects(target.processor) else total
 
 
 def special_sgprs(target: Target, uses_vcc: bool = True, uses_flat_scratch: bool = True) -> int:
@@ -86,7 +87,7 @@ def sgpr_budget(target: Target, waves: int) -> int:
     if not processor.simd_sgprs:
         return processor.sgprs
     total = processor.simd_sgprs // waves // processor.sgpr_granule * processor.sgpr_granule
-    if processor.needs_all_sgprs or total > processor.sgpr_limit:
+    if errata.FIXED_SGPR_COUNT.affects(processor) or total > processor.sgpr_limit:
         total = processor.sgpr_limit
     return total - special_sgprs(target)
 

@@ -1,4 +1,4 @@
-"""The processors, as data. Code asks for a feature, or whether the opcode table has an operation."""
+"""The processors, as data. Code asks for a feature, for an erratum, or whether the opcode table has an operation."""
 
 from __future__ import annotations
 
@@ -55,7 +55,6 @@ class Processor(NamedTuple):
     has_buffer_range_modes: bool = False  # A buffer descriptor chooses its range check and its swizzle's element.
     has_wave_id_in_group_info: bool = False  # The work-group information SGPR has the wave's number too.
     has_wide_cycle_counter: bool = False  # SHADER_CYCLES has 64 bits in two registers, not 20 in one.
-    has_unextended_pc: bool = False  # s_getpc_b64 leaves the top 16 bits of the address zero.
     has_split_wave64: bool = False  # A wave64 runs as two halves, and a permute through LDS stays within each.
     has_repeated_wmma_inputs: bool = False  # Every 16 lanes hold all of A and B.
     has_dual_move_port: bool = False  # The second of two paired moves reads through the third port.
@@ -67,11 +66,8 @@ class Processor(NamedTuple):
     has_wide_flat_scratch_access: bool = True  # A flat access to scratch may be wider than a dword.
     has_single_lane_gds: bool = False  # An access to GDS serves only the first active lane.
     replays_gws: bool = True  # The hardware repeats a wave synchronisation that was refused.
-    has_signed_lds_base: bool = True  # The register of an LDS access may be negative if the offset makes up for it.
     has_full_trig_range: bool = True  # v_sin and v_cos take more than 256 turns.
     has_flushing_min_max: bool = True  # They obey the denormal mode.
-    has_total_frexp: bool = True  # v_frexp_* and v_fract_f64 are right for infinities and NaN.
-    has_div_scale_condition: bool = True  # That of v_div_scale_f64 can be used.
     has_ungated_omod: bool = False  # omod applies whatever the denormal mode.
     has_absolute_dot_addend: bool = False  # In a dot product, neg_hi takes the absolute value of the addend.
     has_scc_on_equal_max: bool = False  # s_max sets SCC when its sources are equal.
@@ -80,20 +76,12 @@ class Processor(NamedTuple):
     has_null_carries: bool = False  # A carry that nothing reads may go to the null register.
     has_fast_cmpx: bool = False  # v_cmpx writes exec alone, and needs no wait after a scalar read of it.
     needs_lds_limit: bool = False  # M0 bounds every LDS address.
-    needs_aligned_lds_in_wgp_mode: bool = False  # There a wide LDS or flat access must be aligned to its size.
     has_inverse_two_pi: bool = True  # Among the inline constants.
     has_trap_address_registers: bool = False  # TBA and TMA are operands, and there are 12 TTMPs, not 16.
     has_unpacked_d16: bool = False  # Each 16-bit component of a formatted or image access has a VGPR of its own.
-    has_flat_offsets: bool = True  # RDNA1 encodes the offset of a flat access, but ignores it for global memory.
     has_g16: bool = False  # Opcodes of their own take 16-bit gradients; before them, a16 halves gradients too.
     keeps_high_half: bool = False  # Every 16-bit result leaves the rest of its VGPR alone.
-    has_unreliable_nsa: bool = False  # The encodings for an image's scattered address have errata.
-    miscounts_d16_registers: bool = False  # A gather or store of packed halves needs room for unpacked ones.
-    needs_export_priority: bool = False  # A wave must lower its priority after it exports.
     needs_aligned_vgprs: bool = False  # A tuple starts at an even register.
-    needs_all_sgprs: bool = False  # Initial SGPRs are set up wrongly unless a kernel asks for `sgpr_limit`.
-    needs_16_user_sgprs: bool = False  # In wave32, fewer than 16 initial SGPRs are set up wrongly.
-    needs_distinct_mad64_result: bool = False  # v_mad_u64_u32 forwards its low half into its own sources.
 
     @property
     def is_generic(self) -> bool:
@@ -116,14 +104,13 @@ _GCN5: Final = Processor(
     lds_bytes=64 << 10, shared_lds_bytes=64 << 10, constant_bus_limit=1, global_offset_bits=13, scalar_offset_bits=21,
     flat_scratch=102, has_xnack=True, has_packed_workitem_ids=False, has_architected_scratch=False,
     has_slow_doubles=True,
-    miscounts_d16_registers=True,
 )  # fmt: skip
 _GCN3: Final = _GCN5._replace(
     name="gfx803", elf_machine=0x2A, architecture="gfx8", family="gfx803", marketing_name="GCN3, 4",
     replays_gws=False,
     global_offset_bits=0, has_xnack=False, has_aperture_registers=False, has_trap_address_registers=True,
     has_unpacked_d16=True, has_fast_fma=False, has_full_trig_range=False, has_flushing_min_max=False,
-    has_flat_offsets=False, needs_lds_limit=True, has_unaligned_lds_access=False,
+    needs_lds_limit=True, has_unaligned_lds_access=False,
     has_wide_flat_scratch_access=False, has_buffer_element_size=True,
 )  # fmt: skip
 _GCN2: Final = _GCN3._replace(
@@ -134,7 +121,6 @@ _GCN2: Final = _GCN3._replace(
 _GCN1: Final = _GCN2._replace(
     name="gfx601", elf_machine=0x21, architecture="gfx6", family="gfx600", marketing_name="GCN1",
     lds_bytes=32 << 10, shared_lds_bytes=32 << 10, flat_scratch=None,
-    has_div_scale_condition=False, has_total_frexp=False, has_signed_lds_base=False,
     has_unaligned_global_access=False,
     has_triple_accesses=False,
 )  # fmt: skip
@@ -148,7 +134,7 @@ _CDNA2: Final = _CDNA1._replace(
     name="gfx90a", elf_machine=0x3F, architecture="gfx90a", family="gfx90a", marketing_name="CDNA2",
     simd_vgprs=512, vgpr_granule=8, max_waves=8,
     has_unified_vgprs=True, has_packed_workitem_ids=True, has_kernarg_preload=True, needs_aligned_vgprs=True,
-    miscounts_d16_registers=False, flushes_half_factors=True,
+    flushes_half_factors=True,
 )  # fmt: skip
 _CDNA3: Final = _CDNA2._replace(
     name="gfx942", elf_machine=0x4C, architecture="gfx942", family="gfx942", marketing_name="CDNA3",
@@ -164,26 +150,24 @@ _RDNA1: Final = Processor(
     lds_bytes=64 << 10, shared_lds_bytes=128 << 10, constant_bus_limit=2, global_offset_bits=12, scalar_offset_bits=21,
     has_xnack=True, has_vop3_literal=True, has_null_register=True, has_packed_workitem_ids=False,
     has_architected_scratch=False, has_wgp_mode=True, has_slow_doubles=True, has_buffer_range_modes=True,
-    has_split_wave64=True, has_flat_offsets=False, has_g16=True, keeps_high_half=True,
-    needs_aligned_lds_in_wgp_mode=True, has_unreliable_nsa=True,
+    has_split_wave64=True, has_g16=True, keeps_high_half=True,
 )  # fmt: skip
 _RDNA2: Final = _RDNA1._replace(
     name="gfx1030", elf_machine=0x36, family="gfx1030", marketing_name="RDNA2", vgpr_granule=16, max_waves=16,
-    has_xnack=False, has_flat_offsets=True, has_wave_id_in_group_info=True, needs_aligned_lds_in_wgp_mode=False,
+    has_xnack=False, has_wave_id_in_group_info=True,
     has_null_carries=True, has_fast_cmpx=True,
-    has_unreliable_nsa=False,
 )  # fmt: skip
 _RDNA3: Final = _RDNA2._replace(
     name="gfx1101", elf_machine=0x46, architecture="gfx11", family="gfx1100", marketing_name="RDNA3",
     has_single_lane_gds=True,
     simd_vgprs=1536, vgpr_granule=24, global_offset_bits=13,
     has_true16=True, has_packed_workitem_ids=True, has_architected_scratch=True, has_repeated_wmma_inputs=True,
-    needs_distinct_mad64_result=True, has_absolute_dot_addend=True,
+    has_absolute_dot_addend=True,
 )  # fmt: skip
 _SMALL_RDNA3: Final = _RDNA3._replace(name="gfx1103", elf_machine=0x44, simd_vgprs=1024, vgpr_granule=16)
 _RDNA3_5: Final = _RDNA3._replace(
     name="gfx1151", elf_machine=0x4A, family="gfx1150", marketing_name="RDNA3.5",
-    needs_distinct_mad64_result=False, needs_export_priority=True, has_scc_on_equal_max=True,
+    has_scc_on_equal_max=True,
 )  # fmt: skip
 _SMALL_RDNA3_5: Final = _RDNA3_5._replace(name="gfx1150", elf_machine=0x43, simd_vgprs=1024, vgpr_granule=16)
 _RDNA4: Final = _RDNA3_5._replace(
@@ -191,8 +175,8 @@ _RDNA4: Final = _RDNA3_5._replace(
     has_single_lane_gds=False,
     global_offset_bits=24, scalar_offset_bits=24,
     has_signed_scratch_addresses=True, has_architected_sgprs=True, has_ieee_mode=False, has_ocp_fp8=True,
-    has_wide_cycle_counter=True, has_unextended_pc=True, has_split_wave64=False, has_repeated_wmma_inputs=False,
-    has_dual_move_port=True, needs_export_priority=False, has_ungated_omod=True, keeps_dot_denormals=True,
+    has_wide_cycle_counter=True, has_split_wave64=False, has_repeated_wmma_inputs=False,
+    has_dual_move_port=True, has_ungated_omod=True, keeps_dot_denormals=True,
 )  # fmt: skip
 
 
@@ -208,7 +192,7 @@ _PROCESSORS: Final = (
     _GCN2._replace(name="gfx702", elf_machine=0x24, has_fast_fma=True, lds_banks=16),
     *_alike(_GCN2._replace(lds_banks=16), gfx703=0x25, gfx705=0x3B),
     _GCN3._replace(name="gfx801", elf_machine=0x28, has_xnack=True, has_fast_fma=True, has_slow_doubles=False),
-    *_alike(_GCN3._replace(sgpr_limit=96, needs_all_sgprs=True), gfx802=0x29, gfx805=0x3C),
+    *_alike(_GCN3._replace(sgpr_limit=96), gfx802=0x29, gfx805=0x3C),
     _GCN3,
     _GCN3._replace(
         name="gfx810", elf_machine=0x2B, family="gfx810", lds_banks=16, has_xnack=True, has_unpacked_d16=False
@@ -224,9 +208,9 @@ _PROCESSORS: Final = (
     *_alike(_RDNA1._replace(family="gfx1011"), gfx1011=0x34, gfx1012=0x35),
     _RDNA1._replace(name="gfx1013", elf_machine=0x42, family="gfx1013"),
     *_alike(_RDNA2, gfx1030=0x36, gfx1031=0x37, gfx1032=0x38, gfx1033=0x39, gfx1034=0x3E, gfx1035=0x3D, gfx1036=0x45),
-    _RDNA3._replace(name="gfx1100", elf_machine=0x41, needs_16_user_sgprs=True),
+    _RDNA3._replace(name="gfx1100", elf_machine=0x41),
     _RDNA3,
-    _SMALL_RDNA3._replace(name="gfx1102", elf_machine=0x47, needs_16_user_sgprs=True),
+    _SMALL_RDNA3._replace(name="gfx1102", elf_machine=0x47),
     _SMALL_RDNA3,
     *_alike(_SMALL_RDNA3_5, gfx1150=0x43, gfx1152=0x55, gfx1153=0x58),
     _RDNA3_5,
@@ -247,8 +231,7 @@ _GENERIC_TARGETS: Final = (
     _RDNA1._replace(name="gfx10-1-generic", elf_machine=0x52, members=("gfx1010", "gfx1011", "gfx1012", "gfx1013")),
     _RDNA2._replace(name="gfx10-3-generic", elf_machine=0x53, members=tuple(f"gfx103{digit}" for digit in range(7))),
     _SMALL_RDNA3._replace(
-        name="gfx11-generic", elf_machine=0x54, marketing_name="RDNA3, 3.5", needs_16_user_sgprs=True,
-        needs_export_priority=True,
+        name="gfx11-generic", elf_machine=0x54, marketing_name="RDNA3, 3.5",
         members=("gfx1103", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1152", "gfx1153"),
     ),
     _RDNA4._replace(name="gfx12-generic", elf_machine=0x59, members=("gfx1200", "gfx1201")),
@@ -284,6 +267,11 @@ class Target(NamedTuple):
     sramecc: bool | None = None
     cu_mode: bool = False  # With `has_wgp_mode`: a work-group stays on one compute unit.
     tg_split: bool = False  # With `has_unified_vgprs`: a work-group's waves may run on different compute units.
+
+    @property
+    def splits_waves(self) -> bool:
+        """Whether another wave of the work-group can run between the two halves of an access."""
+        return self.processor.has_wgp_mode and self.wave_size == 64 and not self.cu_mode
 
     @property
     def may_replay(self) -> bool:

@@ -64,26 +64,34 @@ SHIFT_64: Final = 1 << 37
 TRAP: Final = 1 << 38
 MATRIX_SCALE: Final = 1 << 39  # A prefix, which issues as one with the matrix instruction after it.
 _MAY_WRITE_PART: Final = 1 << 40
-_WRITES_ONE_BYTE: Final = 1 << 41
+WRITES_ONE_BYTE: Final = 1 << 41
 BRANCH: Final = 1 << 42  # To a label.
 EXPORT: Final = 1 << 43
 INTERPOLATES: Final = 1 << 44
 PARAMETER_LOAD: Final = 1 << 45  # RDNA3's lds_param_load and lds_direct_load.
 SETS_DENORMAL_MODE: Final = 1 << 46
+WRITES_ONE_HALF: Final = 1 << 47  # A conversion or v_fma_mix, which keeps the other half.
+LOADS_TO_LDS: Final = 1 << 48
+SETS_WAVE_STATE: Final = 1 << 49  # s_setprio and s_sethalt.
+INVALIDATES_SCALARS: Final = 1 << 50
+COUNTS_LANES: Final = 1 << 51  # ds_append and ds_consume.
+IMAGE: Final = 1 << 52
 # Bits that the encoding, operands or modifiers decide.
-DPP: Final = 1 << 47
-PARTIAL_RESULT: Final = 1 << 48  # It shifts its result into a part of the register.
-VALU_WRITES_SCALAR: Final = 1 << 49
-VALU_WRITES_EXEC: Final = 1 << 50
-SALU_WRITES_EXEC: Final = 1 << 51
-SALU_WRITES_M0: Final = 1 << 52
-WRITES_HALF_OF_VCC: Final = 1 << 53
+DPP: Final = 1 << 53
+PARTIAL_RESULT: Final = 1 << 54  # It shifts its result into a part of the register.
+VALU_WRITES_SCALAR: Final = 1 << 55
+VALU_WRITES_EXEC: Final = 1 << 56
+SALU_WRITES_EXEC: Final = 1 << 57
+SALU_WRITES_M0: Final = 1 << 58
+WRITES_HALF_OF_VCC: Final = 1 << 59
+SAME_PARITY_PAIR: Final = 1 << 60  # A dual-issue pair of which `same_parity_sources` holds any.
+FREES_VGPRS: Final = 1 << 61
 
 MEMORY: Final = SCALAR_MEMORY | VECTOR_MEMORY | LDS
 
 _KINDS_BY_UNIT: Final = {
     "valu": VALU, "salu": SALU, "smem": SCALAR_MEMORY, "lds": LDS, "flat": VECTOR_MEMORY, "global": VECTOR_MEMORY,
-    "scratch": VECTOR_MEMORY, "buffer": VECTOR_MEMORY | BUFFER, "image": VECTOR_MEMORY | BUFFER,
+    "scratch": VECTOR_MEMORY, "buffer": VECTOR_MEMORY | BUFFER, "image": VECTOR_MEMORY | BUFFER | IMAGE,
     "export": EXPORT, "ldsdir": PARAMETER_LOAD,
 }  # fmt: skip
 
@@ -126,9 +134,15 @@ _KINDS_BY_NAME: Final[tuple[tuple[int, tuple[str, ...], str], ...]] = (
     (SHIFT_64, ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"), ""),
     (TRAP, ("s_trap",), ""),
     (PARTIAL_RESULT, ("v_dot2_",), ""),  # Its op_sel_hi is always set; see `_modifier_kinds`.
-    (_WRITES_ONE_BYTE, ("v_cvt_",), r"\w*(fp8|bf8|fp4)_b?f(16|32)$"),
+    (LOADS_TO_LDS, ("buffer_", "global_", "scratch_", "flat_"), "load_lds_"),
+    (SETS_WAVE_STATE, ("s_setprio", "s_sethalt"), ""),
+    (INVALIDATES_SCALARS, ("s_dcache_inv", "s_gl1_inv"), ""),
+    (COUNTS_LANES, ("ds_append", "ds_consume"), ""),
+    (WRITES_ONE_HALF, ("v_fma_mixlo", "v_fma_mixhi", "v_cvt_sr_f16_", "v_cvt_sr_bf16_", "v_cvt_scalef32_f16_"), ""),
+    (WRITES_ONE_BYTE, ("v_cvt_",), r"\w*(fp8|bf8|fp4)_b?f(16|32)$"),
 )
 
+_DEALLOCATE_VGPRS: Final = 3  # A message from gfx11 on; before, it ends a geometry shader.
 _RESULT_OP_SEL: Final = 0b1000
 _BYTE_OP_SEL: Final = 0b1100
 _kinds: Final[dict[Opcode, int]] = {}
@@ -176,6 +190,9 @@ class Traits:
         elif isinstance(instruction, DualInstruction):
             for half in (instruction.x, instruction.y):
                 kinds |= _kinds.get(half.opcode) or _opcode_kinds(half.opcode)
+            kinds |= SAME_PARITY_PAIR if same_parity_sources(instruction) else 0
+        elif kinds & MESSAGE and instruction.operands == [_DEALLOCATE_VGPRS]:
+            kinds |= FREES_VGPRS
         elif kinds & LDS and instruction.modifiers.get("gds"):
             kinds |= READS_M0_EARLY
         self.kinds = kinds
@@ -190,6 +207,15 @@ class Traits:
                     return 0
                 return (1 << operand_dwords(instruction, index, self.wave_size)) - 1 << code
         return 0
+
+
+def same_parity_sources(pair: DualInstruction) -> int:
+    """The VGPRs that the two halves read through one port, where both are even or both odd."""
+    found = 0
+    for x, y in zip(pair.x.operands[1:3], pair.y.operands[1:3], strict=False):  # v_fmamk's literal stands second.
+        if x >= VGPR0 and y >= VGPR0 and (x - y) % 2 == 0:
+            found |= 1 << x | 1 << y
+    return found
 
 
 def _scalar_result_kinds(kinds: int, writes: int, wave_size: int) -> int:
@@ -215,6 +241,6 @@ def _modifier_kinds(instruction: Instruction, kinds: int) -> int:
         field = instruction.opcode.forms[encoding].modifiers.get("op_sel_hi")
         is_partial = field is not None and bool(modifiers.get("op_sel_hi", field.default) & 1)
     else:
-        selector = _BYTE_OP_SEL if kinds & _WRITES_ONE_BYTE else _RESULT_OP_SEL
+        selector = _BYTE_OP_SEL if kinds & WRITES_ONE_BYTE else _RESULT_OP_SEL
         is_partial = bool(modifiers.get("op_sel", 0) & selector or modifiers.get("byte_sel"))
     return PARTIAL_RESULT if is_partial else 0

@@ -12,6 +12,7 @@ from wavesmith.emulator.arithmetic import conversion, floating, integer, roundin
 from wavesmith.emulator.arithmetic.bits import Array, choose
 from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.arithmetic.table import SEMANTICS, Function, Semantics, define
+from wavesmith.isa import errata
 from wavesmith.isa.processors import Processor
 
 _MOST_TURNS: Final = 256
@@ -61,7 +62,7 @@ def semantics_on(processor: Processor, operation: str, usual: Semantics) -> Sema
         return usual._replace(compute=partial(_within_range, compute, operation.startswith("v_cos_")))
     if not processor.has_flushing_min_max and operation.startswith(("v_min", "v_max", "v_med3")):
         return usual._replace(denormals="passed")
-    if not processor.has_div_scale_condition and operation == "v_div_scale_f64":
+    if errata.DIV_SCALE_CONDITION.affects(processor) and operation == "v_div_scale_f64":
         return usual._replace(compute=partial(_with_wrong_condition, compute))
     if processor.has_scc_on_equal_max and operation in ("s_max_u32", "s_max_i32"):
         return usual._replace(compute=lambda a, b: (np.maximum(a, b), a >= b))
@@ -71,7 +72,7 @@ def semantics_on(processor: Processor, operation: str, usual: Semantics) -> Sema
         if processor.flushes_half_factors:
             return usual._replace(denormals="flushed")
         return usual._replace(compute=conversion.dot_flushing_singles)
-    if not processor.has_total_frexp:
+    if errata.DOUBLE_FRACTIONS.affects(processor):
         if operation.startswith("v_fract_"):
             return usual._replace(compute=_unlimited_fract)
         if operation.startswith("v_frexp_"):

@@ -12,20 +12,34 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.emulator.fault import Fault, first_register
+from wavesmith.isa import errata
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards import watches_for
+from wavesmith.isa.hazards.forms import FaultyForms, Setting
+from wavesmith.isa.hazards.parity import ParityWatch
 from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch
-from wavesmith.isa.hazards.watch import Cure, Violation, Watch
+from wavesmith.isa.hazards.watch import Violation, Watch
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.opcode import BRANCHES
 from wavesmith.isa.processors import Target
-from wavesmith.isa.traits import CALL, JUMP, PARAMETER_LOAD, Traits
+from wavesmith.isa.traits import (
+    CALL,
+    COUNTS_LANES,
+    FREES_VGPRS,
+    JUMP,
+    PARAMETER_LOAD,
+    SAME_PARITY_PAIR,
+    Traits,
+)
 from wavesmith.isa.waits.counters import checked_wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
 
 _MAX_EXACT_SCOREBOARDS: Final = 16
 # These two ask for more than llc-22 provides, so a violation is no proof that a kernel is wrong.
 _TOO_CAUTIOUS: Final = (LaneMaskWatch, ReplayWatch)
+# Watching for the hazards of these rare kinds would slow every kernel. `wavesmith check` finds them.
+_UNWATCHED: Final = PARAMETER_LOAD | FREES_VGPRS | COUNTS_LANES
 
 
 class PlacedTraits(Traits):
@@ -40,19 +54,24 @@ class PlacedTraits(Traits):
 
 
 class Scoreboard:
-    def __init__(self, outstanding: Outstanding, watches: list[Watch], known: dict[int, list[Scoreboard]]) -> None:
+    def __init__(
+        self, outstanding: Outstanding, watches: list[Watch], forms: FaultyForms, known: dict[int, list[Scoreboard]]
+    ) -> None:
         self._outstanding = outstanding
         self._watches = watches
+        self._forms = forms
         self._known = known  # By address; shared by all the scoreboards of a program.
         self._successors: dict[PlacedTraits, Scoreboard] = {}
         self._unions: dict[Scoreboard, Scoreboard] = {}
 
     @staticmethod
-    def at_entry(target: Target) -> Scoreboard:
-        # Watching for the hazard of parameter loads would slow every access of every kernel.
-        watches = watches_for(target, is_kernel=True, present=~PARAMETER_LOAD)
+    def at_entry(target: Target, vgprs: int) -> Scoreboard:
+        watches = watches_for(target, is_kernel=True, present=~(_UNWATCHED | SAME_PARITY_PAIR))
         watches = [watch for watch in watches if not isinstance(watch, _TOO_CAUTIOUS)]
-        return Scoreboard(Outstanding(checked_wait_rules(target.processor)), watches, {})
+        if target.wave_size == 32 and errata.VOPD_SOURCE_PARITY.is_confirmed_on(target.processor):
+            watches.append(ParityWatch(heeds_timing=True))
+        forms = FaultyForms(Setting(target, vgprs))
+        return Scoreboard(Outstanding(checked_wait_rules(target.processor)), watches, forms, {})
 
     def after(self, traits: PlacedTraits) -> Scoreboard:
         """Raises a Fault if the instruction comes too soon."""
@@ -86,7 +105,7 @@ class Scoreboard:
         return self
 
     def _copy(self) -> Scoreboard:
-        return Scoreboard(self._outstanding.copy(), [watch.copy() for watch in self._watches], self._known)
+        return Scoreboard(self._outstanding.copy(), [watch.copy() for watch in self._watches], self._forms, self._known)
 
     def _covers(self, other: Scoreboard) -> bool:
         return not self._copy()._absorb(other)
@@ -98,6 +117,8 @@ class Scoreboard:
     def _issue(self, traits: PlacedTraits) -> None:
         if conflicts := self._outstanding.conflicts(traits.reads | traits.writes, traits):
             raise _missing_wait(traits, conflicts[0])
+        if violation := self._forms.check(traits):
+            raise _hazard(violation)
         self._outstanding.advance(traits)
         for watch in self._watches:
             if traits.kinds & watch.concerns:
@@ -115,9 +136,16 @@ def _missing_wait(user: Traits, conflict: Conflict) -> Fault:
     read = 0 if conflict.holds_source else conflict.registers & user.reads
     use = f"{first_register(read)} is read" if read else f"{first_register(conflict.registers)} is overwritten"
     wait = f"{conflict.counter}({conflict.count_left})"
-    return Fault(f"missing wait: {use} without a wait for {wait} after", other=_address_of(conflict.source))
+    message = f"missing wait{_citation(conflict.erratum)}: {use} without a wait for {wait} after"
+    return Fault(message, other=_address_of(conflict.source))
 
 
 def _hazard(violation: Violation) -> Fault:
-    cure = f"{violation.amount} more wait states" if violation.cure is Cure.WAIT_STATES else violation.cure.value
-    return Fault(f"hazard ({violation.hazard}): it needs {cure} after", other=_address_of(violation.producer))
+    if violation.producer is None:
+        return Fault(f"hazard{_citation(violation.erratum)}: {violation.hazard}; it needs {violation.remedy()}")
+    message = f"hazard ({violation.hazard}){_citation(violation.erratum)}: it needs {violation.remedy()} after"
+    return Fault(message, other=_address_of(violation.producer))
+
+
+def _citation(erratum: Erratum | None) -> str:
+    return "" if erratum is None else f" [erratum {erratum.name}: {erratum.source}]"

@@ -17,6 +17,7 @@ from wavesmith.emulator.instructions.site import Site
 from wavesmith.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE, Access
 from wavesmith.emulator.scratch import check_flat_scratch
 from wavesmith.emulator.waves import Batch, Pattern
+from wavesmith.isa import errata
 from wavesmith.isa.operands import M0
 
 # An instruction's data is divided evenly among the accesses that it makes.
@@ -71,7 +72,9 @@ def _aligned_in_buffer(site: Site, locate: Addressing, size: int) -> Addressing:
 
 def _lds_alignment(batch: Batch, size: int) -> int:
     dispatch = batch.cohort.dispatch
-    is_faulty = dispatch.processor.needs_aligned_lds_in_wgp_mode and dispatch.kernel.descriptor.workgroup_processor_mode
+    is_faulty = (
+        errata.MISALIGNED_LDS.affects(dispatch.processor) and dispatch.kernel.descriptor.workgroup_processor_mode
+    )
     return (
         1 << (size - 1).bit_length()
         if not dispatch.processor.has_unaligned_lds_access or (is_faulty and size > 4)
@@ -81,7 +84,7 @@ def _lds_alignment(batch: Batch, size: int) -> int:
 
 def _with_lds_rules(site: Site, locate: Addressing, size: int) -> Addressing:
     processor = site.processor
-    if site.modifier("gds") or (processor.has_unaligned_lds_access and not processor.needs_aligned_lds_in_wgp_mode):
+    if site.modifier("gds") or (processor.has_unaligned_lds_access and not errata.MISALIGNED_LDS.affects(processor)):
         return locate
     has_limit = processor.needs_lds_limit and site.has("vaddr")
 
@@ -90,7 +93,7 @@ def _with_lds_rules(site: Site, locate: Addressing, size: int) -> Addressing:
         for access in found if batch.active_lanes().count else ():
             _, pattern, offset = access
             _require_alignment(access, _lds_alignment(batch, size), size, "LDS")
-            if pattern.low < 0 and not processor.has_signed_lds_base:
+            if pattern.low < 0 and errata.NEGATIVE_LDS_BASE.affects(processor):
                 message = f"the address register holds {pattern.low}, which is out of range whatever the offset"
                 raise pattern.lanes.fault(int(pattern.addresses.argmin()), message)
             if has_limit and pattern.high + offset + size > (limit := batch.uniform(batch.registers[M0])):
@@ -143,7 +146,7 @@ def _scratch(site: Site) -> Addressing:
 
 def _flat(site: Site, size: int) -> Addressing:
     read_pattern, offset, processor = _patterns(site.code("vaddr"), 8), site.modifier("offset"), site.processor
-    if offset and not processor.has_flat_offsets:
+    if offset and errata.FLAT_OFFSET.affects(processor):
         raise Fault(f"{processor.name} ignores the offset of a flat access to global memory")
 
     def accesses(batch: Batch) -> list[Access]:
@@ -158,7 +161,7 @@ def _flat(site: Site, size: int) -> Addressing:
                 if size > 4:
                     raise private.lanes.fault(0, f"{processor.name} cannot reach more than a dword of scratch at once")
                 _require_alignment(Access(flat, private, offset), size, size, "scratch")
-            if processor.needs_aligned_lds_in_wgp_mode:
+            if errata.MISALIGNED_LDS.affects(processor):
                 _require_alignment(Access(flat, shared, offset), _lds_alignment(batch, size), size, "LDS")
         return [Access(flat, pattern, offset)]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.codeobject.descriptor import USER_SGPRS
+from wavesmith.isa import errata
 from wavesmith.isa.operands import VGPR0
 from wavesmith.isa.processors import Target
 
@@ -37,7 +38,7 @@ def place_kernel_inputs(target: Target, wanted: list[str], preloaded_dwords: int
         if name in wanted or (name == PRELOADED and dwords):
             registers[name], sgpr = sgpr, sgpr + dwords
     system = [name for name in (*WORKGROUP_IDS, WAVE_OFFSET) if name in wanted]
-    if processor.needs_16_user_sgprs and target.wave_size == 32:
+    if errata.FEW_INITIAL_SGPRS.affects(processor) and target.wave_size == 32:
         sgpr = max(sgpr, _MOST_USER_SGPRS - len(system))
     registers[FIRST_SYSTEM_SGPR] = sgpr
     registers |= {name: sgpr + index for index, name in enumerate(system)}

@@ -32,7 +32,7 @@ def write_synchronization(mover: Mover, instr: Instr) -> None:
         w.add("s_cmp_lg_u32", w.spare, INLINE_ZERO)
         w.add("s_cbranch_scc1", 0)
         end_with_branch(w, top)
-    elif processor.has_single_lane_gds:
+    else:
         w.add("s_nop", 0)  # s_endpgm must not be next.
 
 

@@ -87,6 +87,7 @@ def emit_function(unit: Unit) -> None:
     frame.prologue()
     blocks = split_at_labels(_lay_out(writer, [start, *order]))
     unit.code = Code(function.name, unit.target, unit.function.is_entry, blocks, writer.spare_mask)
+    unit.code.may_export_later = unit.shader is not None and unit.shader.stage != "cs"
 
 
 def _registers_used(unit: Unit) -> int:

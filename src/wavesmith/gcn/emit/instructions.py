@@ -11,9 +11,10 @@ from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import choose_encoding
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
-from wavesmith.gcn.machine import CONSTANT, IS_MASKED, TIED, UNDEFINED, Instr
+from wavesmith.gcn.machine import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.ir.lowered import MemoryAccess
+from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, scattered_encoding
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.opcode import ACCEPTS_SGPR
@@ -54,6 +55,8 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
             w.note_lds_access(step)
         elif opcode.unit == "smem" and codes[-1] != OFF and not opcode.forms[encoding].accepts[-1] & ACCEPTS_SGPR:
             step.instruction.encoding = "SMEM_SOFFSET"
+        if instr.flags & INHERITS_M0:
+            mover.unit.heirs_of_m0.add(step)
         if instr.detail.follows_scalar_load:
             _wait_for_scalar_loads(mover, instr)
     if instr.flags & IS_MASKED:
@@ -137,7 +140,7 @@ def _address(mover: Mover, instr: Instr) -> None:
     kind = "rel32" if instr.op == "address" else "gotpcrel32"
     w.add("s_getpc_b64", low)
     distance = 4
-    if w.unit.processor.has_unextended_pc:
+    if errata.UNEXTENDED_PC.affects(w.unit.processor):
         w.add("s_sext_i32_i16", low + 1, low + 1)
         distance += 4
     assert isinstance(instr.detail, str)

@@ -31,6 +31,7 @@ class CacheRules(NamedTuple):
     release_scope: int
     acquire_scope: int
     combines_volatile_and_nontemporal: bool = False
+    image_counters: tuple[str, ...] = ()  # Further counters of loads, which a release waits for too.
     before_volatile_store: tuple[str, ...] = ()  # Counters to wait for.
 
 
@@ -124,7 +125,8 @@ def _gfx12(cu_mode: bool) -> CacheRules:
         release_scope=WORKGROUP,
         acquire_scope=min(bits),
         combines_volatile_and_nontemporal=True,
-        before_volatile_store=("loadcnt", "kmcnt", "storecnt"),
+        image_counters=("samplecnt", "bvhcnt"),
+        before_volatile_store=("loadcnt", "samplecnt", "bvhcnt", "kmcnt", "storecnt"),
     )
 
 

@@ -1,4 +1,4 @@
-"""Faults of particular processors that no distance cures, worked around as llc-22's code does."""
+"""Rewrites the instructions that meet an erratum which no distance cures."""
 
 from __future__ import annotations
 
@@ -7,9 +7,13 @@ from itertools import zip_longest
 from typing import Any, Final
 
 from wavesmith.gcn.finish.code import Code, Step
+from wavesmith.isa import errata
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.hazards.forms import may_store_part_of_a_dword
+from wavesmith.isa.hazards.rdna import EXPORT_PRIORITY
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, LITERAL, M0, NULL, SGPR0, TTMP0, VGPR0
-from wavesmith.isa.traits import EXPORT, SHIFT_64, TRAP
+from wavesmith.isa.traits import BUFFER, EXPORT, SETS_WAVE_STATE, SHIFT_64, TRAP
 from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 _VGPR_GRANULE: Final = 8
@@ -19,7 +23,7 @@ _DOORBELL_MASK: Final = 0x3FF
 _WAVE_ABORT_BIT: Final = 10
 _INTERRUPT: Final = 1
 _HALT: Final = 5
-_USUAL_PRIORITY: Final = 2
+_HIGHEST_PRIORITY: Final = 3
 
 
 def _wait_for_everything(code: Code, step: Step) -> list[Step]:
@@ -80,6 +84,8 @@ def _yield_after_exports(code: Code) -> None:
         steps = []
         for step, following in zip_longest(block.steps, block.steps[1:]):
             steps.append(step)
+            if step.instruction.opcode.operation == "s_setprio":  # The program's own count from there.
+                step.instruction.operands = [min(step.instruction.operands[0] % 4 + EXPORT_PRIORITY, _HIGHEST_PRIORITY)]
             if step.kinds & EXPORT and not (following and following.kinds & EXPORT):
                 pause: list[tuple[Any, ...]] = [
                     ("s_setprio", 0),
@@ -90,28 +96,44 @@ def _yield_after_exports(code: Code) -> None:
                 if following and following.instruction.opcode.operation == "s_endpgm":
                     del pause[1]
                 else:
-                    pause.append(("s_setprio", _USUAL_PRIORITY))
+                    pause.append(("s_setprio", EXPORT_PRIORITY))
                 steps += [code.new_step(step, *parts) for parts in pause]
         block.steps = steps
     first = next(step for block in code.blocks for step in block.steps)
-    code.blocks[0].steps.insert(0, code.new_step(first, "s_setprio", _USUAL_PRIORITY))
+    code.blocks[0].steps.insert(0, code.new_step(first, "s_setprio", EXPORT_PRIORITY))
 
 
-# By family: the kind of instruction, and what replaces it, given the registers that the function uses.
-_ERRATA: Final[dict[str, tuple[int, Callable[[Code, Step, int], list[Step]]]]] = {
-    "gfx90a": (SHIFT_64, _move_shift_count),
-    "gfx1100": (TRAP, _abort_without_trap),
-}
+def _write_through(code: Code, step: Step, _: int) -> list[Step]:
+    if may_store_part_of_a_dword(step):
+        step.instruction.modifiers = step.instruction.modifiers | {"glc": 1}
+    return [step]
+
+
+# What replaces an instruction of some kinds, given the registers that the function uses.
+_Rewrite = Callable[[Code, Step, int], list[Step]]
+_REWRITES: Final[tuple[tuple[Erratum, int, _Rewrite], ...]] = (
+    (errata.SHIFT_COUNT_IN_LAST_VGPR, SHIFT_64, _move_shift_count),
+    (errata.IGNORED_TRAP, TRAP, _abort_without_trap),
+    (errata.NARROW_STORE, BUFFER, _write_through),
+)
 
 
 def work_around_errata(code: Code, present: int) -> bool:
     """Tells whether anything may have changed."""
-    if present & EXPORT and code.target.processor.needs_export_priority:
+    processor, has_changed = code.target.processor, False
+    if (present & EXPORT or (code.may_export_later and present & SETS_WAVE_STATE)) and errata.EXPORT_PRIORITY.affects(
+        processor
+    ):
         _yield_after_exports(code)
-    erratum = _ERRATA.get(code.target.processor.family)
-    if erratum is None or not present & erratum[0]:
-        return bool(present & EXPORT)
-    kind, replace = erratum
+        has_changed = True
+    for erratum, kinds, rewrite in _REWRITES:
+        if present & kinds and erratum.affects(processor):
+            _rewrite(code, kinds, rewrite)
+            has_changed = True
+    return has_changed
+
+
+def _rewrite(code: Code, kinds: int, rewrite: _Rewrite) -> None:
     used = 0
     for block in code.blocks:
         for step in block.steps:
@@ -119,5 +141,6 @@ def work_around_errata(code: Code, present: int) -> bool:
             reads, writes = register_masks(step.instruction, step.wave_size)
             used |= reads | writes
     for block in code.blocks:
-        block.steps = [new for old in block.steps for new in (replace(code, old, used) if old.kinds & kind else (old,))]
-    return True
+        block.steps = [
+            new for old in block.steps for new in (rewrite(code, old, used) if old.kinds & kinds else (old,))
+        ]

@@ -11,11 +11,10 @@ from wavesmith.isa.hazards.watch import NO_ALU_WAIT, NO_RDNA1_ALU_WAIT, Cure, Vi
 from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.paths import Walk
 from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, MATRIX_SCALE, PERMLANE
-from wavesmith.isa.waits.counters import make_wait
+from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 _LONGEST_NOP: Final = 16
 _DEPARTS: Final = CALL | JUMP
-_COUNTERS: Final = {Cure.SCALAR_WAIT: "lgkmcnt", Cure.STORE_WAIT: "vscnt"}
 
 
 def resolve_hazards(code: Code) -> None:
@@ -24,7 +23,7 @@ def resolve_hazards(code: Code) -> None:
     present = code.describe()
     if work_around_errata(code, present):
         present = code.describe()
-    for watch in watches_for(code.target, code.is_kernel, present, is_strict=True):
+    for watch in watches_for(code.target, code.is_kernel, present, is_strict=True, is_curing=True):
         _resolve(code, watch)
     if present & MATRIX_SCALE:
         for block in code.blocks:
@@ -89,8 +88,10 @@ def _cure(code: Code, step: Step, violation: Violation) -> Step:
         return code.new_step(step, "s_mov_b64", VCC, VCC)
     if violation.cure is Cure.SCALAR_WORK:
         return code.new_step(step, "s_mov_b32", NULL, INLINE_ZERO)
-    if violation.cure in _COUNTERS:
-        return code.step_for(step, make_wait(code.target.processor, {_COUNTERS[violation.cure]: 0})[0])
+    if violation.cure in (Cure.SCALAR_WAIT, Cure.STORE_WAIT):
+        processor = code.target.processor
+        counter = "lgkmcnt" if violation.cure is Cure.SCALAR_WAIT else wait_rules(processor).store_counter
+        return code.step_for(step, make_wait(processor, {counter: 0})[0])
     if step.kinds & PERMLANE:
         source = step.instruction.operands[1]
         return code.new_step(step, "v_mov_b32", source, source)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.finish.code import Code, Step
+from wavesmith.isa.hazards.forms import LONGEST_CLAUSE
 from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.table import opcode_table
@@ -26,7 +27,6 @@ _SALU_LATENCY: Final = 2
 _VALU_REACH: Final = 4
 _TRANS_REACH: Final = 3
 
-_LONGEST_CLAUSE: Final = 32
 _GFX10_CLAUSES: Final = ("scalar", "load", "flat load")
 _CLAUSES: Final = (*_GFX10_CLAUSES, "store", "flat store")
 _ALU: Final = VALU | SALU
@@ -58,7 +58,7 @@ def _add_clauses(code: Code, steps: list[Step], traffic: tuple[str, ...]) -> lis
         if first < start or traffic_of(steps[first].instruction) not in traffic:
             continue
         end = first + 1
-        while end < min(len(steps), first + _LONGEST_CLAUSE) and _belong_together(steps[end - 1], steps[end]):
+        while end < min(len(steps), first + LONGEST_CLAUSE) and _belong_together(steps[end - 1], steps[end]):
             end += 1
         if end > first + 1:
             result += steps[start:first]

@@ -8,6 +8,7 @@ from typing import Final, NoReturn
 from wavesmith.errors import CompileError
 from wavesmith.gcn.finish.code import NO_SPARE_SGPRS, Code, CodeBlock, Step
 from wavesmith.gcn.finish.hazards import alu_wait, resolve_hazards
+from wavesmith.isa import errata
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.hazards import is_rdna1
 from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE, VM_VSRC
@@ -96,7 +97,7 @@ def _jump(code: Code, branch: Step, is_forward: bool) -> list[Step]:
     steps = [code.new_step(branch, "s_getpc_b64", low)]
     if is_rdna1(code.target.processor):  # A spill may still be reading the pair.
         steps.insert(0, alu_wait(code, branch, VM_VSRC))
-    if code.target.processor.has_unextended_pc:
+    if errata.UNEXTENDED_PC.affects(code.target.processor):
         steps.append(code.new_step(branch, "s_sext_i32_i16", high, high))
     steps += [
         code.new_step(branch, "s_add_u32", low, low, LITERAL),

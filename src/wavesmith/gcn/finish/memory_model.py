@@ -151,7 +151,8 @@ class _Sequence:
             self._add_cache_operations(self.rules.invalidations.get(self.scope, ()))
 
     def _wait_for_earlier_accesses(self) -> None:
-        self._wait(self.ordered, self.rules.release_scope, self.rules.load_counter, self.rules.store_counter)
+        rules = self.rules
+        self._wait(self.ordered, rules.release_scope, rules.load_counter, *rules.image_counters, rules.store_counter)
         self._wait_for_loads_to_lds(self.ordered)
 
     def _wait(self, spaces: int, global_scope: int, *global_counters: str) -> None:

@@ -1,7 +1,7 @@
 """Pair independent vector instructions that RDNA3 and later can issue together in wave32 (VOPD).
 
 The two halves share the register file's read ports, so their operands must lie in different banks. The rules are in
-the RDNA3 manual, "Dual Issue VALU".
+the RDNA3 manual, "Dual Issue VALU", and two errata narrow them.
 """
 
 from __future__ import annotations
@@ -9,14 +9,16 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.finish.code import GIVEN, Code, Step
+from wavesmith.isa import errata
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.opcode import BRANCHES, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL, VGPR0
+from wavesmith.isa.processors import Target
 from wavesmith.isa.table import OpcodeTable, opcode_table
 from wavesmith.isa.traits import INDEXED
 
-_WINDOW: Final = 12  # How far ahead a partner is looked for.
-_COMMUTED: Final = {
+_WINDOW: Final = 20  # How far ahead a partner is looked for. Twice as far finds no more in CLBlast or Triton.
+COMMUTED: Final = {
     **{name: name for name in ("v_add_f32", "v_mul_f32", "v_min_f32", "v_max_f32", "v_fmac_f32", "v_fmaak_f32")},
     "v_and_b32": "v_and_b32", "v_add_nc_u32": "v_add_nc_u32", "v_sub_f32": "v_subrev_f32", "v_subrev_f32": "v_sub_f32",
 }  # fmt: skip
@@ -27,7 +29,7 @@ class _Half:
 
     __slots__ = ("can_lead", "ports", "scalars", "swapped_ports")
 
-    def __init__(self, instruction: Instruction) -> None:
+    def __init__(self, instruction: Instruction, banks: int) -> None:
         operation, operands = instruction.opcode.operation, instruction.operands
         result, first, second = operands[0], operands[1], operands[2] if len(operands) > 2 else 0
         self.can_lead = "VOPDX" in instruction.opcode.encodings
@@ -36,9 +38,9 @@ class _Half:
             self.ports = self.swapped_ports = (
                 self.ports | 4 << (result if operation == "v_fmac_f32" else operands[3]) % 2
             )
-        self.ports |= (16 << first % 4 if first >= VGPR0 else 0) | (256 << second % 4 if second >= VGPR0 else 0)
-        if first >= VGPR0 and operation in _COMMUTED:
-            self.swapped_ports |= 16 << second % 4 | 256 << first % 4
+        self.ports |= (16 << first % banks if first >= VGPR0 else 0) | (256 << second % banks if second >= VGPR0 else 0)
+        if first >= VGPR0 and operation in COMMUTED:
+            self.swapped_ports |= 16 << second % banks | 256 << first % banks
         else:
             self.swapped_ports = self.ports
         # A bit for each use of the constant bus. v_cndmask's mask has its own, even if a source is the same register.
@@ -48,12 +50,17 @@ class _Half:
                 self.scalars |= 1 << 2 * operands[at] + (at == 3)
 
 
+def has_dual_issue(target: Target) -> bool:
+    return target.wave_size == 32 and "VOPDX" in opcode_table(target.processor)["v_mov_b32"].encodings
+
+
 def pair_instructions(code: Code) -> None:
-    table = opcode_table(code.target.processor)
-    if code.target.wave_size != 32 or "VOPDX" not in table["v_mov_b32"].encodings or code.describe() & INDEXED:
+    if not has_dual_issue(code.target) or code.describe() & INDEXED:
         return
+    table = opcode_table(code.target.processor)
+    banks = 2 if errata.VOPD_SOURCE_PARITY.affects(code.target.processor) else 4
     for block in code.blocks:
-        halves = [_Half(step.instruction) if _is_candidate(step) else None for step in block.steps]
+        halves = [_Half(step.instruction, banks) if _is_candidate(step) else None for step in block.steps]
         if halves.count(None) >= len(halves) - 1:
             continue
         steps: list[Step | None] = list(block.steps)
@@ -107,7 +114,9 @@ def _may_join(half: _Half, other: _Half | None) -> bool:
 
 def _join(code: Code, table: OpcodeTable, first: Step, half: _Half, second: Step, other: _Half) -> Step | None:
     x, y = first.instruction, second.instruction
-    if not (half.can_lead or other.can_lead) or (half.scalars | other.scalars).bit_count() > 2:
+    # Only the earlier instruction can read what the other writes. It must then be the pair's X.
+    may_swap = not (second.writes & first.reads and errata.VOPD_OVERWRITTEN_SOURCE.affects(code.target.processor))
+    if not (half.can_lead or (other.can_lead and may_swap)) or (half.scalars | other.scalars).bit_count() > 2:
         return None
     if x.literal != y.literal and LITERAL in x.operands and LITERAL in y.operands:
         return None
@@ -123,7 +132,7 @@ def _join(code: Code, table: OpcodeTable, first: Step, half: _Half, second: Step
 
 def _commute(table: OpcodeTable, instruction: Instruction) -> Instruction:
     result, first, second, *rest = instruction.operands
-    opcode = table[_COMMUTED[instruction.opcode.operation]]
+    opcode = table[COMMUTED[instruction.opcode.operation]]
     operands = [result, second, first, *rest]
     return Instruction(
         opcode, instruction.encoding, operands, literal=instruction.literal, location=instruction.location

@@ -6,29 +6,46 @@ from typing import Final
 
 from wavesmith.gcn.finish.code import LDS_LOAD_WAIT, SOFT_WAIT, Code, CodeBlock, Step
 from wavesmith.gcn.finish.sync import LOCAL_SPACE
+from wavesmith.isa import errata
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.operands import REGISTER_END
 from wavesmith.isa.paths import Walk
-from wavesmith.isa.traits import BARRIER, CALL, JUMP, LDS, SCALAR_MEMORY, STORE, VECTOR_MEMORY, WAIT
+from wavesmith.isa.table import opcode_table
+from wavesmith.isa.traits import (
+    BARRIER,
+    CALL,
+    JUMP,
+    LDS,
+    LOADS_TO_LDS,
+    MESSAGE,
+    SCALAR_MEMORY,
+    STORE,
+    VECTOR_MEMORY,
+    WAIT,
+)
 from wavesmith.isa.waits.counters import Wait, make_wait, read_wait, wait_rules
 from wavesmith.isa.waits.outstanding import COUNTED, Outstanding
 
-# Two dependencies through memory, tracked as if they were registers.
+# Dependencies through memory, tracked as if they were registers.
 _LDS_BEING_FILLED: Final = 1 << REGISTER_END  # By a load straight to LDS.
 _MEMORY_BEING_READ: Final = 2 << REGISTER_END  # By a scalar load, which a vector store can overtake.
+_LDS_IN_USE: Final = 4 << REGISTER_END  # By an access, which a load straight to LDS can overtake.
+
+_GEOMETRY_DONE: Final = 3  # In the low four bits of a message, before gfx11.
 
 _NOTABLE: Final = COUNTED | WAIT | CALL | JUMP | BARRIER
 
 
 def insert_waits(code: Code) -> None:
     if code.blocks:
-        code.describe()
-        _WaitInserter(code).run()
+        _WaitInserter(code, code.describe()).run()
 
 
 class _WaitInserter:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, present: int) -> None:
         self.code = code
+        is_overtaken = present & LOADS_TO_LDS and errata.LOAD_TO_LDS_ORDER.affects(code.target.processor)
+        self.lds_in_use = _LDS_IN_USE if is_overtaken else 0
         self.rules = wait_rules(code.target.processor)
         self.drained_by = dict(self.rules.drained_by)
         self.numbers = code.block_numbers()
@@ -63,7 +80,7 @@ class _WaitInserter:
                 self._want_for(step, state, wanted)
                 if wanted:
                     steps += self._wait(step, state, wanted)
-                _advance(step, state)
+                _advance(step, state, self.lds_in_use)
             elif wanted:
                 steps += self._wait(step, state, wanted)
             if step.target_block is not None:
@@ -98,6 +115,15 @@ class _WaitInserter:
             _want_empty(self.all_but_stores, state, wanted)
         elif step.instruction.opcode.operation in self.drained_by:
             _want_empty(dict.fromkeys(self.drained_by[step.instruction.opcode.operation], 0), state, wanted)
+        elif step.kinds & MESSAGE and self._ends_geometry(step):
+            _want_empty({"vmcnt": 0, "vscnt": 0}, state, wanted)
+
+    def _ends_geometry(self, step: Step) -> bool:
+        """Whether it tells the next stage that all the vertices are in memory."""
+        instruction = step.instruction
+        is_plain = instruction.opcode.operation in ("s_sendmsg", "s_sendmsghalt")
+        has_the_message = "s_sendmsg_rtn_b32" not in opcode_table(self.code.target.processor)
+        return is_plain and has_the_message and instruction.operands[0] % 16 == _GEOMETRY_DONE
 
     def _want_for_loop(self, header: int, state: Outstanding, wanted: Wait) -> None:
         """Inside the loop the wait would run every time, and hold up the loop's own accesses."""
@@ -117,7 +143,7 @@ class _WaitInserter:
 
 
 def _want_registers(registers: int, user: Step | None, state: Outstanding, wanted: Wait) -> None:
-    for _, _, counter, count, _ in state.conflicts(registers, user):
+    for _, _, counter, count, _, _ in state.conflicts(registers, user):
         # The manuals allow only 0 while a counter holds instructions that finish out of order.
         if count and state.is_mixed(counter):
             count = 0
@@ -133,22 +159,26 @@ def _want_empty(counters: Wait, state: Outstanding, wanted: Wait) -> None:
 
 def _memory_touched(step: Step) -> int:
     opcode = step.instruction.opcode
-    if "_load_lds_" in opcode.operation or not opcode.flags & (LOADS | STORES):
+    if step.kinds & LOADS_TO_LDS:
+        return _LDS_IN_USE
+    if not opcode.flags & (LOADS | STORES):
         return 0
     touches_lds = step.kinds & LDS or opcode.unit == "flat"
     writes_memory = step.kinds & VECTOR_MEMORY and step.kinds & STORE
     return (_LDS_BEING_FILLED if touches_lds else 0) | (_MEMORY_BEING_READ if writes_memory else 0)
 
 
-def _advance(step: Step, state: Outstanding) -> None:
+def _advance(step: Step, state: Outstanding, lds_in_use: int) -> None:
     if step.kinds & CALL:
         state.return_from_call()
     elif step.kinds & SCALAR_MEMORY and step.sync is not None:
         state.issue(step, step.writes | _MEMORY_BEING_READ)
-    elif step.kinds & STORE and "_load_lds_" in step.instruction.opcode.operation:
+    elif step.kinds & LOADS_TO_LDS:
         state.issue(step, _LDS_BEING_FILLED)
     elif step.sync is not None and step.instruction.opcode.unit == "flat" and not step.sync.spaces & LOCAL_SPACE:
         state.issue(step, step.writes, "load" if step.writes else "store")
+    elif lds_in_use and _memory_touched(step) & _LDS_BEING_FILLED:
+        state.issue(step, step.writes | lds_in_use)
     else:
         state.advance(step)
 

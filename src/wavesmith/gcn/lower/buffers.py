@@ -11,6 +11,7 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.analysis.aliasing import find_origin
+from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.ir import flags, types
@@ -18,6 +19,7 @@ from wavesmith.ir.intrinsic_table import BUFFER_KINDS
 from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, MemoryAccess, Node
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import Instruction, Value
+from wavesmith.isa import errata
 from wavesmith.transform.edit import intrinsic_of
 from wavesmith.transform.lower import packing
 from wavesmith.transform.lower.builder import MASK32
@@ -135,6 +137,7 @@ def _load(node_flags: int, b: GcnLowering, call: Instruction) -> list[Node]:
     for position, size in _pieces(b, call, call.type):
         node = buffer.node("buffer_load", f"buffer_load_{_size_name(size)}", (size + 3) // 4, [], node_flags, position)
         node.possible = (1 << 8 * size) - 1
+        node.flags |= b.racing_load_flags if node.flags & HAS_EFFECT else 0
         dwords += b.dwords(node)
     return packing.from_dwords(b, call.type, dwords)
 
@@ -192,9 +195,13 @@ def _load_to_lds(b: GcnLowering, call: Instruction) -> list[Node]:
     excess = shared if shared > LARGEST_LDS_LOAD_OFFSET else 0
     buffer.offset = b.offset(buffer.offset, buffer.mode.offset + excess)
     buffer.mode = buffer.mode._replace(offset=shared - excess)
-    target = b.offset(b.scalar(call.operands[1]), excess)
-    buffer.node("buffer_to_lds", lds_load_operation(b, call, "buffer"), 0, [target], HAS_EFFECT).access = None
+    target = lds_target(b, call.operands[1], excess)
+    buffer.node("buffer_to_lds", lds_load_operation(b, call, "buffer"), 0, target, HAS_EFFECT).access = None
     return []
+
+
+def _has_narrow_scalar_load(b: GcnLowering, operation: str) -> bool:
+    return f"s_{operation}" in b.unit.opcodes and not errata.NARROW_SCALAR_BUFFER_LOAD.affects(b.unit.processor)
 
 
 def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -204,7 +211,7 @@ def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
     for position, size in _pieces(b, call, call.type):
         start, operation = constant + position, f"buffer_load_{_size_name(size)}"
         address = [descriptor_of(b, call, 0), b.zero, b.offset(offset, start & -4096), b.undefined()]
-        op = "s_buffer_load" if size >= 4 or f"s_{operation}" in b.unit.opcodes else "buffer_load"
+        op = "s_buffer_load" if size >= 4 or _has_narrow_scalar_load(b, operation) else "buffer_load"
         node = b.pinned(op, max(32, 8 * size), address, flags.INVARIANT, operation)
         node.detail, node.possible = (
             BufferMode(start % 4096, False, b.scalar(call.operands[2]).value),

@@ -17,6 +17,7 @@ from wavesmith.ir.lowered import PER_LANE, Node
 from wavesmith.ir.module import Global, GlobalVariable
 from wavesmith.ir.types import align_up
 from wavesmith.ir.values import Instruction
+from wavesmith.isa import errata
 from wavesmith.isa.table import opcode_table
 from wavesmith.transform.lower import memory
 from wavesmith.transform.lower.builder import up_to
@@ -36,7 +37,11 @@ class GcnLowering(Lowering, ABC):
         self.unit = unit
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
         self.packed_formats = tuple(f"v2{each}" for each in ("i16", "f16", "f32") if f"v_pk_add_{each}" in unit.opcodes)
+        if unit.function in unit.program.beside_matrices:
+            self.packed_formats = tuple([each for each in self.packed_formats if each != "v2f32"])
         self.access_rules = unit.access_rules
+        if unit.target.splits_waves and errata.SPLIT_LOAD.affects(unit.processor):
+            self.racing_load_flags = PER_LANE
         may_flush = unit.settings.may_flush_32 or unit.settings.may_flush_16_64
         self.min_max_flushes = unit.processor.has_flushing_min_max or not may_flush
         self._inputs: dict[tuple[str, int], Node] = {}

@@ -11,6 +11,7 @@ from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.ir import types
 from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
 from wavesmith.ir.values import Instruction
+from wavesmith.isa import errata
 from wavesmith.transform.lower.memory import split_constant
 
 _EFFECTS: Final = HAS_EFFECT | SYNCHRONIZES
@@ -33,7 +34,15 @@ def _count_lanes(operation: str, b: GcnLowering, call: Instruction) -> list[Node
     m0 = b.or_(b.shift("shl", base, 16), b.constant(_OFFSETS - 1)) if space == types.REGION else base
     node = b.pinned("count_lanes", 32, [m0], _EFFECTS | PER_LANE, operation)
     node.detail = {"offset": offset} | ({"gds": 1} if space == types.REGION else {})
-    return [b.pinned("read_lane", 32, [node], PER_WAVE)]
+    is_split = b.unit.target.splits_waves and errata.SPLIT_COUNTER_UPDATE.affects(b.unit.processor)
+    return [b.pinned("read_lane", 32, [node, _last_active_lane(b)] if is_split else [node], PER_WAVE)]
+
+
+def _last_active_lane(b: GcnLowering) -> Node:
+    """Of a wave64."""
+    low, high = b.dwords(b.pinned("ballot", 64, [b.true], PER_WAVE))
+    in_low, in_high = (b.sub(b.constant(top), b.pure("clz", 32, [half])) for top, half in ((31, low), (63, high)))
+    return b.select(b.compare("icmp.eq", high, b.zero), in_low, in_high)
 
 
 def _ordered(is_swap: bool, b: GcnLowering, call: Instruction) -> list[Node]:

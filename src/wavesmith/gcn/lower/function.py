@@ -16,6 +16,7 @@ from wavesmith.ir.image_intrinsics import image_intrinsic
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function
 from wavesmith.ir.values import Call, Instruction, Value
+from wavesmith.isa import errata
 from wavesmith.transform.lower import instructions, memory
 from wavesmith.transform.lower import intrinsics as general_intrinsics
 from wavesmith.transform.lower.builder import Builder
@@ -122,7 +123,11 @@ class _SubstitutingLowering(_FunctionLowering):
 def _needs_substitutes(unit: Unit) -> bool:
     """Looking every node up takes time, so a processor that has everything is spared it."""
     processor = unit.processor
-    is_sound = processor.has_flushing_min_max and processor.has_full_trig_range and processor.has_total_frexp
+    is_sound = (
+        processor.has_flushing_min_max
+        and processor.has_full_trig_range
+        and not errata.DOUBLE_FRACTIONS.affects(processor)
+    )
     return not (is_sound and all(operation in unit.opcodes for operation in _SUBSTITUTED))
 
 

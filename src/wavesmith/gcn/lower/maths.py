@@ -14,6 +14,7 @@ from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.ir import flags
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.values import Instruction
+from wavesmith.isa import errata
 from wavesmith.transform.lower import integers
 from wavesmith.transform.lower.builder import signed
 from wavesmith.transform.lower.instructions import PAIRED, real_rule
@@ -124,7 +125,7 @@ def _divide_scaled(r: Reals, x: Node, y: Node) -> Node:
         quotient = _correct(r, quotient, dividend, divisor, inverse)
     residual, was_scaled = r.fma(r.neg(divisor), quotient, dividend), r.b.pure("second_result", 1, [dividend])
     assert isinstance(r.b, GcnLowering)
-    if r.format == "f64" and not r.b.unit.processor.has_div_scale_condition:
+    if r.format == "f64" and errata.DIV_SCALE_CONDITION.affects(r.b.unit.processor):
         # The quotient is scaled if just one of the two was, which shows in their exponents.
         kept = (
             r.b.compare("icmp.eq", r.b.extract(old, 1), r.b.extract(new, 1))

@@ -12,6 +12,7 @@ from wavesmith.gcn.select.mnemonics import REAL_OPS
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.lowered import Node
 from wavesmith.ir.types import DOUBLE, HALF
+from wavesmith.isa import errata
 from wavesmith.transform.lower.builder import Builder
 from wavesmith.transform.lower.conversions import convert_real
 from wavesmith.transform.lower.reals import Reals
@@ -34,7 +35,7 @@ def substitutes_for(unit: Unit) -> dict[tuple[str, str], Substitute]:
             found["fmax", format] = partial(_canonicalize, format)
         if not processor.has_full_trig_range:
             found |= {(op, format): partial(_within_one_turn, op, format) for op in ("sin", "cos")}
-        if not processor.has_total_frexp:
+        if errata.DOUBLE_FRACTIONS.affects(processor):
             found |= {(op, format): partial(_split_finite, op, format) for op in ("frexp_mant", "frexp_exp")}
     if "v_add_f16" not in opcodes:
         found |= halves_as_floats([op for op in sorted(REAL_OPS) if not op.startswith("to_")])

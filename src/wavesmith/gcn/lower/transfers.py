@@ -6,6 +6,7 @@ from functools import partial
 from typing import Final
 
 from wavesmith.analysis.aliasing import find_origin
+from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, BufferMode, lds_load_operation, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
@@ -52,10 +53,10 @@ def _load_to_lds(b: GcnLowering, call: Instruction) -> list[Node]:
     """The call's offset moves both addresses, as the instruction's does."""
     if call.operands[0].type is not types.pointer(types.GLOBAL):
         raise b.unsupported(f"{name_of(call)} from {call.operands[0].type}")
-    source, target, _, offset, policy = map(b.scalar, call.operands[:-1])
+    source, _, _, offset, policy = map(b.scalar, call.operands[:-1])
     shared = signed(offset.value, 32)
     excess = 0 if 0 <= shared <= LARGEST_LDS_LOAD_OFFSET else shared
-    addresses = [b.offset(source, excess), b.offset(target, excess)]
+    addresses = [b.offset(source, excess), *lds_target(b, call.operands[1], excess)]
     flags = HAS_EFFECT | policy_flags(policy.value)
     node = b.pinned("global_to_lds", 0, addresses, flags, lds_load_operation(b, call, "global"))
     node.detail = BufferMode(shared - excess, False, policy.value)

@@ -6,7 +6,7 @@ from typing import Final
 
 from wavesmith.gcn.finish.cache_rules import SYSTEM
 from wavesmith.gcn.lower.buffers import BufferMode
-from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
+from wavesmith.gcn.machine import EARLY_CLOBBER, INHERITS_M0, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
 from wavesmith.gcn.select.atomics import atomic_mnemonic
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
@@ -146,10 +146,15 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
     return result
 
 
-def _emit_to_lds(s: Selector, node: Node, sources: list[Operand], modifiers: dict[str, int]) -> Operand:
-    """The first lane's pointer says where the wave's data goes."""
-    set_m0(s, s.of(node.operands[-1]))
-    describe(s, s.emit(node.format, [], sources, modifiers), node)
+def _emit_to_lds(
+    s: Selector, node: Node, target: list[Node], sources: list[Operand], modifiers: dict[str, int]
+) -> Operand:
+    """The first lane's pointer says where the wave's data goes. With no `target`, inline assembly has set M0."""
+    if target:
+        set_m0(s, s.of(target[0]))
+    instr = s.emit(node.format, [], sources, modifiers)
+    instr.flags |= 0 if target else INHERITS_M0
+    describe(s, instr, node)
     return ()
 
 
@@ -157,7 +162,9 @@ def _global_to_lds(s: Selector, node: Node) -> Operand:
     vaddr, saddr, _ = address_operands(s, node, MemoryAccess(types.GLOBAL, 1, 1))
     assert saddr is not None
     mode = _mode_of(node)
-    return _emit_to_lds(s, node, [vaddr, saddr], _modifiers(s, node.format, mode.offset, mode.policy))
+    return _emit_to_lds(
+        s, node, node.operands[1:], [vaddr, saddr], _modifiers(s, node.format, mode.offset, mode.policy)
+    )
 
 
 def _wait_for_lds_loads(s: Selector, node: Node) -> Operand:
@@ -185,7 +192,7 @@ RULES: Final[dict[str, Rule]] = {
     "buffer_store": _store,
     "buffer_atomic": _atomic,
     "s_buffer_load": _scalar_load,
-    "buffer_to_lds": lambda s, node: _emit_to_lds(s, node, *_address(s, node, node.format)),
+    "buffer_to_lds": lambda s, node: _emit_to_lds(s, node, node.operands[4:], *_address(s, node, node.format)),
     "global_to_lds": _global_to_lds,
     "wait_for_lds_loads": _wait_for_lds_loads,
     "transposing_load": _transposing_load,

@@ -24,6 +24,7 @@ from wavesmith.gcn.machine import (
 )
 from wavesmith.gcn.select.mnemonics import commuted
 from wavesmith.gcn.unit import Unit
+from wavesmith.isa import errata
 from wavesmith.isa import opcode as opcodes
 from wavesmith.isa.instruction import NO_MODIFIERS
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_LITERAL, ACCEPTS_SGPR, ACCEPTS_VGPR, LANE_MASK, WRITES_SCC
@@ -35,9 +36,19 @@ _SCALAR_COPY_REACH: Final = 256  # SGPRs are seldom short, and a constant can al
 
 
 class Shape:
-    """What the emitter needs of an opcode, worked out once for each family and wave size."""
+    """What the emitter needs of an opcode, worked out once for each processor and wave size."""
 
-    __slots__ = ("bus_limit", "commuted", "flags", "has_short_literal", "needs_sgprs", "opcode", "results", "sources")
+    __slots__ = (
+        "bus_limit",
+        "commuted",
+        "flags",
+        "has_short_literal",
+        "needs_sgprs",
+        "opcode",
+        "results",
+        "sources",
+        "writes_mask_early",
+    )
 
     def __init__(self, unit: Unit, operation: str) -> None:
         self.opcode = opcode = unit.opcodes[operation]
@@ -55,8 +66,13 @@ class Shape:
             self.flags |= HAS_TUPLES
         is_mad64 = operation.startswith(("v_mad_u64", "v_mad_i64"))
         writes_early = opcode.flags & opcodes.NEEDS_DISTINCT_RESULT and not opcode.flags & opcodes.MATRIX
-        if writes_early or (is_mad64 and unit.processor.needs_distinct_mad64_result):
+        if writes_early or (is_mad64 and errata.MAD64_FORWARDING.affects(unit.processor)):
             self.flags |= EARLY_CLOBBER
+        self.writes_mask_early = (
+            not is_wave32
+            and any(operand.is_result and operand.dwords == LANE_MASK for operand in opcode.operands)
+            and errata.WAVE64_MASK_OVER_SOURCE.affects(unit.processor)
+        )
         masks = sum(operand.dwords == LANE_MASK for operand in self.sources) + bool(opcode.flags & opcodes.READS_VCC)
         is_wide_shift = operation.endswith(("rev_b64", "rev_i64"))
         self.bus_limit = (1 if is_wide_shift else unit.processor.constant_bus_limit) - masks
@@ -102,6 +118,11 @@ def _is_scalar(operand: Operand) -> bool:
     return _is_all_in(operand, SGPR) or all(value.file in (SGPR, CONSTANT, FIXED) for value in operand)
 
 
+def _reads_scalar_data(shape: Shape, sources: list[Operand]) -> bool:
+    pairs = zip(shape.sources, sources, strict=False)
+    return any(wanted.dwords != LANE_MASK and operand[0].file == SGPR for wanted, operand in pairs)
+
+
 def _exchange_low_bits(bits: int) -> int:
     return bits & ~3 | (bits & 1) << 1 | bits >> 1 & 1
 
@@ -115,7 +136,7 @@ class Emitter:
         self.mask_dwords = unit.target.wave_size // 32
         self.scc_holds: object = None  # The boolean that SCC is known to hold.
         self.last: Instr | None = None
-        self._shapes = _shapes.setdefault((unit.processor.family, unit.target.wave_size), {})
+        self._shapes = _shapes.setdefault((unit.processor.name, unit.target.wave_size), {})
         self._constants: dict[int, Value] = {}
         self._copies: dict[tuple[Block, int, Value, int], tuple[Value, int]] = {}
 
@@ -144,6 +165,8 @@ class Emitter:
         """The operands must be legal as they are."""
         shape = self._shapes.get(operation) or self.shape(operation)
         instr = Instr(operation, shape.opcode, results, sources, self.location, shape.flags, modifiers, literal)
+        if shape.writes_mask_early and _reads_scalar_data(shape, sources):
+            instr.flags |= EARLY_CLOBBER
         self.block.body.append(instr)
         if shape.flags & WRITES_SCC:
             self.scc_holds = None

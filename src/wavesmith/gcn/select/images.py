@@ -8,6 +8,7 @@ from wavesmith.gcn.select.buffers import cache_modifiers, describe, order_system
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.ir.image_intrinsics import DIMS
 from wavesmith.ir.lowered import HAS_EFFECT, Node
+from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, address_sizes, scattered_encoding
 from wavesmith.isa.opcode import Opcode
 
@@ -39,7 +40,7 @@ def _modifiers(s: Selector, node: Node, operation: str, mode: ImageMode, dmask: 
 def _address(s: Selector, opcode: Opcode, dwords: Operand, modifiers: dict[str, int]) -> list[Operand]:
     """Each dword stays where it is if the processor can name it there."""
     processor, slots = s.unit.processor, len(address_indices(opcode))
-    is_whole = processor.has_unreliable_nsa or slots == 1
+    is_whole = errata.SCATTERED_ADDRESSES.affects(processor) or slots == 1
     if processor.needs_aligned_vgprs and len(dwords) == 1:  # Even a lone address must be in an even register.
         dwords += (UNDEFINED,)
     operands = []
@@ -59,7 +60,7 @@ def select_image(s: Selector, node: Node) -> Operand:
     assert not node.operands[0].is_divergent and not node.operands[1].is_divergent, "a waterfall loop is missing"
     image, sampler, data, *address = s.operands(node)
     dmask, kept = _trim(s, node, mode)
-    padding = 4 if mode.d16 and s.unit.processor.miscounts_d16_registers else 0
+    padding = 4 if mode.d16 and errata.D16_REGISTER_COUNT.affects(s.unit.processor) else 0
     result, replaced = s.fresh(VGPR, max(len(kept), padding * mode.is_gather)), None
     if node.op == "image_store":
         data += (UNDEFINED,) * (min(padding, dmask.bit_count()) - len(data))

@@ -15,6 +15,7 @@ from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir import flags, types
 from wavesmith.ir.lowered import ANY_ACCESS, HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO
 from wavesmith.transform.lower.packing import half_source
@@ -62,7 +63,7 @@ def _lds_base(s: Selector, node: Node, offset: int) -> tuple[Operand, int]:
     """Where the base must not be negative, an address that these lanes have just accessed will serve as one."""
     base_node = node.operands[0]
     base = s.of(base_node)
-    if s.unit.processor.has_signed_lds_base or (base_node.possible >> 31 == 0 and offset >= 0):
+    if not errata.NEGATIVE_LDS_BASE.affects(s.unit.processor) or (base_node.possible >> 31 == 0 and offset >= 0):
         return base, offset
     start = s.lds_starts.get((s.block, base_node))
     if start is None or start > offset:

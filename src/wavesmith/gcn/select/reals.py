@@ -5,11 +5,23 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.combine import CLAMPED
-from wavesmith.gcn.machine import CONSTANT, HAS_TUPLES, LITERAL, SGPR, VGPR, Constraints, Operand, fixed
+from wavesmith.gcn.machine import (
+    CONSTANT,
+    HAS_TUPLES,
+    LITERAL,
+    SGPR,
+    UNDEFINED,
+    VGPR,
+    Constraints,
+    Operand,
+    Value,
+    fixed,
+)
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.ir.lowered import Node
+from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_VCC
 from wavesmith.isa.operands import VCC, inline_constant
 from wavesmith.transform.lower.packing import half_source
@@ -110,7 +122,8 @@ def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, 
         low, high = (_strip_negation(half)[0] for half in node.operands)
         if low is high:
             return s.of(low), 0, 0
-        if low.op == high.op == "extract" and low.operands == high.operands and low.value == high.value + 1:
+        is_swap = low.op == high.op == "extract" and low.operands == high.operands and low.value == high.value + 1
+        if is_swap and not errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor):
             return s.of(high) + s.of(low), 1, 0
         return s.of(low) + s.of(high), 0, 1
     if node.op == "pack16":
@@ -118,6 +131,21 @@ def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, 
         if low is high:
             return s.of(low), low_half, high_half
     return s.of(node), 0, 1
+
+
+def _needs_even_register(s: Selector, lone: Operand, type: str) -> bool:
+    """Whether a float that both halves read must be the first of a pair, so that it takes no op_sel."""
+    is_inline = lone[0].file == CONSTANT and s.unit.inline_constant(lone[0].bits or 0, type) is not None
+    return not is_inline and errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor)
+
+
+def _first_of_a_pair(s: Selector, value: Value) -> Operand:
+    """The users in a block share one pair, and so at most one copy."""
+    if value.file != VGPR:
+        return value, UNDEFINED
+    if (s.block, value) not in s.padded:
+        s.padded[s.block, value] = s.vgprs((value, UNDEFINED))
+    return s.padded[s.block, value]
 
 
 def _packed(s: Selector, node: Node) -> Operand:
@@ -138,6 +166,8 @@ def _packed(s: Selector, node: Node) -> Operand:
         type = s.shape(operation).sources[index].type
         if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, type):
             source = s.sgprs(source)  # Processors disagree on the high half of an inline constant.
+        if node.format == "v2f32" and len(source) == 1 and _needs_even_register(s, source, type):
+            source = _first_of_a_pair(s, source[0])
         sources.append(source)
         low_halves, high_halves = low_halves | low << index, high_halves | high << index
     modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards.passes import matrix_passes
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
 from wavesmith.isa.processors import Processor
@@ -13,6 +14,8 @@ from wavesmith.isa.traits import CALL, JUMP, MATRIX_SCALE, NOP, Traits
 # A jump is one wait state, and fetching from its destination takes at least another.
 _JUMP_WAIT_STATES: Final = 2
 _NOT_ONE_WAIT_STATE: Final = NOP | MATRIX_SCALE | CALL | JUMP
+
+Excuse = Callable[[Traits, Traits, Processor], bool]  # Given a producer and a consumer.
 
 
 def anything(_: Traits) -> int:
@@ -58,11 +61,11 @@ class Hazard:
     A matrix instruction's distance is given by its passes. The distance is in wait states unless there is `progress`,
     which tells how much of it is left after an instruction. With `via`, an instruction of those kinds must come
     between the two. `unless` excuses a producer and a consumer. `field` is what a wait for the ALU waits for.
-    A hazard that `is_local` cannot outlast a call or a return, and one that `is_precaution` binds only the compiler.
+    A hazard that `is_local` cannot outlast a call or a return. One with an `erratum` exists where that says.
     """
 
     __slots__ = (
-        "consumer", "cure", "distance", "field", "is_local", "is_precaution", "name", "producer", "progress", "unless",
+        "consumer", "cure", "distance", "erratum", "field", "is_local", "name", "producer", "progress", "unless",
         "via", "within",
     )  # fmt: skip
 
@@ -77,10 +80,10 @@ class Hazard:
         *,
         progress: Callable[[Traits, int], int] | None = None,
         via: int = 0,
-        unless: Callable[[Traits, Traits], bool] | None = None,
+        unless: Excuse | None = None,
         field: int = VA_VDST,
         is_local: bool = False,
-        is_precaution: bool = False,
+        erratum: Erratum | None = None,
     ) -> None:
         self.name = name
         self.producer = producer
@@ -93,7 +96,7 @@ class Hazard:
         self.unless = unless
         self.field = field
         self.is_local = is_local
-        self.is_precaution = is_precaution
+        self.erratum = erratum
 
     def can_occur(self, present: int) -> bool:
         consumers = self.consumer.kinds if self.is_local else self.consumer.kinds | CALL | JUMP
@@ -165,7 +168,7 @@ class DistanceWatch(Watch):
                 and not (via or kinds & consumer.but)
                 and registers & consumer.registers(traits)
                 and (worst is None or left > worst.amount)
-                and not (hazard.unless is not None and hazard.unless(producer, traits))
+                and not (hazard.unless is not None and hazard.unless(producer, traits, self._rows.processor))
             ):
                 worst = _violation(hazard, producer, left)
         return worst
@@ -221,4 +224,5 @@ def wait_states(traits: Traits) -> int:
 
 
 def _violation(hazard: Hazard, producer: Traits, left: int) -> Violation:
-    return Violation(hazard.name, producer, hazard.cure, hazard.field if hazard.cure is Cure.ALU_WAIT else left)
+    amount = hazard.field if hazard.cure is Cure.ALU_WAIT else left
+    return Violation(hazard.name, producer, hazard.cure, amount, hazard.erratum)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import errata
 from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
 from wavesmith.isa.opcode import READS_RESULT
@@ -94,4 +95,6 @@ def _forwards(traits: Traits, first: int, since: int) -> bool:
 
 
 def _violation(second: Traits) -> Violation:
-    return Violation("new VGPRs from both sides of a change of exec", second, Cure.ALU_WAIT, VA_VDST)
+    return Violation(
+        "new VGPRs from both sides of a change of exec", second, Cure.ALU_WAIT, VA_VDST, errata.PARTIAL_FORWARDING
+    )

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import errata
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, touched, written
 from wavesmith.isa.hazards.watch import EVERYTHING, Cure
-from wavesmith.isa.operands import EXEC, EXEC_HI
+from wavesmith.isa.opcode import LANE_MASK
+from wavesmith.isa.operands import EXEC, EXEC_HI, EXECZ, VCC, VCCZ
 from wavesmith.isa.traits import (
     ANY,
     BRANCHES_ON_VCC,
@@ -38,6 +41,8 @@ from wavesmith.isa.traits import (
     VGPRS,
     WIDE_STORE,
     WRITES_HALF_OF_VCC,
+    WRITES_ONE_BYTE,
+    WRITES_ONE_HALF,
     Traits,
 )  # fmt: skip
 from wavesmith.isa.waits.counters import empties, traffic_of
@@ -50,8 +55,29 @@ def _hardware_register(traits: Traits) -> int:
 
 
 def _data_read_late(traits: Traits) -> int:
-    """A buffer store that has an SGPR offset takes a cycle longer over its address, which is enough."""
+    """A buffer store that has an SGPR offset takes a cycle longer over its address, which counts as a wait state."""
     return 0 if traits.operand("soffset") else traits.operand("vdata")
+
+
+def _data_behind_scalar_offset(traits: Traits) -> int:
+    return traits.operand("vdata") if traits.operand("soffset") else 0
+
+
+def _vcc_as_data(traits: Traits) -> int:
+    instruction = traits.instruction
+    for operand, code in zip(instruction.opcode.operands, instruction.operands, strict=True):
+        if code in (VCC, VCC + 1) and not operand.is_result and operand.dwords != LANE_MASK:
+            return VCC_PAIR
+    return 0
+
+
+def _masks_behind_zero_flags(traits: Traits) -> int:
+    codes = traits.instruction.operands
+    return (VCC_PAIR if VCCZ in codes else 0) | (EXEC_PAIR if EXECZ in codes else 0)
+
+
+def _if_stochastic_fp4(traits: Traits) -> int:
+    return traits.writes if "_sr_pk_fp4_" in traits.instruction.opcode.operation else 0
 
 
 def _scalar_sources(traits: Traits) -> int:
@@ -115,27 +141,16 @@ _EVERYWHERE: Final = (
 )  # fmt: skip
 
 
-def _read_by_vector_memory(is_precaution: bool = False) -> Hazard:
+def _read_by_vector_memory(erratum: Erratum | None = None) -> Hazard:
     name, consumer = "VALU-written SGPR read by vector memory", Side(VECTOR_MEMORY, read)
-    return Hazard(name, _VALU_SCALAR, consumer, SCALARS, 5, is_precaution=is_precaution)
+    return Hazard(name, _VALU_SCALAR, consumer, SCALARS, 5, erratum=erratum)
 
 
-# A scalar load may spoil VCCZ as it lands, whatever it loads. Only a later write of VCC puts that right.
-_BEFORE_GCN3: Final = (
-    Hazard(
-        "branch on VCC during a scalar load",
-        Side(SCALAR_MEMORY, anything), _VCC_BRANCH, VCC_PAIR, _LOADING + 1, Cure.SCALAR_WAIT,
-        progress=_until_scalar_wait, is_local=True,
-    ),
-    Hazard(
-        "branch on VCC after a scalar load",
-        Side(SCALAR_MEMORY, anything), _VCC_BRANCH, VCC_PAIR, _LOADING, Cure.REWRITE_VCC,
-        progress=_until_vccz_is_restored, is_local=True,
-    ),
-    *_EVERYWHERE,
-    _after_setreg(GETREG, 2),
-    _after_setreg(SETREG, 1),
-)  # fmt: skip
+def _m0_sent_away(erratum: Erratum | None = None) -> Hazard:
+    return Hazard("new M0 read early", _NEW_M0, Side(READS_M0_EARLY, _if_sent_away), M0_ALONE, 1, erratum=erratum)
+
+
+_BEFORE_GCN3: Final = (*_EVERYWHERE, _after_setreg(GETREG, 2), _after_setreg(SETREG, 1))
 
 GCN1: Final = (
     *_BEFORE_GCN3,
@@ -143,14 +158,9 @@ GCN1: Final = (
     Hazard(
         "new descriptor read by a scalar load", Side(SALU, written), Side(SCALAR_MEMORY, _scalar_descriptor), SCALARS, 4
     ),
-    # From Mesa's notes on the instruction set.
-    Hazard(
-        "interpolated VGPR read from one lane",
-        Side(INTERPOLATES, written), Side(READS_ONE_LANE, operands("src0")), VGPRS, 1, is_precaution=True,
-    ),
 )  # fmt: skip
 
-GCN2: Final = (*_BEFORE_GCN3, _store_data(1), _read_by_vector_memory(is_precaution=True))
+GCN2: Final = (*_BEFORE_GCN3, _store_data(1))
 
 _SINCE_GCN3: Final = (
     _read_by_vector_memory(),
@@ -160,11 +170,7 @@ _SINCE_GCN3: Final = (
     _after_setreg(SETREG | GETREG, 2),
 )
 
-GCN3: Final = (
-    *_SINCE_GCN3,
-    _store_data(1),
-    Hazard("new M0 read early", _NEW_M0, Side(READS_M0_EARLY, _if_sent_away), M0_ALONE, 1),
-)
+GCN3: Final = (*_SINCE_GCN3, _store_data(1), _m0_sent_away())
 
 _SINCE_GCN5: Final = (*_SINCE_GCN3, Hazard("new M0 read early", _NEW_M0, Side(READS_M0_EARLY, anything), M0_ALONE, 1))
 
@@ -188,3 +194,41 @@ CDNA4: Final = (
     Hazard("VALU-written exec before v_permlane", _VALU_EXEC, Side(PERMLANE, anything), EXEC_PAIR, 4),
     Hazard("new VGPR read by v_permlane", Side(VALU, written), Side(PERMLANE, read), VGPRS, 2),
 )
+
+ERRATA: Final = (
+    # A scalar load may spoil VCCZ as it lands, whatever it loads. Only a later write of VCC puts that right.
+    Hazard(
+        "branch on VCC during a scalar load",
+        Side(SCALAR_MEMORY, anything), _VCC_BRANCH, VCC_PAIR, _LOADING + 1, Cure.SCALAR_WAIT,
+        progress=_until_scalar_wait, is_local=True, erratum=errata.VCCZ_AFTER_SCALAR_LOAD,
+    ),
+    Hazard(
+        "branch on VCC after a scalar load",
+        Side(SCALAR_MEMORY, anything), _VCC_BRANCH, VCC_PAIR, _LOADING, Cure.REWRITE_VCC,
+        progress=_until_vccz_is_restored, is_local=True, erratum=errata.VCCZ_AFTER_SCALAR_LOAD,
+    ),
+    Hazard(
+        "interpolated VGPR read from one lane",
+        Side(INTERPOLATES, written), Side(READS_ONE_LANE, operands("src0")), VGPRS, 1,
+        erratum=errata.INTERPOLATION_BEFORE_LANE_READ,
+    ),
+    _read_by_vector_memory(errata.NEW_SGPR_BEFORE_VECTOR_MEMORY),
+    _m0_sent_away(errata.NEW_M0_BEFORE_MESSAGE),
+    Hazard("new VCC read as data", _VALU_SCALAR, Side(VALU, _vcc_as_data), VCC_PAIR, 1, erratum=errata.VCC_AS_DATA),
+    Hazard(
+        "VCCZ or EXECZ read as data", _VALU_SCALAR, Side(VALU, _masks_behind_zero_flags), VCC_PAIR | EXEC_PAIR, 5,
+        is_local=True, erratum=errata.ZERO_FLAG_AS_DATA,
+    ),
+    Hazard(
+        "overwriting the data of a wide store", Side(WIDE_STORE, _data_behind_scalar_offset), Side(VALU, written),
+        VECTORS, 1, erratum=errata.STORE_DATA_WITH_SCALAR_OFFSET,
+    ),
+    Hazard(
+        "stochastic fp4 result used by VALU", Side(WRITES_ONE_BYTE, _if_stochastic_fp4), Side(VALU, touched), VGPRS, 1,
+        erratum=errata.STOCHASTIC_FP4_FORWARDING,
+    ),
+    Hazard(
+        "partial result used by VALU", Side(WRITES_ONE_BYTE | WRITES_ONE_HALF, written), Side(VALU, touched), VGPRS, 1,
+        erratum=errata.LOW_PART_FORWARDING,
+    ),
+)  # fmt: skip

@@ -7,8 +7,11 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import errata
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, touched, written
+from wavesmith.isa.hazards.passes import matrix_passes
 from wavesmith.isa.opcode import READS_RESULT
+from wavesmith.isa.processors import Processor
 from wavesmith.isa.traits import (
     AGPR_READ,
     AGPR_WRITE,
@@ -48,30 +51,55 @@ def _factors(traits: Traits) -> int:
     return traits.operand("src0") | traits.operand("src1") | scales | index
 
 
-def _chained(producer: Traits, consumer: Traits) -> bool:
+def _chained(producer: Traits, consumer: Traits, _: Processor) -> bool:
     """An accumulator that is exactly the previous result is forwarded."""
     return producer.writes == _accumulator(consumer)
 
 
-def _not_chained(producer: Traits, consumer: Traits) -> bool:
-    return not _chained(producer, consumer)
+def _not_chained(producer: Traits, consumer: Traits, processor: Processor) -> bool:
+    return not _chained(producer, consumer, processor)
 
 
-def _same_dot(producer: Traits, consumer: Traits) -> bool:
+def _same_opcode(producer: Traits, consumer: Traits, _: Processor) -> bool:
     return producer.instruction.opcode is consumer.instruction.opcode
 
 
-def _other_dot(producer: Traits, consumer: Traits) -> bool:
-    return not _same_dot(producer, consumer)
+def _other_opcode(producer: Traits, consumer: Traits, processor: Processor) -> bool:
+    return not _same_opcode(producer, consumer, processor)
 
 
-def _not_chained_small_dgemm(producer: Traits, consumer: Traits) -> bool:
-    return not _chained(producer, consumer) or not _same_dot(producer, consumer)
+def _not_chained_small_dgemm(producer: Traits, consumer: Traits, processor: Processor) -> bool:
+    return not _chained(producer, consumer, processor) or _other_opcode(producer, consumer, processor)
+
+
+def _unchained_or_as_long(producer: Traits, consumer: Traits, processor: Processor) -> bool:
+    is_as_long = matrix_passes(producer.instruction, processor) == matrix_passes(consumer.instruction, processor)
+    return is_as_long or not _chained(producer, consumer, processor)
+
+
+def _unchained_or_same_opcode(producer: Traits, consumer: Traits, processor: Processor) -> bool:
+    return _same_opcode(producer, consumer, processor) or not _chained(producer, consumer, processor)
 
 
 def _overlap(producers: int, consumers: int, distance: int | dict[int, int]) -> Hazard:
     producer, consumer = Side(producers, written), Side(consumers, _accumulator)
     return Hazard("matrix result overlapping an accumulator", producer, consumer, VECTORS, distance, unless=_chained)
+
+
+def _broken_chains(producers: int, distance: dict[int, int], at_least: int = 0) -> tuple[Hazard, ...]:
+    """Forwarding works only between like instructions. Others must keep the `distance` of an overlap."""
+    producer, consumer = Side(producers, written), Side(MFMA, _accumulator)
+    return (
+        Hazard(
+            "accumulator from a matrix instruction of another length", producer, consumer, VECTORS, distance,
+            unless=_unchained_or_as_long, erratum=errata.CHAIN_OF_UNEQUAL_MATRICES,
+        ),
+        Hazard(
+            "accumulator from another matrix instruction", producer, consumer, VECTORS,
+            {passes: max(wait_states, at_least) for passes, wait_states in distance.items()},
+            unless=_unchained_or_same_opcode, erratum=errata.CHAIN_OF_DIFFERENT_MATRICES,
+        ),
+    )  # fmt: skip
 
 
 def _as_factor(producers: int, distance: int | dict[int, int]) -> Hazard:
@@ -105,6 +133,7 @@ def _double_precision(passes: int, overlap: int, valu_read: int) -> tuple[Hazard
             result, Side(DGEMM, _accumulator), VECTORS, {4: 4}, unless=_not_chained_small_dgemm,
         ),
         _overlap(DGEMM, DGEMM | (SGEMM if overlap else 0), {4: 4, passes: overlap or 9}),
+        *_broken_chains(DGEMM, {4: 4, passes: overlap or 9}),
     )  # fmt: skip
 
 
@@ -116,6 +145,7 @@ CDNA1: Final = (
     Hazard("VALU-written exec before a matrix instruction", _NEW_EXEC, Side(MFMA | AGPR_WRITE, anything), EXEC_PAIR, 4),
     Hazard("new VGPR read by a matrix instruction", Side(VALU, written), Side(MFMA | AGPR_WRITE, read), VGPRS, 2),
     _overlap(MFMA, MFMA, 2),
+    *_broken_chains(MFMA, dict.fromkeys((2, 8, 16), 2)),
     _as_factor(MFMA, 4),
     Hazard("matrix result read", Side(MFMA, written), Side(AGPR_READ, read), AGPRS, _passes_plus(2)),
     Hazard("matrix result overwritten", Side(MFMA, written), Side(AGPR_WRITE, written), AGPRS, _passes_plus(-1)),
@@ -133,10 +163,10 @@ CDNA1: Final = (
 _SINCE_CDNA2: Final = (
     Hazard("VALU-written exec before a matrix instruction", _NEW_EXEC, Side(MFMA, anything), EXEC_PAIR, 4),
     Hazard("new VGPR read by a matrix instruction", _PLAIN_VALU, Side(MFMA | MATRIX_SCALE, read), VECTORS, 2),
-    Hazard("dot result used", Side(DOT, written), Side(VALU | _MEMORY, touched), VGPRS, 3, unless=_same_dot),
+    Hazard("dot result used", Side(DOT, written), Side(VALU | _MEMORY, touched), VGPRS, 3, unless=_same_opcode),
     Hazard(
         "dot result used as a factor", Side(DOT, written), Side(DOT, operands("src0", "src1")), VGPRS, 3,
-        unless=_other_dot,
+        unless=_other_opcode,
     ),
 )  # fmt: skip
 
@@ -145,6 +175,7 @@ CDNA2: Final = (
     *_result(XDL | SGEMM, _passes_plus(3)),
     _overlap(XDL | SGEMM, XDL | SGEMM, _passes_plus(0)),
     _overlap(XDL | SGEMM, DGEMM, _passes_plus(1)),
+    *_broken_chains(XDL | SGEMM, _passes_plus(0)),
     _accumulator_overwritten(XDL | SGEMM),
     *_double_precision(8, 0, 11),
     Hazard("new VGPR read by memory after a DGEMM", _PLAIN_VALU, Side(_MEMORY, read), VECTORS, 2, via=DGEMM),
@@ -154,16 +185,23 @@ _SINCE_CDNA3: Final = (
     *_SINCE_CDNA2,
     *_result(SGEMM, _passes_plus(2)),
     _overlap(SGEMM, SGEMM | DGEMM, _passes_plus(0)),
+    Hazard(
+        "single-precision result overlapping an accumulator",
+        Side(SGEMM, written), Side(XDL, _accumulator), VECTORS, _passes_plus(0),
+        unless=_chained, erratum=errata.SINGLE_PRECISION_RESULT_AS_ACCUMULATOR,
+    ),
     _accumulator_overwritten(XDL),
     Hazard(
         "chained two-pass matrices", Side(MFMA, written), Side(MFMA, _accumulator), VECTORS, {2: 2}, unless=_not_chained
     ),
-)
+)  # fmt: skip
 
 CDNA3: Final = (
     *_SINCE_CDNA3,
     *_result(XDL, _passes_plus(3)),
     _overlap(XDL, MFMA, _passes_plus(1)),
+    *_broken_chains(XDL, _passes_plus(1)),
+    *_broken_chains(SGEMM, _passes_plus(0)),
     *_double_precision(8, 9, 11),
 )
 
@@ -172,5 +210,7 @@ CDNA4: Final = (
     *_result(XDL, _passes_plus(4) | {2: 5}),
     _overlap(XDL, XDL, _passes_plus(2)),
     _overlap(XDL, SGEMM | DGEMM, _passes_plus(2) | {2: 3}),
+    *_broken_chains(XDL, _passes_plus(2), at_least=5),
+    *_broken_chains(SGEMM, _passes_plus(0), at_least=5),
     *_double_precision(16, 17, 19),
 )

@@ -1,20 +1,18 @@
-"""The errata of RDNA1 and RDNA2. No manual has them: they are as llc-22 treats them and Mesa's notes describe them."""
+"""The errata of RDNA1 and RDNA2. No manual has them."""
 
 from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import errata
 from wavesmith.isa.encoder import instruction_size
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, wait_states, written
-from wavesmith.isa.hazards.rdna import EXEC_BEFORE_PERMLANE
 from wavesmith.isa.hazards.watch import (
     EVERYTHING,
-    FAULTY_BRANCH_DISTANCE,
     SA_SDST,
     VM_VSRC,
     Cure,
-    Violation,
-    Watch,
     waits_for,
 )
 from wavesmith.isa.traits import (
@@ -23,12 +21,16 @@ from wavesmith.isa.traits import (
     BUFFER,
     CALL,
     EXEC_PAIR,
+    IMAGE,
     JUMP,
     LDS,
+    LOADS_TO_LDS,
     READS_ONE_LANE,
     SALU,
+    SALU_WRITES_EXEC,
     SCALAR_MEMORY,
     SCALARS,
+    SELECTS_LANE,
     SETS_DENORMAL_MODE,
     VALU,
     VALU_WRITES_EXEC,
@@ -53,10 +55,11 @@ def _after_float_atomic(traits: Traits, left: int) -> int:
 
 
 def _if_long_image(traits: Traits) -> int:
-    instruction = traits.instruction
-    return (
-        EVERYTHING if instruction.opcode.unit == "image" and instruction_size(instruction) >= _LONG_IMAGE_BYTES else 0
-    )
+    return EVERYTHING if instruction_size(traits.instruction) >= _LONG_IMAGE_BYTES else 0
+
+
+def _if_scattered(traits: Traits) -> int:
+    return EVERYTHING if traits.instruction.encoding != "MIMG" else 0
 
 
 def _if_offset_looks_like_nsa(traits: Traits) -> int:
@@ -86,70 +89,59 @@ def _until_next_access(traits: Traits, left: int) -> int:
     return 0 if traits.kinds & (LDS | VECTOR_MEMORY | _DEPARTS) or empties(traits, "gfx10", "vscnt") else left
 
 
-def _after_vector_memory(consumer: Side, within: int, is_precaution: bool = False) -> Hazard:
+def _after_vector_memory(consumer: Side, within: int, erratum: Erratum) -> Hazard:
     return Hazard(
         "scalar write of an SGPR that vector memory reads",
         Side(VECTOR_MEMORY | LDS, read), consumer, within, 1, Cure.ALU_WAIT,
-        progress=_until_vector_memory_has_read, field=VM_VSRC, is_precaution=is_precaution,
+        progress=_until_vector_memory_has_read, field=VM_VSRC, erratum=erratum,
     )  # fmt: skip
 
 
-def _across_branch(name: str, first: int, second: int) -> Hazard:
-    sides = Side(first, anything), Side(second, anything)
-    return Hazard(name, *sides, EVERYTHING, 1, Cure.STORE_WAIT, progress=_until_next_access, via=BRANCH)
+def _across_branch(name: str, first: Side, second: Side) -> Hazard:
+    return Hazard(
+        name, first, second, EVERYTHING, 1, Cure.STORE_WAIT,
+        progress=_until_next_access, via=BRANCH, erratum=errata.LDS_AND_MEMORY_ACROSS_BRANCH,
+    )  # fmt: skip
 
 
-RDNA2: Final = (
-    Hazard(
-        "s_denorm_mode after a float atomic",
-        Side(VECTOR_MEMORY, _if_float_atomic), Side(SETS_DENORMAL_MODE, anything), EVERYTHING, 3,
-        progress=_after_float_atomic,
+_LDS_ACCESS: Final = Side(LDS | LOADS_TO_LDS, anything)
+_MEMORY_ACCESS: Final = Side(VECTOR_MEMORY, anything, but=LOADS_TO_LDS)
+
+ERRATA: Final = (
+    _after_vector_memory(
+        Side(SALU | SCALAR_MEMORY | CALL, operands("sdst")), SCALARS, errata.SCALAR_WRITE_AFTER_VECTOR_MEMORY
     ),
-)  # fmt: skip
-
-RDNA1: Final = (
-    _after_vector_memory(Side(SALU | SCALAR_MEMORY | CALL, operands("sdst")), SCALARS),
-    # llc-22 overlooks the exec mask that s_and_saveexec and its kin write.
-    _after_vector_memory(Side(SALU, written), EXEC_PAIR, is_precaution=True),
-    EXEC_BEFORE_PERMLANE,
+    _after_vector_memory(Side(SALU, written), EXEC_PAIR, errata.SAVEEXEC_AFTER_VECTOR_MEMORY),
     Hazard(
         "VALU write of an SGPR that scalar memory reads",
         Side(SCALAR_MEMORY, read), Side(VALU_WRITES_SCALAR, written), SCALARS, 1, Cure.SCALAR_WORK,
-        progress=_until_scalar_memory_has_read, is_local=True,
+        progress=_until_scalar_memory_has_read, is_local=True, erratum=errata.VECTOR_WRITE_AFTER_SCALAR_LOAD,
     ),
     Hazard(
         "VALU write of exec after another unit has read it",
         Side(ANY, read, but=VALU), Side(VALU_WRITES_EXEC, written), EXEC_PAIR, 1, Cure.ALU_WAIT,
-        progress=_until_exec_has_been_read, field=SA_SDST,
+        progress=_until_exec_has_been_read, field=SA_SDST, erratum=errata.CMPX_AFTER_EXEC_READ,
     ),
-    _across_branch("vector memory after LDS and a branch", LDS, VECTOR_MEMORY),
-    _across_branch("LDS after vector memory and a branch", VECTOR_MEMORY, LDS),
+    _across_branch("vector memory after LDS and a branch", _LDS_ACCESS, _MEMORY_ACCESS),
+    _across_branch("LDS after vector memory and a branch", _MEMORY_ACCESS, _LDS_ACCESS),
     Hazard(
         "buffer offset after a long image instruction",
-        Side(BUFFER, _if_long_image), Side(BUFFER, _if_offset_looks_like_nsa), EVERYTHING, 1,
+        Side(IMAGE, _if_long_image), Side(BUFFER, _if_offset_looks_like_nsa), EVERYTHING, 1,
+        erratum=errata.BUFFER_AFTER_LONG_IMAGE,
     ),
-    *RDNA2,
+    Hazard(
+        "long image instruction after a write of exec",
+        Side(SALU_WRITES_EXEC, anything), Side(IMAGE, _if_long_image), EVERYTHING, 1,
+        is_local=True, erratum=errata.LONG_IMAGE_AFTER_EXEC_WRITE,
+    ),
+    Hazard(
+        "scattered addresses after v_writelane",
+        Side(SELECTS_LANE, anything, but=READS_ONE_LANE), Side(IMAGE, _if_scattered), EVERYTHING, 1,
+        is_local=True, erratum=errata.SCATTERED_ADDRESSES,
+    ),
+    Hazard(
+        "s_denorm_mode after a float atomic",
+        Side(VECTOR_MEMORY, _if_float_atomic), Side(SETS_DENORMAL_MODE, anything), EVERYTHING, 3,
+        progress=_after_float_atomic, erratum=errata.DENORMAL_MODE_AFTER_ATOMIC,
+    ),
 )  # fmt: skip
-
-
-class BranchDistanceWatch(Watch):
-    """RDNA1 cannot branch 63 dwords ahead. The compiler learns distances, and avoids this one, as it encodes."""
-
-    __slots__ = ()
-
-    def __init__(self) -> None:
-        super().__init__(BRANCH)
-
-    def copy(self) -> BranchDistanceWatch:
-        return self
-
-    def absorb(self, other: BranchDistanceWatch) -> bool:
-        return False
-
-    def check(self, traits: Traits) -> Violation | None:
-        if traits.kinds & BRANCH and traits.instruction.operands[-1] == FAULTY_BRANCH_DISTANCE:
-            return Violation("branch over exactly 63 dwords", traits, Cure.LONGER_BRANCH, 1)
-        return None
-
-    def advance(self, traits: Traits) -> None:
-        return None

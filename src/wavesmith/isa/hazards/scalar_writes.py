@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Final, Self
 
+from wavesmith.isa import errata
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards.watch import EVERYTHING, SA_SDST, VA_SDST, VA_VCC, Cure, Violation, Watch
 from wavesmith.isa.traits import (
     ALU_WAIT,
@@ -25,11 +27,12 @@ _SCALAR_UNIT: Final = SALU | BRANCHES_ON_VCC
 
 
 class _ScalarWriteWatch(Watch):
-    __slots__ = ("_exposed", "_name", "_unsettled")
+    __slots__ = ("_erratum", "_exposed", "_name", "_unsettled")
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, erratum: Erratum) -> None:
         super().__init__(EVERYTHING)
         self._name = name
+        self._erratum = erratum
         self._exposed = 0  # The registers whose next write is a hazard.
         # By the field that waits for them, such writes and the latest writer. Replaced, never changed.
         self._unsettled: dict[int, tuple[int, Traits]] = {}
@@ -51,7 +54,7 @@ class _ScalarWriteWatch(Watch):
             if registers & reads and field & fields:
                 needed |= field
                 producer = writer
-        return None if producer is None else Violation(self._name, producer, Cure.ALU_WAIT, needed)
+        return None if producer is None else Violation(self._name, producer, Cure.ALU_WAIT, needed, self._erratum)
 
     def _unsettle(self, field: int, registers: int, writer: Traits) -> bool:
         known = self._unsettled[field][0] if field in self._unsettled else 0
@@ -77,7 +80,7 @@ class ScalarReadWatch(_ScalarWriteWatch):
     __slots__ = ("_is_strict",)
 
     def __init__(self, is_kernel: bool, is_strict: bool) -> None:
-        super().__init__("new value of an SGPR that VALU has read")
+        super().__init__("new value of an SGPR that VALU has read", errata.SGPR_READ_BY_VALU)
         self._is_strict = is_strict
         self._exposed = 0 if is_kernel else _WATCHED
 
@@ -130,7 +133,7 @@ class LaneMaskWatch(_ScalarWriteWatch):
     __slots__ = ("_exposed_by_calls",)
 
     def __init__(self, is_kernel: bool, is_strict: bool) -> None:
-        super().__init__("new value of a lane mask")
+        super().__init__("new value of a lane mask", errata.LANE_MASK_WRITE)
         self._exposed_by_calls = _WATCHED if is_strict else 0  # llc-22 assumes nothing of a caller or a callee.
         self._exposed = 0 if is_kernel else self._exposed_by_calls
 

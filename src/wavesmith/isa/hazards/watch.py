@@ -6,6 +6,7 @@ from abc import abstractmethod
 from enum import Enum
 from typing import Final, NamedTuple
 
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.paths import PathState
 from wavesmith.isa.traits import ALU_WAIT, Traits
 
@@ -17,6 +18,7 @@ VA_VCC: Final = 0x0002  # For vector instructions to write VCC.
 VM_VSRC: Final = 0x001C  # For vector memory instructions to read their sources.
 VA_SDST: Final = 0x0E00  # For vector instructions to write other SGPRs.
 VA_VDST: Final = 0xF000  # For vector instructions to write VGPRs.
+_ALU_FIELDS: Final = {"sa_sdst": SA_SDST, "va_vcc": VA_VCC, "va_sdst": VA_SDST, "va_vdst": VA_VDST, "vm_vsrc": VM_VSRC}
 NO_ALU_WAIT: Final = 0xFF9F
 NO_RDNA1_ALU_WAIT: Final = 0xFF1F  # It has one field fewer.
 
@@ -31,15 +33,26 @@ class Cure(Enum):
     REWRITE_VCC = "s_mov_b64 vcc, vcc"
     SCALAR_WORK = "a scalar ALU instruction"
     SCALAR_WAIT = "s_waitcnt lgkmcnt(0)"
-    STORE_WAIT = "s_waitcnt_vscnt null, 0"
-    LONGER_BRANCH = "an s_nop within the branch's span"
+    STORE_WAIT = "a wait for all stores"
+    OTHER_CODE = "other code"  # Nothing can be inserted. The erratum says what helps.
 
 
 class Violation(NamedTuple):
     hazard: str
-    producer: Traits
+    producer: Traits | None  # None where one instruction is at fault by itself.
     cure: Cure
     amount: int  # The wait states that are lacking, or the fields to wait for.
+    erratum: Erratum | None = None  # None for a rule of the manuals.
+
+    def remedy(self) -> str:
+        """What the code needs, in words."""
+        if self.cure is Cure.WAIT_STATES:
+            return f"{self.amount} more wait state{'s' * (self.amount > 1)}"
+        if self.cure is Cure.ALU_WAIT:
+            return " ".join(f"depctr_{name}(0)" for name, field in _ALU_FIELDS.items() if self.amount & field)
+        if self.cure is Cure.OTHER_CODE and self.erratum is not None:
+            return self.erratum.cure
+        return self.cure.value
 
 
 class Watch(PathState):

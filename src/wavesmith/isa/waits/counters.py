@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Final, NamedTuple
 
+from wavesmith.isa import errata
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.opcode import LOADS, STORES, Opcode
 from wavesmith.isa.operands import NULL
@@ -41,6 +42,7 @@ class WaitRules(NamedTuple):
     forms: tuple[WaitForm, ...]  # The best first.
     store_counter: str = ""  # One that counts only stores, and so is not waited for at calls and returns.
     loads_write_in_order: bool = True  # A vector load may have the same result register as an outstanding one.
+    overtaking_samples: tuple[str, ...] = ()  # Those that may write their result before an earlier sample does.
     drained_by: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Operations, and the counters that must be 0 first.
 
 
@@ -60,14 +62,16 @@ def _lanes_sent(traits: Traits) -> int:
     return traits.reads & (VECTORS | EXEC_PAIR)
 
 
-# Exports keep their order only within a type.
+# Exports keep their order only within a type. RDNA3's manual alone sets depth apart from colour.
 _EXPORTS: Final = {
     f"{kind} export": (Stream(number, "expcnt", holds=_lanes_sent),)
-    for number, kind in enumerate(("colour", "position", "parameter"), 8)
+    for number, kind in enumerate(("colour", "position", "parameter", "primitive", "blend"), 8)
 }
-_GDS: Final = (Stream(11, "lgkmcnt"), Stream(12, "expcnt", holds=_lanes_sent))
+_EXPORTS["depth export"] = _EXPORTS["colour export"]
+_DEPTH_APART: Final = {"depth export": (Stream(13, "expcnt", holds=_lanes_sent),)}
+_GDS: Final = (Stream(14, "lgkmcnt"), Stream(15, "expcnt", holds=_lanes_sent))
 _LDS_DIRECT: Final = (Stream(7, "expcnt"),)
-STREAM_COUNT: Final = 13
+STREAM_COUNT: Final = 16
 
 
 def _gcn(vector_bits: tuple[int, ...], holds_store_data: bool = False) -> WaitRules:
@@ -139,6 +143,8 @@ _SHORT_VMCNT: Final = _bits(0, 4)
 _LONG_VMCNT: Final = _SHORT_VMCNT + _bits(14, 2)
 _GFX7: Final = _draining_at_barriers(_gcn(_SHORT_VMCNT))
 _GFX90A: Final = _gcn(_LONG_VMCNT)
+_GFX11: Final = _rdna({"vmcnt": _bits(10, 6), "expcnt": _bits(0, 3), "lgkmcnt": _bits(4, 6)})
+_POINT_SAMPLES: Final = ("image_sample", "image_sample_l", "image_sample_lz")
 WAIT_RULES: Final = {
     "gfx6": _draining_at_barriers(_gcn(_SHORT_VMCNT, holds_store_data=True)),
     "gfx7": _GFX7,
@@ -147,13 +153,14 @@ WAIT_RULES: Final = {
     "gfx90a": _GFX90A,
     "gfx942": _GFX90A,
     "gfx10": _rdna({"vmcnt": _LONG_VMCNT, "expcnt": _bits(4, 3), "lgkmcnt": _bits(8, 6)}),
-    "gfx11": _rdna({"vmcnt": _bits(10, 6), "expcnt": _bits(0, 3), "lgkmcnt": _bits(4, 6)}),
+    "gfx11": _GFX11._replace(streams=_GFX11.streams | _DEPTH_APART),
     "gfx12": _gfx12(),
 }
 
 
 def wait_rules(processor: Processor) -> WaitRules:
-    return WAIT_RULES[processor.architecture]
+    rules = WAIT_RULES[processor.architecture]
+    return rules._replace(overtaking_samples=_POINT_SAMPLES) if errata.POINT_SAMPLE_ORDER.affects(processor) else rules
 
 
 def checked_wait_rules(processor: Processor) -> WaitRules:
@@ -165,7 +172,14 @@ def checked_wait_rules(processor: Processor) -> WaitRules:
 
 
 _traffic: Final[dict[Opcode, str]] = {}
-_FIRST_POSITION: Final = 12  # Of the targets of an export.
+# By target, the types of export other than colour and parameter.
+_EXPORT_TYPES: Final = {
+    8: "depth",
+    **dict.fromkeys(range(12, 20), "position"),
+    20: "primitive",
+    21: "blend",
+    22: "blend",
+}
 _FIRST_PARAMETER: Final = 32
 
 
@@ -175,7 +189,7 @@ def traffic_of(instruction: Instruction) -> str:
     traffic = _traffic.get(opcode) or _traffic.setdefault(opcode, _classify(opcode))
     if traffic == "export":
         target = instruction.operands[0]
-        kind = "colour" if target < _FIRST_POSITION else "position" if target < _FIRST_PARAMETER else "parameter"
+        kind = _EXPORT_TYPES.get(target, "colour" if target < _FIRST_PARAMETER else "parameter")
         return f"{kind} export"
     return "gds" if traffic == "lds" and instruction.modifiers.get("gds") else traffic
 

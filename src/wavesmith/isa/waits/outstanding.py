@@ -5,6 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left
 from typing import Final, NamedTuple
 
+from wavesmith.isa import errata
+from wavesmith.isa.errata import Erratum
 from wavesmith.isa.paths import PathState
 from wavesmith.isa.traits import (
     ALL_REGISTERS,
@@ -34,6 +36,7 @@ class Conflict(NamedTuple):
     counter: str
     count_left: int
     holds_source: bool  # `source` has still to read the registers, not to write them.
+    erratum: Erratum | None = None  # The reason, if the manuals ask for no wait here.
 
 
 class Outstanding(PathState):
@@ -95,13 +98,20 @@ class Outstanding(PathState):
             touched = pending & registers
             if stream.holds is not None and user is not None and not user.kinds & JUMP:
                 touched &= user.writes
-            if touched and not self._lands_first(source, stream, user):
+            if not touched:
+                continue
+            lands_first = self._lands_first(source, stream, user)
+            is_overtaken = (
+                lands_first and user is not None and user.instruction.opcode.operation in self.rules.overtaking_samples
+            )
+            if is_overtaken or not lands_first:
                 later = self._issued[stream.number] - serial if stream.is_ordered else 0
                 if stream.holds is not None and later >= self.rules.limits[stream.counter]:
                     continue  # expcnt has no room for so many, so the wave has stalled until this one was done.
                 count = min(later, self.rules.limits[stream.counter] - 1)
                 if waited.get(stream.counter, count + 1) > count:
-                    found.append(Conflict(source, touched, stream.counter, count, stream.holds is not None))
+                    erratum = errata.POINT_SAMPLE_ORDER if is_overtaken else None
+                    found.append(Conflict(source, touched, stream.counter, count, stream.holds is not None, erratum))
         return found
 
     def advance(self, traits: Traits) -> None:

@@ -66,6 +66,7 @@ class Builder:
     """A constant operand of a commutative operation goes second, and a constant term is added last."""
 
     prefers_fma = True  # To a product and a sum.
+    racing_load_flags = 0  # PER_LANE where the lanes of one atomic or volatile load can see different values.
     min_max_flushes = True  # Whether fmin and fmax obey the denormal mode.
 
     def __init__(self, entry: Block, location: Location) -> None:

@@ -195,6 +195,7 @@ def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
             return b.mask(b.shift("lshr", _load_piece(b, place, position - byte, 4), 8 * byte), (1 << 8 * size) - 1)
     is_private = place.space in (types.PRIVATE, types.FLAT)
     node = b.pinned("load", max(32, 8 * size), [place.base], place.flags | (PER_LANE if is_private else 0))
+    node.flags |= b.racing_load_flags if place.flags & HAS_EFFECT else 0
     node.access = place.access(position, size)
     node.possible = (1 << 8 * size) - 1
     return node
