@@ -8,6 +8,8 @@ from typing import Final
 from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.chunks import Chunk, tuple_alignment
+from wavesmith.gcn.allocate.parities import ANY_PARITY, ParityPlan
+from wavesmith.gcn.finish.pair import has_dual_issue
 from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Instr, Operand, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import REGISTER_END, VCC
@@ -18,10 +20,6 @@ _ALIGNED: Final = {align: sum(1 << code for code in range(0, REGISTER_END, align
 _BITS: Final = [1 << code for code in range(REGISTER_END)]
 _VCC_REACH: Final = 24  # A mask that lives longer would keep VCC from the many short-lived ones.
 _ACCUMULATING: Final = frozenset(("v_fma_f32", "v_fma_f16", "v_fma_f64"))  # Shorter when the addend is overwritten.
-_PAIRABLE: Final = frozenset((
-    "v_add_f32", "v_sub_f32", "v_subrev_f32", "v_mul_f32", "v_min_f32", "v_max_f32", "v_fmaak_f32", "v_fmamk_f32",
-    "v_cndmask_b32", "v_and_b32", "v_add_nc_u32", "v_lshlrev_b32", "copy",
-))  # fmt: skip
 _WIDE: Final = 4
 _NEARBY: Final = 0xFF  # Times the lowest free register: those that are hardly any higher.
 
@@ -67,8 +65,10 @@ class RegisterFile:
         self.is_tight = 4 * unit.machine.pressure[VGPR] > 3 * self.preferred[VGPR].bit_count()
         self.preserved = preserved_registers(unit.processor)
         self.unsaved = unit.owed_registers  # Those that it would have to save first.
-        self.pairable = _PAIRABLE if unit.target.wave_size == 32 else frozenset()
-        self.parity = _ALIGNED[2]
+        self.parities: ParityPlan | None = None
+        if unit.options.opt_level >= 2 and has_dual_issue(unit.target):
+            self.parities = ParityPlan()
+            self.parities.plan(unit.machine.blocks)
         self.calls: list[int] = []  # Their positions.
         self.vcc_claims: list[int] = []  # Likewise of the instructions that must have VCC.
         self.position = 0
@@ -94,6 +94,8 @@ class RegisterFile:
         self.occupants[code] = value
         self.taken |= _BITS[code]
         self.assigned.add(code)
+        if self.parities is not None:
+            self.parities.settle(value, code)
 
     def vacate(self, value: Value) -> None:
         code = value.code
@@ -159,7 +161,7 @@ class RegisterFile:
         if chunk is not None and len(chunk.slots) > size and first.offset % align == 0 and not self._has_settled(chunk):
             for pool in pools:
                 if starts := window_starts(pool, len(chunk.slots), chunk.align):
-                    return lowest(starts) + first.offset
+                    return lowest(self._of_wanted_parity(starts << first.offset, first))
         if first.code >= 0 and usable >> first.code & span == span and first.code % align == 0:
             return first.code  # A variable or a reloaded value goes back to where it was.
         # Rather than take registers that cost occupancy, a tuple moves its neighbours.
@@ -169,9 +171,17 @@ class RegisterFile:
             if starts := pool if size == 1 else window_starts(pool, size, align):
                 if self.is_tight and first.file == VGPR and size < _WIDE and not starts & self.promised:
                     starts = starts & ~self._wide_gaps(pool) or starts
-                is_contested = size == 1 and starts & self.promised == starts
-                return max(members(starts), key=self.needed_at.__getitem__) if is_contested else lowest(starts)
+                if size == 1 and starts & self.promised == starts:
+                    return max(members(starts), key=self.needed_at.__getitem__)
+                return lowest(self._of_wanted_parity(starts, first))
         return -1
+
+    def _of_wanted_parity(self, starts: int, value: Value) -> int:
+        """Narrow a choice of registers to those that let the value's instructions pair up, if any is nearby."""
+        parity = ANY_PARITY if self.parities is None else self.parities.wanted(value)
+        if parity == ANY_PARITY:
+            return starts
+        return starts & (_ALIGNED[2] << parity) & ((starts & -starts) * _NEARBY) or starts
 
     def _wide_gaps(self, free: int) -> int:
         """The registers of those gaps in which a wide tuple would fit."""
@@ -200,10 +210,7 @@ class RegisterFile:
         ):
             if self.is_tight and value.file == VGPR:
                 pool = pool & ~self._wide_gaps(pool) or pool
-            if instr.op in self.pairable:  # Neighbours can issue together only if one result is even and one odd.
-                pool = pool & self.parity & (pool & -pool) * _NEARBY or pool
-                self.parity = ~_ALIGNED[2] if pool & -pool & _ALIGNED[2] else _ALIGNED[2]
-            return (pool & -pool).bit_length() - 1
+            return lowest(pool if self.parities is None else self._of_wanted_parity(pool, value))
         return self.find(operand, free)
 
     def discards(self, instr: Instr, index: int) -> bool:
