@@ -14,7 +14,6 @@ from wavesmith.gcn.machine import (
     VGPR,
     Constraints,
     Operand,
-    Value,
     fixed,
 )
 from wavesmith.gcn.select import mnemonics
@@ -139,13 +138,13 @@ def _needs_even_register(s: Selector, lone: Operand, type: str) -> bool:
     return not is_inline and errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor)
 
 
-def _first_of_a_pair(s: Selector, value: Value) -> Operand:
+def _first_of_a_pair(s: Selector, lone: Operand) -> Operand:
     """The users in a block share one pair, and so at most one copy."""
-    if value.file != VGPR:
-        return value, UNDEFINED
-    if (s.block, value) not in s.padded:
-        s.padded[s.block, value] = s.vgprs((value, UNDEFINED))
-    return s.padded[s.block, value]
+    if lone[0].file != VGPR:
+        return lone[0], UNDEFINED
+    if (s.block, lone) not in s.padded:
+        s.padded[s.block, lone] = s.vgprs((lone[0], UNDEFINED))
+    return s.padded[s.block, lone]
 
 
 def _packed(s: Selector, node: Node) -> Operand:
@@ -167,7 +166,7 @@ def _packed(s: Selector, node: Node) -> Operand:
         if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, type):
             source = s.sgprs(source)  # Processors disagree on the high half of an inline constant.
         if node.format == "v2f32" and len(source) == 1 and _needs_even_register(s, source, type):
-            source = _first_of_a_pair(s, source[0])
+            source = _first_of_a_pair(s, source)
         sources.append(source)
         low_halves, high_halves = low_halves | low << index, high_halves | high << index
     modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}

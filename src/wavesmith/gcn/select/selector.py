@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wavesmith.errors import CompileError
-from wavesmith.gcn.machine import EXEC, SGPR, UNDEFINED, Block, Operand, Value
+from wavesmith.gcn.machine import EXEC, SGPR, UNDEFINED, Block, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import Emitter, constant_bits
 from wavesmith.gcn.unit import Unit
@@ -21,7 +21,6 @@ class Selector(Emitter):
         self.live_lanes: Operand = ()  # Of a shader: a variable with those that are neither helpers nor killed.
         self.second_results: dict[Node, Operand] = {}
         self.addresses: dict[tuple[Block, Operand, int], Operand] = {}  # Bases that an offset has been added to.
-        self.padded: dict[tuple[Block, Value], Operand] = {}  # Lone floats as the low halves of pairs.
         self.lds_starts: dict[tuple[Block, Node], int] = {}  # The lowest offset at which each base was accessed.
         self.padded: dict[tuple[Block, Operand], Operand] = {}  # Dwords as pairs whose high halves do not matter.
         self.unordered_loads: dict[object, MemoryAccess] = {}  # By origin: scalar loads that a store may overtake.
