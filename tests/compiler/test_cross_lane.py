@@ -177,7 +177,7 @@ def test_arithmetic_fetches_from_other_lanes_itself(place, w):
         "i32 %shifted": beside >> 3, "i32 %sum": w.gather(w.x, np.where(w.lane < 16, w.lane ^ 1, -1)) + w.y,
     }  # fmt: skip
     assembly = check(place, w, body, expected).assembly
-    assert assembly.count("v_mov_b32_dpp") == 2
+    assert assembly.count("v_mov_b32_dpp") == 3  # For %backward, whose DPP would be a v_subrev's, %shifted and %sum.
     assert "v_min_u32_dpp" in assembly
 
 

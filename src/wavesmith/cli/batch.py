@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -22,15 +21,14 @@ from wavesmith.options import SOURCE_SUFFIXES
 from wavesmith.sources import Sources
 
 
-@dataclass
 class _Result:
-    data: bytes | None = None  # The output, unless the input failed.
-    messages: list[str] = field(default_factory=list)
-    read_files: set[Path] = field(default_factory=set)
+    def __init__(self, messages: list[str], read_files: set[Path]) -> None:
+        self.data: bytes | None = None  # The output, unless the input failed.
+        self.messages = messages
+        self.read_files = read_files
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     names: Sequence[str]
     destinations: Sequence[str]
     emit: str
@@ -53,7 +51,7 @@ class Batch:
 
     def _compile(self, jobs: int, index: int) -> _Result:
         name, sources = self.names[index], Sources(self.source_dirs)
-        result = _Result(read_files=sources.read_files)
+        result = _Result([], sources.read_files)
         try:
             source = inputs.read_input(name, sources) if name == inputs.STREAM else Path(name)
             code = wavesmith.compile(source, jobs=jobs, sources=sources, **self.options)
@@ -73,7 +71,7 @@ class Batch:
         reported = written = 0
         for index, result in results:
             if isinstance(result, Exception):
-                result = _Result(messages=[describe(result, self.names[index])])
+                result = _Result([describe(result, self.names[index])], set())
             messages[index] = result.messages
             while reported in messages:
                 for message in messages[reported]:

@@ -52,7 +52,7 @@ class Violation(NamedTuple):
             return " ".join(f"depctr_{name}(0)" for name, field in _ALU_FIELDS.items() if self.amount & field)
         if self.cure is Cure.OTHER_CODE and self.erratum is not None:
             return self.erratum.cure
-        return self.cure.value
+        return str(self.cure.value)
 
 
 class Watch(PathState):
