@@ -84,11 +84,11 @@ def read_sources(
         if isinstance(text, bytes):
             _refuse_other_kinds(text, name)
         if name.lower().endswith(SOURCE_SUFFIXES):
-            from wavesmith.integrations.clang import source_to_ir
+            from wavesmith.frontends.clang import source_to_ir
 
             name, text = f"{name}.ll", source_to_ir(name, choices, opt_level, clang_args, sources)
         elif isinstance(text, bytes) and text.startswith(BITCODE_MAGIC):
-            from wavesmith.integrations.bitcode import bitcode_to_text
+            from wavesmith.frontends.bitcode import bitcode_to_text
 
             text = bitcode_to_text(text, name)
         texts.append((name, text))

@@ -14,12 +14,12 @@ from debug_ir import with_debug_info, without_marks
 from wavesmith.cli import main
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.compiler import compile_texts
+from wavesmith.driver import IR, LOWERED
 from wavesmith.gcn.pipeline import PASSES
 from wavesmith.gcn.stages import MACHINE
 from wavesmith.ir.parser import parse
 from wavesmith.location import Location
 from wavesmith.options import Options, TargetChoices
-from wavesmith.transform.driver import IR, LOWERED
 
 SOURCE = "".join(f"  é = line_{number};\r\n" for number in range(1, 40))
 STORE = """

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.ir import types
-from wavesmith.ir.lowered import MemoryAccess
 from wavesmith.ir.values import Argument, ConstantExpression, Value
+from wavesmith.lir.nodes import MemoryAccess
 
 _SEARCH_LIMIT: Final = 64
 

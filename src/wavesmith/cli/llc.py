@@ -114,7 +114,7 @@ def _is_on(flags: dict[str, str], name: str) -> bool:
 
 
 def _choices(flags: dict[str, str]) -> TargetChoices:
-    from wavesmith.analysis.attributes import parse_features
+    from wavesmith.abi.attributes import parse_features
     from wavesmith.gcn.features import find_problem
 
     features = parse_features(flags.get("mattr", ""))

@@ -14,7 +14,7 @@ from wavesmith.explainer.places import Line, line_of
 from wavesmith.gcn.banks import VECTOR_OPERAND
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import types
-from wavesmith.ir.lowered import PER_LANE, Block, Loop, Node, loops_left
+from wavesmith.lir.nodes import PER_LANE, Block, Loop, Node, loops_left
 from wavesmith.location import Location
 from wavesmith.transform.edit import intrinsic_of
 

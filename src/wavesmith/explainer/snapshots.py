@@ -8,12 +8,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, Final, NamedTuple
 
+from wavesmith.driver import IR, FunctionUnit, Locations, Stage
 from wavesmith.explainer.watcher import FIRST_STEP
 from wavesmith.gcn.pipeline import PASSES
 from wavesmith.location import Location
 from wavesmith.r600 import pipeline as r600
 from wavesmith.r600.stages import CODE
-from wavesmith.transform.driver import IR, FunctionUnit, Locations, Stage
 
 _STAGES: Final[dict[str, Stage[Any]]] = {FIRST_STEP: IR} | {step.name: step.leaves for step in PASSES}
 # Its last form is the assembly, which the page has anyway.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from wavesmith.analysis.attributes import FunctionSettings
+from wavesmith.abi.attributes import FunctionSettings
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import CompileError
 from wavesmith.explainer.loads import Loads

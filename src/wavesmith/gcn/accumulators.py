@@ -12,7 +12,7 @@ from typing import Final
 from wavesmith.gcn.allocate.limits import register_limits
 from wavesmith.gcn.machine import AGPR, VGPR
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.lowered import Node
+from wavesmith.lir.nodes import Node
 
 IN_AGPRS: Final = "it is a matrix accumulator, in AGPRs"
 

@@ -12,8 +12,8 @@ from typing import Final
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import PER_WAVE, Node
 from wavesmith.isa.table import OpcodeTable
+from wavesmith.lir.nodes import PER_WAVE, Node
 
 DIVERGENT: Final = "it differs among lanes"
 NO_SCALAR_FORM: Final = "the scalar unit has no instruction for it"

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.analysis.attributes import KEEPS_RESULTS
+from wavesmith.abi.attributes import KEEPS_RESULTS
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags
-from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa.operands import inline_constant
-from wavesmith.transform.lower.builder import MASK32, fits_signed
-from wavesmith.transform.lower.reals import number_bits
+from wavesmith.lir.builder import MASK32, fits_signed
+from wavesmith.lir.lower.reals import number_bits
+from wavesmith.lir.nodes import HAS_EFFECT, Node
 
 CLAMPED: Final = 1 << 30  # In `Node.flags`: the result is held within [0, 1].
 SIGN_EXTENDS: Final = 1 << 31  # Of a load.

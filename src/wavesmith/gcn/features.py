@@ -10,7 +10,7 @@ import re
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from wavesmith.analysis.attributes import parse_features
+from wavesmith.abi.attributes import parse_features
 from wavesmith.ir.census import HARMLESS, OBEYED, Census, Row
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import OpcodeTable, opcode_table

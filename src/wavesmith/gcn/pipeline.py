@@ -6,9 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from wavesmith.analysis.clobbers import mark_unclobbered_loads
-from wavesmith.analysis.uniformity import analyse_uniformity
 from wavesmith.analysis.workload import check_workload
+from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
 from wavesmith.gcn.abi.variables import check_room
 from wavesmith.gcn.accumulators import place_accumulators
@@ -45,9 +44,14 @@ from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.gcn.wave_atomics import combine_atomics
 from wavesmith.ir.module import Module
 from wavesmith.isa.processors import Target
+from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
+from wavesmith.lir.passes.close_loops import close_loops
+from wavesmith.lir.passes.merge_accesses import merge_accesses
+from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_nodes
+from wavesmith.lir.passes.sink import sink_into_arms
+from wavesmith.lir.passes.structurize import structurize
+from wavesmith.lir.passes.uniformity import analyse_uniformity
 from wavesmith.options import Options
-from wavesmith.transform.close_loops import close_loops
-from wavesmith.transform.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.transform.expand_atomics import expand_atomics
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
 from wavesmith.transform.expand_remainders import expand_remainders
@@ -55,14 +59,10 @@ from wavesmith.transform.flatten_branches import flatten_branches
 from wavesmith.transform.fold_settings import fold_settings
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.merge_accesses import merge_accesses
 from wavesmith.transform.promote_allocas import promote_allocas
-from wavesmith.transform.remove_dead_nodes import forget_uses, remove_dead_nodes
 from wavesmith.transform.shape_control_flow import shape_control_flow
 from wavesmith.transform.share_allocas import share_allocas
 from wavesmith.transform.simplify_cfg import simplify_cfg
-from wavesmith.transform.sink import sink_into_arms
-from wavesmith.transform.structurize import structurize
 from wavesmith.transform.unoptimised_loops import improve_loops
 from wavesmith.transform.waterfall import add_waterfall_loops
 from wavesmith.transform.widen_indexed_loads import widen_indexed_loads

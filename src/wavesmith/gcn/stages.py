@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.driver import Locations, Stage
 from wavesmith.gcn.unit import Unit
-from wavesmith.transform.driver import Locations, Stage
 
 
 def _machine_locations(unit: Unit) -> Locations:

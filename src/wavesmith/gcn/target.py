@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import agreed, stated_features, stated_processor
+from wavesmith.abi.attributes import agreed, stated_features, stated_processor
 from wavesmith.analysis.references import References, is_internal
 from wavesmith.codeobject.metadata import parse_target_id, system_of
 from wavesmith.codeobject.objectfile import CODE_OBJECT_VERSIONS

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from wavesmith.analysis.attributes import FunctionSettings, numbers
+from wavesmith.abi.attributes import FunctionSettings, numbers
+from wavesmith.abi.lds_layout import lay_out_lds
 from wavesmith.analysis.call_sites import CallSites
-from wavesmith.analysis.lds_layout import lay_out_lds
 from wavesmith.analysis.references import References
+from wavesmith.driver import FunctionUnit
 from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, preserved_registers
 from wavesmith.gcn.abi.register_shares import share_registers
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
@@ -16,17 +17,16 @@ from wavesmith.gcn.machine import MachineFunction
 from wavesmith.gcn.matrix_waves import functions_beside_matrices
 from wavesmith.gcn.memory_forms import access_rules, segments_of
 from wavesmith.gcn.target import check_stack_convention, choose_modes, choose_system, features_of
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function, GlobalVariable, Module
 from wavesmith.ir.types import FLAT, align_up
 from wavesmith.ir.values import Value
 from wavesmith.isa import errata
 from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target
+from wavesmith.lir.nodes import Node
+from wavesmith.lir.passes.structurize import Route
 from wavesmith.location import Location
 from wavesmith.options import Options
-from wavesmith.transform.driver import FunctionUnit
-from wavesmith.transform.structurize import Route
 
 
 class Program:

@@ -17,8 +17,8 @@ from wavesmith.gcn.machine import (
     MachineFunction,
     Value,
 )
-from wavesmith.ir.lowered import require
 from wavesmith.isa.opcode import ACCEPTS_AGPR, ACCEPTS_SGPR, ACCEPTS_VGPR, READS_SCC, WRITES_SCC
+from wavesmith.lir.nodes import require
 
 _ACCEPTED: Final = {SGPR: ACCEPTS_SGPR, VGPR: ACCEPTS_VGPR, AGPR: ACCEPTS_AGPR}
 

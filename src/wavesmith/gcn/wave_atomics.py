@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import PER_LANE, PER_WAVE, Block, Node, Procedure
-from wavesmith.transform.lower.builder import Builder
+from wavesmith.lir.builder import Builder
+from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Node, Procedure
 
 # How the lanes' operands add up.
 _REDUCTIONS: Final = {

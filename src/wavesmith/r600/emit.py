@@ -32,6 +32,7 @@ from wavesmith.isa.r600.program import (
     TextureFetch,
     VertexFetch,
 )
+from wavesmith.lir.passes import nest
 from wavesmith.location import Location
 from wavesmith.r600 import machine
 from wavesmith.r600.machine import (
@@ -50,7 +51,6 @@ from wavesmith.r600.machine import (
     Value,
 )
 from wavesmith.r600.unit import Unit
-from wavesmith.transform import nest
 
 _LITERALS: Final = [Source(LITERAL, channel) for channel in range(4)]
 _NO_LOCK: Final = Lock()

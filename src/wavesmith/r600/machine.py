@@ -39,7 +39,7 @@ ADDRESS: Final = 2  # One, in any channel.
 
 # What ends a segment.
 IF: Final = "if"  # Its last operation sets the predicate.
-END: Final = "end"  # The others are as in `wavesmith.transform.nest`.
+END: Final = "end"  # The others are as in `wavesmith.lir.passes.nest`.
 
 _NO_SOURCE: Final = Source(ZERO)
 

@@ -7,10 +7,15 @@ from typing import Final
 from wavesmith.analysis.workload import check_workload
 from wavesmith.codeobject.r600.code import R600CodeObject
 from wavesmith.codeobject.r600.objectfile import Entry, build
+from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.errors import CompileWarning
 from wavesmith.ir.module import Module
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.encoder import encode
+from wavesmith.lir.passes.close_loops import close_loops
+from wavesmith.lir.passes.nest import nest_control_flow
+from wavesmith.lir.passes.remove_dead_nodes import remove_dead_nodes
+from wavesmith.lir.passes.sink import sink_into_arms
 from wavesmith.options import Options, TargetChoices
 from wavesmith.r600.allocate import allocate_registers
 from wavesmith.r600.coalesce import coalesce_copies
@@ -26,8 +31,6 @@ from wavesmith.r600.spill import spill_values
 from wavesmith.r600.stages import CODE, MACHINE
 from wavesmith.r600.target import choose_chip, find_entries
 from wavesmith.r600.unit import Program, Unit
-from wavesmith.transform.close_loops import close_loops
-from wavesmith.transform.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.transform.expand_atomics import expand_atomics
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
 from wavesmith.transform.expand_remainders import expand_remainders
@@ -35,13 +38,10 @@ from wavesmith.transform.flatten_branches import flatten_branches
 from wavesmith.transform.fold_settings import fold_settings
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.nest import nest_control_flow
 from wavesmith.transform.promote_allocas import promote_allocas
-from wavesmith.transform.remove_dead_nodes import remove_dead_nodes
 from wavesmith.transform.shape_control_flow import shape_control_flow
 from wavesmith.transform.share_allocas import share_allocas
 from wavesmith.transform.simplify_cfg import simplify_cfg
-from wavesmith.transform.sink import sink_into_arms
 from wavesmith.transform.unoptimised_loops import improve_loops
 
 _WINDOW: Final = 64  # Of the scheduler, in operations.

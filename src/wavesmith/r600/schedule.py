@@ -10,6 +10,7 @@ from typing import Final
 
 from wavesmith.isa.r600.operands import PS, PV
 from wavesmith.isa.r600.program import MAX_CLAUSE_WORDS, TRANS_SLOT
+from wavesmith.lir.passes.nest import END_LOOP, LOOP
 from wavesmith.r600.machine import (
     FOREVER,
     FORWARDED,
@@ -27,7 +28,6 @@ from wavesmith.r600.machine import (
 )
 from wavesmith.r600.packer import Packer
 from wavesmith.r600.unit import Unit
-from wavesmith.transform.nest import END_LOOP, LOOP
 
 _FETCH_LATENCY: Final = 1 << 12  # So large that priorities count the fetches on a path first, and then its bundles.
 _BUNDLE_WORDS: Final = 7  # At most.

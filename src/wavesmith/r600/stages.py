@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
-from wavesmith.ir.lowered import require
+from wavesmith.driver import Locations, Stage
 from wavesmith.isa.r600.program import instructions_of
+from wavesmith.lir.nodes import require
 from wavesmith.location import Location
 from wavesmith.r600.machine import IF, REGISTER, Computation, Operation, Segment, Value
 from wavesmith.r600.unit import Unit
-from wavesmith.transform.driver import Locations, Stage
 
 
 def _print_machine(unit: Unit) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.analysis.attributes import stated_features, stated_processor
+from wavesmith.abi.attributes import stated_features, stated_processor
 from wavesmith.errors import CompileError, Error
 from wavesmith.ir.module import Function, Module
 from wavesmith.isa.r600.processors import CHIPS, Chip

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.arguments import ExplicitArguments
-from wavesmith.analysis.attributes import FunctionSettings
-from wavesmith.analysis.lds_layout import lay_out_lds
+from wavesmith.abi.arguments import ExplicitArguments
+from wavesmith.abi.attributes import FunctionSettings
+from wavesmith.abi.lds_layout import lay_out_lds
 from wavesmith.analysis.references import References
+from wavesmith.driver import FunctionUnit
 from wavesmith.ir.module import Function, Module
 from wavesmith.ir.values import Value
 from wavesmith.isa.r600 import program
@@ -15,11 +16,10 @@ from wavesmith.isa.r600.encoder import Encoded
 from wavesmith.isa.r600.opcodes import opcodes
 from wavesmith.isa.r600.operands import FIRST_TEMPORARY
 from wavesmith.isa.r600.processors import Chip
+from wavesmith.lir.passes.nest import Nest
 from wavesmith.options import Options
 from wavesmith.r600.data import ConstantData
 from wavesmith.r600.machine import MachineFunction
-from wavesmith.transform.driver import FunctionUnit
-from wavesmith.transform.nest import Nest
 
 STAGES: Final = {
     "amdgpu_kernel": "kernel", "spir_kernel": "kernel", "amdgpu_ps": "ps", "amdgpu_vs": "vs", "amdgpu_gs": "gs",

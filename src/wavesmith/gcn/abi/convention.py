@@ -10,7 +10,7 @@ from wavesmith.ir.values import Attributes
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import opcode_table
-from wavesmith.transform.lower.packing import leaves
+from wavesmith.lir.lower.packing import leaves
 
 SCRATCH_DESCRIPTOR: Final = 0  # Four SGPRs, where the hardware does not set up scratch by itself.
 RETURN_ADDRESS: Final = 30

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.arguments import Entry, ExplicitArguments
-from wavesmith.analysis.attributes import numbers
+from wavesmith.abi.arguments import Entry, ExplicitArguments
+from wavesmith.abi.attributes import numbers
 from wavesmith.ir.module import Function, Module
 from wavesmith.ir.types import align_up
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Final, NamedTuple
 
-from wavesmith.analysis.attributes import FunctionSettings
+from wavesmith.abi.attributes import FunctionSettings
 from wavesmith.analysis.references import References
 from wavesmith.ir.module import Function
 from wavesmith.ir.types import align_up

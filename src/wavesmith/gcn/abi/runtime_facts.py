@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import numbers
+from wavesmith.abi.attributes import numbers
 from wavesmith.analysis.references import is_internal
 from wavesmith.ir.module import Function, GlobalVariable, Module
 from wavesmith.ir.types import Type

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import numbers
+from wavesmith.abi.attributes import numbers
 from wavesmith.codeobject.shader_config import PIXEL_INPUTS, scratch_inputs
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import dword_count, dword_types

@@ -11,7 +11,7 @@ from wavesmith.gcn.machine import VGPR, Instr
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.whole_wave import NOT_A_REGISTER, WholeWave
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, M0
-from wavesmith.transform.lower.reals import number_bits
+from wavesmith.lir.lower.reals import number_bits
 
 
 def write_row_swap(mover: Mover, instr: Instr) -> None:

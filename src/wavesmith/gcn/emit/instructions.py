@@ -13,13 +13,13 @@ from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
 from wavesmith.gcn.machine import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr
 from wavesmith.gcn.select.memory import Touch
-from wavesmith.ir.lowered import MemoryAccess
 from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, scattered_encoding
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.opcode import ACCEPTS_SGPR
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, M0, OFF, SGPR0, VGPR0
 from wavesmith.isa.waits.counters import make_wait
+from wavesmith.lir.nodes import MemoryAccess
 
 _INDEXES_SOURCE: Final = 1
 _INDEXES_RESULT: Final = 8

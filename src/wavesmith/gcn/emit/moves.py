@@ -13,7 +13,7 @@ from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Value
 from wavesmith.gcn.memory_forms import scratch_reach
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, OFF, REGISTER_END, VGPR0, inline_constant
-from wavesmith.transform.lower.builder import signed
+from wavesmith.lir.builder import signed
 
 LANE_SLOTS: Final = 1 << 10
 LDS_SLOTS: Final = 1 << 23  # This and the next count bytes.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import numbers
+from wavesmith.abi.attributes import numbers
 from wavesmith.codeobject.shader_config import SCRATCH_SYMBOLS, table_offset
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.emit.labels import Label, end_with_branch

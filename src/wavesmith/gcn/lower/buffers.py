@@ -16,14 +16,14 @@ from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.ir import flags, types
 from wavesmith.ir.intrinsic_table import BUFFER_KINDS
-from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, MemoryAccess, Node
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import Instruction, Value
 from wavesmith.isa import errata
+from wavesmith.lir.builder import MASK32
+from wavesmith.lir.lower import packing
+from wavesmith.lir.lower.memory import split_constant
+from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, MemoryAccess, Node
 from wavesmith.transform.edit import intrinsic_of
-from wavesmith.transform.lower import packing
-from wavesmith.transform.lower.builder import MASK32
-from wavesmith.transform.lower.memory import split_constant
 
 OPS: Final[frozenset[str]] = frozenset(
     ("buffer_load", "buffer_store", "buffer_atomic", "buffer_to_lds", "s_buffer_load")

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from wavesmith.analysis.arguments import stated_alignment
+from wavesmith.abi.arguments import stated_alignment
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi import convention
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Placement, Slot
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.pointers import stack_pointer
 from wavesmith.ir import types
-from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
 from wavesmith.ir.module import Function
 from wavesmith.ir.types import Type
 from wavesmith.ir.values import Argument, Attributes, Call, Value
 from wavesmith.isa.operands import VGPR0
-from wavesmith.transform.lower import integers, memory, packing
-from wavesmith.transform.lower.conversions import float_as_half, half_as_float
+from wavesmith.lir.lower import integers, memory, packing
+from wavesmith.lir.lower.conversions import float_as_half, half_as_float
+from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
 
 _CONVENTIONS = ("", "ccc", "fastcc", "coldcc", "spir_func")
 

@@ -6,22 +6,22 @@ from abc import ABC
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.analysis.attributes import numbers
+from wavesmith.abi.attributes import numbers
 from wavesmith.analysis.references import is_internal
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
 from wavesmith.gcn.abi.kernel_arguments import HIDDEN_OFFSETS, KernelArguments
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import PER_LANE, Node
 from wavesmith.ir.module import Global, GlobalVariable
 from wavesmith.ir.types import align_up
 from wavesmith.ir.values import Instruction
 from wavesmith.isa import errata
 from wavesmith.isa.table import opcode_table
-from wavesmith.transform.lower import memory
-from wavesmith.transform.lower.builder import up_to
-from wavesmith.transform.lower.lowering import Lowering
+from wavesmith.lir.builder import up_to
+from wavesmith.lir.lower import memory
+from wavesmith.lir.lower.lowering import Lowering
+from wavesmith.lir.nodes import PER_LANE, Node
 
 # The name of the register, and the offsets in the hidden arguments and in the queue.
 _APERTURES: Final = {

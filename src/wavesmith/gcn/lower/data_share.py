@@ -9,10 +9,10 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.ir import types
-from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
 from wavesmith.ir.values import Instruction
 from wavesmith.isa import errata
-from wavesmith.transform.lower.memory import split_constant
+from wavesmith.lir.lower.memory import split_constant
+from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
 
 _EFFECTS: Final = HAS_EFFECT | SYNCHRONIZES
 _OFFSETS: Final = 1 << 16

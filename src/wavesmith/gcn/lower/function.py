@@ -13,13 +13,13 @@ from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import types
 from wavesmith.ir.image_intrinsics import image_intrinsic
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function
 from wavesmith.ir.values import Call, Instruction, Value
 from wavesmith.isa import errata
-from wavesmith.transform.lower import instructions, memory
-from wavesmith.transform.lower import intrinsics as general_intrinsics
-from wavesmith.transform.lower.builder import Builder
+from wavesmith.lir.builder import Builder
+from wavesmith.lir.lower import instructions, memory
+from wavesmith.lir.lower import intrinsics as general_intrinsics
+from wavesmith.lir.nodes import Node
 
 _SUBSTITUTED: Final = ("v_add_nc_u32", "v_add_nc_i32", "v_trunc_f64", "v_add_f16")
 

@@ -7,11 +7,11 @@ from typing import Final
 
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.ir import types
-from wavesmith.ir.lowered import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
 from wavesmith.ir.values import Instruction
-from wavesmith.transform.lower import conversions, integers, packing
-from wavesmith.transform.lower.lowering import operand_rows
-from wavesmith.transform.lower.reals import Reals
+from wavesmith.lir.lower import conversions, integers, packing
+from wavesmith.lir.lower.lowering import operand_rows
+from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
 
 # One instruction with the same operands. `{}` is the format of the result.
 _INSTRUCTIONS: Final = {

@@ -12,16 +12,16 @@ from typing import Final
 
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.ir import flags
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.values import Instruction
 from wavesmith.isa import errata
-from wavesmith.transform.lower import integers
-from wavesmith.transform.lower.builder import signed
-from wavesmith.transform.lower.instructions import PAIRED, real_rule
-from wavesmith.transform.lower.intrinsics import both_rule
-from wavesmith.transform.lower.lowering import operand_rows
-from wavesmith.transform.lower.powers import divide_without_denormals, signed_power
-from wavesmith.transform.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
+from wavesmith.lir.builder import signed
+from wavesmith.lir.lower import integers
+from wavesmith.lir.lower.instructions import PAIRED, real_rule
+from wavesmith.lir.lower.intrinsics import both_rule
+from wavesmith.lir.lower.lowering import operand_rows
+from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
+from wavesmith.lir.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
+from wavesmith.lir.nodes import Node
 
 _SMALLEST_NORMAL: Final = 2.0**-126
 _LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}

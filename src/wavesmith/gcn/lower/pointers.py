@@ -7,10 +7,10 @@ from typing import Final
 from wavesmith.gcn.abi.convention import STACK_ALIGNMENT
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.ir import types
-from wavesmith.ir.lowered import HAS_EFFECT, PER_WAVE, Node
 from wavesmith.ir.values import Alloca, Instruction
-from wavesmith.transform.lower import integers
-from wavesmith.transform.lower.builder import MASK32
+from wavesmith.lir.builder import MASK32
+from wavesmith.lir.lower import integers
+from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, Node
 
 _APERTURES: Final = (types.LOCAL, types.PRIVATE)
 _WIDE_SPACES: Final = (types.FLAT, types.GLOBAL, types.CONSTANT)

@@ -10,13 +10,13 @@ from functools import partial
 
 from wavesmith.gcn.select.mnemonics import REAL_OPS
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.types import DOUBLE, HALF
 from wavesmith.isa import errata
-from wavesmith.transform.lower.builder import Builder
-from wavesmith.transform.lower.conversions import convert_real
-from wavesmith.transform.lower.reals import Reals
-from wavesmith.transform.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute, halves_as_floats
+from wavesmith.lir.builder import Builder
+from wavesmith.lir.lower.conversions import convert_real
+from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute, halves_as_floats
+from wavesmith.lir.nodes import Node
 
 
 def substitutes_for(unit: Unit) -> dict[tuple[str, str], Substitute]:

@@ -11,11 +11,11 @@ from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, BufferMode, lds
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.ir import types
-from wavesmith.ir.lowered import HAS_EFFECT, PER_LANE, SYNCHRONIZES, Node
 from wavesmith.ir.values import Instruction
-from wavesmith.transform.lower import packing
-from wavesmith.transform.lower.builder import signed
-from wavesmith.transform.lower.memory import Place
+from wavesmith.lir.builder import signed
+from wavesmith.lir.lower import packing
+from wavesmith.lir.lower.memory import Place
+from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, SYNCHRONIZES, Node
 
 _TRANSPOSING_LOADS: Final = {
     "ds.read.tr4.b64": "ds_load_b64_tr_b4", "ds.read.tr6.b96": "ds_load_b96_tr_b6",

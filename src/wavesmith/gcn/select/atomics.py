@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.attributes import KEEPS_RESULTS
+from wavesmith.abi.attributes import KEEPS_RESULTS
 from wavesmith.gcn.machine import HAS_TUPLES, IS_MASKED, TIED, Operand
 from wavesmith.gcn.select.memory import emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir import flags, types
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.values import Access
 from wavesmith.isa.opcode import WRITES_SCC
+from wavesmith.lir.nodes import Node
 
 # Each is followed by the width.
 _INTEGER_STEMS: Final = {

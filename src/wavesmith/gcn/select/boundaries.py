@@ -18,10 +18,10 @@ from wavesmith.gcn.abi.kernel_inputs import (
 from wavesmith.gcn.machine import IS_ORDERED, SGPR, UNDEFINED, VGPR, Constraints, Operand, fixed
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.lowered import Node
 from wavesmith.isa import operands
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import TTMP0, VGPR0
+from wavesmith.lir.nodes import Node
 
 _APERTURES: Final = {"shared_aperture": operands.SHARED_BASE, "private_aperture": operands.PRIVATE_BASE}
 _ID_BITS: Final = 10

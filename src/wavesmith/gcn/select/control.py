@@ -7,9 +7,9 @@ from typing import Final
 
 from wavesmith.gcn.machine import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import M0
+from wavesmith.lir.nodes import Node
 
 _M0_SEARCHED: Final = 64
 

@@ -9,9 +9,9 @@ from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.scalar import multiply_high
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Block, Node
 from wavesmith.isa.opcode import READS_EXEC, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import INLINE_ZERO, M0
+from wavesmith.lir.nodes import Block, Node
 
 
 def is_converged(s: Selector, block: Block) -> bool:

@@ -7,8 +7,8 @@ from typing import Final
 from wavesmith.gcn.machine import EARLY_CLOBBER, IS_ORDERED, UNDEFINED, VGPR, Operand
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.lir.nodes import Node
 
 _ORDERED: Final = SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
 

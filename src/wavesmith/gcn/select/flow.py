@@ -24,11 +24,11 @@ from wavesmith.gcn.machine import (
 )
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import lowered
-from wavesmith.ir.lowered import Node, loops_left
 from wavesmith.isa.opcode import SIDE_EFFECTS
-from wavesmith.transform.lower.builder import INVERTED
-from wavesmith.transform.structurize import GATHER, NO_GATE, OTHER_ARM, REJOIN
+from wavesmith.lir import nodes as lowered
+from wavesmith.lir.builder import INVERTED
+from wavesmith.lir.nodes import Node, loops_left
+from wavesmith.lir.passes.structurize import GATHER, NO_GATE, OTHER_ARM, REJOIN
 
 
 class Flow:

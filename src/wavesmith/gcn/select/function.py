@@ -25,7 +25,7 @@ from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.whole_wave import select_whole_wave
 from wavesmith.gcn.unit import Unit
 from wavesmith.ir.image_intrinsics import IMAGE_OPS
-from wavesmith.ir.lowered import Node
+from wavesmith.lir.nodes import Node
 
 
 def _extract(s: Selector, node: Node) -> Operand:

@@ -17,8 +17,8 @@ from wavesmith.gcn.machine import (
 )
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, WRITES_SCC
+from wavesmith.lir.nodes import Node
 
 _CHANNELS: Final = 4
 _ROUNDING_OF_HALVES: Final = 1 | 2 << 6 | 1 << 11  # Two bits of MODE, from bit 2.

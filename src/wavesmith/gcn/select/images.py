@@ -7,10 +7,10 @@ from wavesmith.gcn.machine import HAS_TUPLES, OFF, TIED, UNDEFINED, VGPR, Operan
 from wavesmith.gcn.select.buffers import cache_modifiers, describe, order_system_store
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.ir.image_intrinsics import DIMS
-from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, address_sizes, scattered_encoding
 from wavesmith.isa.opcode import Opcode
+from wavesmith.lir.nodes import HAS_EFFECT, Node
 
 
 def _trim(s: Selector, node: Node, mode: ImageMode) -> tuple[int, list[int]]:

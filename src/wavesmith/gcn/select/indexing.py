@@ -11,7 +11,7 @@ from typing import Final
 from wavesmith.gcn.allocate.limits import register_limits
 from wavesmith.gcn.machine import IS_ORDERED, TIED, VGPR, Operand
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
+from wavesmith.lir.nodes import Node
 
 
 def _goes_through_m0(s: Selector, index: Node, count: int) -> bool:

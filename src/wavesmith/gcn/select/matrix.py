@@ -8,9 +8,9 @@ from wavesmith.gcn.accumulators import IN_AGPRS
 from wavesmith.gcn.machine import AGPR, CONSTANT, EARLY_CLOBBER, TIED, VGPR, Operand, fixed
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.opcode import ACCEPTS_INLINE, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import INLINE_ZERO
+from wavesmith.lir.nodes import Node
 
 
 def _modifiers(node: Node) -> dict[str, int]:

@@ -19,12 +19,12 @@ from wavesmith.gcn.machine import (
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_VCC
 from wavesmith.isa.operands import VCC, inline_constant
-from wavesmith.transform.lower.packing import half_source
-from wavesmith.transform.lower.reals import number_bits
+from wavesmith.lir.lower.packing import half_source
+from wavesmith.lir.lower.reals import number_bits
+from wavesmith.lir.nodes import Node
 
 _MIXED_PLACES: Final = {"fma": (0, 1, 2), "fmul": (0, 1), "fadd": (0, 2)}
 _MULTIPLY_ADDS: Final = ("v_fma_f32", "v_mad_f32")

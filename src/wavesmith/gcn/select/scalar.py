@@ -7,8 +7,8 @@ from typing import Final
 from wavesmith.gcn.machine import CONSTANT, UNDEFINED, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
-from wavesmith.transform.lower.reals import sign_bits
+from wavesmith.lir.lower.reals import sign_bits
+from wavesmith.lir.nodes import Node
 
 _CHAINS: Final = {"add": ("s_add_u32", "s_addc_u32"), "sub": ("s_sub_u32", "s_subb_u32")}
 _SIGN_EXTENSIONS: Final = {8: "s_sext_i32_i8", 16: "s_sext_i32_i16"}

@@ -9,7 +9,7 @@ from wavesmith.gcn.machine import EXEC, SGPR, UNDEFINED, Block, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import Emitter, constant_bits
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.lowered import MemoryAccess, Node
+from wavesmith.lir.nodes import MemoryAccess, Node
 
 
 class Selector(Emitter):

@@ -11,10 +11,10 @@ from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.machine import EXEC, IS_ORDERED, SGPR, VGPR, Constraints, Operand
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Block, Node
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import VGPR0
-from wavesmith.transform.structurize import OTHER_ARM
+from wavesmith.lir.nodes import Block, Node
+from wavesmith.lir.passes.structurize import OTHER_ARM
 
 
 def select_start(s: Selector, shader: ShaderLayout, inputs: list[Node]) -> None:

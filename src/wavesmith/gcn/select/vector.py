@@ -10,10 +10,10 @@ from wavesmith.gcn.machine import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Opera
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.layouts import SDWA_PRESERVE
-from wavesmith.transform.lower.builder import MASK32, fits_signed
-from wavesmith.transform.lower.packing import half_source
+from wavesmith.lir.builder import MASK32, fits_signed
+from wavesmith.lir.lower.packing import half_source
+from wavesmith.lir.nodes import Node
 
 _CLAMP: Final = {"clamp": 1}
 _MAKER_REACH: Final = 128

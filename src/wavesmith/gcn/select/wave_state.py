@@ -7,8 +7,8 @@ from typing import Final
 from wavesmith.gcn.machine import IS_ORDERED, LITERAL, Operand, fixed, immediate
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
+from wavesmith.lir.nodes import Node
 
 _CHANGES_STATE: Final = SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
 

@@ -28,8 +28,8 @@ from wavesmith.gcn.machine import (
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.shaders import has_whole_quads, may_share_vgprs
-from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa.opcode import LOADS, MATRIX, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.lir.nodes import HAS_EFFECT, Node
 
 NOT_A_REGISTER: Final = -1
 

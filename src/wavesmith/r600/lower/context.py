@@ -17,14 +17,14 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.ir import types
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Global, GlobalVariable
 from wavesmith.ir.values import Instruction
+from wavesmith.lir.builder import MASK32, Builder
+from wavesmith.lir.lower.lowering import Lowering
+from wavesmith.lir.nodes import Node
 from wavesmith.r600.lower import floats, integers
 from wavesmith.r600.machine import CONSTANT_BANK_SHIFT
 from wavesmith.r600.unit import Unit
-from wavesmith.transform.lower.builder import MASK32, Builder
-from wavesmith.transform.lower.lowering import Lowering
 
 _NARROW_FORMATS: Final = ("", "f32", "i32", "u32")
 

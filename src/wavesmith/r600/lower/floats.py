@@ -6,11 +6,11 @@ import math
 from functools import cache, partial
 from typing import Final
 
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.r600.processors import Chip
-from wavesmith.transform.lower.builder import INVERTED, SIGN32, Builder
-from wavesmith.transform.lower.reals import Reals, sign_bits
-from wavesmith.transform.lower.substitutes import Substitute, halves_as_floats
+from wavesmith.lir.builder import INVERTED, SIGN32, Builder
+from wavesmith.lir.lower.reals import Reals, sign_bits
+from wavesmith.lir.lower.substitutes import Substitute, halves_as_floats
+from wavesmith.lir.nodes import Node
 
 FRACTION_BITS: Final = 23
 BIAS: Final = 127

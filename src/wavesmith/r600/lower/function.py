@@ -6,18 +6,18 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.ir import types
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.module import Function
 from wavesmith.ir.values import Argument, Instruction, Value
 from wavesmith.isa.r600 import abi
+from wavesmith.lir.lower import instructions, packing
+from wavesmith.lir.lower import intrinsics as general_intrinsics
+from wavesmith.lir.lower.memory import load
+from wavesmith.lir.nodes import Node
 from wavesmith.r600.lower import intrinsics, maths, memory
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.machine import CONSTANT_BANK_SHIFT
 from wavesmith.r600.memories import ARGUMENTS, TAGGED_SPACES, TAGS
 from wavesmith.r600.unit import Unit
-from wavesmith.transform.lower import instructions, packing
-from wavesmith.transform.lower import intrinsics as general_intrinsics
-from wavesmith.transform.lower.memory import load
 
 _MATHS_FUNCTIONS: Final = {  # With their numbers of arguments.
     **dict.fromkeys(("fabsf", "floorf", "ceilf", "truncf", "rintf", "nearbyintf", "roundf", "sqrtf"), 1),

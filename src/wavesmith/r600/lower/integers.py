@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cache, partial
 
-from wavesmith.ir.lowered import Node
 from wavesmith.isa.r600.opcodes import opcodes
 from wavesmith.isa.r600.processors import Chip
-from wavesmith.transform.lower import integers
-from wavesmith.transform.lower.builder import MASK32, Builder, up_to
-from wavesmith.transform.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute
+from wavesmith.lir.builder import MASK32, Builder, up_to
+from wavesmith.lir.lower import integers
+from wavesmith.lir.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute
+from wavesmith.lir.nodes import Node
 
 
 @cache

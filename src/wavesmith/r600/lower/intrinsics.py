@@ -6,13 +6,13 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.ir.types import align_up
 from wavesmith.ir.values import Instruction
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.program import PARAMETER, PIXEL
+from wavesmith.lir.builder import MASK32, signed, up_to
+from wavesmith.lir.nodes import HAS_EFFECT, Node
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
-from wavesmith.transform.lower.builder import MASK32, signed, up_to
 
 _TEXTURE_OPERATIONS: Final = {
     "tex": "SAMPLE", "texc": "SAMPLE_C", "txl": "SAMPLE_L", "txlc": "SAMPLE_C_L", "txb": "SAMPLE_LB",

@@ -8,18 +8,18 @@ from functools import partial
 from typing import Final
 
 from wavesmith.ir import flags
-from wavesmith.ir.lowered import Node
 from wavesmith.ir.types import FLOAT
 from wavesmith.ir.values import Instruction
+from wavesmith.lir.builder import SIGN32, Builder
+from wavesmith.lir.lower import conversions, integers
+from wavesmith.lir.lower.instructions import real_rule
+from wavesmith.lir.lower.lowering import operand_rows
+from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
+from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.nodes import Node
 from wavesmith.r600.lower import floats
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.lower.floats import BIAS, FRACTION_BITS, UNIT
-from wavesmith.transform.lower import conversions, integers
-from wavesmith.transform.lower.builder import SIGN32, Builder
-from wavesmith.transform.lower.instructions import real_rule
-from wavesmith.transform.lower.lowering import operand_rows
-from wavesmith.transform.lower.powers import divide_without_denormals, signed_power
-from wavesmith.transform.lower.reals import Reals
 
 _LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
 _LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}

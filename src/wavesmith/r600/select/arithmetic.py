@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.ir import flags
-from wavesmith.ir.lowered import Node
+from wavesmith.lir.builder import INVERTED, MASK32, SIGN32, SWAPPED
+from wavesmith.lir.nodes import Node
 from wavesmith.r600.machine import Computation, Value, immediate
 from wavesmith.r600.select.selector import Selector, is_widened_boolean
-from wavesmith.transform.lower.builder import INVERTED, MASK32, SIGN32, SWAPPED
 
 Rule = Callable[[Selector, Node, Value], object]
 

@@ -6,12 +6,12 @@ only if it is a loop header's, and then the other edge leaves the loop, where es
 
 from __future__ import annotations
 
-from wavesmith.ir.lowered import HAS_EFFECT, Block
+from wavesmith.lir.nodes import HAS_EFFECT, Block
+from wavesmith.lir.passes import nest
 from wavesmith.r600.machine import END, IF, Segment, Value, immediate, variable
 from wavesmith.r600.select import arithmetic, memory
 from wavesmith.r600.select.selector import Selector
 from wavesmith.r600.unit import Unit
-from wavesmith.transform import nest
 
 
 def select_operations(unit: Unit) -> None:

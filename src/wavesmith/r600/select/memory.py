@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.ir import flags
-from wavesmith.ir.lowered import HAS_EFFECT, Node
 from wavesmith.isa.r600 import abi, operands
 from wavesmith.isa.r600.program import (
     DATA_FORMATS,
@@ -19,6 +18,7 @@ from wavesmith.isa.r600.program import (
     TextureFetch,
     VertexFetch,
 )
+from wavesmith.lir.nodes import HAS_EFFECT, Node
 from wavesmith.r600.lower.intrinsics import Sampling
 from wavesmith.r600.machine import (
     ADDRESS,

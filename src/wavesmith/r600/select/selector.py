@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from wavesmith.ir.lowered import Block, Node
+from wavesmith.lir.builder import MASK32
+from wavesmith.lir.nodes import Block, Node
 from wavesmith.r600 import machine
 from wavesmith.r600.machine import CONSTANT, UNUSED, Computation, MachineFunction, Operation, Value
 from wavesmith.r600.memories import first_cell_register
 from wavesmith.r600.unit import Unit
-from wavesmith.transform.lower.builder import MASK32
 
 
 class Selector:

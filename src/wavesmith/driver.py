@@ -1,0 +1,116 @@
+"""Runs a back end's table of passes on a function, and prints and checks the two forms that all back ends share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Final, Generic, TypeVar
+
+from wavesmith.errors import CompileError, Error
+from wavesmith.ir.module import Function
+from wavesmith.ir.verifier import verify
+from wavesmith.lir.nodes import Procedure, print_procedure, verify_procedure
+from wavesmith.location import Location
+from wavesmith.options import Options
+from wavesmith.terminal import printable_lines
+
+# For each block, the location of each instruction, in the order that they are printed. A machine phi has none.
+Locations = list[list[Location | None]]
+
+
+class FunctionUnit:
+    """One function on its way through the passes."""
+
+    __deletable__ = ("procedure",)  # For mypyc.
+
+    procedure: Procedure
+
+    def __init__(self, function: Function, options: Options) -> None:
+        self.function = function
+        self.options = options
+
+    def error(self, message: str) -> CompileError:
+        return CompileError(f"{message} in function '{self.function.name}'", self.function.location)
+
+
+U_contra = TypeVar("U_contra", bound=FunctionUnit, contravariant=True)
+U = TypeVar("U", bound=FunctionUnit)
+
+
+class Stage(Generic[U_contra]):
+    """A form that a function takes."""
+
+    def __init__(
+        self,
+        print: Callable[[U_contra], str],
+        verify: Callable[[U_contra], None],
+        locations: Callable[[U_contra], Locations],
+        has_unlocated_phis: bool = False,
+    ) -> None:
+        self.print: Final = print
+        self.verify: Final = verify
+        self.locations: Final = locations
+        self.has_unlocated_phis: Final = has_unlocated_phis
+
+
+class Pass(Generic[U]):
+    def __init__(self, name: str, leaves: Stage[U], run: Callable[[U], object], level: int = 0) -> None:
+        self.name = name
+        self.leaves = leaves  # The form that the function is in afterwards.
+        self.run = run
+        self.level = level  # The lowest optimisation level that it runs at.
+
+
+def run_passes(passes: Sequence[Pass[U]], unit: U) -> None:
+    options = unit.options
+    for step in passes:
+        if step.level > options.opt_level:
+            continue
+        try:
+            step.run(unit)
+            if options.verify:
+                step.leaves.verify(unit)
+                _verify_locations(unit, step.leaves)
+        except Error:
+            raise
+        except Exception as crash:
+            raise unit.error(f"internal error ({crash!r}) in the pass '{step.name}'") from crash
+        if options.observer is not None:
+            options.observer(step.name, unit)
+        if step.name in options.print_after:
+            sys.stderr.write(printable_lines(f"; after {step.name}\n{step.leaves.print(unit)}\n"))
+
+
+def _verify_locations(unit: U, stage: Stage[U]) -> None:
+    """Each must be an IR instruction's or the function's, and in the source if the function has debug information."""
+    has_source = unit.function.location.in_ir is not None
+    for index, block in enumerate(stage.locations(unit)):
+        may_be_phi = stage.has_unlocated_phis
+        for location in block:
+            if location is None and may_be_phi:
+                continue
+            may_be_phi = False
+            if location is None or location.line < 1 or location.subprogram is None:
+                raise AssertionError(f"an instruction in block{index} has no location in the function")
+            if has_source and location.in_ir is None:
+                raise AssertionError(f"the instruction at {location} has lost its source line")
+
+
+def _print_ir(unit: FunctionUnit) -> str:
+    from wavesmith.ir.printer import print_function
+
+    return print_function(unit.function)
+
+
+def _ir_locations(unit: FunctionUnit) -> Locations:
+    return [[instruction.location for instruction in block.instructions()] for block in unit.function.blocks]
+
+
+def _lowered_locations(unit: FunctionUnit) -> Locations:
+    return [[node.location for node in (*b.phis, *b.body, b.terminator)] for b in unit.procedure.blocks]
+
+
+IR: Final[Stage[FunctionUnit]] = Stage(_print_ir, lambda unit: verify(unit.function), _ir_locations)
+LOWERED: Final[Stage[FunctionUnit]] = Stage(
+    lambda unit: print_procedure(unit.procedure), lambda unit: verify_procedure(unit.procedure), _lowered_locations
+)

@@ -1,0 +1,1 @@
+"""Inputs other than IR text: OpenCL C and HIP through clang, and bitcode."""

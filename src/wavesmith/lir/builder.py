@@ -1,0 +1,536 @@
+"""Makes nodes, and simplifies, numbers and hoists each as it is made, so that no pass has to do so afterwards."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.lir.nodes import IS_PINNED, AccessRule, Block, Node
+from wavesmith.location import Location
+
+MASK32: Final = 0xFFFF_FFFF
+MASK64: Final = (1 << 64) - 1
+SIGN32: Final = 1 << 31
+
+SWAPPED: Final = {
+    "icmp.eq": "icmp.eq", "icmp.ne": "icmp.ne",
+    "icmp.ult": "icmp.ugt", "icmp.ule": "icmp.uge", "icmp.ugt": "icmp.ult", "icmp.uge": "icmp.ule",
+    "icmp.slt": "icmp.sgt", "icmp.sle": "icmp.sge", "icmp.sgt": "icmp.slt", "icmp.sge": "icmp.sle",
+}  # fmt: skip
+_OPPOSITES: Final = (
+    ("icmp.eq", "icmp.ne"), ("icmp.ult", "icmp.uge"), ("icmp.ule", "icmp.ugt"), ("icmp.slt", "icmp.sge"),
+    ("icmp.sle", "icmp.sgt"), ("fcmp.oeq", "fcmp.une"), ("fcmp.one", "fcmp.ueq"), ("fcmp.olt", "fcmp.uge"),
+    ("fcmp.ole", "fcmp.ugt"), ("fcmp.ogt", "fcmp.ule"), ("fcmp.oge", "fcmp.ult"), ("fcmp.ord", "fcmp.uno"),
+)  # fmt: skip
+INVERTED: Final = dict(_OPPOSITES) | {second: first for first, second in _OPPOSITES}
+_UNSIGNED: Final = {"icmp.slt": "icmp.ult", "icmp.sle": "icmp.ule", "icmp.sgt": "icmp.ugt", "icmp.sge": "icmp.uge"}
+_FUNNEL_PARTNERS: Final = {"shl": "lshr", "lshr": "shl"}
+_JOINABLE: Final = ("select", "fcmp.ord", "fcmp.uno")
+_EXTREMES: Final = {  # What a select of the two operands, in their order, comes to.
+    f"icmp.{sign}{relation}": f"{sign}{'min' if relation[0] == 'l' else 'max'}"
+    for sign in "us"
+    for relation in ("lt", "le", "gt", "ge")
+}
+_TRUE_WHEN: Final = {  # The first operand is less than, equal to, or greater than the second.
+    "eq": (0, 1, 0), "ne": (1, 0, 1), "lt": (1, 0, 0), "le": (1, 1, 0), "gt": (0, 0, 1), "ge": (0, 1, 1),
+}  # fmt: skip
+
+
+def signed(bits: int, width: int) -> int:
+    return bits - (bits >> (width - 1) << width)
+
+
+def up_to(bound: int) -> int:
+    """The possible bits of a number that is at most `bound`."""
+    return (1 << bound.bit_length()) - 1
+
+
+def fits_signed(node: Node, bits: int) -> bool:
+    """Whether a dword is known to be the sign extension of its low bits."""
+    if node.possible >> (bits - 1) == 0:
+        return True
+    if node.op == "const":
+        return signed(node.value, 32) >> (bits - 1) == -1
+    if node.op == "sbfe":
+        return node.operands[2].value <= bits
+    if node.op == "ashr":
+        return node.operands[1].op == "const" and 32 - node.operands[1].value <= bits
+    if node.op in ("smin", "smax", "select"):
+        return all(
+            operand.op not in ("smin", "smax", "select") and fits_signed(operand, bits)
+            for operand in node.operands[-2:]
+        )
+    return False
+
+
+class Builder:
+    """A constant operand of a commutative operation goes second, and a constant term is added last."""
+
+    prefers_fma = True  # To a product and a sum.
+    racing_load_flags = 0  # PER_LANE where the lanes of one atomic or volatile load can see different values.
+    min_max_flushes = True  # Whether fmin and fmax obey the denormal mode.
+
+    def __init__(self, entry: Block, location: Location) -> None:
+        self.entry = entry
+        self.block = entry
+        self.location = location
+        self.access_rules: dict[int, AccessRule] = {}  # For the address spaces that have limits.
+        self.zeroes_undefined = False  # For a value on which all its users must agree.
+        self._numbered: dict[tuple[object, ...], Node] = {}
+        self._constants: dict[int, Node] = {}
+        self._undefined: dict[int, Node] = {}
+        self.false = self.constant(0, 1)
+        self.true = self.constant(1, 1)
+        self.zero = self.constant(0)
+
+    def constant(self, value: int, width: int = 32) -> Node:
+        value &= (1 << width) - 1
+        key = value | 1 << width
+        node = self._constants.get(key)
+        if node is None:
+            node = self._constants[key] = Node("const", width, [], self.entry, self.location, value, "", value)
+        return node
+
+    def undefined(self, width: int = 32) -> Node:
+        if self.zeroes_undefined:
+            return self.constant(0, width)
+        if width not in self._undefined:
+            self._undefined[width] = Node("undef", width, [], self.entry, self.location, (1 << width) - 1)
+        return self._undefined[width]
+
+    def pure(
+        self,
+        op: str,
+        width: int,
+        operands: list[Node],
+        possible: int = -1,
+        format: str = "",
+        value: int = 0,
+        flags: int = 0,
+    ) -> Node:
+        """A node that depends on its operands alone: it is shared, and placed outside as many loops as it can be."""
+        key = (op, width, format, value, flags, *operands)
+        block = self.block
+        node = self._numbered.get(key)
+        if node is not None and block.index < node.block.scope_end:
+            return node
+        loop = block.loop
+        if loop is not None:
+            latest = 0
+            for operand in operands:
+                if operand.block.index > latest:
+                    latest = operand.block.index
+            while loop is not None and latest < loop.header.index:
+                block, loop = loop.preheader, loop.parent
+        node = Node(op, width, operands, block, self.location, possible & ((1 << width) - 1), format, value, flags)
+        block.body.append(node)
+        self._numbered[key] = node
+        return node
+
+    def pinned(
+        self, op: str, width: int, operands: list[Node], flags: int = 0, format: str = "", value: int = 0
+    ) -> Node:
+        """A node that is neither shared nor hoisted."""
+        node = Node(op, width, operands, self.block, self.location, (1 << width) - 1, format, value, flags | IS_PINNED)
+        self.block.body.append(node)
+        return node
+
+    # Wide values
+
+    def pack(self, dwords: list[Node]) -> Node:
+        first = dwords[0]
+        if len(dwords) == 1:
+            return first
+        width = 32 * len(dwords)
+        possible, is_constant = 0, True
+        source = first.operands[0] if first.op == "extract" else None
+        for index, dword in enumerate(dwords):
+            possible |= dword.possible << 32 * index
+            is_constant = is_constant and dword.op == "const"
+            if dword.op != "extract" or dword.operands[0] is not source or dword.value != first.value + index:
+                source = None
+        if is_constant:
+            return self.constant(possible, width)
+        if source is not None:
+            return self.extract(source, first.value, width)
+        return self.pure("pack", width, dwords, possible)
+
+    def extract(self, node: Node, dword: int, width: int = 32) -> Node:
+        if node.width == width:
+            return node
+        op = node.op
+        if op == "pack":
+            return node.operands[dword] if width == 32 else self.pack(node.operands[dword : dword + width // 32])
+        possible = node.possible >> 32 * dword & (1 << width) - 1
+        if op == "const" or possible == 0:
+            return self.constant(possible, width)
+        if op == "undef":
+            return self.undefined(width)
+        if op == "extract":
+            return self.extract(node.operands[0], node.value + dword, width)
+        return self.pure("extract", width, [node], possible, "", dword)
+
+    def dwords(self, node: Node) -> list[Node]:
+        if node.width == 64:
+            return [self.extract(node, 0), self.extract(node, 1)]
+        return [self.extract(node, dword) for dword in range(node.width // 32)]
+
+    def _by_dword(self, op: str, a: Node, b: Node) -> Node:
+        return self.pack([self.bitwise(op, x, y) for x, y in zip(self.dwords(a), self.dwords(b), strict=True)])
+
+    # Logic, at any width
+
+    def bitwise(self, op: str, a: Node, b: Node) -> Node:
+        if op == "and":
+            return self.and_(a, b)
+        return self.or_(a, b) if op == "or" else self.xor(a, b)
+
+    def and_(self, a: Node, b: Node) -> Node:
+        if a.op == "const":
+            a, b = b, a
+        possible = a.possible & b.possible
+        if possible == 0 or a.op == "const":
+            return self.constant(possible, a.width)
+        if a is b or (b.op == "const" and possible == a.possible):
+            return a
+        if a.width > 32:
+            return self._by_dword("and", a, b)
+        if a.op == b.op and a.op in _JOINABLE and (joined := self._join("and", a, b)):
+            return joined
+        if b.op == "const":
+            if a.op == "and" and a.operands[1].op == "const":
+                return self.mask(a.operands[0], a.operands[1].value & b.value)
+            if a.op == "sbfe" and b.value >> a.operands[2].value == 0:
+                return self.and_(self.lshr(a.operands[0], a.operands[1]), b)
+            if a.op == "pack16" and b.value <= 0xFFFF:
+                return self.and_(a.operands[0], b)
+        return self.pure("and", a.width, [a, b], possible)
+
+    def mask(self, node: Node, bits: int) -> Node:
+        return self.and_(node, self.constant(bits, node.width))
+
+    def or_(self, a: Node, b: Node) -> Node:
+        if a.op == "const":
+            a, b = b, a
+        possible = a.possible | b.possible
+        if b.op == "const" and (a.op == "const" or possible == b.value):
+            return self.constant(possible, a.width)
+        if a is b or b.possible == 0:
+            return a
+        if a.width > 32:
+            return self._by_dword("or", a, b)
+        if a.op == b.op and a.op in _JOINABLE and (joined := self._join("or", a, b)):
+            return joined
+        if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
+            return funnel
+        return self.pure("or", a.width, [a, b], possible)
+
+    def _join(self, op: str, a: Node, b: Node) -> Node | None:
+        """Logic on two widened booleans, or on two tests for NaN, as one."""
+        x, y = a.operands, b.operands
+        if a.op == "select":
+            is_alike = x[1] is y[1] and x[1].op == "const" and x[2] is y[2] is self.zero
+            return self.select(self.bitwise(op, x[0], y[0]), x[1], x[2]) if is_alike else None
+        if a.op == ("fcmp.ord" if op == "and" else "fcmp.uno") and a.format == b.format and x[1] is y[1] is self.zero:
+            return self.pure(a.op, 1, [x[0], y[0]], 1, a.format)
+        return None
+
+    def xor(self, a: Node, b: Node) -> Node:
+        if a.op == "const":
+            a, b = b, a
+        if a.op == "const" or a is b:
+            return self.constant(a.value ^ b.value, a.width)
+        if b.possible == 0:
+            return a
+        if a.width > 32:
+            return self._by_dword("xor", a, b)
+        if b.op == "const":
+            if a.op == "xor" and a.operands[1].op == "const":
+                return self.xor(a.operands[0], self.constant(a.operands[1].value ^ b.value, a.width))
+            if a.op in INVERTED:
+                return self.pure(INVERTED[a.op], 1, list(a.operands), 1, a.format)
+        return self.pure("xor", a.width, [a, b], a.possible | b.possible)
+
+    def not_(self, node: Node) -> Node:
+        return self.xor(node, self.constant(-1, node.width))
+
+    def select(self, condition: Node, a: Node, b: Node) -> Node:
+        if condition.op == "const":
+            return a if condition.value else b
+        if a is b or b.op == "undef":
+            return a
+        if a.op == "undef":
+            return b
+        if condition.op == "xor" and condition.operands[1] is self.true:
+            condition, a, b = condition.operands[0], b, a
+        if a.width == 1:
+            if a is self.true:
+                return self.or_(condition, b)
+            if b is self.true:
+                return self.or_(self.not_(condition), a)
+            return self.or_(
+                self.and_(condition, a), self.false if b is self.false else self.and_(self.not_(condition), b)
+            )
+        if a.width > 32:
+            pairs = zip(self.dwords(a), self.dwords(b), strict=True)
+            return self.pack([self.select(condition, x, y) for x, y in pairs])
+        if condition.op in _EXTREMES and a in condition.operands and b in condition.operands:
+            return self.min_max(_EXTREMES[condition.op if a is condition.operands[0] else SWAPPED[condition.op]], a, b)
+        return self.pure("select", 32, [condition, a, b], a.possible | b.possible)
+
+    # Arithmetic on 32 or 64 bits
+
+    def add(self, a: Node, b: Node) -> Node:
+        if a.op == "const":
+            a, b = b, a
+        width = a.width
+        if b.op == "const":
+            if a.op == "const":
+                return self.constant(a.value + b.value, width)
+            if b.value == 0:
+                return a
+            if a.op == "add" and a.operands[1].op == "const":
+                return self.offset(a.operands[0], a.operands[1].value + b.value)
+            if a.op == "sub" and a.operands[0].op == "const":
+                return self.sub(self.offset(a.operands[0], b.value), a.operands[1])
+        if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
+            return funnel
+        either = a.possible | b.possible
+        possible = either if a.possible & b.possible == 0 else up_to(a.possible + b.possible) & -(either & -either)
+        return self.pure("add", width, [a, b], possible)
+
+    def offset(self, node: Node, amount: int) -> Node:
+        return self.add(node, self.constant(amount, node.width))
+
+    def sub(self, a: Node, b: Node) -> Node:
+        if b.op == "const":
+            return self.offset(a, -b.value)
+        if a is b:
+            return self.constant(0, a.width)
+        if a.op == "const" and b.op == "add" and b.operands[1].op == "const":
+            return self.sub(self.offset(a, -b.operands[1].value), b.operands[0])
+        if b.op == "sub" and b.operands[0] is a:
+            return b.operands[1]
+        if a.op == "add" and b in a.operands:
+            return a.operands[a.operands[0] is b]
+        either = a.possible | b.possible
+        possible = -(either & -either)
+        if a.op == "const" and a.value >= b.possible:
+            possible &= up_to(a.value)
+        return self.pure("sub", a.width, [a, b], possible)
+
+    def negate(self, node: Node) -> Node:
+        return self.sub(self.constant(0, node.width), node)
+
+    def mul(self, a: Node, b: Node) -> Node:
+        if a.op == "const":
+            a, b = b, a
+        width = a.width
+        if b.op == "const":
+            if a.op == "const" or b.value == 0:
+                return self.constant(a.value * b.value, width)
+            if b.value & (b.value - 1) == 0:
+                return self.shift("shl", a, b.value.bit_length() - 1)
+            if b.value == (1 << width) - 1:
+                return self.negate(a)
+        bit, other = (a, b) if a.possible == 1 else (b, a)
+        if bit.possible == 1 and self.extract(bit, 0).op == "select":  # A widened boolean.
+            zero = self.constant(0, width)
+            return self.select(self.compare("icmp.ne", bit, zero), other, zero)
+        if width == 32:
+            return self.pure("mul", 32, [a, b], _product_bits(a, b))
+        (a_low, a_high), (b_low, b_high) = self.dwords(a), self.dwords(b)
+        if self.is_sign_of(a_high, a_low) and self.is_sign_of(b_high, b_low) and (a.possible | b.possible) > MASK32:
+            return self.pure(
+                "smul_wide", 64, [a_low, b_low], -((a.possible & -a.possible) * (b.possible & -b.possible))
+            )
+        product = self.mul_wide(a_low, b_low)
+        cross = self.add(self.mul(a_low, b_high), self.mul(a_high, b_low))
+        return self.pack([self.extract(product, 0), self.add(self.extract(product, 1), cross)])
+
+    def mul_wide(self, a: Node, b: Node) -> Node:
+        """The 64-bit product of two unsigned dwords."""
+        if a.op == "const":
+            a, b = b, a
+        if a.possible * b.possible <= MASK32:
+            return self.pack([self.mul(a, b), self.zero])
+        if b.op == "const" and (a.op == "const" or b.value & (b.value - 1) == 0):
+            return self.mul(self.pack([a, self.zero]), self.constant(b.value, 64))
+        return self.pure("umul_wide", 64, [a, b], _product_bits(a, b))
+
+    def is_sign_of(self, high: Node, low: Node) -> bool:
+        if high.possible == 0:
+            return low.possible < SIGN32
+        if high.op == "const":
+            return high.value == MASK32 and low.op == "const" and low.value >= SIGN32
+        return high is self.shift("ashr", low, 31) if high.op in ("ashr", "sbfe") else False
+
+    def min_max(self, op: str, a: Node, b: Node) -> Node:
+        """`op` is umin, umax, smin or smax."""
+        if a.op == "const":
+            a, b = b, a
+        if a.op == "const" or a.width > 32 or a is b:
+            return self.select(self.compare(f"icmp.{op[0]}{'lt' if op.endswith('min') else 'gt'}", a, b), a, b)
+        possible = a.possible | b.possible
+        if op == "umin" or (op == "smin" and possible < SIGN32):
+            possible &= up_to(min(a.possible, b.possible))
+        elif op == "smax" and min(a.possible, b.possible) < SIGN32:
+            possible &= SIGN32 - 1
+        return self.pure(op, 32, [a, b], possible)
+
+    def compare(self, op: str, a: Node, b: Node) -> Node:
+        if a.op == "const" and b.op != "const":
+            op, a, b = SWAPPED[op], b, a
+        if op in _UNSIGNED and (a.possible | b.possible) >> (a.width - 1) == 0:
+            op = _UNSIGNED[op]
+        if a is b:
+            return self.constant(_TRUE_WHEN[op[-2:]][1], 1)
+        if b.op == "const":
+            known = self._compare_with_constant(op, a, b)
+            if known is not None:
+                return known
+        if a.width == 64:
+            a_high, b_high = self.extract(a, 1), self.extract(b, 1)
+            if a_high is b_high:
+                return self.compare(_UNSIGNED.get(op, op), self.extract(a, 0), self.extract(b, 0))
+            if a.op == "pack" and b.op in ("pack", "const"):
+                a_low, b_low = self.extract(a, 0), self.extract(b, 0)
+                if self.is_sign_of(a_high, a_low) and self.is_sign_of(b_high, b_low):
+                    return self.compare(op, a_low, b_low)
+            if (op == "icmp.slt" and b.possible == 0) or (op == "icmp.sgt" and b.op == "const" and b.value == MASK64):
+                return self.compare(op, a_high, b_high)
+        return self.pure(op, 1, [a, b], 1)
+
+    def _compare_with_constant(self, op: str, a: Node, b: Node) -> Node | None:
+        less, equal, greater = _TRUE_WHEN[op[-2:]]
+        if a.op == "const":
+            x, y = (signed(a.value, a.width), signed(b.value, a.width)) if op in _UNSIGNED else (a.value, b.value)
+            return self.constant(less if x < y else equal if x == y else greater, 1)
+        if op not in _UNSIGNED:
+            if a.possible < b.value or (a.possible == b.value and less == equal):
+                return self.constant(less, 1)
+            if b.value == 0 and equal == greater:
+                return self.constant(equal, 1)
+        if a.op == "select" and a.operands[1].op == "const" and a.operands[2].op == "const":
+            return self.select(a.operands[0], self.compare(op, a.operands[1], b), self.compare(op, a.operands[2], b))
+        return None
+
+    # Shifts and fields
+
+    def shl(self, node: Node, amount: Node) -> Node:
+        if amount.op == "const":
+            return self.shift("shl", node, amount.value % node.width)
+        if node.possible == 0:
+            return node
+        most = min(amount.possible, node.width)
+        possible = up_to(node.possible << most) & -(node.possible & -node.possible)
+        return self.pure("shl", node.width, [node, _unmasked(amount, node.width)], possible)
+
+    def lshr(self, node: Node, amount: Node) -> Node:
+        if amount.op == "const":
+            return self.shift("lshr", node, amount.value % node.width)
+        if node.possible == 0:
+            return node
+        return self.pure("lshr", node.width, [node, _unmasked(amount, node.width)], up_to(node.possible))
+
+    def ashr(self, node: Node, amount: Node) -> Node:
+        if amount.op == "const":
+            return self.shift("ashr", node, amount.value % node.width)
+        if node.possible >> (node.width - 1) == 0:
+            return self.lshr(node, amount)
+        return self.pure("ashr", node.width, [node, _unmasked(amount, node.width)])
+
+    def shift(self, op: str, node: Node, amount: int) -> Node:
+        """Shift by a constant that is less than the width."""
+        width = node.width
+        if amount == 0:
+            return node
+        if op == "ashr" and node.possible >> (width - 1) == 0:
+            op = "lshr"
+        if op == "shl":
+            possible = node.possible << amount & (1 << width) - 1
+        else:
+            possible = (signed(node.possible, width) if op == "ashr" else node.possible) >> amount
+        if node.op == "const" or possible == 0:
+            return self.constant(possible, width)
+        if node.op == op and node.operands[1].op == "const":
+            return self.shift(op, node.operands[0], min(amount + node.operands[1].value, width - 1))
+        if width == 64:
+            halves = self._shift_halves(op, node, amount, possible)
+            if halves is not None:
+                return self.pack(halves)
+        elif op == "shl" and node.op in ("lshr", "ashr") and node.operands[1] is self.constant(amount):
+            return self.mask(node.operands[0], -1 << amount)
+        elif op == "shl" and node.op == "and" and _keeps_low_bits(node.operands[1], 32 - amount):
+            return self.shift(op, node.operands[0], amount)
+        elif op == "ashr" and node.op == "shl" and node.operands[1].op == "const" and node.operands[1].value <= amount:
+            return self.signed_field(node.operands[0], amount - node.operands[1].value, 32 - amount)
+        return self.pure(op, width, [node, self.constant(amount)], possible)
+
+    def _shift_halves(self, op: str, node: Node, amount: int, possible: int) -> list[Node] | None:
+        """A 64-bit shift as work on dwords, where that takes no more than one real shift or the pair is not whole."""
+        if amount < 32 and possible > MASK32 and op == "shl":
+            return None
+        low, high = self.dwords(node)
+        if op == "shl":
+            return (
+                [self.zero, self.shift(op, low, amount - 32)]
+                if amount >= 32
+                else [self.shift(op, low, amount), self.zero]
+            )
+        if amount >= 32:
+            return [self.shift(op, high, amount - 32), self.zero if op == "lshr" else self.shift(op, high, 31)]
+        if op == "ashr" and self.is_sign_of(high, low):
+            return [self.shift(op, low, amount), high]
+        if node.op == "pack" or 0 <= possible <= MASK32:
+            return [self.funnel(high, low, self.constant(amount)), self.shift(op, high, amount)]
+        return None
+
+    def funnel(self, high: Node, low: Node, amount: Node) -> Node:
+        """The low dword of the pair shifted right by the amount modulo 32."""
+        if amount.op != "const":
+            return self.pure("funnel", 32, [high, low, _unmasked(amount, 32)])
+        count = amount.value % 32
+        if count == 0:
+            return low
+        upper, lower = high.possible << (32 - count) & MASK32, low.possible >> count
+        if upper == 0 or lower == 0 or (high.op == "const" and low.op == "const"):
+            return self.or_(self.shift("shl", high, 32 - count), self.shift("lshr", low, count))
+        return self.pure("funnel", 32, [high, low, self.constant(count)], upper | lower)
+
+    def _join_shifts(self, a: Node, b: Node) -> Node | None:
+        """Two dwords that are shifted by constants so as to fill one between them."""
+        if b.op != _FUNNEL_PARTNERS[a.op] or a.width != 32 or not a.operands[1].op == b.operands[1].op == "const":
+            return None
+        high, low = (a, b) if a.op == "shl" else (b, a)
+        if high.operands[1].value + low.operands[1].value != 32:
+            return None
+        return self.pure("funnel", 32, [high.operands[0], *low.operands], a.possible | b.possible)
+
+    def signed_field(self, node: Node, offset: int, bits: int) -> Node:
+        """Sign-extend a field of a dword."""
+        if offset + bits == 32:
+            return node if offset == 0 else self.shift("ashr", node, offset)
+        if offset == 0 and fits_signed(node, bits):
+            return node
+        if node.op == "const":
+            return self.constant(signed(node.value >> offset & (1 << bits) - 1, bits))
+        if node.possible >> (offset + bits - 1) & 1 == 0:
+            return self.mask(self.shift("lshr", node, offset), (1 << bits) - 1)
+        if node.op == "lshr" and node.operands[1].op == "const":
+            return self.signed_field(node.operands[0], offset + node.operands[1].value, bits)
+        return self.pure("sbfe", 32, [node, self.constant(offset), self.constant(bits)])
+
+
+def _product_bits(a: Node, b: Node) -> int:
+    return up_to(a.possible * b.possible) & -((a.possible & -a.possible) * (b.possible & -b.possible))
+
+
+def _unmasked(amount: Node, width: int) -> Node:
+    """A shift amount without a mask that the shift applies anyway."""
+    if amount.op == "and" and _keeps_low_bits(amount.operands[1], width.bit_length() - 1):
+        return amount.operands[0]
+    return amount
+
+
+def _keeps_low_bits(mask: Node, count: int) -> bool:
+    return mask.op == "const" and ~mask.value & (1 << count) - 1 == 0

@@ -1,0 +1,1 @@
+"""Lowering from LLVM IR to the scalar operations of `wavesmith.lir.nodes`."""

@@ -1,0 +1,133 @@
+"""Cheaper ways to a 64-bit address: from an earlier one, or as a uniform base plus a dword for each lane.
+
+An index that is extended from 32 bits equals the sum of its extended terms only if the IR's promises not to overflow
+hold. They do wherever a pointer is dereferenced, so addresses are related at accesses, and not where they are computed.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.analysis.sums import Sum, Term
+from wavesmith.ir import flags
+from wavesmith.ir.values import Value
+from wavesmith.lir.builder import MASK32, Builder
+from wavesmith.lir.lower import integers
+from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Node
+
+_DEEPEST: Final = 32  # How far into an expression a guess looks.
+_MOST_TERMS: Final = 8
+_RECENT: Final = 3  # How many addresses from the same pointer a new one is compared with.
+
+
+class _Visit:
+    """An address that was dereferenced in a block."""
+
+    __slots__ = ("address", "block", "sum")
+
+    def __init__(self, address: Node, block: Block, sum: Sum) -> None:
+        self.address = address
+        self.block = block
+        self.sum = sum
+
+
+class AddressBook:
+    def __init__(self, b: Builder, values: dict[Value, list[Node]]) -> None:
+        self.b = b
+        self.values = values
+        self._bases: dict[Node, tuple[Node, Block]] = {}  # What each came to, and where.
+        self._visits: dict[Value, list[_Visit]] = {}  # By the pointer that they start from.
+        self._strides: set[tuple[Term, int]] = set()
+        self._guesses: dict[Node, bool] = {}
+
+    def improve(self, pointer: Value, base: Node, offset: int) -> Node:
+        """Something equal to `base`, given that `pointer`, which is that plus the offset, is dereferenced here."""
+        b = self.b
+        known = self._bases.get(base)
+        if known is not None and b.block.index < known[1].scope_end:
+            return known[0]
+        sum = Sum()
+        visits = self._visits.setdefault(sum.add_pointer(pointer), [])
+        address = self._from_earlier(sum, visits, base)
+        better = self._split(base if address is None else b.offset(address, -offset))
+        visits.append(_Visit(b.offset(better, offset), b.block, sum))
+        self._bases[base] = better, b.block
+        return better
+
+    def _from_earlier(self, sum: Sum, visits: list[_Visit], base: Node) -> Node | None:
+        b = self.b
+        for visit in visits[: -_RECENT - 1 : -1]:
+            if b.block.index >= visit.block.scope_end or _depth(visit.address) > _depth(base):
+                continue
+            changes = sum.difference(visit.sum)
+            if len(changes) > 1:
+                continue
+            address, constant = visit.address, sum.constant - visit.sum.constant
+            if address.op == "add" and address.operands[1].op == "const":
+                address, constant = address.operands[0], constant + address.operands[1].value
+            if not changes:
+                return b.offset(address, constant)
+            if (stride := self._stride(*changes[0])) is not None:
+                return b.offset(b.add(address, stride), constant)
+        return None
+
+    def _stride(self, term: Term, scale: int) -> Node | None:
+        """Extending and scaling it pays only if it is uniform and recurs."""
+        value, factor, promise = term
+        if factor is not None or value not in self.values or not self.looks_uniform(self.values[value][0]):
+            return None
+        if (term, scale) not in self._strides:
+            self._strides.add((term, scale))
+            return None
+        wide = integers.resize(self.b, self.values[value][0], value.type.bits, 64, promise != flags.NUW)
+        return self.b.mul(wide, self.b.constant(scale, 64))
+
+    def _split(self, address: Node) -> Node:
+        """Add up the uniform terms first, if the others fit in a dword."""
+        if address.op != "add" or self.looks_uniform(address):
+            return address
+        b = self.b
+        uniform: list[tuple[Node, int]] = []  # With their shifts.
+        varying: list[tuple[Node, int]] = []
+        constant = largest = 0
+        pending = [(address, 0)]
+        while pending:
+            node, shift = pending.pop()
+            if node.op == "const":
+                constant += node.value << shift
+            elif self.looks_uniform(node):
+                uniform.append((node, shift))
+            elif node.possible << shift <= MASK32:
+                varying.append((node, shift))
+                largest += node.possible << shift
+            elif len(pending) + len(uniform) + len(varying) > _MOST_TERMS:
+                return address
+            elif node.op == "add":
+                pending += [(node.operands[1], shift), (node.operands[0], shift)]
+            elif node.op == "shl" and node.operands[1].op == "const" and shift + node.operands[1].value < 64:
+                pending.append((node.operands[0], shift + node.operands[1].value))
+            else:
+                return address
+        if largest > MASK32 or not uniform:
+            return address
+        base, lanes = b.constant(0, 64), b.zero
+        for node, shift in sorted(uniform, key=lambda term: _depth(term[0])):
+            base = b.add(base, b.shift("shl", node, shift))
+        for node, shift in sorted(varying, key=lambda term: _depth(term[0])):
+            lanes = b.add(lanes, b.shift("shl", b.extract(node, 0), shift))
+        return b.offset(b.add(base, b.pack([lanes, b.zero])), constant)
+
+    def looks_uniform(self, node: Node, depth: int = 0) -> bool:
+        """A guess, which knows nothing of control flow. Only the speed of the code depends on it."""
+        guess = self._guesses.get(node)
+        if guess is None:
+            self._guesses[node] = guess = node.flags & PER_LANE == 0
+            if depth < _DEEPEST and not node.flags & PER_WAVE:
+                for operand in node.operands:
+                    guess = guess and self.looks_uniform(operand, depth + 1)
+                self._guesses[node] = guess
+        return guess
+
+
+def _depth(node: Node) -> int:
+    return 0 if node.block.loop is None else node.block.loop.depth

@@ -1,0 +1,264 @@
+"""The rules for LLVM's instructions, apart from those that touch memory or need the target's help."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from wavesmith.ir import flags
+from wavesmith.ir.types import BFLOAT, FLOAT, I32, Type
+from wavesmith.ir.values import Compare, Indexed, Instruction
+from wavesmith.lir.lower import conversions, division, integers, packing
+from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
+from wavesmith.lir.lower.pairs import with_pairs
+from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.nodes import Node
+
+PAIRED: Final = ("f16", "f32")  # The formats whose sums and products may be computed in pairs.
+_ARITHMETIC: Final = {"add": integers.add, "sub": integers.subtract, "mul": integers.multiply}
+_ON_BOOLEANS: Final = {"add": "xor", "sub": "xor", "mul": "and"}
+
+
+def _lower_arithmetic(b: Lowering, instruction: Instruction) -> list[Node]:
+    bits, op = instruction.type.element.bits, instruction.op
+    if bits == 1:
+        return [b.bitwise(_ON_BOOLEANS[op], x, y) for x, y in operand_rows(b, instruction)]
+    if instruction.type is I32 and op != "sub":
+        operands = instruction.operands
+        return [b.series.add(b, *map(b.scalar, operands)) if op == "add" else b.series.mul(b, operands, b.scalar)]
+    operation = _ARITHMETIC[op]
+    results = []
+    for x, y in operand_rows(b, instruction):
+        if bits < 32 and y.op == "const":  # A small negative number then needs no literal.
+            y = b.signed_field(y, 0, bits)
+        if bits <= 24 and op == "mul":
+            results.append(b.pure("mul24", 32, [x, y]) if x.op != "const" != y.op else b.mul(x, y))
+        else:
+            results.append(operation(b, x, y))
+    return results
+
+
+def _lower_bitwise(b: Lowering, instruction: Instruction) -> list[Node]:
+    return [b.bitwise(instruction.op, x, y) for x, y in operand_rows(b, instruction)]
+
+
+def _lower_shift(b: Lowering, instruction: Instruction) -> list[Node]:
+    bits, op = instruction.type.element.bits, instruction.op
+    results = []
+    for x, amount in operand_rows(b, instruction):
+        if bits > 1:
+            amount = integers.extend(b, amount, bits, False) if bits < 5 else b.extract(amount, 0)
+            x = integers.shift(b, op, x if op == "shl" else integers.extend(b, x, bits, op == "ashr"), amount)
+        results.append(x)
+    return results
+
+
+def _lower_division(b: Lowering, instruction: Instruction) -> list[Node]:
+    bits, is_signed = instruction.type.element.bits, instruction.op[0] == "s"
+    results = []
+    for row in operand_rows(b, instruction):
+        x, y = (integers.extend(b, node, bits, is_signed) for node in row)
+        if (
+            instruction.flags & flags.EXACT
+            and y.op == "const"
+            and y.value.bit_count() == 1
+            and y.value >> bits - 1 == 0
+        ):
+            result = integers.shift(b, "ashr" if is_signed else "lshr", x, b.constant(y.value.bit_length() - 1))
+        else:
+            result = division.divide(b, x, y, is_signed)[instruction.op.endswith("rem")]
+        results.append(integers.truncate(b, result, bits))
+    return results
+
+
+def compare_integers(b: Lowering, predicate: str, x: Node, y: Node, bits: int) -> Node:
+    if bits == 1 and predicate in ("eq", "ne"):
+        return b.xor(x, y) if predicate == "ne" else b.not_(b.xor(x, y))
+    if bits % 32:
+        x, y = (integers.extend(b, node, bits, predicate[0] == "s") for node in (x, y))
+    return integers.compare(b, f"icmp.{predicate}", x, y)
+
+
+def _lower_integer_compare(b: Lowering, instruction: Instruction) -> list[Node]:
+    assert isinstance(instruction, Compare)
+    bits = instruction.operands[0].type.element.bits
+    return [compare_integers(b, instruction.predicate, x, y, bits) for x, y in operand_rows(b, instruction)]
+
+
+def compare_reals(b: Lowering, predicate: str, x: Node, y: Node, type: Type) -> Node:
+    if predicate in ("true", "false"):
+        return b.true if predicate == "true" else b.false
+    if type is BFLOAT:
+        x, y = (conversions.convert_real(b, node, BFLOAT, FLOAT) for node in (x, y))
+    return Reals(b, conversions.FORMATS.get(type, "f32")).compare(predicate, x, y)
+
+
+def _lower_real_compare(b: Lowering, instruction: Instruction) -> list[Node]:
+    assert isinstance(instruction, Compare)
+    type = instruction.operands[0].type.element
+    return [compare_reals(b, instruction.predicate, x, y, type) for x, y in operand_rows(b, instruction)]
+
+
+def _lower_select(b: Lowering, instruction: Instruction) -> list[Node]:
+    condition, first, second = instruction.operands
+    type = instruction.type
+    if condition.type.kind == "vector":
+        return [b.select(*row) for row in operand_rows(b, instruction)]
+    chooser = b.scalar(condition)
+    if type.kind == "vector" and type.element.bits == 16:
+        dwords = zip(*(packing.to_dwords(b, type, b.scalars(value)) for value in (first, second)), strict=True)
+        return packing.from_dwords(b, type, [b.select(chooser, x, y) for x, y in dwords])
+    return [b.select(chooser, x, y) for x, y in zip(b.scalars(first), b.scalars(second), strict=True)]
+
+
+def _lower_resize(b: Lowering, instruction: Instruction) -> list[Node]:
+    """trunc, zext and sext, and the casts between integers and pointers."""
+    source = instruction.operands[0]
+    old, new = source.type.element.bits, instruction.type.element.bits
+    if new <= old:
+        return [x if new == old else integers.truncate(b, x, new) for x in b.scalars(source)]
+    width = integers.container(new)
+    return [integers.resize(b, x, old, width, instruction.op == "sext") for x in b.scalars(source)]
+
+
+def _lower_bit_cast(b: Lowering, instruction: Instruction) -> list[Node]:
+    source = instruction.operands[0]
+    if source.type.count == instruction.type.count:
+        return b.scalars(source)
+    return packing.from_dwords(b, instruction.type, packing.to_dwords(b, source.type, b.scalars(source)))
+
+
+def _lower_real_cast(b: Lowering, instruction: Instruction) -> list[Node]:
+    source, target = instruction.operands[0].type.element, instruction.type.element
+    scalars = b.scalars(instruction.operands[0])
+    if source.kind == "int":
+        return [conversions.integer_to_real(b, x, source.bits, instruction.op == "sitofp", target) for x in scalars]
+    if target.kind == "int":
+        return [conversions.real_to_integer(b, x, source, target.bits, instruction.op == "fptosi") for x in scalars]
+    return [conversions.convert_real(b, x, source, target) for x in scalars]
+
+
+def _lower_freeze(b: Lowering, instruction: Instruction) -> list[Node]:
+    """The operand is one of `Lowering.exposed`, so it already has one value."""
+    return b.scalars(instruction.operands[0])
+
+
+def real_rule(operation: Callable[..., Node], *, packs: tuple[str, ...] = ()) -> Rule:
+    """A rule from `operation(reals, *operands)`. bfloat is computed as float. `packs` has the formats to pair up."""
+
+    def lower(b: Lowering, instruction: Instruction) -> list[Node]:
+        type, rows = instruction.type.element, operand_rows(b, instruction)
+        reals = Reals(b, conversions.FORMATS.get(type, "f32"), instruction.flags)
+        if type is BFLOAT:
+            kinds = [operand.type.element for operand in instruction.operands]
+            widened = (
+                [b.shift("shl", x, 16) if kind is BFLOAT else x for x, kind in zip(row, kinds, strict=False)]
+                for row in rows
+            )
+            return [conversions.convert_real(b, operation(reals, *row), FLOAT, BFLOAT) for row in widened]
+        results: list[Node] = []
+        if reals.format in packs and len(rows) > 1 and f"v2{reals.format}" in b.packed_formats:
+            pairs = Reals(b, f"v2{reals.format}", instruction.flags)
+            for low, high in zip(rows[::2], rows[1::2], strict=False):
+                both = operation(pairs, *(_pair(pairs, x, y) for x, y in zip(low, high, strict=True)))
+                results += b.dwords(both) if both.width == 64 else [both, b.shift("lshr", both, 16)]
+        return results + [operation(reals, *row) for row in rows[len(results) :]]
+
+    return lower
+
+
+def _pair(pairs: Reals, low: Node, high: Node) -> Node:
+    if low.op == high.op == "fneg" and low.format == high.format == pairs.format[2:]:
+        return pairs.neg(_pair(pairs, low.operands[0], high.operands[0]))
+    return pairs.b.pack([low, high]) if pairs.width == 64 else packing.join_halves(pairs.b, low, high)
+
+
+def sign_rule(operation: Callable[..., Node]) -> Rule:
+    """For an operation on the sign bit alone, where bfloat is no different from half."""
+
+    def lower(b: Lowering, instruction: Instruction) -> list[Node]:
+        reals = Reals(b, conversions.FORMATS.get(instruction.type.element, "f16"))
+        return [operation(reals, *row) for row in operand_rows(b, instruction)]
+
+    return lower
+
+
+def _is_element(b: Lowering, index: Node, position: int) -> Node:
+    return b.compare("icmp.eq", index, b.constant(position))
+
+
+def _is_indexable(elements: list[Node]) -> bool:
+    """Whether to leave a run-time index to the back end, which may have a quicker way than selects."""
+    return elements[0].width == 32 and 8 <= len(elements) <= 32
+
+
+def _element_index(b: Lowering, instruction: Instruction) -> Node:
+    index = instruction.operands[-1]
+    return integers.resize(b, b.scalar(index), index.type.bits, 32, False)
+
+
+def _lower_extract_element(b: Lowering, instruction: Instruction) -> list[Node]:
+    elements, index = b.scalars(instruction.operands[0]), _element_index(b, instruction)
+    if index.op == "const":
+        return [elements[index.value] if index.value < len(elements) else b.undefined(elements[0].width)]
+    if _is_indexable(elements):
+        return [b.pure("read_indexed", 32, [index, b.pack(elements)])]
+    return [integers.choose(b, index, elements)]
+
+
+def _lower_insert_element(b: Lowering, instruction: Instruction) -> list[Node]:
+    elements, new = list(b.scalars(instruction.operands[0])), b.scalar(instruction.operands[1])
+    index = _element_index(b, instruction)
+    if index.op != "const" and _is_indexable(elements):
+        return b.dwords(b.pure("write_indexed", 32 * len(elements), [index, b.pack(elements), new]))
+    if index.op != "const":
+        return [b.select(_is_element(b, index, position), new, old) for position, old in enumerate(elements)]
+    if index.value < len(elements):
+        elements[index.value] = new
+    return elements
+
+
+def _lower_shuffle(b: Lowering, instruction: Instruction) -> list[Node]:
+    assert isinstance(instruction, Indexed)
+    both = b.scalars(instruction.operands[0]) + b.scalars(instruction.operands[1])
+    return [both[index] if index >= 0 else b.undefined(both[0].width) for index in instruction.indices]
+
+
+def _lower_member(b: Lowering, instruction: Instruction) -> list[Node]:
+    """extractvalue and insertvalue."""
+    assert isinstance(instruction, Indexed)
+    type, start = instruction.operands[0].type, 0
+    for index in instruction.indices:
+        if type.kind == "struct":
+            start, type = start + sum(map(packing.scalar_count, type.fields[:index])), type.fields[index]
+        else:
+            start, type = start + index * packing.scalar_count(type.element), type.element
+    scalars, end = b.scalars(instruction.operands[0]), start + packing.scalar_count(type)
+    if instruction.op == "extractvalue":
+        return scalars[start:end]
+    return scalars[:start] + b.scalars(instruction.operands[1]) + scalars[end:]
+
+
+RULES: Final[dict[str, Rule]] = {
+    **dict.fromkeys(("add", "sub", "mul"), _lower_arithmetic),
+    **dict.fromkeys(("and", "or", "xor"), _lower_bitwise),
+    **dict.fromkeys(("shl", "lshr", "ashr"), _lower_shift),
+    **dict.fromkeys(("udiv", "urem", "sdiv", "srem"), _lower_division),
+    **dict.fromkeys(("trunc", "zext", "sext", "ptrtoint", "ptrtoaddr", "inttoptr"), _lower_resize),
+    **dict.fromkeys(("fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"), _lower_real_cast),
+    "icmp": _lower_integer_compare,
+    "fcmp": _lower_real_compare,
+    "select": _lower_select,
+    "bitcast": _lower_bit_cast,
+    "freeze": _lower_freeze,
+    "fadd": real_rule(Reals.add, packs=PAIRED),
+    "fsub": real_rule(Reals.sub, packs=PAIRED),
+    "fmul": real_rule(Reals.mul, packs=PAIRED),
+    "fneg": sign_rule(Reals.neg),
+    "extractelement": _lower_extract_element,
+    "insertelement": _lower_insert_element,
+    "shufflevector": _lower_shuffle,
+    "extractvalue": _lower_member,
+    "insertvalue": _lower_member,
+}
+RULES.update(with_pairs(RULES))

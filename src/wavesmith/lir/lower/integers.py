@@ -1,0 +1,247 @@
+"""Integers of any width, in terms of the builder's 32- and 64-bit operations.
+
+An integer of `bits` bits lives in the fewest dwords that hold it, with junk above. The arithmetic here works on whole
+containers, so its callers extend operands where the junk would matter.
+"""
+
+from __future__ import annotations
+
+from wavesmith.lir.builder import MASK32, SIGN32, Builder, up_to
+from wavesmith.lir.nodes import Node
+
+
+def container(bits: int) -> int:
+    return 1 if bits == 1 else (bits + 31) & -32
+
+
+def resize(b: Builder, node: Node, bits: int, width: int, is_signed: bool) -> Node:
+    """Extend the low `bits` of a node to fill `width`, a multiple of 32."""
+    if bits == 1 and node.width == 1:
+        low = b.select(node, b.constant(-1 if is_signed else 1), b.zero)
+        return b.pack([low] + [low if is_signed else b.zero] * (width // 32 - 1))
+    if bits >= width:
+        return b.extract(node, 0, width)
+    dwords = [b.extract(node, dword) for dword in range((bits + 31) // 32)]
+    if bits % 32:
+        top = dwords[-1]
+        dwords[-1] = b.signed_field(top, 0, bits % 32) if is_signed else b.mask(top, (1 << bits % 32) - 1)
+    if len(dwords) < width // 32:
+        dwords += [b.shift("ashr", dwords[-1], 31) if is_signed else b.zero] * (width // 32 - len(dwords))
+    return b.pack(dwords)
+
+
+def extend(b: Builder, node: Node, bits: int, is_signed: bool) -> Node:
+    """Replace the junk in a container. A boolean becomes a dword."""
+    return node if bits % 32 == 0 else resize(b, node, bits, (bits + 31) & -32, is_signed)
+
+
+def truncate(b: Builder, node: Node, bits: int) -> Node:
+    if bits == 1:
+        low = b.extract(node, 0)
+        return b.compare("icmp.ne", b.mask(low, 1), b.zero)
+    return b.extract(node, 0, container(bits))
+
+
+def add_with_carry(b: Builder, x: Node, y: Node, subtracts: bool) -> tuple[Node, Node]:
+    """The sum or difference, and the carry or borrow out of the top dword."""
+    carry = b.false
+    dwords = []
+    for left, right in zip(b.dwords(x), b.dwords(y), strict=True):
+        dwords.append(b.pure("sub_borrow" if subtracts else "add_carry", 32, [left, right, carry]))
+        carry = b.pure("second_result", 1, [dwords[-1]])
+    return b.pack(dwords), carry
+
+
+def add(b: Builder, x: Node, y: Node) -> Node:
+    return b.add(x, y) if x.width <= 64 else add_with_carry(b, x, y, False)[0]
+
+
+def subtract(b: Builder, x: Node, y: Node) -> Node:
+    return b.sub(x, y) if x.width <= 64 else add_with_carry(b, x, y, True)[0]
+
+
+def negate(b: Builder, x: Node) -> Node:
+    return subtract(b, b.constant(0, x.width), x)
+
+
+def multiply(b: Builder, x: Node, y: Node) -> Node:
+    return b.mul(x, y) if x.width <= 64 else b.pack(long_product(b, x, y, x.width // 32))
+
+
+def long_product(b: Builder, x: Node, y: Node, count: int) -> list[Node]:
+    """The low `count` dwords of the unsigned product, by long multiplication."""
+    result = [b.zero] * count
+    right = b.dwords(y)
+    for row, left in enumerate(b.dwords(x)):
+        carry = b.zero
+        for column, factor in enumerate(right[: count - row]):
+            # (2^32 - 1)^2 + 2 (2^32 - 1) still fits in 64 bits.
+            addend = b.add(b.pack([result[row + column], b.zero]), b.pack([carry, b.zero]))
+            result[row + column], carry = b.dwords(b.add(b.mul_wide(left, factor), addend))
+        if row + len(right) < count:
+            result[row + len(right)] = carry
+    return result
+
+
+def multiply_high(b: Builder, x: Node, y: Node) -> Node:
+    """The upper half of the unsigned product."""
+    count = x.width // 32
+    return b.pack(long_product(b, x, y, 2 * count)[count:])
+
+
+def shift(b: Builder, op: str, x: Node, amount: Node) -> Node:
+    """`op` is shl, lshr or ashr, and the amount is a dword."""
+    if x.width <= 64:
+        return b.shl(x, amount) if op == "shl" else b.lshr(x, amount) if op == "lshr" else b.ashr(x, amount)
+    return shift_dwords(b, op, x, amount)
+
+
+def shift_dwords(b: Builder, op: str, x: Node, amount: Node) -> Node:
+    dwords = b.dwords(x)
+    count = len(dwords)
+    fill = b.shift("ashr", dwords[-1], 31) if op == "ashr" else b.zero
+    step = 1
+    while step < count:
+        moved = [fill] * step + dwords[:-step] if op == "shl" else dwords[step:] + [fill] * step
+        is_taken = b.compare("icmp.ne", b.mask(amount, 32 * step), b.zero)
+        dwords = [b.select(is_taken, new, old) for new, old in zip(moved, dwords, strict=True)]
+        step *= 2
+    if op == "shl":
+        return b.pack([funnel_left(b, high, low, amount) for high, low in zip(dwords, [fill, *dwords], strict=False)])
+    return b.pack([b.funnel(high, low, amount) for high, low in zip([*dwords[1:], fill], dwords, strict=True)])
+
+
+def funnel_left(b: Builder, high: Node, low: Node, amount: Node) -> Node:
+    """The high dword of the pair shifted left by the amount modulo 32."""
+    if amount.op == "const":
+        return b.funnel(high, low, b.negate(amount)) if amount.value % 32 else high
+    if high is low:
+        return b.funnel(high, low, b.negate(amount))
+    # Shifting right by one first turns a shift by 32 - n, which may be 32, into one by 31 - n.
+    return b.funnel(b.shift("lshr", high, 1), b.funnel(high, low, b.constant(1)), b.not_(amount))
+
+
+def compare(b: Builder, op: str, x: Node, y: Node) -> Node:
+    if x.width <= 64:
+        return b.compare(op, x, y)
+    left, right = b.dwords(x), b.dwords(y)
+    if op in ("icmp.eq", "icmp.ne"):
+        difference = b.zero
+        for part in b.dwords(b.xor(x, y)):
+            difference = b.or_(difference, part)
+        return b.compare(op, difference, b.zero)
+    unsigned = "icmp.u" + op[-2:]
+    result = b.compare(unsigned, left[0], right[0])
+    for dword in range(1, len(left)):
+        decided = b.compare(op if dword == len(left) - 1 else unsigned, left[dword], right[dword])
+        result = b.select(b.compare("icmp.eq", left[dword], right[dword]), result, decided)
+    return result
+
+
+def is_negative(b: Builder, x: Node) -> Node:
+    return b.compare("icmp.slt", b.extract(x, x.width // 32 - 1), b.zero)
+
+
+def min_max(b: Builder, op: str, x: Node, y: Node) -> Node:
+    if x.width <= 64:
+        return b.min_max(op, x, y)
+    return b.select(compare(b, f"icmp.{op[0]}{'lt' if op.endswith('min') else 'gt'}", x, y), x, y)
+
+
+def sign_fill(b: Builder, x: Node) -> Node:
+    """All ones if the number is negative, otherwise zero."""
+    return b.pack([b.shift("ashr", b.extract(x, x.width // 32 - 1), 31)] * (x.width // 32))
+
+
+def absolute(b: Builder, x: Node) -> Node:
+    if x.possible >> (x.width - 1) == 0:
+        return x
+    if x.width == 32:
+        return b.min_max("smax", x, b.negate(x))
+    return apply_sign(b, x, sign_fill(b, x))
+
+
+def apply_sign(b: Builder, x: Node, sign: Node) -> Node:
+    """Negate where `sign` is all ones."""
+    return subtract(b, b.xor(x, sign), sign)
+
+
+def count_ones(b: Builder, x: Node) -> Node:
+    total = b.zero
+    for dword in b.dwords(x):
+        ones = b.constant(dword.value.bit_count()) if dword.op == "const" else b.pure("ctpop", 32, [dword], 63)
+        total = b.add(ones, total)
+    return total
+
+
+def count_zeros(b: Builder, op: str, x: Node, may_be_zero: bool = True) -> Node:
+    """Leading (clz) or trailing (ctz) zeros in the container."""
+    dwords = b.dwords(x)
+    if op == "clz":
+        dwords.reverse()
+    # A dword of zeros counts as -1, which stays the largest unsigned number through the or.
+    least = b.constant(x.width if may_be_zero else MASK32)
+    for position, dword in enumerate(dwords):
+        if dword.possible:
+            count = b.or_(b.pure(op, 32, [dword]), b.constant(32 * position))
+            least = count if least.value == MASK32 and least.op == "const" else b.min_max("umin", count, least)
+    return least
+
+
+def reverse_bits(b: Builder, x: Node) -> Node:
+    return b.pack([b.pure("bitreverse", 32, [dword]) for dword in reversed(b.dwords(x))])
+
+
+def overflowing(b: Builder, operation: str, x: Node, y: Node, bits: int) -> tuple[Node, Node]:
+    """`operation` is uadd, usub, umul, sadd, ssub or smul. Gives the wrapped result and whether it overflowed."""
+    is_signed = operation[0] == "s"
+    if operation.endswith("mul") or bits % 32:
+        width = ((2 * bits if operation.endswith("mul") else bits + 1) + 31) & -32
+        x, y = resize(b, x, bits, width, is_signed), resize(b, y, bits, width, is_signed)
+        exact = {"add": add, "sub": subtract, "mul": multiply}[operation[1:]](b, x, y)
+        wrapped = truncate(b, exact, bits)
+        return wrapped, compare(b, "icmp.ne", exact, resize(b, wrapped, bits, width, is_signed))
+    subtracts = operation.endswith("sub")
+    if not is_signed:
+        return add_with_carry(b, x, y, subtracts)
+    result = subtract(b, x, y) if subtracts else add(b, x, y)
+    return result, is_negative(b, b.and_(b.xor(x, result), b.xor(x, y) if subtracts else b.xor(y, result)))
+
+
+def saturating(b: Builder, operation: str, x: Node, y: Node, bits: int) -> Node:
+    """`operation` is uadd, usub, sadd or ssub."""
+    is_signed, subtracts = operation[0] == "s", operation.endswith("sub")
+    if bits == 32:
+        return b.pure(f"{operation}_sat", 32, [x, y])
+    if bits < 32:
+        x, y = extend(b, x, bits, is_signed), extend(b, y, bits, is_signed)
+        if not is_signed:
+            exact = b.pure("usub_sat", 32, [x, y], up_to(x.possible)) if subtracts else b.add(x, y)
+            return truncate(b, exact if subtracts else b.min_max("umin", exact, b.constant((1 << bits) - 1)), bits)
+        exact = b.min_max("smax", b.sub(x, y) if subtracts else b.add(x, y), b.constant(-(1 << bits - 1)))
+        return truncate(b, b.min_max("smin", exact, b.constant((1 << bits - 1) - 1)), bits)
+    result, overflows = overflowing(b, operation, x, y, bits)
+    if is_signed:
+        limit = signed_limit(b, extend(b, x, bits, True), bits)
+    else:
+        limit = b.constant(0 if subtracts else -1, x.width)
+    return b.select(overflows, limit, result)
+
+
+def signed_limit(b: Builder, x: Node, bits: int) -> Node:
+    """The smallest number of `bits` bits if `x` is negative, otherwise the largest."""
+    return b.xor(sign_fill(b, x), b.constant((1 << bits - 1) - 1, x.width))
+
+
+def is_non_negative(node: Node) -> bool:
+    return node.possible >> (node.width - 32) < SIGN32
+
+
+def choose(b: Builder, index: Node, elements: list[Node]) -> Node:
+    """By a tree of selects."""
+    bit = 1
+    while len(elements) > 1:
+        is_odd = b.compare("icmp.ne", b.mask(index, bit), b.zero)
+        pairs = zip(elements[::2], [*elements[1::2], elements[-1]], strict=False)
+        elements, bit = [b.select(is_odd, odd, even) for even, odd in pairs], 2 * bit
+    return elements[0]

@@ -1,0 +1,402 @@
+"""The rules for LLVM's target-independent intrinsics, apart from those whose accuracy depends on the hardware."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from wavesmith.ir import flags
+from wavesmith.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
+from wavesmith.ir.values import Instruction, MetadataText
+from wavesmith.lir.builder import Builder
+from wavesmith.lir.lower import conversions, division, integers, packing
+from wavesmith.lir.lower.instructions import PAIRED, compare_integers, real_rule, sign_rule
+from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
+from wavesmith.lir.lower.pairs import with_pairs
+from wavesmith.lir.lower.reals import FINITE, NEGATIVE_ZERO, POSITIVE_ZERO, Reals
+from wavesmith.lir.nodes import Node
+
+# Their results are never signalling NaNs, and are flushed if the mode says so.
+_CANONICAL: Final = frozenset((
+    "fadd", "fmul", "fma", "fmin", "fmax", "floor", "ceil", "ftrunc", "rint", "ldexp", "rcp", "rsq", "sqrt", "exp2",
+    "log2", "sin", "cos", "to_f16", "to_f32", "to_f64", "v_div_fixup_f16", "v_div_fixup_f32", "v_div_fixup_f64",
+))  # fmt: skip
+
+
+def _integer_rule(operation: Callable[..., Node]) -> Rule:
+    """A rule from `operation(b, bits, *operands)`. It gets booleans as dwords."""
+
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        bits, rows = call.operands[0].type.element.bits, operand_rows(b, call)
+        if bits > 1:
+            return [operation(b, bits, *row) for row in rows]
+        results = [operation(b, 1, *(integers.extend(b, x, 1, False) for x in row)) for row in rows]
+        return [x if x.width == 1 or call.type.element.bits > 1 else integers.truncate(b, x, 1) for x in results]
+
+    return lower
+
+
+def _min_max(op: str, b: Builder, bits: int, x: Node, y: Node) -> Node:
+    return integers.min_max(b, op, *(integers.extend(b, node, bits, op[0] == "s") for node in (x, y)))
+
+
+def _absolute(b: Builder, bits: int, x: Node, _: Node) -> Node:
+    return integers.absolute(b, integers.extend(b, x, bits, True))
+
+
+def _widen_count(b: Builder, count: Node, bits: int) -> Node:
+    return integers.resize(b, count, 32, (bits + 31) & -32, False)
+
+
+def _count_ones(b: Builder, bits: int, x: Node) -> Node:
+    return _widen_count(b, integers.count_ones(b, integers.extend(b, x, bits, False)), bits)
+
+
+def _count_leading(b: Builder, bits: int, x: Node, zero_is_poison: Node) -> Node:
+    count = integers.count_zeros(b, "clz", integers.extend(b, x, bits, False), not zero_is_poison.value)
+    return _widen_count(b, b.offset(count, bits - x.width), bits)
+
+
+def _count_trailing(b: Builder, bits: int, x: Node, zero_is_poison: Node) -> Node:
+    stopped = b.or_(x, b.constant(1 << bits, x.width))
+    return _widen_count(b, integers.count_zeros(b, "ctz", stopped, not zero_is_poison.value and bits == x.width), bits)
+
+
+def _reverse_bits(b: Builder, bits: int, x: Node) -> Node:
+    return integers.shift(b, "lshr", integers.reverse_bits(b, x), b.constant(x.width - bits))
+
+
+def _swap_bytes(b: Builder, bits: int, x: Node) -> Node:
+    if x.op == "const":
+        return b.constant(int.from_bytes(x.value.to_bytes(x.width // 8, "little")[: bits // 8]), x.width)
+    wanted = [(b.extract(x, byte // 4), byte % 4) for byte in reversed(range(bits // 8))]
+    return b.pack([packing.join_bytes(b, wanted[at : at + 4]) for at in range(0, len(wanted), 4)])
+
+
+def _funnel(is_left: bool, b: Builder, bits: int, high: Node, low: Node, amount: Node) -> Node:
+    if bits == 32:
+        return integers.funnel_left(b, high, low, amount) if is_left else b.funnel(high, low, amount)
+    if bits & (bits - 1) == 0:
+        count = b.mask(b.extract(amount, 0), bits - 1)
+    else:
+        amount = integers.extend(b, amount, bits, False)
+        count = b.extract(division.divide(b, amount, b.constant(bits, amount.width), False)[1], 0)
+    if bits == 64 and high is low and count.op != "const":
+        left, right = (count, b.negate(count)) if is_left else (b.negate(count), count)
+        return b.or_(b.shl(high, left), b.lshr(high, right))
+    if bits == 64:
+        x0, x1, x2, x3 = b.dwords(low) + b.dwords(high)
+        is_far = b.compare("icmp.ne", b.mask(count, 32), b.zero)
+        is_upper = b.not_(is_far) if is_left else is_far
+        first, second, third = (b.select(is_upper, x, y) for x, y in ((x1, x0), (x2, x1), (x3, x2)))
+        return b.pack([_funnel(is_left, b, 32, second, first, count), _funnel(is_left, b, 32, third, second, count)])
+    width = (2 * bits + 31) & -32
+    upper = integers.shift(b, "shl", integers.resize(b, high, bits, width, False), b.constant(bits))
+    both = b.or_(upper, integers.resize(b, low, bits, width, False))
+    return b.extract(
+        integers.shift(b, "lshr", both, b.sub(b.constant(bits), count) if is_left else count), 0, high.width
+    )
+
+
+def _saturating(operation: str, b: Builder, bits: int, x: Node, y: Node) -> Node:
+    return integers.saturating(b, operation, x, y, bits)
+
+
+def _saturating_shift(is_signed: bool, b: Builder, bits: int, x: Node, amount: Node) -> Node:
+    x, count = integers.extend(b, x, bits, is_signed), integers.resize(b, amount, bits, 32, False)
+    shifted = integers.extend(b, integers.shift(b, "shl", x, count), bits, is_signed)
+    restored = integers.shift(b, "ashr" if is_signed else "lshr", shifted, count)
+    limit = integers.signed_limit(b, x, bits) if is_signed else b.constant(-1, x.width)
+    return b.select(integers.compare(b, "icmp.eq", restored, x), shifted, limit)
+
+
+def _overflow_rule(operation: str) -> Rule:
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        bits = call.operands[0].type.element.bits
+        pairs = [integers.overflowing(b, operation, x, y, bits) for x, y in operand_rows(b, call)]
+        return [result for result, _ in pairs] + [overflow for _, overflow in pairs]
+
+    return lower
+
+
+def _three_way_rule(sign: str) -> Rule:
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        bits, width = call.operands[0].type.element.bits, integers.container(call.type.element.bits)
+        results = []
+        for x, y in operand_rows(b, call):
+            not_less = integers.resize(b, compare_integers(b, f"{sign}gt", x, y, bits), 1, width, False)
+            results.append(b.select(compare_integers(b, f"{sign}lt", x, y, bits), b.constant(-1, width), not_less))
+        return results
+
+    return lower
+
+
+def _mask_pointer(b: Lowering, call: Instruction) -> list[Node]:
+    kept = -1 << call.operands[1].type.element.bits
+    rows = [(x, integers.resize(b, mask, mask.width, x.width, False)) for x, mask in operand_rows(b, call)]
+    return [b.and_(x, b.or_(mask, b.constant(kept, x.width))) for x, mask in rows]
+
+
+def _is_canonical(b: Builder, x: Node, format: str) -> bool:
+    while x.op in ("fneg", "fabs") and x.format == format:
+        x = x.operands[0]
+    if x.op == "permute_lanes" and x.format == "v_mov_b32" and x.width == 32:  # It gives one of its operands, or 0.
+        return all(source.op != x.op and _is_canonical(b, source, format) for source in x.operands)
+    if x.op == "extract" and format == "f32" and x.operands[0].format == "v2f32":
+        x, format = x.operands[0], "v2f32"
+    if x.op == "const":  # Normal or zero, in any format.
+        bits = int(format[-2:])
+        elements = (x.value >> start & (1 << bits) - 1 for start in range(0, 2 * bits if "v" in format else 1, bits))
+        return all(element == 0 or 0 < element >> bits - 6 & 31 < 31 for element in elements)
+    if x.op in ("fmin", "fmax") and not b.min_max_flushes:  # It gives one of its operands as it is.
+        return False
+    return x.op in _CANONICAL and format in (x.op[-3:], "" if x.op.startswith("to_") else x.format)
+
+
+def canonicalize(reals: Reals, x: Node) -> Node:
+    return x if _is_canonical(reals.b, x, reals.format) else Reals(reals.b, reals.format).op("fmax", x, x)
+
+
+def min_max_number(op: str, reals: Reals, x: Node, y: Node) -> Node:
+    """In IEEE mode the hardware's answer to a signalling NaN is a NaN, and not the other operand."""
+    if not reals.flags & flags.NNAN:
+        x, y = canonicalize(reals, x), canonicalize(reals, y)
+    return reals.op(op, y, x) if x.op == "const" else reals.op(op, x, y)
+
+
+def _min_max_propagating(op: str, reals: Reals, x: Node, y: Node) -> Node:
+    result = reals.op(op, x, y)
+    if reals.flags & flags.NNAN:
+        return result
+    return reals.b.select(reals.compare("uno", x, y), reals.number(float("nan")), result)
+
+
+def _fma_to_odd(reals: Reals, x: Node, y: Node, z: Node) -> Node:
+    """Of bfloats: a float that rounds to bfloat as the exact result would (Boldo and Melquiond, 2008)."""
+    b, r = reals.b, Reals(reals.b, reals.format)
+    total = r.fma(x, y, z)
+    # Taking the larger term from the total is exact. The other order gives zero, or an error of the same sign.
+    error = r.add(r.add(r.fma(x, y, r.neg(total)), z), r.fma(x, y, r.sub(z, total)))
+    step = b.or_(b.shift("ashr", b.xor(error, total), 31), b.constant(1))
+    is_even = b.compare("icmp.eq", b.mask(total, 1), b.zero)
+    is_inexact = r.is_class(error, FINITE & ~NEGATIVE_ZERO & ~POSITIVE_ZERO)
+    return b.select(b.and_(is_even, is_inexact), b.add(total, step), total)
+
+
+_FUSED: Final = real_rule(Reals.fma, packs=PAIRED)
+
+
+def _fused(b: Lowering, call: Instruction) -> list[Node]:
+    needs_care = call.type.element is BFLOAT and not call.flags & flags.AFN
+    return (real_rule(_fma_to_odd) if needs_care else _FUSED)(b, call)
+
+
+def round_half_away(reals: Reals, x: Node) -> Node:
+    whole = reals.op("ftrunc", x)
+    is_far = reals.compare("oge", reals.abs(reals.sub(x, whole)), reals.number(0.5))
+    return reals.add(whole, reals.copy_sign(reals.b.select(is_far, reals.number(1.0), reals.number(0.0)), x))
+
+
+def _unary(op: str, reals: Reals, x: Node) -> Node:
+    return reals.op(op, x)
+
+
+def _rounded_integer_rule(rounding: Callable[[Reals, Node], Node]) -> Rule:
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        source = call.operands[0].type.element
+        wide = DOUBLE if source is DOUBLE else FLOAT
+        reals = Reals(b, conversions.FORMATS[wide])
+        whole = (rounding(reals, conversions.convert_real(b, x, source, wide)) for x in b.scalars(call.operands[0]))
+        return [conversions.real_to_integer(b, x, wide, call.type.element.bits, True) for x in whole]
+
+    return lower
+
+
+def _scale(b: Lowering, call: Instruction) -> list[Node]:
+    type, bits = call.type.element, call.operands[1].type.element.bits
+    reach = 16 if type is HALF else 32  # The bits of the exponent that the hardware reads.
+    results = []
+    for x, exponent in operand_rows(b, call):
+        exponent = integers.extend(b, exponent, bits, True)
+        if bits > reach:
+            exponent = integers.min_max(b, "smax", exponent, b.constant(-(1 << reach - 1), exponent.width))
+            exponent = integers.min_max(b, "smin", exponent, b.constant((1 << reach - 1) - 1, exponent.width))
+        reals, x = _widened(b, x, type)
+        result = reals.op("ldexp", x, b.extract(exponent, 0))
+        results.append(conversions.convert_real(b, result, FLOAT, BFLOAT) if type is BFLOAT else result)
+    return results
+
+
+def _widened(b: Builder, x: Node, type: Type) -> tuple[Reals, Node]:
+    """The hardware has no bfloat arithmetic, but a bfloat is the top of a float."""
+    return Reals(b, conversions.FORMATS.get(type, "f32")), b.shift("shl", x, 16) if type is BFLOAT else x
+
+
+def _split_exponent(b: Lowering, call: Instruction) -> list[Node]:
+    type, width = call.operands[0].type.element, integers.container(call.type.fields[1].element.bits)
+    widened = [_widened(b, x, type) for x in b.scalars(call.operands[0])]
+    fractions = [b.shift("lshr", reals.op("frexp_mant", x), 16 if type is BFLOAT else 0) for reals, x in widened]
+    return fractions + [integers.resize(b, reals.exponent(x), 32, width, True) for reals, x in widened]
+
+
+def _fraction(reals: Reals, x: Node) -> Node:
+    """That of an infinity is zero."""
+    whole = reals.op("ftrunc", x)
+    return reals.copy_sign(reals.b.select(reals.compare("oeq", whole, x), reals.number(0.0), reals.sub(x, whole)), x)
+
+
+def both_rule(first: Callable[[Reals, Node], Node], second: Callable[[Reals, Node], Node]) -> Rule:
+    """For an intrinsic that gives two functions of one operand."""
+
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        single = Instruction("call", call.operands[0].type, call.operands, call.location, call.flags)
+        return real_rule(first)(b, single) + real_rule(second)(b, single)
+
+    return lower
+
+
+def _truncate_with_rounding(b: Lowering, call: Instruction) -> list[Node]:
+    value, mode = call.operands[:2]
+    source, target = value.type.element, call.type.element
+    direction = mode.text.removeprefix("round.") if isinstance(mode, MetadataText) else ""
+    if direction not in ("tonearest", "towardzero", "upward", "downward") or target.bits >= source.bits:
+        raise b.unsupported(f"rounding {source} to {target} in the mode {direction!r}")
+    return [conversions.narrow_real(b, x, source, target, direction) for x in b.scalars(value)]
+
+
+def _subvector(b: Lowering, call: Instruction) -> list[Node]:
+    """vector.extract and vector.insert."""
+    whole, *inserted, index, _ = call.operands
+    part, elements, start = (inserted or [call])[0].type, b.scalars(whole), b.scalar(index).value
+    if part.element is not whole.type.element or start + part.count > len(elements):
+        raise b.unsupported(f"a {part} from element {start} of a {whole.type}")
+    if inserted:
+        return elements[:start] + b.scalars(inserted[0]) + elements[start + part.count :]
+    return elements[start : start + part.count]
+
+
+def _to_half_bits(b: Lowering, call: Instruction) -> list[Node]:
+    return [conversions.convert_real(b, b.scalar(call.operands[0]), call.operands[0].type.element, HALF)]
+
+
+def _from_half_bits(b: Lowering, call: Instruction) -> list[Node]:
+    return [conversions.convert_real(b, b.scalar(call.operands[0]), HALF, call.type.element)]
+
+
+def _classify(b: Lowering, call: Instruction) -> list[Node]:
+    mask = b.scalar(call.operands[1]).value
+    widened = (_widened(b, x, call.operands[0].type.element) for x in b.scalars(call.operands[0]))
+    return [reals.is_class(x, mask) for reals, x in widened]
+
+
+def _saturating_conversion_rule(is_signed: bool) -> Rule:
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        source, bits = call.operands[0], call.type.element.bits
+        convert = conversions.real_to_integer_saturating
+        return [convert(b, x, source.type.element, bits, is_signed) for x in b.scalars(source)]
+
+    return lower
+
+
+def _reduction_rule(op: str, step: Rule) -> Rule:
+    """Apply `step` to the start value, if there is one, and the elements in order."""
+
+    def lower(b: Lowering, call: Instruction) -> list[Node]:
+        total, *rest = (x for operand in call.operands[:-1] for x in b.scalars(operand))
+        left, right = (Instruction("operand", call.type, [], call.location) for _ in range(2))
+        operands = [left, right, call.operands[-1]] if op == "call" else [left, right]
+        combined = Instruction(op, call.type, list(operands), call.location, call.flags)
+        for element in rest:
+            b.values[left], b.values[right] = [total], [element]
+            (total,) = step(b, combined)
+        return [total]
+
+    return lower
+
+
+def _instruction(b: Lowering, instruction: Instruction) -> list[Node]:
+    return b.lower_instruction(instruction)
+
+
+def _nothing(b: Lowering, call: Instruction) -> list[Node]:
+    return [] if call.type.kind == "void" else [b.undefined(integers.container(call.type.bits))]
+
+
+def _first_operand(b: Lowering, call: Instruction) -> list[Node]:
+    return b.scalars(call.operands[0])
+
+
+def _unknown_size(b: Lowering, call: Instruction) -> list[Node]:
+    return [b.constant(0 if b.scalar(call.operands[1]).value else -1, integers.container(call.type.bits))]
+
+
+_HINTS: Final = (
+    "lifetime.start lifetime.end assume donothing sideeffect experimental.noalias.scope.decl invariant.start "
+    "invariant.end prefetch var.annotation fake.use pseudoprobe"
+)
+_IDENTITIES: Final = (
+    "expect expect.with.probability launder.invariant.group strip.invariant.group annotation ptr.annotation ssa.copy "
+    "arithmetic.fence threadlocal.address"
+)
+_ROUNDINGS: Final = {
+    "floor": "floor", "ceil": "ceil", "trunc": "ftrunc", "rint": "rint", "nearbyint": "rint", "roundeven": "rint",
+}  # fmt: skip
+
+RULES: Final[dict[str, Rule]] = {
+    **dict.fromkeys(_HINTS.split(), _nothing),
+    **dict.fromkeys(_IDENTITIES.split(), _first_operand),
+    "is.constant": lambda b, call: [b.true if call.operands[0].op == "const" else b.false],
+    "objectsize": _unknown_size,
+    "ptrmask": _mask_pointer,
+    **{op: _integer_rule(partial(_min_max, op)) for op in ("smin", "smax", "umin", "umax")},
+    **{f"{op}.sat": _integer_rule(partial(_saturating, op)) for op in ("uadd", "usub", "sadd", "ssub")},
+    **{f"{op}.with.overflow": _overflow_rule(op) for op in ("uadd", "usub", "umul", "sadd", "ssub", "smul")},
+    "ushl.sat": _integer_rule(partial(_saturating_shift, False)),
+    "sshl.sat": _integer_rule(partial(_saturating_shift, True)),
+    "abs": _integer_rule(_absolute),
+    "ctpop": _integer_rule(_count_ones),
+    "ctlz": _integer_rule(_count_leading),
+    "cttz": _integer_rule(_count_trailing),
+    "bitreverse": _integer_rule(_reverse_bits),
+    "bswap": _integer_rule(_swap_bytes),
+    "fshl": _integer_rule(partial(_funnel, True)),
+    "fshr": _integer_rule(partial(_funnel, False)),
+    "ucmp": _three_way_rule("u"),
+    "scmp": _three_way_rule("s"),
+    "fabs": sign_rule(Reals.abs),
+    "copysign": sign_rule(Reals.copy_sign),
+    "fma": _fused,
+    "fmuladd": _FUSED,
+    **dict.fromkeys(("minnum", "minimumnum"), real_rule(partial(min_max_number, "fmin"), packs=("f16",))),
+    **dict.fromkeys(("maxnum", "maximumnum"), real_rule(partial(min_max_number, "fmax"), packs=("f16",))),
+    "minimum": real_rule(partial(_min_max_propagating, "fmin")),
+    "maximum": real_rule(partial(_min_max_propagating, "fmax")),
+    "canonicalize": real_rule(canonicalize, packs=("f16",)),
+    **{name: real_rule(partial(_unary, op)) for name, op in _ROUNDINGS.items()},
+    "round": real_rule(round_half_away),
+    **dict.fromkeys(("lround", "llround"), _rounded_integer_rule(round_half_away)),
+    **dict.fromkeys(("lrint", "llrint"), _rounded_integer_rule(partial(_unary, "rint"))),
+    "ldexp": _scale,
+    "frexp": _split_exponent,
+    "modf": both_rule(_fraction, partial(_unary, "ftrunc")),
+    "fptrunc.round": _truncate_with_rounding,
+    "convert.to.fp16": _to_half_bits,
+    "convert.from.fp16": _from_half_bits,
+    "vector.reverse": lambda b, call: b.scalars(call.operands[0])[::-1],
+    "vector.extract": _subvector,
+    "vector.insert": _subvector,
+    "is.fpclass": _classify,
+    "fptoui.sat": _saturating_conversion_rule(False),
+    "fptosi.sat": _saturating_conversion_rule(True),
+}
+RULES.update(with_pairs(RULES))
+RULES.update(
+    {
+        f"vector.reduce.{op}": _reduction_rule(op, _instruction)
+        for op in ("add", "mul", "and", "or", "xor", "fadd", "fmul")
+    }
+    | {f"vector.reduce.{op}": _reduction_rule("call", RULES[op]) for op in ("smin", "smax", "umin", "umax")}
+    | {f"vector.reduce.f{op}": _reduction_rule("call", RULES[f"{op}num"]) for op in ("min", "max")}
+    | {f"vector.reduce.f{op}": _reduction_rule("call", RULES[op]) for op in ("minimum", "maximum")}
+)

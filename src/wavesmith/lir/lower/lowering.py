@@ -1,0 +1,189 @@
+"""The walk that lowers one function. The rules for instructions are in the other files, and a back end adds its own."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from wavesmith.analysis.counters import counter_bits
+from wavesmith.analysis.poison import exposed_values
+from wavesmith.errors import CompileError
+from wavesmith.ir import flags, module
+from wavesmith.ir.types import I32, I64
+from wavesmith.ir.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
+from wavesmith.lir.builder import Builder
+from wavesmith.lir.lower import packing
+from wavesmith.lir.lower.addresses import AddressBook
+from wavesmith.lir.lower.inductions import Inductions
+from wavesmith.lir.lower.integers import container
+from wavesmith.lir.lower.regions import lay_out_regions
+from wavesmith.lir.lower.strength import StrengthReducer
+from wavesmith.lir.nodes import Block, Node, Procedure
+
+
+class Lowering(Builder, ABC):
+    """Each IR value becomes the list of its scalars."""
+
+    __deletable__ = ("addresses", "inductions")  # For mypyc.
+    packed_formats: tuple[str, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.
+
+    def __init__(self, function: module.Function) -> None:
+        self.function = function
+        self.procedure, self._sources = lay_out_regions(function)
+        Builder.__init__(self, self.procedure.blocks[0], function.location)
+        self.values: dict[Value, list[Node]] = {}
+        self.exposed = exposed_values(function)
+        self.series = StrengthReducer()
+        self.addresses = AddressBook(self, self.values)
+        self.inductions = Inductions(self, self.series, self.scalar, self.addresses.looks_uniform)
+        self.origins: dict[Value, Value | None] = {}  # A cache for `wavesmith.analysis.aliasing`.
+        self._phi_operands: dict[Value, dict[module.Block, Value]] = {}  # A phi may have thousands.
+        self._incoming: dict[Block, list[list[Node]]] = {}  # For each predecessor so far, the registers of all phis.
+
+    @abstractmethod
+    def lower_instruction(self, instruction: Instruction) -> list[Node]: ...
+
+    @abstractmethod
+    def lower_arguments(self) -> list[list[Node]]:
+        """Called with the entry block current."""
+
+    @abstractmethod
+    def widen_constant_pointer(self, address: Node) -> Node: ...
+
+    @abstractmethod
+    def address_of(self, symbol: module.Global) -> Node: ...
+
+    @abstractmethod
+    def lower_return(self, result: Value | None) -> list[Node]:
+        """The operands of the return."""
+
+    def unsupported(self, what: str) -> CompileError:
+        return CompileError(f"{what} is not supported", self.location)
+
+    def run(self) -> Procedure:
+        values, progressions, exposed = self.values, self.inductions.progressions, self.exposed
+        values.update(zip(self.function.arguments, self.lower_arguments(), strict=True))
+        for source, block in zip(self._sources, self.procedure.blocks, strict=True):
+            self.block = block
+            if source.phis:
+                self._lower_phis(source)
+            for instruction in source.body:
+                self.location = instruction.location
+                if exposed:
+                    self._take_care_of_poison(instruction)
+                values[instruction] = nodes = self.lower_instruction(instruction)
+                if block.loop is not None and len(nodes) == 1 and progressions:
+                    values[instruction] = [self.inductions.follow(instruction, nodes[0])]
+            self._lower_terminator(source)
+        del self.addresses, self.inductions  # They refer back, which would leave all this to the collector.
+        return self.procedure
+
+    def _take_care_of_poison(self, instruction: Instruction) -> None:
+        self.zeroes_undefined = instruction in self.exposed
+        if self.zeroes_undefined:  # With nnan, two users of a minimum may each make something else of a NaN.
+            instruction.flags &= ~flags.NNAN
+
+    def scalars(self, value: Value) -> list[Node]:
+        nodes = self.values.get(value)
+        return self._lower_constant(value) if nodes is None else nodes
+
+    def scalar(self, value: Value) -> Node:
+        nodes = self.values.get(value)
+        return self._lower_constant(value)[0] if nodes is None else nodes[0]
+
+    def _lower_constant(self, value: Value) -> list[Node]:
+        if isinstance(value, Constant):
+            nodes = self.values[value] = [self.constant(value.bits, container(value.type.bits))]
+            return nodes
+        if isinstance(value, module.Global):
+            return [self.address_of(value)]
+        if isinstance(value, ConstantExpression):
+            return self.lower_instruction(value.instruction)
+        if isinstance(value, Aggregate):
+            return [node for element in value.operands for node in self.scalars(element)]
+        if isinstance(value, Bytes):
+            return [self.constant(byte) for byte in value.data]
+        if value.op not in ("undef", "zeroes") or value.type.kind in ("token", "label", "metadata"):
+            raise self.unsupported(f"a value of type {value.type} here")
+        widths = [container(leaf.element.bits) for leaf in packing.leaves(value.type) for _ in range(leaf.count)]
+        return [self.undefined(width) if value.op == "undef" else self.constant(0, width) for width in widths]
+
+    def _lower_phis(self, source: module.Block) -> None:
+        block = self.block
+        columns = zip(*self._incoming.pop(block), strict=True)
+        twins: dict[tuple[Node, ...], Node] = {}
+        for phi in source.phis:
+            self.location = phi.location
+            inputs = [next(columns) for _ in packing.register_widths(phi.type)]
+            if block.is_loop_header:
+                registers = self._carry(phi, source, [start for (start,) in inputs])
+            else:
+                registers = [twins.get(column) or twins.setdefault(column, self._merge(column)) for column in inputs]
+            self.values[phi] = packing.from_registers(self, phi.type, registers)
+
+    def _merge(self, operands: tuple[Node, ...]) -> Node:
+        if operands.count(operands[0]) == len(operands):
+            return operands[0]
+        possible = 0
+        for operand in operands:
+            possible |= operand.possible
+        self.block.phis.append(Node("phi", operands[0].width, list(operands), self.block, self.location, possible))
+        return self.block.phis[-1]
+
+    def _carry(self, phi: Phi, header: module.Block, starts: list[Node]) -> list[Node]:
+        """The latch adds the phis' other operands."""
+        phis = [
+            Node("phi", start.width, [start], self.block, self.location, (1 << start.width) - 1) for start in starts
+        ]
+        self.block.phis += phis
+        if phi.type is not I32 and phi.type is not I64:
+            return phis
+        self.inductions.find_counter(phi, self.pack(starts), self.values)
+        bits = counter_bits(phi, header)
+        for at, node in enumerate(phis):
+            node.possible &= bits >> 32 * at
+        return [node if node.possible else self.zero for node in phis]
+
+    def _lower_terminator(self, source: module.Block) -> None:
+        block, terminator = self.block, source.terminator
+        self.location, self.zeroes_undefined = terminator.location, False
+        if not block.successors:
+            block.terminator.operands = self.lower_return(terminator.operands[0] if terminator.operands else None)
+            return
+        if len(block.successors) == 1:
+            block.terminator.op = "jump"
+        else:
+            block.terminator.op = "branch"
+            condition = self.scalar(terminator.operands[0])
+            if condition.op == "xor" and condition.operands[1] is self.true:
+                condition = condition.operands[0]
+                block.successors.reverse()
+            block.terminator.operands = [condition]
+        for successor in block.successors:
+            registers: list[Node] = []
+            for phi in self._sources[successor.index].phis:
+                if phi not in self._phi_operands:
+                    self._phi_operands[phi] = dict(zip(phi.blocks, phi.operands, strict=True))
+                self.zeroes_undefined = phi in self.exposed
+                registers += packing.to_registers(self, phi.type, self.scalars(self._phi_operands[phi][source]))
+            if successor.index > block.index:
+                self._incoming.setdefault(successor, []).append(registers)
+            else:
+                for node, register in zip(successor.phis, registers, strict=True):
+                    node.operands.append(register)
+                self.inductions.advance(block)
+
+
+Rule = Callable[[Lowering, Instruction], list[Node]]
+
+
+def operand_rows(b: Lowering, instruction: Instruction) -> list[tuple[Node, ...]]:
+    """The operands of each element of the result; a scalar operand serves every element."""
+    operands = instruction.operands[:-1] if instruction.op == "call" else instruction.operands
+    if instruction.type.kind != "vector" and operands[0].type.kind != "vector":
+        if len(operands) == 2:
+            return [(b.scalar(operands[0]), b.scalar(operands[1]))]
+        return [tuple([b.scalar(operand) for operand in operands])]
+    columns = [b.scalars(operand) for operand in operands]
+    count = max(map(len, columns))
+    return list(zip(*(column * count if len(column) == 1 else column for column in columns), strict=True))

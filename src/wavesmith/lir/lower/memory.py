@@ -1,0 +1,288 @@
+"""Addresses, loads, stores and atomics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final
+
+from wavesmith.analysis.aliasing import find_origin, is_never_written
+from wavesmith.analysis.sums import is_sum
+from wavesmith.ir import flags, types
+from wavesmith.ir.types import Type
+from wavesmith.ir.values import Access, Constant, GetElementPointer, Instruction, Value
+from wavesmith.lir.builder import MASK32, Builder, signed, up_to
+from wavesmith.lir.lower import integers, packing
+from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
+from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
+
+_CONSTANT_SPACES: Final = (types.CONSTANT, types.CONSTANT_32BIT)
+_SUPPORTED_SPACES: Final = (types.FLAT, types.GLOBAL, types.LOCAL, types.PRIVATE, *_CONSTANT_SPACES)
+_KEPT_FLAGS: Final = flags.VOLATILE | flags.NONTEMPORAL | flags.INVARIANT
+_WIDEST_ACCESS: Final = 16
+
+
+def split_constant(b: Builder, node: Node) -> tuple[Node, int]:
+    """Part a sum, modulo its width, into what varies and a signed constant."""
+    op = node.op
+    if op == "const":
+        return b.constant(0, node.width), signed(node.value, node.width)
+    if op == "mul" and node.operands[1].op == "const":
+        rest, offset = split_constant(b, node.operands[0])
+        return (b.mul(rest, node.operands[1]), offset * signed(node.operands[1].value, 32)) if offset else (node, 0)
+    if op in ("add", "or", "shl") and node.operands[1].op == "const":
+        inner, constant = node.operands
+        if op == "shl":
+            rest, offset = split_constant(b, inner)
+            return (b.shift("shl", rest, constant.value), offset << constant.value) if offset else (node, 0)
+        if op == "add" or inner.possible & constant.value == 0:
+            rest, offset = split_constant(b, inner)
+            return rest, offset + signed(constant.value, node.width)
+    return node, 0
+
+
+def _split_index(b: Lowering, index: Value, width: int) -> tuple[Node, int]:
+    """As `split_constant`, but also through an extension that the IR says cannot change the sum."""
+    is_signed, offset = True, 0
+    while index.type.bits == width and _adds_constant(index, 0):
+        index, offset = index.operands[0], offset + _addend(index, True)
+    if index.op in ("sext", "zext") and index.type.bits == width:
+        index, is_signed = index.operands[0], index.op == "sext"
+    bits = index.type.bits
+    while bits < width and _adds_constant(index, flags.NSW if is_signed else flags.NUW):
+        index, offset = index.operands[0], offset + _addend(index, is_signed)
+    node = b.scalar(index)
+    if bits == 32 < width:
+        rest, constant = split_constant(b, node)
+        if constant > 0 and rest.possible + constant <= (MASK32 >> 1 if is_signed else MASK32):
+            node, offset = rest, offset + constant
+    rest, constant = split_constant(b, integers.resize(b, node, bits, width, is_signed))
+    return rest, offset + constant
+
+
+def _adds_constant(value: Value, needed_flags: int) -> bool:
+    return is_sum(value, needed_flags) and value.operands[1].op == "const"
+
+
+def _addend(value: Value, is_signed: bool) -> int:
+    constant = value.operands[1]
+    assert isinstance(constant, Constant)
+    return constant.signed if is_signed else constant.bits
+
+
+def _lower_element_pointer(b: Lowering, gep: Instruction) -> list[Node]:
+    assert isinstance(gep, GetElementPointer)
+    width = gep.type.element.bits
+    if width > 64:
+        raise b.unsupported(f"getelementptr on {gep.type.element}")
+    results = []
+    for base, *nodes in operand_rows(b, gep):
+        address, offset = split_constant(b, base)
+        type = types.array(gep.source_type, 1) if len(nodes) > 1 else gep.source_type
+        for index, node in zip(gep.operands[1:], nodes, strict=True):
+            if type.kind == "struct" and len(nodes) > 1:
+                offset, type = offset + type.offsets[node.value], type.fields[node.value]
+                continue
+            type = type.element if len(nodes) > 1 else type
+            if index.type.kind == "vector":
+                variable, constant = integers.resize(b, node, index.type.element.bits, width, True), 0
+            else:
+                variable, constant = _split_index(b, index, width)
+            offset += constant * type.size
+            address = b.add(address, b.mul(variable, b.constant(type.size, width)))
+        results.append(b.offset(address, offset))
+    return results
+
+
+class Place:
+    """Where an access starts, and what is known about the memory there."""
+
+    __slots__ = ("align", "base", "flags", "offset", "origin", "rule", "space")
+
+    def __init__(self, b: Builder, address: Node, space: int, align: int, flags: int, origin: Value | None) -> None:
+        self.base, offset = split_constant(b, address)
+        self.offset = signed(offset & (1 << address.width) - 1, address.width)
+        self.space = space
+        self.rule = b.access_rules.get(space, ANY_ACCESS)
+        self.align = align
+        self.flags = flags
+        self.origin = origin
+
+    def alignment_at(self, position: int) -> int:
+        stated, known = self.align | position, self.base.possible | self.offset + position | 1 << 16
+        return max(stated & -stated, known & -known)
+
+    def access(self, position: int, size: int) -> MemoryAccess:
+        return MemoryAccess(self.space, size, self.alignment_at(position), self.offset + position, self.origin)
+
+    def pieces(self, start: int, size: int) -> Iterator[tuple[int, int]]:
+        """Split a run of bytes into sizes that the hardware moves."""
+        position, end = start, start + size
+        while position < end:
+            left, align = end - position, self.alignment_at(position)
+            piece = min(left & -4, _WIDEST_ACCESS) or min(left, 2)
+            # LDS is slow on a wide access that is not aligned to its size. Merging pairs the pieces up again.
+            if self.space == types.LOCAL and 4 <= align < piece:
+                piece = align
+            if self.rule is not ANY_ACCESS:
+                first_align = self.alignment_at(start)  # No piece may straddle two dwords of the value.
+                piece = min(piece, self.rule.largest(align if first_align >= 4 else first_align))
+                piece = 8 if piece == 12 and not self.rule.has_triples else piece
+            yield position, piece
+            position += piece
+
+    def read(self, b: Builder, position: int, size: int) -> Node:
+        """One piece. Bytes and shorts come zero-extended."""
+        return _load_piece(b, self, position, size)
+
+    def write(self, b: Builder, position: int, size: int, data: Node) -> None:
+        b.pinned("store", 0, [self.base, data], self.flags | HAS_EFFECT).access = self.access(position, size)
+
+
+def _find_place(b: Lowering, access: Access) -> Place:
+    pointer = access.operands[0]
+    space = pointer.type.address_space
+    if space not in _SUPPORTED_SPACES and space not in b.access_rules:
+        raise b.unsupported(f"{access.op} in address space {space}")
+    origin, kept = find_origin(pointer, b.origins), access.flags & _KEPT_FLAGS
+    if access.op == "load" and (space in _CONSTANT_SPACES or (b.function.is_entry and is_never_written(origin))):
+        kept |= flags.INVARIANT
+    if kept & flags.VOLATILE or access.ordering:
+        kept = kept & ~flags.INVARIANT | HAS_EFFECT
+    if access.ordering not in ("", "unordered", "monotonic") or access.failure_ordering not in ("", "monotonic"):
+        kept |= SYNCHRONIZES
+    address = b.scalar(pointer)
+    if address.width == 64 and pointer.op == "getelementptr":
+        base, offset = split_constant(b, address)
+        address = b.offset(b.addresses.improve(pointer, base, offset), offset)
+    if space == types.CONSTANT_32BIT:
+        address, space = b.widen_constant_pointer(address), types.CONSTANT
+    place = Place(b, address, space, access.align, kept, origin)
+    if access.ordering and space == types.FLAT:  # It must stay whole, and scratch is no place for it.
+        place.rule = ANY_ACCESS
+    return place
+
+
+def _leaf_positions(type: Type, position: int) -> Iterator[tuple[Type, int]]:
+    if type.kind == "struct":
+        for field, offset in zip(type.fields, type.offsets, strict=True):
+            yield from _leaf_positions(field, position + offset)
+    elif type.kind == "array":
+        for index in range(type.count):
+            yield from _leaf_positions(type.element, position + index * type.element.size)
+    else:
+        yield type, position
+
+
+def load(b: Builder, place: Place, type: Type) -> list[Node]:
+    scalars: list[Node] = []
+    for leaf, start in _leaf_positions(type, 0):
+        dwords: list[Node] = []
+        for position, size in place.pieces(start, leaf.store_size):
+            piece = place.read(b, position, size)
+            if byte := (position - start) % 4:
+                dwords[-1] = b.or_(b.shift("shl", piece, 8 * byte), dwords[-1])
+            else:
+                dwords += b.dwords(piece)
+        scalars += packing.from_dwords(b, leaf, dwords)
+    return scalars
+
+
+def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
+    if size < 4 and place.space == types.CONSTANT and place.flags & flags.INVARIANT:
+        # The scalar unit loads only dwords, and an aligned one cannot cross the end of a page.
+        byte = position % 4 if place.align >= 4 else (place.offset + position) % 4
+        if place.alignment_at(position - byte) >= 4 and byte + size <= 4:
+            return b.mask(b.shift("lshr", _load_piece(b, place, position - byte, 4), 8 * byte), (1 << 8 * size) - 1)
+    is_private = place.space in (types.PRIVATE, types.FLAT)
+    node = b.pinned("load", max(32, 8 * size), [place.base], place.flags | (PER_LANE if is_private else 0))
+    node.flags |= b.racing_load_flags if place.flags & HAS_EFFECT else 0
+    node.access = place.access(position, size)
+    node.possible = (1 << 8 * size) - 1
+    return node
+
+
+def store(b: Builder, place: Place, type: Type, scalars: list[Node]) -> None:
+    at = 0
+    for leaf, start in _leaf_positions(type, 0):
+        part = scalars[at : at + leaf.count]
+        at += leaf.count
+        if leaf.bits % 8 and leaf.kind != "vector":
+            part, leaf = [integers.extend(b, part[0], leaf.bits, False)], types.integer(8 * leaf.store_size)
+        dwords = packing.to_dwords(b, leaf, part)
+        for position, size in place.pieces(start, leaf.store_size):
+            first, byte = divmod(position - start, 4)
+            data = b.shift("lshr", dwords[first], 8 * byte) if size < 4 else b.pack(dwords[first : first + size // 4])
+            while (
+                size < 4
+                and data.op == "and"
+                and data.operands[1].op == "const"
+                and ~data.operands[1].value & (1 << 8 * size) - 1 == 0
+            ):
+                data = data.operands[0]
+            place.write(b, position, size, data)
+
+
+def _mark_atomic(b: Lowering, instruction: Access, type: Type, first_node: int) -> None:
+    nodes = [node for node in b.block.body[first_node:] if node.access is not None]
+    if len(nodes) > 1 and instruction.operands[0].type.address_space == types.PRIVATE:
+        return  # No other lane can see its parts.
+    if len(nodes) != 1 or type.store_size > 8 or instruction.align < type.store_size:
+        raise b.unsupported(f"an atomic access to {type} aligned to {instruction.align} bytes")
+    assert nodes[0].access is not None
+    nodes[0].access.ordering, nodes[0].access.scope = instruction.ordering, instruction.scope
+
+
+def _lower_load(b: Lowering, instruction: Instruction) -> list[Node]:
+    assert isinstance(instruction, Access)
+    first_node = len(b.block.body)
+    scalars = load(b, _find_place(b, instruction), instruction.type)
+    if instruction.ordering:
+        _mark_atomic(b, instruction, instruction.type, first_node)
+    # Without !noundef the load may be out of its range. It is then poison, but known bits must hold of poison too.
+    lowest, end = instruction.range if instruction.range and instruction.flags & flags.NO_UNDEF else (0, 0)
+    if lowest < end and instruction.type.kind == "int" and instruction.type.bits % 8 == 0 and scalars[0].op == "load":
+        scalars[0].possible &= up_to(end - 1)
+    return scalars
+
+
+def _lower_store(b: Lowering, instruction: Instruction) -> list[Node]:
+    assert isinstance(instruction, Access)
+    first_node, value = len(b.block.body), instruction.operands[1]
+    store(b, _find_place(b, instruction), value.type, b.scalars(value))
+    if instruction.ordering:
+        _mark_atomic(b, instruction, value.type, first_node)
+    return []
+
+
+def _lower_atomic(b: Lowering, instruction: Instruction) -> list[Node]:
+    """The operands are the base and the data, then for a cmpxchg the expected value."""
+    assert isinstance(instruction, Access)
+    type, place = instruction.operands[1].type, _find_place(b, instruction)
+    if type.bits not in (32, 64):
+        raise b.unsupported(f"{instruction.op} on {type}")
+    data = [b.pack(packing.to_dwords(b, type, b.scalars(operand))) for operand in reversed(instruction.operands[1:])]
+    first_node = len(b.block.body)
+    node = b.pinned("atomic", type.bits, [place.base, *data], place.flags | PER_LANE, type.name)
+    node.access = access = place.access(0, type.store_size)
+    _mark_atomic(b, instruction, type, first_node)
+    access.operation, access.failure_ordering = instruction.operation or "cmpxchg", instruction.failure_ordering
+    old = packing.from_dwords(b, type, b.dwords(node))
+    return [*old, b.compare("icmp.eq", node, data[1])] if instruction.op == "cmpxchg" else old
+
+
+def _lower_fence(b: Lowering, instruction: Instruction) -> list[Node]:
+    assert isinstance(instruction, Access)
+    node = b.pinned("fence", 0, [], HAS_EFFECT | SYNCHRONIZES)
+    node.access = access = MemoryAccess(types.FLAT, 0, 1)
+    access.ordering, access.scope = instruction.ordering, instruction.scope
+    return []
+
+
+RULES: Final[dict[str, Rule]] = {
+    "getelementptr": _lower_element_pointer,
+    "load": _lower_load,
+    "store": _lower_store,
+    "atomicrmw": _lower_atomic,
+    "cmpxchg": _lower_atomic,
+    "fence": _lower_fence,
+}

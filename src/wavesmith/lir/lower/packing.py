@@ -1,0 +1,155 @@
+"""Moving between a value's scalars and the dwords that hold it in memory or in registers."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from wavesmith.ir.types import Type
+from wavesmith.lir.builder import Builder
+from wavesmith.lir.lower import integers
+from wavesmith.lir.nodes import Node
+
+_ZERO_BYTE: Final = 0x0C  # In a perm's selector.
+
+
+def leaves(type: Type) -> list[Type]:
+    """The scalar and vector types that a value is made of, in order."""
+    if type.kind == "struct":
+        return [leaf for field in type.fields for leaf in leaves(field)]
+    return leaves(type.element) * type.count if type.kind == "array" else [type]
+
+
+def scalar_count(type: Type) -> int:
+    if type.kind == "struct":
+        return sum(map(scalar_count, type.fields))
+    return type.count * scalar_count(type.element) if type.kind == "array" else type.count
+
+
+def to_dwords(b: Builder, type: Type, scalars: list[Node]) -> list[Node]:
+    """The bits of a scalar or vector, with junk after the last."""
+    bits = type.element.bits
+    if bits == 32:
+        return scalars
+    if bits % 32 == 0 or (type.count == 1 and bits > 1):
+        return [dword for scalar in scalars for dword in b.dwords(scalar)]
+    if bits == 16:
+        return [join_halves(b, *scalars[at : at + 2]) for at in range(0, len(scalars), 2)]
+    if bits == 8:
+        return [join_bytes(b, [(scalar, 0) for scalar in scalars[at : at + 4]]) for at in range(0, len(scalars), 4)]
+    dwords = [b.zero] * ((type.bits + 31) // 32 + 1)
+    for index, scalar in enumerate(scalars):
+        first, shift = divmod(index * bits, 32)
+        for at, piece in enumerate(b.dwords(integers.extend(b, scalar, bits, False)), first):
+            dwords[at] = b.or_(dwords[at], b.shift("shl", piece, shift))
+            if shift:
+                dwords[at + 1] = b.or_(dwords[at + 1], b.shift("lshr", piece, 32 - shift))
+    return dwords[:-1]
+
+
+def from_dwords(b: Builder, type: Type, dwords: list[Node]) -> list[Node]:
+    bits = type.element.bits
+    if bits == 32:
+        return dwords
+    scalars = []
+    for index in range(type.count):
+        first, shift = divmod(index * bits, 32)
+        if bits == 1:
+            scalars.append(b.compare("icmp.ne", b.mask(dwords[first], 1 << shift), b.zero))
+        elif shift + bits <= 32:
+            scalars.append(
+                _high_half(b, dwords[first]) if shift == bits == 16 else b.shift("lshr", dwords[first], shift)
+            )
+        else:
+            padded = [*dwords[first : first + bits // 32 + 2], b.zero]
+            count = (bits + 31) // 32
+            scalars.append(b.pack([b.funnel(padded[at + 1], padded[at], b.constant(shift)) for at in range(count)]))
+    return scalars
+
+
+def _high_half(b: Builder, dword: Node) -> Node:
+    return dword.operands[1] if dword.op == "pack16" else b.shift("lshr", dword, 16)
+
+
+def to_registers(b: Builder, type: Type, scalars: list[Node]) -> list[Node]:
+    """Booleans and dwords, with small vector elements sharing a dword."""
+    if type.kind != "array" and type.element.bits in (1, 32):
+        return scalars
+    registers: list[Node] = []
+    at = 0
+    for leaf in leaves(type):
+        part = scalars[at : at + leaf.count]
+        registers += part if leaf.element.bits == 1 else to_dwords(b, leaf, part)
+        at += leaf.count
+    return registers
+
+
+def register_widths(type: Type) -> list[int]:
+    widths: list[int] = []
+    for leaf in leaves(type):
+        widths += [1] * leaf.count if leaf.element.bits == 1 else [32] * ((leaf.bits + 31) // 32)
+    return widths
+
+
+def from_registers(b: Builder, type: Type, registers: list[Node]) -> list[Node]:
+    scalars: list[Node] = []
+    at = 0
+    for leaf in leaves(type):
+        count = leaf.count if leaf.element.bits == 1 else (leaf.bits + 31) // 32
+        part = registers[at : at + count]
+        scalars += part if leaf.element.bits == 1 else from_dwords(b, leaf, part)
+        at += count
+    return scalars
+
+
+def byte_source(node: Node, byte: int) -> tuple[Node, int]:
+    """Look through whole-byte shifts and masks for where a byte of a dword comes from."""
+    while node.op in ("lshr", "and") and node.operands[1].op == "const":
+        constant = node.operands[1].value
+        if node.op == "lshr" and constant % 8 == 0 and byte + constant // 8 < 4:
+            byte += constant // 8
+        elif node.op == "lshr" or constant >> 8 * byte & 0xFF != 0xFF:
+            break
+        node = node.operands[0]
+    return node, byte
+
+
+def half_source(node: Node) -> tuple[Node, int]:
+    """The dword that a node's low half comes from, and 1 if it is the high half there."""
+    source, byte = byte_source(node, 0)
+    return (source, byte // 2) if byte % 2 == 0 and byte_source(node, 1) == (source, byte + 1) else (node, 0)
+
+
+def join_halves(b: Builder, low: Node, high: Node | None = None) -> Node:
+    if high is None or high.op == "undef":
+        return low
+    if low.op == "undef":
+        low = b.zero
+    source, half = half_source(low)
+    if half == 0 and half_source(high) == (source, 1):
+        return source
+    if low.op == "const" or high.op == "const":
+        return b.or_(b.shift("shl", high, 16), b.mask(low, 0xFFFF))
+    return b.pure("pack16", 32, [low, high], (high.possible & 0xFFFF) << 16 | low.possible & 0xFFFF)
+
+
+def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
+    """A dword from up to four bytes, each given as a node and a position in it, with junk after them."""
+    sources = [byte_source(node, byte) for node, byte in wanted]
+    constant = sum(
+        (node.value >> 8 * byte & 0xFF) << 8 * at for at, (node, byte) in enumerate(sources) if node.op == "const"
+    )
+    placed = [(at, node, byte) for at, (node, byte) in enumerate(sources) if node.op not in ("const", "undef")]
+    nodes = list(dict.fromkeys(node for _, node, _ in placed))
+    if len(nodes) == 1 and len(placed) == len(sources) and all(at == byte for at, _, byte in placed):
+        return nodes[0]
+    result = b.constant(constant)
+    for start in range(0, len(nodes), 2):
+        pair = nodes[start : start + 2]
+        selectors, possible = [_ZERO_BYTE] * 4, 0
+        for at, node, byte in placed:
+            if node in pair:
+                selectors[at] = 4 * pair.index(node) + byte
+                possible |= (node.possible >> 8 * byte & 0xFF) << 8 * at
+        selector = b.constant(int.from_bytes(bytes(selectors), "little"))
+        result = b.or_(b.pure("perm", 32, [pair[-1], pair[0], selector], possible), result)
+    return result

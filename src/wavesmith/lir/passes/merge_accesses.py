@@ -1,0 +1,261 @@
+"""Merge loads, and stores, that are near each other in one block and share a base address."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from wavesmith.analysis.aliasing import may_alias
+from wavesmith.ir import flags, types
+from wavesmith.lir.nodes import (
+    ANY_ACCESS,
+    HAS_EFFECT,
+    SYNCHRONIZES,
+    WRITES_MEMORY,
+    AccessRule,
+    Block,
+    MemoryAccess,
+    Node,
+    Procedure,
+)
+
+_VECTOR_SIZES: Final = (2, 4, 8, 12, 16)
+_WIDEST_SCALAR_LOAD: Final = 64
+_PAIR_REACH: Final = 255  # Of each offset in a paired LDS access, in elements or in strides of 64 elements.
+_MOST_OPEN_GROUPS: Final = 32
+_LARGEST_GROUP: Final = 64
+_FURTHEST_MOVE: Final = 96  # In nodes. A vector access that moves keeps its data in registers for that much longer.
+_LOW_BYTES: Final = 0x0C0C_0400  # A perm's selector for the low byte of each of its operands.
+
+
+class _Member(NamedTuple):
+    node: Node
+    access: MemoryAccess
+    position: int  # In the block.
+
+
+def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool], rules: dict[int, AccessRule]) -> None:
+    for block in procedure.blocks:
+        _BlockMerger(block, is_scalar_load, rules).run()
+
+
+def pair_unit(size: int, first: int, second: int) -> int:
+    """The unit in which a paired access can state both offsets from a base at or below the first, or 0."""
+    distance = second - first
+    return next((unit for unit in (size, 64 * size) if distance % unit == 0 and distance // unit <= _PAIR_REACH), 0)
+
+
+class _BlockMerger:
+    """A merged load stands where the first of its parts did, and a merged store where the last did."""
+
+    def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool], rules: dict[int, AccessRule]) -> None:
+        self.block = block
+        self.is_scalar_load = is_scalar_load
+        self.rules = rules
+        self.groups: dict[tuple[Node, str, int, int, bool], list[_Member]] = {}
+        self.replacements: dict[Node, list[Node]] = {}
+
+    def run(self) -> None:
+        groups = self.groups
+        for position, node in enumerate(self.block.body):
+            access = node.access
+            if node.flags & (SYNCHRONIZES | WRITES_MEMORY) or (access is None and node.flags & HAS_EFFECT):
+                for key in [key for key in groups if not key[3] & flags.INVARIANT]:
+                    self.close(groups.pop(key))
+            elif access is not None:
+                self.visit(node, access, position)
+        for group in groups.values():
+            self.close(group)
+        if self.replacements:
+            self.block.body = [new for node in self.block.body for new in self.replacements.get(node, (node,))]
+
+    def visit(self, node: Node, access: MemoryAccess, position: int) -> None:
+        groups, base = self.groups, node.operands[0]
+        for key, group in list(groups.items()):
+            if key[1] == "store":
+                conflicts = any(may_alias(member.access, access, key[0] is base) for member in group)
+            else:  # Any load that joins later would move above this access.
+                may_change = node.op != "load" and not key[3] & flags.INVARIANT
+                conflicts = may_change and may_alias(group[0].access, access, False)
+            if conflicts:
+                self.close(groups.pop(key))
+        if node.op not in ("load", "store") or node.flags & flags.VOLATILE or access.ordering:
+            return
+        if self.rules.get(access.space, ANY_ACCESS).widest <= 4:
+            return
+        is_scalar = self.is_scalar_load(node)
+        key = (base, node.op, access.space, node.flags, is_scalar)
+        if key in groups:
+            _, first, start = groups[key][0]
+            is_far = not is_scalar and position - start > _FURTHEST_MOVE
+            is_other_object = first.origin is not access.origin and node.op == "load"
+            if is_far or is_other_object or len(groups[key]) == _LARGEST_GROUP:
+                self.close(groups.pop(key))
+        elif len(groups) == _MOST_OPEN_GROUPS:
+            self.close(groups.pop(next(iter(groups))))
+        groups.setdefault(key, []).append(_Member(node, access, position))
+
+    def close(self, group: list[_Member]) -> None:
+        if len(group) == 1:
+            return
+        group.sort(key=lambda member: (member.access.offset, -member.access.size))
+        is_scalar = self.is_scalar_load(group[0].node)
+        rule = self.rules.get(group[0].access.space, ANY_ACCESS)
+        unmerged: list[_Member] = []
+        while group:
+            count, size = _scalar_run(group) if is_scalar else _vector_run(group, rule)
+            run, group = group[:count], group[count:]
+            if count > 1:
+                first = run[0].access
+                starts = [member.access.offset - first.offset for member in run]
+                if is_scalar or size <= rule.largest(first.align):
+                    self.merge(run, starts, size)
+                else:
+                    self.merge(run, starts, size // 2, first.offset + size // 2)
+            elif run[0].access.space == types.LOCAL:
+                unmerged += run
+        for size in (4, 8):
+            self.pair([member for member in unmerged if member.access.size == size <= member.access.align])
+
+    def pair(self, members: list[_Member]) -> None:
+        while len(members) > 1:
+            first, second = members[0].access, members[1].access
+            if pair_unit(first.size, first.offset, second.offset):
+                self.merge(members[:2], [0, first.size], first.size, second.offset)
+                members = members[1:]
+            members = members[1:]
+
+    def merge(self, run: list[_Member], starts: list[int], size: int, second_offset: int | None = None) -> None:
+        """`starts` says at which byte of the merged data each part begins."""
+        first = run[0].access
+        origin = first.origin if all(member.access.origin is first.origin for member in run) else None
+        access = MemoryAccess(first.space, size, first.align, first.offset, origin)
+        access.second_offset = second_offset
+        if run[0].node.op == "load":
+            _NodeMaker(min(run, key=lambda member: member.position).node).load(run, starts, access, self.replacements)
+        else:
+            _NodeMaker(max(run, key=lambda member: member.position).node).store(run, access, self.replacements)
+
+
+class _NodeMaker:
+    """Makes the nodes that stand in for one access, with what the analyses would have said about them."""
+
+    def __init__(self, anchor: Node) -> None:
+        self.anchor = anchor
+        self.made: list[Node] = []
+
+    def constant(self, value: int) -> Node:
+        return Node("const", 32, [], self.anchor.block, self.anchor.location, value, "", value)
+
+    def add(self, op: str, width: int, operands: list[Node]) -> Node:
+        node = Node(op, width, [], self.anchor.block, self.anchor.location, (1 << width) - 1)
+        node.is_divergent = any(operand.is_divergent for operand in operands)
+        self.made.append(_become(node, op, operands))
+        return node
+
+    def load(
+        self, run: list[_Member], starts: list[int], access: MemoryAccess, replacements: dict[Node, list[Node]]
+    ) -> None:
+        size = access.size * (1 if access.second_offset is None else 2)
+        merged = self.add("load", max(8 * size, 32), list(self.anchor.operands))
+        merged.access, merged.flags, merged.is_divergent = access, self.anchor.flags, self.anchor.is_divergent
+        dwords: dict[int, Node] = {}
+        for (part, piece, _), start in zip(run, starts, strict=True):
+            dword, byte = divmod(start, 4)
+            merged.demanded |= (part.demanded or 1) << dword
+            part.access, part.flags = None, 0
+            if piece.size >= 4:
+                _become(part, "extract", [merged]).value = dword
+                continue
+            if dword not in dwords:
+                dwords[dword] = self.add("extract", 32, [merged])
+                dwords[dword].value = dword
+            shift = [dwords[dword], self.constant(8 * byte)]
+            if byte + piece.size == 4:
+                _become(part, "lshr", shift)
+            else:
+                source = self.add("lshr", 32, shift) if byte else dwords[dword]
+                _become(part, "and", [source, self.constant((1 << 8 * piece.size) - 1)])
+        halves = {part: start for (part, piece, _), start in zip(run, starts, strict=True) if piece.size == 2}
+        for low, start in halves.items():
+            for user in low.users if start % 4 == 0 else ():
+                if user.op == "pack16" and user.operands[0] is low and halves.get(user.operands[1]) == start + 2:
+                    _become(user, "extract", [merged]).value = start // 4
+        replacements[self.anchor] = [*self.made, self.anchor]
+
+    def store(self, run: list[_Member], access: MemoryAccess, replacements: dict[Node, list[Node]]) -> None:
+        pieces: list[tuple[Node, int]] = []
+        for part, piece, _ in run:
+            replacements[part] = []
+            pieces.append((part.operands[1], piece.size))
+            while len(pieces) > 1 and pieces[-1][1] == pieces[-2][1] < 4:
+                (high, size), (low, _) = pieces.pop(), pieces.pop()
+                pieces.append((self.join(low, high, size), 2 * size))
+        data = [node for node, _ in pieces]
+        whole = data[0] if len(data) == 1 else self.add("pack", sum(node.width for node in data), data)
+        for part, _, _ in run:
+            part.operands[1].use_count -= part is not self.anchor
+        _become(self.anchor, "store", [self.anchor.operands[0], whole]).access = access
+        replacements[self.anchor] = [*self.made, self.anchor]
+
+    def join(self, low: Node, high: Node, size: int) -> Node:
+        if low.op == high.op == "const":
+            mask = (1 << 8 * size) - 1
+            return self.constant((high.value & mask) << 8 * size | low.value & mask)
+        if size == 2:
+            return self.add("pack16", 32, [low, high])
+        return self.add("perm", 32, [high, low, self.constant(_LOW_BYTES)])
+
+
+def _become(node: Node, op: str, operands: list[Node]) -> Node:
+    for operand in node.operands:
+        operand.use_count -= 1
+    for operand in operands:
+        operand.use_count += 1
+        operand.users.append(node)
+    node.op, node.operands = op, operands
+    return node
+
+
+def _vector_run(group: list[_Member], rule: AccessRule) -> tuple[int, int]:
+    """How many of the first members make one access with no gap, and its size. Only global memory is fast unaligned."""
+    first = group[0].access
+    limit = {types.LOCAL: first.align, types.GLOBAL: 16, types.CONSTANT: 16}.get(first.space, 16 * (first.align >= 4))
+    limit, has_triples = min(limit, rule.largest(first.align)), rule.has_triples
+    if first.space == types.LOCAL and rule.largest(first.align) == 8:  # A paired access moves twice that.
+        limit, has_triples = 16, False
+    best, size = (1, first.size), first.size
+    for count, (_, access, _) in enumerate(group[1:], 2):
+        start = access.offset - first.offset
+        if start > size or start % min(access.size, 4):
+            break
+        size = max(size, start + access.size)
+        if size > max(limit, first.size):
+            break
+        if size in _VECTOR_SIZES and (size != 12 or has_triples):
+            best = count, size
+    return best
+
+
+def _scalar_run(group: list[_Member]) -> tuple[int, int]:
+    """The longest run that fills half of a load whose size is a power of two.
+
+    The load may take in gaps, but reads past its last part only where a later member or its alignment shows that the
+    memory is there.
+    """
+    first = group[0].access
+    known_end = max(access.offset + access.size for _, access, _ in group) - first.offset
+    best = 1, first.size
+    end = used = first.size
+    for count, (_, access, _) in enumerate(group[1:], 2):
+        start = access.offset - first.offset
+        used += max(0, start + access.size - max(start, end))
+        end = max(end, start + access.size)
+        size = 1 << (end - 1).bit_length()
+        # A pair of SGPRs must start at an even one.
+        if size > _WIDEST_SCALAR_LOAD or start % (8 if access.size >= 8 else 4):
+            break
+        is_readable = size == end or size <= first.align or size <= known_end <= 4 * _WIDEST_SCALAR_LOAD
+        if is_readable and 2 * used >= size:
+            best = count, size
+    return best

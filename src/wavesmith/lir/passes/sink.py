@@ -1,0 +1,60 @@
+"""Move work that only one arm of a branch needs into that arm, and a counter's step to the end of its loop."""
+
+from __future__ import annotations
+
+from wavesmith.ir import flags
+from wavesmith.lir.nodes import HAS_EFFECT, IS_PINNED, READS_QUAD, Block, Loop, Node, Procedure
+
+
+def sink_into_arms(procedure: Procedure) -> None:
+    """It needs the lists of users."""
+    for block in procedure.blocks:
+        arms = [arm for arm in block.successors if len(arm.predecessors) == 1 and arm.loop is block.loop]
+        if len(block.successors) == 2 and arms:
+            _sink(block, arms)
+    for loop in procedure.loops:
+        _sink_steps(loop)
+
+
+def _sink_steps(loop: Loop) -> None:
+    """A counter that steps only in the latch can stay in its register."""
+    latch = loop.latch
+    for phi in loop.header.phis:
+        step = phi.operands[-1]
+        is_early = step.op == "add" and phi in step.operands and step.block is not latch and step.block.loop is loop
+        if is_early and all(user is phi or (user.block is latch and _is_ordinary(user)) for user in step.users):
+            step.block.body.remove(step)
+            step.block = latch
+            latch.body.insert(0, step)
+
+
+def _is_ordinary(user: Node) -> bool:
+    return user.op != "phi" and not user.flags & IS_PINNED
+
+
+def _sink(block: Block, arms: list[Block]) -> None:
+    memory_may_change = False  # Between here and the end of the block.
+    for node in reversed(block.body):
+        if node.flags & HAS_EFFECT:
+            memory_may_change = True
+        elif node.op == "load":
+            # Loads of what never changes are better merged, and started early.
+            if not memory_may_change and not node.flags & flags.INVARIANT:
+                node.block = _only_arm(node, arms) or block
+        elif not node.flags & IS_PINNED and node.op not in ("input", "escape", "second_result"):
+            node.block = _only_arm(node, arms) or block
+    for arm in arms:
+        arm.body = [node for node in block.body if node.block is arm] + arm.body
+    block.body = [node for node in block.body if node.block is block]
+
+
+def _only_arm(node: Node, arms: list[Block]) -> Block | None:
+    """A cross-lane operation may read lanes that do not enter the arm, so its operands stay."""
+    for arm in arms:
+        for user in node.users:
+            crosses_lanes = user.flags & (IS_PINNED if user.access is None else READS_QUAD)
+            if crosses_lanes or not arm.index <= user.block.index < arm.scope_end:
+                break
+        else:
+            return arm
+    return None

@@ -1,1 +1,0 @@
-"""Lowering from LLVM IR to the scalar operations of `wavesmith.ir.lowered`."""
