@@ -5,9 +5,9 @@ import re
 
 import llvmlite.binding as llvm
 
-from wavesmith.ir.parser import parse
-from wavesmith.ir.printer import print_module
-from wavesmith.ir.verifier import verify
+from wavesmith.llvm.parser import parse
+from wavesmith.llvm.printer import print_module
+from wavesmith.llvm.verifier import verify
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()

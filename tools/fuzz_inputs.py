@@ -34,8 +34,8 @@ from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.r600.code import load_object
 from wavesmith.codeobject.reader import read_object
-from wavesmith.ir.intrinsics import forms_of, signatures
-from wavesmith.ir.parser import parse
+from wavesmith.llvm.intrinsics import forms_of, signatures
+from wavesmith.llvm.parser import parse
 
 ROOT: Final = Path(__file__).resolve().parent.parent
 PROCESSORS: Final = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")

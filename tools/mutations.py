@@ -7,7 +7,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Final
 
-from wavesmith.ir.intrinsics import concrete_type, split_signature
+from wavesmith.llvm.intrinsics import concrete_type, split_signature
 
 _INTEGERS: Final = ["i1", "i2", "i7", "i8", "i16", "i24", "i32", "i33", "i48", "i64", "i65", "i96", "i128"]
 _REALS: Final = ["half", "bfloat", "float", "double"]

@@ -21,10 +21,10 @@ from wavesmith.gcn.shares import Outcomes, adopt_outcomes, compile_share
 from wavesmith.gcn.target import choose_target, choose_version
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.input_files import read_file, refuse_wide_text
-from wavesmith.ir.census import check_annotations
-from wavesmith.ir.module import Module
-from wavesmith.ir.parser.toplevel import BITCODE_MAGIC, open_module, parse
-from wavesmith.ir.verifier import verify as verify_function
+from wavesmith.llvm.census import check_annotations
+from wavesmith.llvm.module import Module
+from wavesmith.llvm.parser.toplevel import BITCODE_MAGIC, open_module, parse
+from wavesmith.llvm.verifier import verify as verify_function
 from wavesmith.location import Location
 from wavesmith.options import SOURCE_SUFFIXES, Options, TargetChoices
 from wavesmith.sources import Sources, split_lines
@@ -192,7 +192,7 @@ def _read_module(texts: list[NamedText], has_narrow_pointers: bool = False) -> M
     if len(texts) == 1:
         module = parse(texts[0][1], texts[0][0], has_narrow_pointers)
     else:
-        from wavesmith.ir.linker import link_modules
+        from wavesmith.llvm.linker import link_modules
 
         module = link_modules([open_module(text, name, has_narrow_pointers) for name, text in texts])
     check_annotations(module)

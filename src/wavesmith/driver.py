@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Final, Generic, TypeVar
 
 from wavesmith.errors import CompileError, Error
-from wavesmith.ir.module import Function
-from wavesmith.ir.verifier import verify
 from wavesmith.lir.nodes import Procedure, print_procedure, verify_procedure
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.verifier import verify
 from wavesmith.location import Location
 from wavesmith.options import Options
 from wavesmith.terminal import printable_lines
@@ -97,7 +97,7 @@ def _verify_locations(unit: U, stage: Stage[U]) -> None:
 
 
 def _print_ir(unit: FunctionUnit) -> str:
-    from wavesmith.ir.printer import print_function
+    from wavesmith.llvm.printer import print_function
 
     return print_function(unit.function)
 

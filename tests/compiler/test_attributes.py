@@ -5,7 +5,7 @@ import pytest
 
 import wavesmith
 from compiler.harness import check
-from wavesmith.ir import census, keywords
+from wavesmith.llvm import census, keywords
 
 STORE = "store i32 7, ptr addrspace(1) %out"
 # Keeps 40 VGPRs alive, and leaves their sum in the work-item's first element.

@@ -15,8 +15,8 @@ from wavesmith.gcn.machine_text import parse_machine_function, print_machine_fun
 from wavesmith.gcn.schedule.function import schedule
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.gcn.verifier import verify_machine_function
-from wavesmith.ir.parser import parse
 from wavesmith.isa.processors import PROCESSORS, Target
+from wavesmith.llvm.parser import parse
 from wavesmith.options import Options
 
 IF_ELSE = """

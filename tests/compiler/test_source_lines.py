@@ -17,7 +17,7 @@ from wavesmith.compiler import compile_texts
 from wavesmith.driver import IR, LOWERED
 from wavesmith.gcn.pipeline import PASSES
 from wavesmith.gcn.stages import MACHINE
-from wavesmith.ir.parser import parse
+from wavesmith.llvm.parser import parse
 from wavesmith.location import Location
 from wavesmith.options import Options, TargetChoices
 

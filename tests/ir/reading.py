@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from wavesmith.ir.parser import parse
-from wavesmith.ir.verifier import verify
+from wavesmith.llvm.parser import parse
+from wavesmith.llvm.verifier import verify
 
 SAMPLE = Path(__file__).with_name("sample.ll").read_text()
 

@@ -5,8 +5,8 @@ import pytest
 
 from ir.reading import SAMPLE, read
 from wavesmith.errors import CompileError
-from wavesmith.ir import limits
-from wavesmith.ir.printer import print_module
+from wavesmith.llvm import limits
+from wavesmith.llvm.printer import print_module
 
 
 def body(text):

@@ -1,9 +1,9 @@
 import random
 
-from wavesmith.ir.dominance import DominatorTree, reverse_postorder
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import VOID
-from wavesmith.ir.values import Terminator
+from wavesmith.llvm.dominance import DominatorTree, reverse_postorder
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import VOID
+from wavesmith.llvm.values import Terminator
 from wavesmith.location import Location
 
 NOWHERE = Location("test", 1)

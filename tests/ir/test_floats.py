@@ -5,8 +5,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from wavesmith.ir import types
-from wavesmith.ir.floats import float_bits, widened
+from wavesmith.llvm import types
+from wavesmith.llvm.floats import float_bits, widened
 
 FORMATS = [
     (types.HALF, np.float16),

@@ -4,9 +4,9 @@ import pytest
 
 from ir.reading import SAMPLE, read
 from wavesmith import CompileError
-from wavesmith.ir import flags, types
-from wavesmith.ir.printer import print_function, print_module
-from wavesmith.ir.values import Instruction
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.printer import print_function, print_module
+from wavesmith.llvm.values import Instruction
 
 
 def instructions(function):

@@ -11,7 +11,7 @@ import pytest
 import wavesmith
 from llvm_tools import llc
 from wavesmith.gcn.lower import matrix, narrow
-from wavesmith.ir.intrinsics import concrete_type, signatures, split_signature
+from wavesmith.llvm.intrinsics import concrete_type, signatures, split_signature
 
 INSTRUCTION = re.compile(r"\b(\w+_(?:mfma|smfmac|wmma|swmmac|dot|cvt|format|atomic|tr)\w*) (.*)", re.MULTILINE)
 EIGHT_BITS = [".".join(pair) for pair in product(("fp8", "bf8"), repeat=2)]

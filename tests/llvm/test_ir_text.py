@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from host_jit import each_function, find, run_on_host, transformed
-from wavesmith.ir import intrinsics, types
-from wavesmith.ir.image_intrinsics import DIMS
-from wavesmith.ir.parser import parse
-from wavesmith.ir.printer import print_module
+from wavesmith.llvm import intrinsics, types
+from wavesmith.llvm.image_intrinsics import DIMS
+from wavesmith.llvm.parser import parse
+from wavesmith.llvm.printer import print_module
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 from wavesmith.transform.inline import inline_calls

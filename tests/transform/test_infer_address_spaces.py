@@ -1,7 +1,7 @@
 import pytest
 
 from host_jit import each_function, find, transformed
-from wavesmith.ir.types import CONSTANT, FLAT, GLOBAL, LOCAL
+from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, LOCAL
 from wavesmith.transform.infer_address_spaces import infer_address_spaces
 
 LDS = "addrspacecast (ptr addrspace(3) @lds to ptr)"

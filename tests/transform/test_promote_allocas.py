@@ -1,7 +1,7 @@
 import pytest
 
 from host_jit import each_function, find, transformed
-from wavesmith.ir import types
+from wavesmith.llvm import types
 from wavesmith.transform.promote_allocas import promote_allocas
 
 

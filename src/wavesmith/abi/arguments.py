@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import types
-from wavesmith.ir.module import Function, spelling
-from wavesmith.ir.types import Type, align_up
-from wavesmith.ir.values import Argument
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function, spelling
+from wavesmith.llvm.types import Type, align_up
+from wavesmith.llvm.values import Argument
 
 Entry = dict[str, object]
 

@@ -7,7 +7,7 @@ from math import prod
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.module import Function, Module
+from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
 
 MAX_GROUP_SIZE: Final = 1024

@@ -12,9 +12,9 @@ from typing import Final
 from wavesmith.abi.attributes import numbers
 from wavesmith.analysis.references import References
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.module import Function, GlobalVariable
-from wavesmith.ir.types import align_up
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function, GlobalVariable
+from wavesmith.llvm.types import align_up
 
 _NO_LIMIT: Final = 1 << 32
 

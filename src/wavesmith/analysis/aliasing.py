@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import types
-from wavesmith.ir.values import Argument, ConstantExpression, Value
 from wavesmith.lir.nodes import MemoryAccess
+from wavesmith.llvm import types
+from wavesmith.llvm.values import Argument, ConstantExpression, Value
 
 _SEARCH_LIMIT: Final = 64
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.analysis.references import References, is_internal
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Argument, Value
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Argument, Value
 
 _CONSTANTS: Final = ("const", "undef", "zeroes", "variable", "function", "expression")
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from wavesmith.ir.module import Block
-from wavesmith.ir.values import Compare, Constant, Phi, Value
+from wavesmith.llvm.module import Block
+from wavesmith.llvm.values import Compare, Constant, Phi, Value
 
 
 def counter_bits(phi: Phi, header: Block) -> int:

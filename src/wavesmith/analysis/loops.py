@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.dominance import DominatorTree
-from wavesmith.ir.limits import MAX_LOOP_DEPTH
-from wavesmith.ir.module import Block, Function
+from wavesmith.llvm.dominance import DominatorTree
+from wavesmith.llvm.limits import MAX_LOOP_DEPTH
+from wavesmith.llvm.module import Block, Function
 
 
 class NaturalLoop:

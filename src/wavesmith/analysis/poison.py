@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Access, Value
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Access, Value
 
 # The bits of a pointer may come to share a register with a vector's other elements, which are not poison.
 _EXPOSING: Final = ("freeze", "ptrtoint")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.module import Function, Global, Module
-from wavesmith.ir.values import ConstantExpression, InlineAssembly, Value
+from wavesmith.llvm.module import Function, Global, Module
+from wavesmith.llvm.values import ConstantExpression, InlineAssembly, Value
 
 SYMBOLIC_OPS: Final = frozenset(("variable", "function", "expression", "aggregate"))
 

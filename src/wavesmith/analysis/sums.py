@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import flags
-from wavesmith.ir.values import Constant, GetElementPointer, Value
+from wavesmith.llvm import flags
+from wavesmith.llvm.values import Constant, GetElementPointer, Value
 
 _DEEPEST: Final = 8  # How far into an expression the search goes.
 _MOST_TERMS: Final = 8

@@ -6,10 +6,10 @@ from functools import cache
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import limits
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Call, Instruction
+from wavesmith.llvm import limits
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Call, Instruction
 from wavesmith.location import Location
 
 _DIVISIONS: Final = ("udiv", "sdiv", "urem", "srem")

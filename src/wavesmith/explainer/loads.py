@@ -11,9 +11,9 @@ from wavesmith.explainer.facts import Finding, Note
 from wavesmith.explainer.places import counted
 from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import flags, types
-from wavesmith.ir.values import Argument, Value
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, MemoryAccess, Node
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.values import Argument, Value
 
 _SPACES: Final = (types.GLOBAL, types.CONSTANT, types.FLAT)
 _USE_CONSTANT: Final = "If the memory never changes while the kernel runs, point to it in the constant address space."

@@ -13,8 +13,8 @@ from wavesmith.explainer.facts import Note, Reason
 from wavesmith.explainer.places import Line, line_of
 from wavesmith.gcn.banks import VECTOR_OPERAND
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import types
 from wavesmith.lir.nodes import PER_LANE, Block, Loop, Node, loops_left
+from wavesmith.llvm import types
 from wavesmith.location import Location
 from wavesmith.transform.edit import intrinsic_of
 

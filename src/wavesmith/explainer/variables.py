@@ -6,9 +6,9 @@ from typing import Final
 
 from wavesmith.explainer.facts import Finding, Note
 from wavesmith.explainer.places import line_of
-from wavesmith.ir import flags
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Alloca, Constant, Instruction, Value
+from wavesmith.llvm import flags
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Alloca, Constant, Instruction, Value
 from wavesmith.transform.alloca_slices import COPIES, FILLS, LIFETIME_MARKERS
 from wavesmith.transform.edit import intrinsic_of
 

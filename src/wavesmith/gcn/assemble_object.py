@@ -22,8 +22,8 @@ from wavesmith.gcn.abi.variables import define_alias, define_variable, is_in_mem
 from wavesmith.gcn.emit.kernel_entry import preload_header
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.gcn.warnings import find_warnings
-from wavesmith.ir import types
-from wavesmith.ir.module import Alias, Function, Global, GlobalVariable
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Alias, Function, Global, GlobalVariable
 
 _FUNCTION_ALIGNMENT: Final = 4
 _LARGEST_FUNCTION_ALIGNMENT: Final = 1 << 16

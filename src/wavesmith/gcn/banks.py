@@ -11,9 +11,9 @@ from typing import Final
 
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import flags, types
 from wavesmith.isa.table import OpcodeTable
 from wavesmith.lir.nodes import PER_WAVE, Node
+from wavesmith.llvm import flags, types
 
 DIVERGENT: Final = "it differs among lanes"
 NO_SCALAR_FORM: Final = "the scalar unit has no instruction for it"

@@ -11,11 +11,11 @@ from typing import Final
 
 from wavesmith.abi.attributes import KEEPS_RESULTS
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import flags
 from wavesmith.isa.operands import inline_constant
 from wavesmith.lir.builder import MASK32, fits_signed
 from wavesmith.lir.lower.reals import number_bits
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.llvm import flags
 
 CLAMPED: Final = 1 << 30  # In `Node.flags`: the result is held within [0, 1].
 SIGN_EXTENDS: Final = 1 << 31  # Of a load.

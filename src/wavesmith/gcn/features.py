@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 from wavesmith.abi.attributes import parse_features
-from wavesmith.ir.census import HARMLESS, OBEYED, Census, Row
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import OpcodeTable, opcode_table
+from wavesmith.llvm.census import HARMLESS, OBEYED, Census, Row
 
 _FLOAT_MIN_MAX: Final = "_atomic_(min|max)_"
 # Turned off, these take away the operations that match, and the compiler does without them.

@@ -12,11 +12,11 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Constant, InlineAssembly, Value
 from wavesmith.isa.paths import PathState, Walk
 from wavesmith.isa.traits import CALL, M0_ALONE
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Constant, InlineAssembly, Value
 
 _LDS_NULL: Final = 0xFFFF_FFFF  # Address 0 is a valid one.
 _NAMES_M0: Final = r"(?i)\bm0\b"

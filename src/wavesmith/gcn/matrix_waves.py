@@ -6,8 +6,8 @@ import re
 from typing import Final
 
 from wavesmith.analysis.references import References
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import InlineAssembly, Instruction
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import InlineAssembly, Instruction
 
 _MATRIX_INTRINSICS: Final = ("llvm.amdgcn.mfma.", "llvm.amdgcn.smfmac.")
 

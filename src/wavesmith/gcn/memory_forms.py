@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import types
 from wavesmith.isa import errata
 from wavesmith.isa.processors import Processor, Target
 from wavesmith.isa.table import OpcodeTable
 from wavesmith.lir.nodes import AccessRule
+from wavesmith.llvm import types
 
 BUFFER_OFFSETS: Final = 1 << 12  # Every processor's buffer instructions can add less than this.
 _INTERLEAVED: Final = AccessRule(widest=4, alignment=4)  # Scratch has one dword of each work-item in turn.

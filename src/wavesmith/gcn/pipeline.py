@@ -42,7 +42,6 @@ from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
 from wavesmith.gcn.target import spread_precise_memory
 from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.gcn.wave_atomics import combine_atomics
-from wavesmith.ir.module import Module
 from wavesmith.isa.processors import Target
 from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
 from wavesmith.lir.passes.close_loops import close_loops
@@ -51,6 +50,7 @@ from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_node
 from wavesmith.lir.passes.sink import sink_into_arms
 from wavesmith.lir.passes.structurize import structurize
 from wavesmith.lir.passes.uniformity import analyse_uniformity
+from wavesmith.llvm.module import Module
 from wavesmith.options import Options
 from wavesmith.transform.expand_atomics import expand_atomics
 from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.module import Block
 from wavesmith.lir.nodes import Node, Procedure
+from wavesmith.llvm.module import Block
 
 
 def release_sources(unit: Unit, first_blocks: list[Block]) -> None:

@@ -12,10 +12,10 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
-from wavesmith.ir import types
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.values import Access, Argument, Call, Constant, Instruction, Phi, Terminator, Undefined, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.values import Access, Argument, Call, Constant, Instruction, Phi, Terminator, Undefined, Value
 from wavesmith.transform.edit import intrinsic_of, jump
 from wavesmith.transform.expansion import Expansion, expand_instructions
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from wavesmith.ir import types
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Access, Constant, Instruction, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Access, Constant, Instruction, Value
 from wavesmith.transform.expansion import Expansion, expand_instructions
 from wavesmith.transform.waterfall import serve_in_rounds
 

@@ -10,8 +10,8 @@ from wavesmith.codeobject.metadata import parse_target_id, system_of
 from wavesmith.codeobject.objectfile import CODE_OBJECT_VERSIONS
 from wavesmith.errors import CompileError, Error
 from wavesmith.gcn.features import Features, resolve_features
-from wavesmith.ir.module import Function, Module
 from wavesmith.isa.processors import Processor, Target
+from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
 from wavesmith.options import TargetChoices
 

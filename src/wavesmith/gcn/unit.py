@@ -17,14 +17,14 @@ from wavesmith.gcn.machine import MachineFunction
 from wavesmith.gcn.matrix_waves import functions_beside_matrices
 from wavesmith.gcn.memory_forms import access_rules, segments_of
 from wavesmith.gcn.target import check_stack_convention, choose_modes, choose_system, features_of
-from wavesmith.ir.module import Function, GlobalVariable, Module
-from wavesmith.ir.types import FLAT, align_up
-from wavesmith.ir.values import Value
 from wavesmith.isa import errata
 from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target
 from wavesmith.lir.nodes import Node
 from wavesmith.lir.passes.structurize import Route
+from wavesmith.llvm.module import Function, GlobalVariable, Module
+from wavesmith.llvm.types import FLAT, align_up
+from wavesmith.llvm.values import Value
 from wavesmith.location import Location
 from wavesmith.options import Options
 

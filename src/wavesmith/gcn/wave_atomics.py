@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import flags, types
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Node, Procedure
+from wavesmith.llvm import flags, types
 
 # How the lanes' operands add up.
 _REDUCTIONS: Final = {

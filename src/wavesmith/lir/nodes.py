@@ -24,10 +24,10 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.ir.values import Value
+from wavesmith.llvm.values import Value
 from wavesmith.location import Location
 
-# Bits of `Node.flags`, above those of `wavesmith.ir.flags`.
+# Bits of `Node.flags`, above those of `wavesmith.llvm.flags`.
 HAS_EFFECT: Final = 1 << 24  # It stays although nothing uses it.
 SYNCHRONIZES: Final = 1 << 25  # No memory access may cross it.
 PER_LANE: Final = 1 << 26  # Divergent whatever its operands are.

@@ -6,10 +6,10 @@ from typing import Final
 
 from wavesmith.analysis.references import References, symbols_in
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.initializers import Image
-from wavesmith.ir.module import Function, Global, GlobalVariable
-from wavesmith.ir.types import align_up
+from wavesmith.llvm import types
+from wavesmith.llvm.initializers import Image
+from wavesmith.llvm.module import Function, Global, GlobalVariable
+from wavesmith.llvm.types import align_up
 
 DATA_TAG: Final = 0x8000_0000  # In their addresses. No global memory is that high.
 _MOST_BYTES: Final = 16 << 20

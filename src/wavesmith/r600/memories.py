@@ -10,11 +10,11 @@ from typing import Final
 
 from wavesmith.analysis.aliasing import find_origin
 from wavesmith.errors import CompileError
-from wavesmith.ir import flags, types
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import CONSTANT, FLAT, GLOBAL, I32, LOCAL, PRIVATE, align_up
-from wavesmith.ir.values import Access, Alloca, Argument, Constant, Instruction, Undefined, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, I32, LOCAL, PRIVATE, align_up
+from wavesmith.llvm.values import Access, Alloca, Argument, Constant, Instruction, Undefined, Value
 from wavesmith.r600.data import DATA_TAG
 from wavesmith.r600.scratch import MOST_VECTORS
 from wavesmith.r600.unit import Unit

@@ -9,13 +9,13 @@ from wavesmith.codeobject.r600.code import R600CodeObject
 from wavesmith.codeobject.r600.objectfile import Entry, build
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.errors import CompileWarning
-from wavesmith.ir.module import Module
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.encoder import encode
 from wavesmith.lir.passes.close_loops import close_loops
 from wavesmith.lir.passes.nest import nest_control_flow
 from wavesmith.lir.passes.remove_dead_nodes import remove_dead_nodes
 from wavesmith.lir.passes.sink import sink_into_arms
+from wavesmith.llvm.module import Module
 from wavesmith.options import Options, TargetChoices
 from wavesmith.r600.allocate import allocate_registers
 from wavesmith.r600.coalesce import coalesce_copies

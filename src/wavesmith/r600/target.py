@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from wavesmith.abi.attributes import stated_features, stated_processor
 from wavesmith.errors import CompileError, Error
-from wavesmith.ir.module import Function, Module
 from wavesmith.isa.r600.processors import CHIPS, Chip
+from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
 from wavesmith.options import TargetChoices
 from wavesmith.r600.unit import STAGES

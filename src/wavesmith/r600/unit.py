@@ -9,14 +9,14 @@ from wavesmith.abi.attributes import FunctionSettings
 from wavesmith.abi.lds_layout import lay_out_lds
 from wavesmith.analysis.references import References
 from wavesmith.driver import FunctionUnit
-from wavesmith.ir.module import Function, Module
-from wavesmith.ir.values import Value
 from wavesmith.isa.r600 import program
 from wavesmith.isa.r600.encoder import Encoded
 from wavesmith.isa.r600.opcodes import opcodes
 from wavesmith.isa.r600.operands import FIRST_TEMPORARY
 from wavesmith.isa.r600.processors import Chip
 from wavesmith.lir.passes.nest import Nest
+from wavesmith.llvm.module import Function, Module
+from wavesmith.llvm.values import Value
 from wavesmith.options import Options
 from wavesmith.r600.data import ConstantData
 from wavesmith.r600.machine import MachineFunction

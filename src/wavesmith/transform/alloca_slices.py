@@ -9,10 +9,10 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import Final
 
-from wavesmith.ir import flags, types
-from wavesmith.ir.module import Block
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Access, Alloca, Constant, GetElementPointer, Instruction, Undefined, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.module import Block
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Access, Alloca, Constant, GetElementPointer, Instruction, Undefined, Value
 from wavesmith.transform.edit import intrinsic_of
 from wavesmith.transform.reinterpret import chunks
 

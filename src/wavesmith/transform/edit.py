@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from wavesmith.ir import types
-from wavesmith.ir.dominance import reverse_postorder
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import (
+from wavesmith.llvm import types
+from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import (
     Access,
     Call,
     Constant,

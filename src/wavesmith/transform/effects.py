@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import flags, types
-from wavesmith.ir.values import Access, Instruction
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.values import Access, Instruction
 from wavesmith.transform.edit import intrinsic_of
 
 CHEAP_INTRINSICS: Final = frozenset(

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from wavesmith.ir import flags, types
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Access, Constant, Indexed, Instruction, Undefined, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Access, Constant, Indexed, Instruction, Undefined, Value
 from wavesmith.transform.expansion import Expansion, expand_instructions
 
 # Whether the hardware can perform an atomicrmw of 32 or 64 bits, were it in the given address space.

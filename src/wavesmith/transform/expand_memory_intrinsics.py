@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import flags, types
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Call, Compare, Constant, Instruction, Phi, Terminator, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Call, Compare, Constant, Instruction, Phi, Terminator, Value
 from wavesmith.transform.alloca_slices import COPIES, FILLS
 from wavesmith.transform.edit import Builder, argument_alignment, intrinsic_of, jump, rename_predecessors
 from wavesmith.transform.reinterpret import chunks, repeat_byte

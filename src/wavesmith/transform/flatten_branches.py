@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.dominance import reverse_postorder
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import I1, Type
-from wavesmith.ir.values import Constant, Instruction, Terminator, Value
+from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import I1, Type
+from wavesmith.llvm.values import Constant, Instruction, Terminator, Value
 from wavesmith.transform.edit import Builder, intrinsic_of, is_same_value, jump, rename_predecessors, replace_values
 from wavesmith.transform.effects import CHEAP_INTRINSICS
 from wavesmith.transform.simplify_cfg import simplify_cfg

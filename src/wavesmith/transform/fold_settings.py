@@ -10,10 +10,10 @@ import operator
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir.dominance import reverse_postorder
-from wavesmith.ir.flags import VOLATILE
-from wavesmith.ir.module import Function, Global, GlobalVariable
-from wavesmith.ir.values import Access, Compare, Constant, Instruction, Value
+from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.flags import VOLATILE
+from wavesmith.llvm.module import Function, Global, GlobalVariable
+from wavesmith.llvm.values import Access, Compare, Constant, Instruction, Value
 from wavesmith.transform.edit import replace_values
 from wavesmith.transform.simplify_cfg import simplify_cfg
 

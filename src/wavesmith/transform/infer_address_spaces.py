@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import flags, types
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE, Type
-from wavesmith.ir.values import Access, Argument, Constant, ConstantExpression, Instruction, Phi, Undefined, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE, Type
+from wavesmith.llvm.values import Access, Argument, Constant, ConstantExpression, Instruction, Phi, Undefined, Value
 from wavesmith.transform.edit import replace_values
 
 _FLAT_POINTERS: Final = (types.pointer(FLAT), types.pointer(FLAT, is_narrow=True))

@@ -13,11 +13,11 @@ from typing import Final
 from wavesmith.analysis.references import SYMBOLIC_OPS
 from wavesmith.analysis.workload import count_operations
 from wavesmith.errors import CompileError
-from wavesmith.ir import limits, types
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Block, Function, Global, GlobalVariable, Module
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import (
+from wavesmith.llvm import limits, types
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Block, Function, Global, GlobalVariable, Module
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import (
     Alloca,
     Argument,
     Call,

@@ -6,10 +6,10 @@ from itertools import groupby, pairwise
 from typing import Final, NamedTuple
 
 from wavesmith.analysis.sums import Sum
-from wavesmith.ir import flags, types
-from wavesmith.ir.module import Block
-from wavesmith.ir.types import I32, Type
-from wavesmith.ir.values import Access, Constant, GetElementPointer, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.module import Block
+from wavesmith.llvm.types import I32, Type
+from wavesmith.llvm.values import Access, Constant, GetElementPointer, Value
 from wavesmith.transform.effects import may_change_memory
 
 # Fewer would not pay for the branches.

@@ -7,9 +7,9 @@ which entry was meant. No code is copied, and no definition stops dominating its
 from __future__ import annotations
 
 from wavesmith.analysis.loops import LoopForest
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import I32
-from wavesmith.ir.values import Constant, Phi, Terminator, Undefined, Value
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import I32
+from wavesmith.llvm.values import Constant, Phi, Terminator, Undefined, Value
 
 
 def make_reducible(function: Function) -> None:

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import flags, types
-from wavesmith.ir.dominance import DominatorTree
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Alloca, Call, Constant, Indexed, Instruction, Phi, Undefined, Value
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.dominance import DominatorTree
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Alloca, Call, Constant, Indexed, Instruction, Phi, Undefined, Value
 from wavesmith.transform.alloca_slices import COPIES, LIFETIME_MARKERS, Addresses, Slice, members, slice_allocas
 from wavesmith.transform.edit import (
     Builder,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from math import gcd
 
-from wavesmith.ir import types
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Aggregate, Constant, Undefined, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Aggregate, Constant, Undefined, Value
 from wavesmith.transform.edit import Builder
 
 

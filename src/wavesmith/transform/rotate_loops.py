@@ -8,9 +8,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.analysis.loops import LoopForest, NaturalLoop
-from wavesmith.ir import flags
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.values import Access, Instruction, Phi, Terminator, Value
+from wavesmith.llvm import flags
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.values import Access, Instruction, Phi, Terminator, Value
 from wavesmith.transform.edit import jump, rename_predecessors
 from wavesmith.transform.unroll import TopTestedLoop, copy_into, incoming
 

@@ -7,9 +7,9 @@ preheader that leads nowhere else and one latch that is in no inner loop.
 from __future__ import annotations
 
 from wavesmith.analysis.loops import LoopForest
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import I1, VOID
-from wavesmith.ir.values import Constant, Phi, Terminator, Undefined, Value
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import I1, VOID
+from wavesmith.llvm.values import Constant, Phi, Terminator, Undefined, Value
 from wavesmith.transform.lower_switches import lower_switches
 from wavesmith.transform.make_reducible import make_reducible
 

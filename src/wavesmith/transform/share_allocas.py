@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.dominance import reverse_postorder
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.values import Alloca, Constant, Instruction, Value
+from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.values import Alloca, Constant, Instruction, Value
 from wavesmith.transform.alloca_slices import LIFETIME_MARKERS
 from wavesmith.transform.edit import intrinsic_of, replace_values
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.values import Constant, Terminator, Value
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.values import Constant, Terminator, Value
 from wavesmith.transform.edit import (
     fold_trivial_phis,
     is_same_value,

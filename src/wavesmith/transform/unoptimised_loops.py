@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.analysis.loops import LoopForest, NaturalLoop
-from wavesmith.ir.module import Block, Function
+from wavesmith.llvm.module import Block, Function
 from wavesmith.transform.rotate_loops import rotate_loops
 from wavesmith.transform.simplify_cfg import simplify_cfg
 from wavesmith.transform.unroll import TopTestedLoop, unroll

@@ -6,10 +6,10 @@ from operator import add, lshift, mul, sub
 from typing import Final
 
 from wavesmith.analysis.loops import NaturalLoop
-from wavesmith.ir import flags
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.values import Compare, Constant, Instruction, Phi, Value
+from wavesmith.llvm import flags
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.values import Compare, Constant, Instruction, Phi, Value
 from wavesmith.transform.edit import jump, redirect_edge
 
 # In instructions, after unrolling.

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from functools import reduce
 
-from wavesmith.ir import types
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Instruction, Undefined, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Instruction, Undefined, Value
 from wavesmith.transform.expansion import Expansion, expand_instructions
 
 

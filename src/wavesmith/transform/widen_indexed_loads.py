@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir import types
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.types import I1, I32, I64
-from wavesmith.ir.values import (
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.types import I1, I32, I64
+from wavesmith.llvm.values import (
     Compare,
     Constant,
     GetElementPointer,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.ir import types
-from wavesmith.ir.types import Type, align_up
-from wavesmith.ir.values import Attributes
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import opcode_table
 from wavesmith.lir.lower.packing import leaves
+from wavesmith.llvm import types
+from wavesmith.llvm.types import Type, align_up
+from wavesmith.llvm.values import Attributes
 
 SCRATCH_DESCRIPTOR: Final = 0  # Four SGPRs, where the hardware does not set up scratch by itself.
 RETURN_ADDRESS: Final = 30

@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.abi.kernel_arguments import ALL_HIDDEN_BYTES, KernelArguments
-from wavesmith.ir import types
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Constant, GetElementPointer, Instruction, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Constant, GetElementPointer, Instruction, Value
 from wavesmith.transform.edit import intrinsic_of
 
 _POINTERS: Final = ("amdgcn.implicitarg.ptr", "amdgcn.kernarg.segment.ptr")

@@ -6,8 +6,8 @@ from typing import Final
 
 from wavesmith.abi.arguments import Entry, ExplicitArguments
 from wavesmith.abi.attributes import numbers
-from wavesmith.ir.module import Function, Module
-from wavesmith.ir.types import align_up
+from wavesmith.llvm.module import Function, Module
+from wavesmith.llvm.types import align_up
 
 _HIDDEN_ALIGNMENT: Final = 8
 ALL_HIDDEN_BYTES: Final = (1 << 256) - 1  # As a mask with a bit for each.

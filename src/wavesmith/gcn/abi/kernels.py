@@ -10,9 +10,9 @@ from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, WORKGROUP_IDS, WO
 from wavesmith.gcn.abi.runtime_facts import runtime_facts
 from wavesmith.gcn.allocate.limits import reachable_registers
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import types
-from wavesmith.ir.module import Function
 from wavesmith.isa import occupancy
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function
 
 # For one wave. COMPUTE_TMPRING_SIZE holds no more, and ROCm's runtime (amd_gpu_agent.cpp) allocates no more.
 _MOST_SCRATCH: Final = 8191 << 10

@@ -11,11 +11,11 @@ from typing import Final, NamedTuple
 
 from wavesmith.abi.attributes import FunctionSettings
 from wavesmith.analysis.references import References
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import align_up
 from wavesmith.isa import occupancy
 from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
 from wavesmith.isa.processors import Processor, Target
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import align_up
 
 _NAMED_REGISTER: Final = re.compile(r"\{([av])\[?(?:[0-9]+:)?([0-9]{1,3})\]?\}", re.IGNORECASE)
 _ANY_AGPR: Final = re.compile(r"(?<![^,|])[=&%^a-zA-Z]*a")

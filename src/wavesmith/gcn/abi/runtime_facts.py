@@ -6,8 +6,8 @@ from typing import Final
 
 from wavesmith.abi.attributes import numbers
 from wavesmith.analysis.references import is_internal
-from wavesmith.ir.module import Function, GlobalVariable, Module
-from wavesmith.ir.types import Type
+from wavesmith.llvm.module import Function, GlobalVariable, Module
+from wavesmith.llvm.types import Type
 
 _HANDLE_SECTION: Final = ".amdgpu.kernel.runtime.handle"
 _INTEGER_NAMES: Final = {8: "char", 16: "short", 32: "int", 64: "long"}

@@ -8,12 +8,12 @@ from wavesmith.abi.attributes import numbers
 from wavesmith.codeobject.shader_config import PIXEL_INPUTS, scratch_inputs
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import dword_count, dword_types
-from wavesmith.ir import types
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import Type, align_up
-from wavesmith.ir.values import Instruction, Value
 from wavesmith.isa.operands import VGPR0
 from wavesmith.isa.processors import Processor
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import Type, align_up
+from wavesmith.llvm.values import Instruction, Value
 from wavesmith.transform.edit import intrinsic_of
 from wavesmith.transform.effects import may_change_memory
 

@@ -12,8 +12,8 @@ from wavesmith.gcn.abi.kernel_inputs import WORKGROUP_IDS
 from wavesmith.gcn.abi.kernels import check_scratch
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.types import align_up
 from wavesmith.isa import occupancy
+from wavesmith.llvm.types import align_up
 
 _REGISTER_COUNTS: Final = 0x3FF  # In RSRC1.
 _COMMON_FIELDS: Final = 0xFF_FFFF

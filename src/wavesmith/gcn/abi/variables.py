@@ -21,9 +21,9 @@ from wavesmith.codeobject.objectfile import (
     Visibility,
 )
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.initializers import Image
-from wavesmith.ir.module import Alias, Global, GlobalVariable
+from wavesmith.llvm import types
+from wavesmith.llvm.initializers import Image
+from wavesmith.llvm.module import Alias, Global, GlobalVariable
 
 _BINDINGS: Final = {"internal": Binding.LOCAL, "private": Binding.LOCAL, "external": Binding.GLOBAL}
 _VISIBILITIES: Final = {"default": Visibility.DEFAULT, "hidden": Visibility.HIDDEN, "protected": Visibility.PROTECTED}

@@ -7,9 +7,9 @@ from typing import Final
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.machine import AGPR, VGPR
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import types
-from wavesmith.ir.types import align_up
 from wavesmith.isa import occupancy
+from wavesmith.llvm import types
+from wavesmith.llvm.types import align_up
 
 _OFFSET_REACH: Final = 1 << 16
 

@@ -17,10 +17,10 @@ from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import make_instruction
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.types import align_up
 from wavesmith.isa.encoder import Encoder
 from wavesmith.isa.operands import INLINE_ZERO, OFF, VGPR0
 from wavesmith.isa.waits.counters import make_wait
+from wavesmith.llvm.types import align_up
 
 _FLAT_SCRATCH_FIELD: Final = 20 | 31 << 11  # All of the hardware register FLAT_SCR_LO.
 _GROUP_SIZES_IN_PACKET: Final = 4

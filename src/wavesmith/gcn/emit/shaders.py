@@ -12,11 +12,11 @@ from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.machine import Instr
-from wavesmith.ir.values import Argument, Constant, Instruction
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.names import export_targets
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF
 from wavesmith.isa.waits.counters import make_wait, wait_rules
+from wavesmith.llvm.values import Argument, Constant, Instruction
 
 _COUNT_BITS: Final = 7
 _NO_HIGH_HALF: Final = 0xFFFF_FFFF

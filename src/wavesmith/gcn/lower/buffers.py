@@ -14,15 +14,15 @@ from wavesmith.analysis.aliasing import find_origin
 from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
-from wavesmith.ir import flags, types
-from wavesmith.ir.intrinsic_table import BUFFER_KINDS
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Instruction, Value
 from wavesmith.isa import errata
 from wavesmith.lir.builder import MASK32
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.memory import split_constant
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, MemoryAccess, Node
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.intrinsic_table import BUFFER_KINDS
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Instruction, Value
 from wavesmith.transform.edit import intrinsic_of
 
 OPS: Final[frozenset[str]] = frozenset(

@@ -8,14 +8,14 @@ from wavesmith.gcn.abi import convention
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Placement, Slot
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.pointers import stack_pointer
-from wavesmith.ir import types
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Argument, Attributes, Call, Value
 from wavesmith.isa.operands import VGPR0
 from wavesmith.lir.lower import integers, memory, packing
 from wavesmith.lir.lower.conversions import float_as_half, half_as_float
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Argument, Attributes, Call, Value
 
 _CONVENTIONS = ("", "ccc", "fastcc", "coldcc", "spir_func")
 

@@ -12,16 +12,16 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
 from wavesmith.gcn.abi.kernel_arguments import HIDDEN_OFFSETS, KernelArguments
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import flags, types
-from wavesmith.ir.module import Global, GlobalVariable
-from wavesmith.ir.types import align_up
-from wavesmith.ir.values import Instruction
 from wavesmith.isa import errata
 from wavesmith.isa.table import opcode_table
 from wavesmith.lir.builder import up_to
 from wavesmith.lir.lower import memory
 from wavesmith.lir.lower.lowering import Lowering
 from wavesmith.lir.nodes import PER_LANE, Node
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.module import Global, GlobalVariable
+from wavesmith.llvm.types import align_up
+from wavesmith.llvm.values import Instruction
 
 # The name of the register, and the offsets in the hidden arguments and in the queue.
 _APERTURES: Final = {

@@ -9,13 +9,13 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Instruction, Value
 from wavesmith.isa.dpp import dpp_control_names
 from wavesmith.lir.builder import MASK32, SIGN32, up_to
 from wavesmith.lir.lower import conversions, integers, packing
 from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Node
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Instruction, Value
 
 # By LLVM's numbers for them.
 _INTEGER_PREDICATES: Final = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))

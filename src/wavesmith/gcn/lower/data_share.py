@@ -8,11 +8,11 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
-from wavesmith.ir import types
-from wavesmith.ir.values import Instruction
 from wavesmith.isa import errata
 from wavesmith.lir.lower.memory import split_constant
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.values import Instruction
 
 _EFFECTS: Final = HAS_EFFECT | SYNCHRONIZES
 _OFFSETS: Final = 1 << 16

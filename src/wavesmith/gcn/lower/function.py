@@ -11,15 +11,15 @@ from wavesmith.gcn.abi.kernels import check_scratch
 from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, pointers
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import types
-from wavesmith.ir.image_intrinsics import image_intrinsic
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Call, Instruction, Value
 from wavesmith.isa import errata
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import instructions, memory
 from wavesmith.lir.lower import intrinsics as general_intrinsics
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import types
+from wavesmith.llvm.image_intrinsics import image_intrinsic
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Call, Instruction, Value
 
 _SUBSTITUTED: Final = ("v_add_nc_u32", "v_add_nc_i32", "v_trunc_f64", "v_add_f16")
 

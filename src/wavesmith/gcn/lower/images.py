@@ -12,13 +12,13 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.buffers import descriptor_of, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.intrinsics import name_of, whole
-from wavesmith.ir import types
-from wavesmith.ir.image_intrinsics import ADDRESS_ROLES, ImageIntrinsic
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Instruction, Value
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.conversions import convert_real
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, READS_QUAD, MemoryAccess, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.image_intrinsics import ADDRESS_ROLES, ImageIntrinsic
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Instruction, Value
 
 _RENAMED: Final = {
     "getlod": "get_lod", "getresinfo": "get_resinfo", "atomic_min_flt": "atomic_fmin", "atomic_max_flt": "atomic_fmax",

@@ -9,15 +9,15 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.machine import AGPR, SGPR, VGPR
-from wavesmith.ir import types
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import InlineAssembly, Instruction, Value
 from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, NULL, SCC, VCC, VGPR0, inline_constant
 from wavesmith.isa.syntax.registers import Register, parse_register
 from wavesmith.isa.syntax.scanner import END, Scanner
 from wavesmith.lir.builder import MASK32, signed
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import InlineAssembly, Instruction, Value
 
 ANYWHERE: Final = -1
 UNTIED: Final = -1

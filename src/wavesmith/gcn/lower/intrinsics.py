@@ -6,12 +6,12 @@ from functools import partial
 from typing import Final
 
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.ir import types
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.lower import conversions, integers, packing
 from wavesmith.lir.lower.lowering import operand_rows
 from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.values import Instruction
 
 # One instruction with the same operands. `{}` is the format of the result.
 _INSTRUCTIONS: Final = {

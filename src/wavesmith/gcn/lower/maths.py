@@ -11,8 +11,6 @@ from functools import partial
 from typing import Final
 
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.ir import flags
-from wavesmith.ir.values import Instruction
 from wavesmith.isa import errata
 from wavesmith.lir.builder import signed
 from wavesmith.lir.lower import integers
@@ -22,6 +20,8 @@ from wavesmith.lir.lower.lowering import operand_rows
 from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
 from wavesmith.lir.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
+from wavesmith.llvm.values import Instruction
 
 _SMALLEST_NORMAL: Final = 2.0**-126
 _LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}

@@ -12,12 +12,12 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.lower.roles import assign_roles, bad_argument, known_modifiers
-from wavesmith.ir import types
-from wavesmith.ir.intrinsics import signatures
-from wavesmith.ir.values import Instruction
 from wavesmith.isa.footprint import MATRIX_DWORDS
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import PER_LANE, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.intrinsics import signatures
+from wavesmith.llvm.values import Instruction
 from wavesmith.transform.edit import intrinsic_of
 
 _MFMA: Final = re.compile(r"amdgcn\.mfma\.(?P<total>\w+)\.(?P<shape>(?P<side>\d+)x\d+x\d+)(?P<factors>.+)")

@@ -9,9 +9,9 @@ from typing import Final
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.gcn.lower.roles import assign_roles, known_modifiers
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.values import Instruction
 
 _EIGHT_BITS: Final = ("fp8", "bf8")
 _SIX_BITS: Final = ("fp6", "bf6")

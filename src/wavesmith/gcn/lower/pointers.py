@@ -6,11 +6,11 @@ from typing import Final
 
 from wavesmith.gcn.abi.convention import STACK_ALIGNMENT
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.ir import types
-from wavesmith.ir.values import Alloca, Instruction
 from wavesmith.lir.builder import MASK32
 from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.values import Alloca, Instruction
 
 _APERTURES: Final = (types.LOCAL, types.PRIVATE)
 _WIDE_SPACES: Final = (types.FLAT, types.GLOBAL, types.CONSTANT)

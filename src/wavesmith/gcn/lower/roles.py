@@ -9,8 +9,8 @@ from __future__ import annotations
 from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.intrinsics import name_of, whole
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.values import Instruction
 
 
 def known_modifiers(b: GcnLowering, operation: str) -> set[str]:

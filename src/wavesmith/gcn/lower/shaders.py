@@ -11,9 +11,9 @@ from wavesmith.gcn.lower.calls import from_passed_dwords, to_passed_dwords
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.cross_lane import ballot, in_other_lanes
 from wavesmith.gcn.lower.intrinsics import name_of
-from wavesmith.ir.values import Instruction, MetadataText, Value
 from wavesmith.isa.operands import VGPR0
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, Node
+from wavesmith.llvm.values import Instruction, MetadataText, Value
 
 
 def lower_arguments(b: GcnLowering, shader: ShaderLayout) -> list[list[Node]]:

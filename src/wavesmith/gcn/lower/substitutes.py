@@ -10,13 +10,13 @@ from functools import partial
 
 from wavesmith.gcn.select.mnemonics import REAL_OPS
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.types import DOUBLE, HALF
 from wavesmith.isa import errata
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower.conversions import convert_real
 from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute, halves_as_floats
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.types import DOUBLE, HALF
 
 
 def substitutes_for(unit: Unit) -> dict[tuple[str, str], Substitute]:

@@ -10,12 +10,12 @@ from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, BufferMode, lds_load_operation, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
-from wavesmith.ir import types
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.builder import signed
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.memory import Place
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, SYNCHRONIZES, Node
+from wavesmith.llvm import types
+from wavesmith.llvm.values import Instruction
 
 _TRANSPOSING_LOADS: Final = {
     "ds.read.tr4.b64": "ds_load_b64_tr_b4", "ds.read.tr6.b96": "ds_load_b96_tr_b6",

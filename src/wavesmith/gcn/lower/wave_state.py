@@ -9,12 +9,12 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.cross_lane import ballot
 from wavesmith.gcn.lower.intrinsics import name_of
-from wavesmith.ir.values import Instruction, MetadataText
 from wavesmith.isa.operands import EXEC, EXEC_HI, TTMP0, inline_constant
 from wavesmith.isa.syntax.registers import Register, parse_register
 from wavesmith.isa.syntax.scanner import Scanner
 from wavesmith.lir.builder import signed
 from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
+from wavesmith.llvm.values import Instruction, MetadataText
 
 _NAMED_REGISTERS: Final = ("m0", "exec", "exec_lo", "exec_hi", "flat_scratch", "flat_scratch_lo", "flat_scratch_hi")
 

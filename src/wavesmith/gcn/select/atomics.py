@@ -9,10 +9,10 @@ from wavesmith.gcn.machine import HAS_TUPLES, IS_MASKED, TIED, Operand
 from wavesmith.gcn.select.memory import emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir import flags, types
-from wavesmith.ir.values import Access
 from wavesmith.isa.opcode import WRITES_SCC
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.values import Access
 
 # Each is followed by the width.
 _INTEGER_STEMS: Final = {

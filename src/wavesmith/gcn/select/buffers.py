@@ -12,10 +12,10 @@ from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.memory import add_constant, address_operands, describe_access, emit_access, emit_buffer_access
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.ir import flags, types
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_SGPR, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import NULL, inline_constant
 from wavesmith.lir.nodes import MemoryAccess, Node
+from wavesmith.llvm import flags, types
 
 # Where an intrinsic's cache policy has each modifier: the lowest bit, and a mask.
 _POLICY_FIELDS: Final = {

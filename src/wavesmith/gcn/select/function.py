@@ -24,8 +24,8 @@ from wavesmith.gcn.select.flow import Flow, select_escape
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.whole_wave import select_whole_wave
 from wavesmith.gcn.unit import Unit
-from wavesmith.ir.image_intrinsics import IMAGE_OPS
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.image_intrinsics import IMAGE_OPS
 
 
 def _extract(s: Selector, node: Node) -> Operand:

@@ -6,11 +6,11 @@ from wavesmith.gcn.lower.images import ImageMode
 from wavesmith.gcn.machine import HAS_TUPLES, OFF, TIED, UNDEFINED, VGPR, Operand
 from wavesmith.gcn.select.buffers import cache_modifiers, describe, order_system_store
 from wavesmith.gcn.select.selector import Selector
-from wavesmith.ir.image_intrinsics import DIMS
 from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, address_sizes, scattered_encoding
 from wavesmith.isa.opcode import Opcode
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.llvm.image_intrinsics import DIMS
 
 
 def _trim(s: Selector, node: Node, mode: ImageMode) -> tuple[int, list[int]]:

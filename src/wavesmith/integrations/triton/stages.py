@@ -12,7 +12,7 @@ from triton.compiler import ASTSource
 
 import wavesmith
 from wavesmith.integrations.fingerprint import fingerprint
-from wavesmith.ir.parser.reader import unquote
+from wavesmith.llvm.parser.reader import unquote
 from wavesmith.sources import Sources
 
 _FUSIBLE: Final = re.compile(r"^( +%\S+ = f(?:add|sub|mul) )", re.MULTILINE)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from wavesmith.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from wavesmith.lir.builder import SIGN32, Builder, fits_signed
 from wavesmith.lir.lower import integers
 from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 
 FORMATS: Final = {HALF: "f16", FLOAT: "f32", DOUBLE: "f64"}
 _HALF_INFINITY: Final = 0x7C00

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir.values import Constant, GetElementPointer, Instruction, Phi, Value
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import Block, Loop, Node
+from wavesmith.llvm.values import Constant, GetElementPointer, Instruction, Phi, Value
 
 _MOST_COUNTERS: Final = 8  # New ones in a loop. Each holds a register throughout it, and so does its step.
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import flags
-from wavesmith.ir.types import BFLOAT, FLOAT, I32, Type
-from wavesmith.ir.values import Compare, Indexed, Instruction
 from wavesmith.lir.lower import conversions, division, integers, packing
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.lower.pairs import with_pairs
 from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
+from wavesmith.llvm.types import BFLOAT, FLOAT, I32, Type
+from wavesmith.llvm.values import Compare, Indexed, Instruction
 
 PAIRED: Final = ("f16", "f32")  # The formats whose sums and products may be computed in pairs.
 _ARITHMETIC: Final = {"add": integers.add, "sub": integers.subtract, "mul": integers.multiply}

@@ -6,9 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from wavesmith.ir import flags
-from wavesmith.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
-from wavesmith.ir.values import Instruction, MetadataText
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import conversions, division, integers, packing
 from wavesmith.lir.lower.instructions import PAIRED, compare_integers, real_rule, sign_rule
@@ -16,6 +13,9 @@ from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.lower.pairs import with_pairs
 from wavesmith.lir.lower.reals import FINITE, NEGATIVE_ZERO, POSITIVE_ZERO, Reals
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
+from wavesmith.llvm.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
+from wavesmith.llvm.values import Instruction, MetadataText
 
 # Their results are never signalling NaNs, and are flushed if the mode says so.
 _CANONICAL: Final = frozenset((

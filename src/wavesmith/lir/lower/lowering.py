@@ -8,9 +8,6 @@ from collections.abc import Callable
 from wavesmith.analysis.counters import counter_bits
 from wavesmith.analysis.poison import exposed_values
 from wavesmith.errors import CompileError
-from wavesmith.ir import flags, module
-from wavesmith.ir.types import I32, I64
-from wavesmith.ir.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.addresses import AddressBook
@@ -19,6 +16,9 @@ from wavesmith.lir.lower.integers import container
 from wavesmith.lir.lower.regions import lay_out_regions
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import Block, Node, Procedure
+from wavesmith.llvm import flags, module
+from wavesmith.llvm.types import I32, I64
+from wavesmith.llvm.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
 
 
 class Lowering(Builder, ABC):

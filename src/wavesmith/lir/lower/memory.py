@@ -7,13 +7,13 @@ from typing import Final
 
 from wavesmith.analysis.aliasing import find_origin, is_never_written
 from wavesmith.analysis.sums import is_sum
-from wavesmith.ir import flags, types
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Access, Constant, GetElementPointer, Instruction, Value
 from wavesmith.lir.builder import MASK32, Builder, signed, up_to
 from wavesmith.lir.lower import integers, packing
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Access, Constant, GetElementPointer, Instruction, Value
 
 _CONSTANT_SPACES: Final = (types.CONSTANT, types.CONSTANT_32BIT)
 _SUPPORTED_SPACES: Final = (types.FLAT, types.GLOBAL, types.LOCAL, types.PRIVATE, *_CONSTANT_SPACES)

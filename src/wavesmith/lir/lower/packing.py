@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.types import Type
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.types import Type
 
 _ZERO_BYTE: Final = 0x0C  # In a perm's selector.
 

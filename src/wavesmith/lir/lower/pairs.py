@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm.values import Instruction
 
 # Each becomes the operation `pair.NAME` in this format. Bitwise operations need none of their own.
 FORMATS: Final = {

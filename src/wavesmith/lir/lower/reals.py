@@ -5,9 +5,9 @@ from __future__ import annotations
 import struct
 from typing import Final
 
-from wavesmith.ir import flags
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
 
 # The struct code, and the position of the sign bit or bits.
 _FORMATS: Final = {

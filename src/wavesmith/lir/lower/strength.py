@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wavesmith.ir import flags
-from wavesmith.ir.values import Constant, Value
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
+from wavesmith.llvm.values import Constant, Value
 
 
 class _Series(NamedTuple):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from wavesmith.analysis.aliasing import are_distinct
-from wavesmith.ir import flags, types
-from wavesmith.ir.values import Value
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Node, Procedure
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.values import Value
 
 
 def mark_unclobbered_loads(procedure: Procedure) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from wavesmith.analysis.aliasing import may_alias
-from wavesmith.ir import flags, types
 from wavesmith.lir.nodes import (
     ANY_ACCESS,
     HAS_EFFECT,
@@ -18,6 +17,7 @@ from wavesmith.lir.nodes import (
     Node,
     Procedure,
 )
+from wavesmith.llvm import flags, types
 
 _VECTOR_SIZES: Final = (2, 4, 8, 12, 16)
 _WIDEST_SCALAR_LOAD: Final = 64

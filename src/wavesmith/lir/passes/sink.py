@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from wavesmith.ir import flags
 from wavesmith.lir.nodes import HAS_EFFECT, IS_PINNED, READS_QUAD, Block, Loop, Node, Procedure
+from wavesmith.llvm import flags
 
 
 def sink_into_arms(procedure: Procedure) -> None:

@@ -16,12 +16,12 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.module import Global, GlobalVariable
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.builder import MASK32, Builder
 from wavesmith.lir.lower.lowering import Lowering
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Global, GlobalVariable
+from wavesmith.llvm.values import Instruction
 from wavesmith.r600.lower import floats, integers
 from wavesmith.r600.machine import CONSTANT_BANK_SHIFT
 from wavesmith.r600.unit import Unit

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Argument, Instruction, Value
 from wavesmith.isa.r600 import abi
 from wavesmith.lir.lower import instructions, packing
 from wavesmith.lir.lower import intrinsics as general_intrinsics
 from wavesmith.lir.lower.memory import load
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Argument, Instruction, Value
 from wavesmith.r600.lower import intrinsics, maths, memory
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.machine import CONSTANT_BANK_SHIFT

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.types import align_up
-from wavesmith.ir.values import Instruction
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.program import PARAMETER, PIXEL
 from wavesmith.lir.builder import MASK32, signed, up_to
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.llvm.types import align_up
+from wavesmith.llvm.values import Instruction
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 
 _TEXTURE_OPERATIONS: Final = {

@@ -7,9 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from wavesmith.ir import flags
-from wavesmith.ir.types import FLOAT
-from wavesmith.ir.values import Instruction
 from wavesmith.lir.builder import SIGN32, Builder
 from wavesmith.lir.lower import conversions, integers
 from wavesmith.lir.lower.instructions import real_rule
@@ -17,6 +14,9 @@ from wavesmith.lir.lower.lowering import operand_rows
 from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
 from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
+from wavesmith.llvm.types import FLOAT
+from wavesmith.llvm.values import Instruction
 from wavesmith.r600.lower import floats
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.lower.floats import BIAS, FRACTION_BITS, UNIT

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import flags
 from wavesmith.lir.builder import INVERTED, MASK32, SIGN32, SWAPPED
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
 from wavesmith.r600.machine import Computation, Value, immediate
 from wavesmith.r600.select.selector import Selector, is_widened_boolean
 

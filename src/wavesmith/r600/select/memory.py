@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import flags
 from wavesmith.isa.r600 import abi, operands
 from wavesmith.isa.r600.program import (
     DATA_FORMATS,
@@ -19,6 +18,7 @@ from wavesmith.isa.r600.program import (
     VertexFetch,
 )
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.llvm import flags
 from wavesmith.r600.lower.intrinsics import Sampling
 from wavesmith.r600.machine import (
     ADDRESS,

@@ -12,10 +12,10 @@ from functools import partial
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.limits import MAX_ALIGNMENT, MAX_NESTING
-from wavesmith.ir.module import Function, Module
-from wavesmith.ir.types import FLAT, Type, pointer
-from wavesmith.ir.values import Attributes, Value
+from wavesmith.llvm.limits import MAX_ALIGNMENT, MAX_NESTING
+from wavesmith.llvm.module import Function, Module
+from wavesmith.llvm.types import FLAT, Type, pointer
+from wavesmith.llvm.values import Attributes, Value
 from wavesmith.location import Location
 
 END: Final = "end of file"  # No token of the text has this spelling.

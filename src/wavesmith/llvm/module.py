@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.ir.types import Type, pointer
-from wavesmith.ir.values import Argument, Attributes, Instruction, Phi, Terminator, Value
+from wavesmith.llvm.types import Type, pointer
+from wavesmith.llvm.values import Argument, Attributes, Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
 # A metadata node, resolved: strings, numbers, types (for typed undef operands), globals, None and nested nodes.

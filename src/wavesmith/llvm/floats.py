@@ -7,7 +7,7 @@ import re
 import struct
 from typing import Final
 
-from wavesmith.ir.types import Type
+from wavesmith.llvm.types import Type
 
 _FRACTION_BITS: Final = {"half": 10, "bfloat": 7, "float": 23, "double": 52}
 _RAW_PREFIXES: Final = {"half": "0xH", "bfloat": "0xR"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from wavesmith.ir import limits, types
-from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
-from wavesmith.ir.types import Type
+from wavesmith.llvm import limits, types
+from wavesmith.llvm.parser.reader import Mark, Reader, name_of, shown
+from wavesmith.llvm.types import Type
 
 # An opaque struct, or one that contains itself. Only a typed pointer may mention it.
 _UNSIZED: Final = Type("opaque", "opaque")

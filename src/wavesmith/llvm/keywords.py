@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Final
 
-from wavesmith.ir import flags
+from wavesmith.llvm import flags
 
 
 def _words(text: str) -> frozenset[str]:

@@ -6,15 +6,15 @@ import re
 import sys
 from typing import Final
 
-from wavesmith.ir import keywords, types
-from wavesmith.ir.floats import float_bits
-from wavesmith.ir.limits import MAX_NESTING
-from wavesmith.ir.module import Global
-from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown, unescape
-from wavesmith.ir.parser.types import checked_vector, read_sized_type
-from wavesmith.ir.type_rules import check_types
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import (
+from wavesmith.llvm import keywords, types
+from wavesmith.llvm.floats import float_bits
+from wavesmith.llvm.limits import MAX_NESTING
+from wavesmith.llvm.module import Global
+from wavesmith.llvm.parser.reader import Mark, Reader, name_of, shown, unescape
+from wavesmith.llvm.parser.types import checked_vector, read_sized_type
+from wavesmith.llvm.type_rules import check_types
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import (
     Aggregate,
     Bytes,
     Compare,

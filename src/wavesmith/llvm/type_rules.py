@@ -8,11 +8,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import keywords, types
-from wavesmith.ir.intrinsics import check_intrinsic_call
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import I1, I32, VOID, Type
-from wavesmith.ir.values import Access, Alloca, Call, Compare, Constant, GetElementPointer, Indexed, Instruction, Value
+from wavesmith.llvm import keywords, types
+from wavesmith.llvm.intrinsics import check_intrinsic_call
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import I1, I32, VOID, Type
+from wavesmith.llvm.values import (
+    Access,
+    Alloca,
+    Call,
+    Compare,
+    Constant,
+    GetElementPointer,
+    Indexed,
+    Instruction,
+    Value,
+)
 
 # The kinds that a cast converts between, and whether it must widen (1) or narrow (-1).
 _CASTS: Final = {

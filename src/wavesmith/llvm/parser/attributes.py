@@ -6,10 +6,10 @@ import re
 import sys
 from typing import Final
 
-from wavesmith.ir.keywords import ATTRIBUTES, TYPE_ATTRIBUTES
-from wavesmith.ir.parser.reader import Reader, shown
-from wavesmith.ir.parser.types import read_sized_type
-from wavesmith.ir.values import Attributes
+from wavesmith.llvm.keywords import ATTRIBUTES, TYPE_ATTRIBUTES
+from wavesmith.llvm.parser.reader import Reader, shown
+from wavesmith.llvm.parser.types import read_sized_type
+from wavesmith.llvm.values import Attributes
 
 _CONVENTION: Final = re.compile(r"(?:amdgpu|spir|ptx)_\w+|\w+cc|cc[0-9]{0,4}", re.ASCII)
 _CONVENTION_NAMES: Final = {

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterable
 from typing import Final
 
-from wavesmith.ir import flags, keywords, types
-from wavesmith.ir.floats import float_value, widened
-from wavesmith.ir.module import Alias, Block, Function, Global, GlobalVariable, MetadataNode, Module
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import (
+from wavesmith.llvm import flags, keywords, types
+from wavesmith.llvm.floats import float_value, widened
+from wavesmith.llvm.module import Alias, Block, Function, Global, GlobalVariable, MetadataNode, Module
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import (
     Access,
     Aggregate,
     Alloca,

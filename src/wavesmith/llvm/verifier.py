@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.dominance import DominatorTree
-from wavesmith.ir.keywords import TYPE_ATTRIBUTES
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.type_rules import check_types
-from wavesmith.ir.types import VOID
-from wavesmith.ir.values import Argument, Instruction, Value
+from wavesmith.llvm.dominance import DominatorTree
+from wavesmith.llvm.keywords import TYPE_ATTRIBUTES
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.type_rules import check_types
+from wavesmith.llvm.types import VOID
+from wavesmith.llvm.values import Argument, Instruction, Value
 
 
 def verify(function: Function, is_freshly_parsed: bool = False) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Instruction, Phi, Terminator, Value
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.module import Global, GlobalVariable
-from wavesmith.ir.values import Bytes, Constant, ConstantExpression, GetElementPointer, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.module import Global, GlobalVariable
+from wavesmith.llvm.values import Bytes, Constant, ConstantExpression, GetElementPointer, Value
 
 _NULL_IS_ALL_ONES: Final = (types.REGION, types.LOCAL, types.PRIVATE)
 _FOLDED: Final = {"add": int.__add__, "sub": int.__sub__, "mul": int.__mul__, "xor": int.__xor__}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from wavesmith.ir import flags, types
-from wavesmith.ir.module import Function
-from wavesmith.ir.values import Access, Call, Constant, Instruction
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.values import Access, Call, Constant, Instruction
 
 _ATOMIC: Final = re.compile(
     r"llvm\.amdgcn\.(?:atomic\.(inc|dec)|(?:ds|(?:flat|global)\.atomic)\.(fadd|fmin|fmax))(?!\.num)(?:\..*)?"

@@ -10,21 +10,21 @@ import re
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import census, types
-from wavesmith.ir.intrinsics import intrinsic_family
-from wavesmith.ir.keywords import LINKAGES, VISIBILITIES
-from wavesmith.ir.limits import MAX_ARGUMENTS, MAX_SOURCE_LENGTH
-from wavesmith.ir.module import Alias, Function, Global, GlobalVariable, Module, spelling
-from wavesmith.ir.parser import attributes
-from wavesmith.ir.parser.body import Shape, Template, read_body
-from wavesmith.ir.parser.constants import CASTS, read_alias, read_constant, skip_constant
-from wavesmith.ir.parser.instructions import is_dropped_intrinsic
-from wavesmith.ir.parser.metadata import Metadata, is_reference
-from wavesmith.ir.parser.reader import END, Mark, Reader, name_of, shown
-from wavesmith.ir.parser.retired import mark_unsafe_atomics
-from wavesmith.ir.parser.types import read_address_space, read_sized_type, read_type
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Argument, Attributes
+from wavesmith.llvm import census, types
+from wavesmith.llvm.intrinsics import intrinsic_family
+from wavesmith.llvm.keywords import LINKAGES, VISIBILITIES
+from wavesmith.llvm.limits import MAX_ARGUMENTS, MAX_SOURCE_LENGTH
+from wavesmith.llvm.module import Alias, Function, Global, GlobalVariable, Module, spelling
+from wavesmith.llvm.parser import attributes
+from wavesmith.llvm.parser.body import Shape, Template, read_body
+from wavesmith.llvm.parser.constants import CASTS, read_alias, read_constant, skip_constant
+from wavesmith.llvm.parser.instructions import is_dropped_intrinsic
+from wavesmith.llvm.parser.metadata import Metadata, is_reference
+from wavesmith.llvm.parser.reader import END, Mark, Reader, name_of, shown
+from wavesmith.llvm.parser.retired import mark_unsafe_atomics
+from wavesmith.llvm.parser.types import read_address_space, read_sized_type, read_type
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Argument, Attributes
 from wavesmith.location import Location, Subprogram
 
 BITCODE_MAGIC: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")

@@ -7,19 +7,19 @@ import sys
 from collections.abc import Callable
 from typing import Final
 
-from wavesmith.ir import census, flags, keywords, limits, types
-from wavesmith.ir.intrinsics import intrinsic_family
-from wavesmith.ir.module import Function
-from wavesmith.ir.parser import constants
-from wavesmith.ir.parser.attributes import read_attributes, read_convention, read_function_attributes, with_groups
-from wavesmith.ir.parser.constants import read_constant, read_flags
-from wavesmith.ir.parser.metadata import Metadata, is_reference
-from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
-from wavesmith.ir.parser.retired import modernised
-from wavesmith.ir.parser.types import read_address_space, read_parameter_types, read_sized_type, read_type
-from wavesmith.ir.type_rules import check_types, member_type
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import (
+from wavesmith.llvm import census, flags, keywords, limits, types
+from wavesmith.llvm.intrinsics import intrinsic_family
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.parser import constants
+from wavesmith.llvm.parser.attributes import read_attributes, read_convention, read_function_attributes, with_groups
+from wavesmith.llvm.parser.constants import read_constant, read_flags
+from wavesmith.llvm.parser.metadata import Metadata, is_reference
+from wavesmith.llvm.parser.reader import Mark, Reader, name_of, shown
+from wavesmith.llvm.parser.retired import modernised
+from wavesmith.llvm.parser.types import read_address_space, read_parameter_types, read_sized_type, read_type
+from wavesmith.llvm.type_rules import check_types, member_type
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import (
     Access,
     Alloca,
     Argument,

@@ -12,15 +12,15 @@ import re
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir import types
-from wavesmith.ir.copying import copy_instruction
-from wavesmith.ir.module import Block, Function
-from wavesmith.ir.parser.constants import scalar
-from wavesmith.ir.parser.instructions import Local, Statement, is_dropped
-from wavesmith.ir.parser.metadata import Metadata
-from wavesmith.ir.parser.missing_lines import borrow_missing_lines
-from wavesmith.ir.parser.reader import Mark, Reader, name_of, shown
-from wavesmith.ir.values import Constant, Instruction, Phi, Terminator, Value
+from wavesmith.llvm import types
+from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.parser.constants import scalar
+from wavesmith.llvm.parser.instructions import Local, Statement, is_dropped
+from wavesmith.llvm.parser.metadata import Metadata
+from wavesmith.llvm.parser.missing_lines import borrow_missing_lines
+from wavesmith.llvm.parser.reader import Mark, Reader, name_of, shown
+from wavesmith.llvm.values import Constant, Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
 # Clang's struct names are part of a shape. A line that names any other type is parsed every time.

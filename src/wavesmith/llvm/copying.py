@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.ir.values import (
+from wavesmith.llvm.values import (
     Access,
     Alloca,
     Call,

@@ -10,10 +10,10 @@ from itertools import count
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.module import Alias, Function, Global, GlobalVariable, Module
-from wavesmith.ir.parser.constants import read_alias
-from wavesmith.ir.parser.toplevel import ModuleReader
-from wavesmith.ir.values import ConstantExpression, Value
+from wavesmith.llvm.module import Alias, Function, Global, GlobalVariable, Module
+from wavesmith.llvm.parser.constants import read_alias
+from wavesmith.llvm.parser.toplevel import ModuleReader
+from wavesmith.llvm.values import ConstantExpression, Value
 from wavesmith.location import Location
 
 _UNSHARED: Final = ("internal", "private", "appending")

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from wavesmith.ir.types import METADATA, VOID, Type
+from wavesmith.llvm.types import METADATA, VOID, Type
 from wavesmith.location import Location
 
 if TYPE_CHECKING:
-    from wavesmith.ir.module import Block
+    from wavesmith.llvm.module import Block
 
 NO_OPERANDS: Final[list[Value]] = []  # Shared by every value that is not computed; never changed.
 

@@ -7,11 +7,11 @@ import re
 from itertools import pairwise
 from typing import Final
 
-from wavesmith.ir.floats import float_value
-from wavesmith.ir.module import Global, MetadataNode
-from wavesmith.ir.parser.constants import read_typed_constant
-from wavesmith.ir.parser.reader import Mark, Reader, shown, unquote
-from wavesmith.ir.values import Constant, Undefined
+from wavesmith.llvm.floats import float_value
+from wavesmith.llvm.module import Global, MetadataNode
+from wavesmith.llvm.parser.constants import read_typed_constant
+from wavesmith.llvm.parser.reader import Mark, Reader, shown, unquote
+from wavesmith.llvm.values import Constant, Undefined
 from wavesmith.location import Location, Subprogram
 
 _ONE_LINE_NODE: Final = re.compile(r"(![0-9]+) = (?:distinct )?!(?:\{[^{}]*\}|\w+\([^()]*\))")

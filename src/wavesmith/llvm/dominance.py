@@ -6,7 +6,7 @@ Problems", 2005), with loops in place of its recursion. Everything here needs li
 
 from __future__ import annotations
 
-from wavesmith.ir.module import Block, Function
+from wavesmith.llvm.module import Block, Function
 
 
 def reverse_postorder(function: Function) -> list[Block]:

@@ -9,12 +9,12 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Final
 
-from wavesmith.ir import intrinsic_table as table
-from wavesmith.ir import types
-from wavesmith.ir.image_intrinsics import image_intrinsic
-from wavesmith.ir.module import Function
-from wavesmith.ir.types import Type
-from wavesmith.ir.values import Value
+from wavesmith.llvm import intrinsic_table as table
+from wavesmith.llvm import types
+from wavesmith.llvm.image_intrinsics import image_intrinsic
+from wavesmith.llvm.module import Function
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Value
 
 # tinygrad writes a type's own name where LLVM abbreviates it.
 _TYPE_SUFFIX: Final = re.compile(

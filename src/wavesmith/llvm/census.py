@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import Final, NamedTuple
 
 from wavesmith.errors import CompileError
-from wavesmith.ir.module import Function, Module
+from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
 
 OBEYED: Final = "obeyed"
