@@ -7,7 +7,7 @@ import pytest
 import wavesmith
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.code import CodeObject
-from wavesmith.transform import inline
+from wavesmith.llvm.passes import inline
 
 P = "ptr addrspace(1) %p"
 

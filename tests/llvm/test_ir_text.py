@@ -11,12 +11,12 @@ from host_jit import each_function, find, run_on_host, transformed
 from wavesmith.llvm import intrinsics, types
 from wavesmith.llvm.image_intrinsics import DIMS
 from wavesmith.llvm.parser import parse
+from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
+from wavesmith.llvm.passes.inline import inline_calls
+from wavesmith.llvm.passes.promote_allocas import promote_allocas
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 from wavesmith.llvm.printer import print_module
-from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
-from wavesmith.transform.infer_address_spaces import infer_address_spaces
-from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.promote_allocas import promote_allocas
-from wavesmith.transform.simplify_cfg import simplify_cfg
 
 SAMPLE = (Path(__file__).parents[1] / "ir" / "sample.ll").read_text()
 

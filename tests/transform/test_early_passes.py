@@ -4,11 +4,11 @@ import pytest
 
 from host_jit import each_function, transformed
 from random_memory_programs import random_program
-from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
-from wavesmith.transform.infer_address_spaces import infer_address_spaces
-from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.promote_allocas import promote_allocas
-from wavesmith.transform.simplify_cfg import simplify_cfg
+from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
+from wavesmith.llvm.passes.inline import inline_calls
+from wavesmith.llvm.passes.promote_allocas import promote_allocas
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 
 PASSES = [
     inline_calls,

@@ -1,7 +1,7 @@
 import pytest
 
 from host_jit import each_function, find, transformed
-from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
 
 CALLS = {
     "copy": "memcpy.p0.p0.i32(ptr %far, ptr %p",

@@ -1,8 +1,8 @@
 import pytest
 
 from host_jit import each_function, find, transformed
+from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
 from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, LOCAL
-from wavesmith.transform.infer_address_spaces import infer_address_spaces
 
 LDS = "addrspacecast (ptr addrspace(3) @lds to ptr)"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from host_jit import find, transformed
-from wavesmith.transform import inline
-from wavesmith.transform.inline import inline_calls
+from wavesmith.llvm.passes import inline
+from wavesmith.llvm.passes.inline import inline_calls
 
 
 def callees(module):

@@ -2,7 +2,7 @@ import pytest
 
 from host_jit import each_function, find, transformed
 from wavesmith.llvm import types
-from wavesmith.transform.promote_allocas import promote_allocas
+from wavesmith.llvm.passes.promote_allocas import promote_allocas
 
 
 def promoted(body):

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from host_jit import each_function, transformed
-from wavesmith.transform.edit import Builder, redirect_edge, split_block
-from wavesmith.transform.simplify_cfg import simplify_cfg
+from wavesmith.llvm.edit import Builder, redirect_edge, split_block
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 
 
 def simplified(body, apply=simplify_cfg):

@@ -10,9 +10,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.abi.attributes import numbers
-from wavesmith.analysis.references import References
 from wavesmith.errors import CompileError
 from wavesmith.llvm import types
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function, GlobalVariable
 from wavesmith.llvm.types import align_up
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from wavesmith.analysis.aliasing import are_distinct
 from wavesmith.explainer.branches import SAY_UNIFORM, loop_depth
 from wavesmith.explainer.facts import Finding, Note
 from wavesmith.explainer.places import counted
@@ -13,6 +12,7 @@ from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, MemoryAccess, Node
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.aliasing import are_distinct
 from wavesmith.llvm.values import Argument, Value
 
 _SPACES: Final = (types.GLOBAL, types.CONSTANT, types.FLAT)

@@ -15,8 +15,8 @@ from wavesmith.gcn.banks import VECTOR_OPERAND
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.nodes import PER_LANE, Block, Loop, Node, loops_left
 from wavesmith.llvm import types
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.location import Location
-from wavesmith.transform.edit import intrinsic_of
 
 _COMPUTED: Final = "computed from a value that differs among lanes"
 _FOLLOWS: Final = "the same in all lanes, but computed from a value in a VGPR"

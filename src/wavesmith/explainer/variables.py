@@ -7,10 +7,10 @@ from typing import Final
 from wavesmith.explainer.facts import Finding, Note
 from wavesmith.explainer.places import line_of
 from wavesmith.llvm import flags
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Function
+from wavesmith.llvm.passes.alloca_slices import COPIES, FILLS, LIFETIME_MARKERS
 from wavesmith.llvm.values import Alloca, Constant, Instruction, Value
-from wavesmith.transform.alloca_slices import COPIES, FILLS, LIFETIME_MARKERS
-from wavesmith.transform.edit import intrinsic_of
 
 _DERIVING_OPS: Final = ("getelementptr", "bitcast", "addrspacecast", "phi", "select")
 _ADVICE: Final = {

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.aliasing import find_origin
 from wavesmith.gcn.banks import is_scalar_load
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.builder import MASK32, Builder
@@ -16,6 +15,7 @@ from wavesmith.lir.nodes import MemoryAccess, Node
 from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_nodes
 from wavesmith.lir.passes.uniformity import analyse_uniformity
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.aliasing import find_origin
 from wavesmith.llvm.values import Value
 
 _DWORD_FORMAT: Final = 0xF000  # Untyped accesses need some valid format.

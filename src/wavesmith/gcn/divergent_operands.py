@@ -6,9 +6,9 @@ from typing import Final
 
 from wavesmith.gcn.lower import buffers
 from wavesmith.gcn.unit import Unit
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.image_intrinsics import IMAGE_OPS, image_intrinsic
 from wavesmith.llvm.values import Instruction
-from wavesmith.transform.edit import intrinsic_of
 
 DESCRIPTOR_OPS: Final = buffers.OPS | IMAGE_OPS  # Their first two operands are scalar.
 

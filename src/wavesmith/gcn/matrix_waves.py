@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from wavesmith.analysis.references import References
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import InlineAssembly, Instruction
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from wavesmith.analysis.workload import check_workload
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
 from wavesmith.gcn.abi.variables import check_room
@@ -50,22 +49,23 @@ from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_node
 from wavesmith.lir.passes.sink import sink_into_arms
 from wavesmith.lir.passes.structurize import structurize
 from wavesmith.lir.passes.uniformity import analyse_uniformity
+from wavesmith.llvm.analysis.workload import check_workload
 from wavesmith.llvm.module import Module
+from wavesmith.llvm.passes.expand_atomics import expand_atomics
+from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.llvm.passes.expand_remainders import expand_remainders
+from wavesmith.llvm.passes.flatten_branches import flatten_branches
+from wavesmith.llvm.passes.fold_settings import fold_settings
+from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
+from wavesmith.llvm.passes.inline import inline_calls
+from wavesmith.llvm.passes.promote_allocas import promote_allocas
+from wavesmith.llvm.passes.shape_control_flow import shape_control_flow
+from wavesmith.llvm.passes.share_allocas import share_allocas
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
+from wavesmith.llvm.passes.unoptimised_loops import improve_loops
+from wavesmith.llvm.passes.waterfall import add_waterfall_loops
+from wavesmith.llvm.passes.widen_indexed_loads import widen_indexed_loads
 from wavesmith.options import Options
-from wavesmith.transform.expand_atomics import expand_atomics
-from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
-from wavesmith.transform.expand_remainders import expand_remainders
-from wavesmith.transform.flatten_branches import flatten_branches
-from wavesmith.transform.fold_settings import fold_settings
-from wavesmith.transform.infer_address_spaces import infer_address_spaces
-from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.promote_allocas import promote_allocas
-from wavesmith.transform.shape_control_flow import shape_control_flow
-from wavesmith.transform.share_allocas import share_allocas
-from wavesmith.transform.simplify_cfg import simplify_cfg
-from wavesmith.transform.unoptimised_loops import improve_loops
-from wavesmith.transform.waterfall import add_waterfall_loops
-from wavesmith.transform.widen_indexed_loads import widen_indexed_loads
 
 
 def _prepare_lanes(unit: Unit) -> None:

@@ -14,10 +14,10 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.llvm import types
 from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.edit import intrinsic_of, jump
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.values import Access, Argument, Call, Constant, Instruction, Phi, Terminator, Undefined, Value
-from wavesmith.transform.edit import intrinsic_of, jump
-from wavesmith.transform.expansion import Expansion, expand_instructions
 
 _KILL: Final = "amdgcn.kill"
 _DEMOTE: Final = "amdgcn.wqm.demote"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from wavesmith.llvm import types
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Function
+from wavesmith.llvm.passes.waterfall import serve_in_rounds
 from wavesmith.llvm.values import Access, Constant, Instruction, Value
-from wavesmith.transform.expansion import Expansion, expand_instructions
-from wavesmith.transform.waterfall import serve_in_rounds
 
 
 def serialize_gds_accesses(function: Function) -> None:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from wavesmith.abi.attributes import FunctionSettings, numbers
 from wavesmith.abi.lds_layout import lay_out_lds
-from wavesmith.analysis.call_sites import CallSites
-from wavesmith.analysis.references import References
 from wavesmith.driver import FunctionUnit
 from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, preserved_registers
 from wavesmith.gcn.abi.register_shares import share_registers
@@ -22,6 +20,8 @@ from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target
 from wavesmith.lir.nodes import Node
 from wavesmith.lir.passes.structurize import Route
+from wavesmith.llvm.analysis.call_sites import CallSites
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function, GlobalVariable, Module
 from wavesmith.llvm.types import FLAT, align_up
 from wavesmith.llvm.values import Value

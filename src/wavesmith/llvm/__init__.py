@@ -1,1 +1,1 @@
-"""LLVM IR: types, values, parser, printer and verifier."""
+"""LLVM IR: its types, values, parser, printer, verifier and linker."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.references import References, symbols_in
 from wavesmith.errors import CompileError
 from wavesmith.llvm import types
+from wavesmith.llvm.analysis.references import References, symbols_in
 from wavesmith.llvm.initializers import Image
 from wavesmith.llvm.module import Function, Global, GlobalVariable
 from wavesmith.llvm.types import align_up

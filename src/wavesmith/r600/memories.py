@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.aliasing import find_origin
 from wavesmith.errors import CompileError
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.aliasing import find_origin
 from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, I32, LOCAL, PRIVATE, align_up
 from wavesmith.llvm.values import Access, Alloca, Argument, Constant, Instruction, Undefined, Value
 from wavesmith.r600.data import DATA_TAG
 from wavesmith.r600.scratch import MOST_VECTORS
 from wavesmith.r600.unit import Unit
-from wavesmith.transform.expansion import Expansion, expand_instructions
 
 # R600's own address spaces.
 DIRECT_ARGUMENTS: Final = 6

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.workload import check_workload
 from wavesmith.codeobject.r600.code import R600CodeObject
 from wavesmith.codeobject.r600.objectfile import Entry, build
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
@@ -15,7 +14,20 @@ from wavesmith.lir.passes.close_loops import close_loops
 from wavesmith.lir.passes.nest import nest_control_flow
 from wavesmith.lir.passes.remove_dead_nodes import remove_dead_nodes
 from wavesmith.lir.passes.sink import sink_into_arms
+from wavesmith.llvm.analysis.workload import check_workload
 from wavesmith.llvm.module import Module
+from wavesmith.llvm.passes.expand_atomics import expand_atomics
+from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
+from wavesmith.llvm.passes.expand_remainders import expand_remainders
+from wavesmith.llvm.passes.flatten_branches import flatten_branches
+from wavesmith.llvm.passes.fold_settings import fold_settings
+from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
+from wavesmith.llvm.passes.inline import inline_calls
+from wavesmith.llvm.passes.promote_allocas import promote_allocas
+from wavesmith.llvm.passes.shape_control_flow import shape_control_flow
+from wavesmith.llvm.passes.share_allocas import share_allocas
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
+from wavesmith.llvm.passes.unoptimised_loops import improve_loops
 from wavesmith.options import Options, TargetChoices
 from wavesmith.r600.allocate import allocate_registers
 from wavesmith.r600.coalesce import coalesce_copies
@@ -31,18 +43,6 @@ from wavesmith.r600.spill import spill_values
 from wavesmith.r600.stages import CODE, MACHINE
 from wavesmith.r600.target import choose_chip, find_entries
 from wavesmith.r600.unit import Program, Unit
-from wavesmith.transform.expand_atomics import expand_atomics
-from wavesmith.transform.expand_memory_intrinsics import expand_memory_intrinsics
-from wavesmith.transform.expand_remainders import expand_remainders
-from wavesmith.transform.flatten_branches import flatten_branches
-from wavesmith.transform.fold_settings import fold_settings
-from wavesmith.transform.infer_address_spaces import infer_address_spaces
-from wavesmith.transform.inline import inline_calls
-from wavesmith.transform.promote_allocas import promote_allocas
-from wavesmith.transform.shape_control_flow import shape_control_flow
-from wavesmith.transform.share_allocas import share_allocas
-from wavesmith.transform.simplify_cfg import simplify_cfg
-from wavesmith.transform.unoptimised_loops import improve_loops
 
 _WINDOW: Final = 64  # Of the scheduler, in operations.
 # For when registers run out: a smaller window, and how many values may be alive for each register that there is.

@@ -7,7 +7,6 @@ from typing import Final
 from wavesmith.abi.arguments import ExplicitArguments
 from wavesmith.abi.attributes import FunctionSettings
 from wavesmith.abi.lds_layout import lay_out_lds
-from wavesmith.analysis.references import References
 from wavesmith.driver import FunctionUnit
 from wavesmith.isa.r600 import program
 from wavesmith.isa.r600.encoder import Encoded
@@ -15,6 +14,7 @@ from wavesmith.isa.r600.opcodes import opcodes
 from wavesmith.isa.r600.operands import FIRST_TEMPORARY
 from wavesmith.isa.r600.processors import Chip
 from wavesmith.lir.passes.nest import Nest
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function, Module
 from wavesmith.llvm.values import Value
 from wavesmith.options import Options

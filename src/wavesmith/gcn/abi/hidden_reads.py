@@ -10,9 +10,9 @@ from typing import Final
 
 from wavesmith.gcn.abi.kernel_arguments import ALL_HIDDEN_BYTES, KernelArguments
 from wavesmith.llvm import types
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Constant, GetElementPointer, Instruction, Value
-from wavesmith.transform.edit import intrinsic_of
 
 _POINTERS: Final = ("amdgcn.implicitarg.ptr", "amdgcn.kernarg.segment.ptr")
 _COPIES: Final = ("bitcast", "addrspacecast", "phi", "select", "freeze")

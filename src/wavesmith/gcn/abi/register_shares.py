@@ -10,10 +10,10 @@ import re
 from typing import Final, NamedTuple
 
 from wavesmith.abi.attributes import FunctionSettings
-from wavesmith.analysis.references import References
 from wavesmith.isa import occupancy
 from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
 from wavesmith.isa.processors import Processor, Target
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.types import align_up
 

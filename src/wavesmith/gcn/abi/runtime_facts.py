@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.abi.attributes import numbers
-from wavesmith.analysis.references import is_internal
+from wavesmith.llvm.analysis.references import is_internal
 from wavesmith.llvm.module import Function, GlobalVariable, Module
 from wavesmith.llvm.types import Type
 

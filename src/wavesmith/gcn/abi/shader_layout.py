@@ -11,11 +11,11 @@ from wavesmith.gcn.abi.convention import dword_count, dword_types
 from wavesmith.isa.operands import VGPR0
 from wavesmith.isa.processors import Processor
 from wavesmith.llvm import types
+from wavesmith.llvm.analysis.effects import may_change_memory
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.types import Type, align_up
 from wavesmith.llvm.values import Instruction, Value
-from wavesmith.transform.edit import intrinsic_of
-from wavesmith.transform.effects import may_change_memory
 
 _PURE: Final = ("amdgcn.interp.", "amdgcn.lds.param", "amdgcn.cvt.")
 _MOST_SGPRS: Final = 80  # Room is left for what follows them here, and for the spare ones.

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final, NamedTuple
 
-from wavesmith.analysis.aliasing import find_origin
 from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
@@ -20,10 +19,11 @@ from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.memory import split_constant
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, MemoryAccess, Node
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.aliasing import find_origin
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.intrinsic_table import BUFFER_KINDS
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Instruction, Value
-from wavesmith.transform.edit import intrinsic_of
 
 OPS: Final[frozenset[str]] = frozenset(
     ("buffer_load", "buffer_store", "buffer_atomic", "buffer_to_lds", "s_buffer_load")

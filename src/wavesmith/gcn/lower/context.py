@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.abi.attributes import numbers
-from wavesmith.analysis.references import is_internal
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
 from wavesmith.gcn.abi.kernel_arguments import HIDDEN_OFFSETS, KernelArguments
@@ -19,6 +18,7 @@ from wavesmith.lir.lower import memory
 from wavesmith.lir.lower.lowering import Lowering
 from wavesmith.lir.nodes import PER_LANE, Node
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.references import is_internal
 from wavesmith.llvm.module import Global, GlobalVariable
 from wavesmith.llvm.types import align_up
 from wavesmith.llvm.values import Instruction

@@ -16,9 +16,9 @@ from wavesmith.isa.footprint import MATRIX_DWORDS
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import PER_LANE, Node
 from wavesmith.llvm import types
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.intrinsics import signatures
 from wavesmith.llvm.values import Instruction
-from wavesmith.transform.edit import intrinsic_of
 
 _MFMA: Final = re.compile(r"amdgcn\.mfma\.(?P<total>\w+)\.(?P<shape>(?P<side>\d+)x\d+x\d+)(?P<factors>.+)")
 

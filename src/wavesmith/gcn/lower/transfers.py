@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import Final
 
-from wavesmith.analysis.aliasing import find_origin
 from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, BufferMode, lds_load_operation, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
@@ -15,6 +14,7 @@ from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.memory import Place
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, SYNCHRONIZES, Node
 from wavesmith.llvm import types
+from wavesmith.llvm.analysis.aliasing import find_origin
 from wavesmith.llvm.values import Instruction
 
 _TRANSPOSING_LOADS: Final = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.analysis.aliasing import may_alias
 from wavesmith.gcn.combine import SIGN_EXTENDS, splits_into_base_and_offset
 from wavesmith.gcn.finish.sync import Sync, access_sync
 from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, TIED, UNDEFINED, VGPR, Instr, Operand, fixed
@@ -20,6 +19,7 @@ from wavesmith.lir.lower.packing import half_source
 from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.lir.passes.merge_accesses import pair_unit
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.aliasing import may_alias
 
 _LDS_OFFSETS: Final = 1 << 16
 

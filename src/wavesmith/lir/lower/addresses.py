@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.sums import Sum, Term
 from wavesmith.lir.builder import MASK32, Builder
 from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Node
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.sums import Sum, Term
 from wavesmith.llvm.values import Value
 
 _DEEPEST: Final = 32  # How far into an expression a guess looks.

@@ -5,8 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from wavesmith.analysis.counters import counter_bits
-from wavesmith.analysis.poison import exposed_values
 from wavesmith.errors import CompileError
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import packing
@@ -17,6 +15,8 @@ from wavesmith.lir.lower.regions import lay_out_regions
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import Block, Node, Procedure
 from wavesmith.llvm import flags, module
+from wavesmith.llvm.analysis.counters import counter_bits
+from wavesmith.llvm.analysis.poison import exposed_values
 from wavesmith.llvm.types import I32, I64
 from wavesmith.llvm.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
 
@@ -36,7 +36,7 @@ class Lowering(Builder, ABC):
         self.series = StrengthReducer()
         self.addresses = AddressBook(self, self.values)
         self.inductions = Inductions(self, self.series, self.scalar, self.addresses.looks_uniform)
-        self.origins: dict[Value, Value | None] = {}  # A cache for `wavesmith.analysis.aliasing`.
+        self.origins: dict[Value, Value | None] = {}  # A cache for `wavesmith.llvm.analysis.aliasing`.
         self._phi_operands: dict[Value, dict[module.Block, Value]] = {}  # A phi may have thousands.
         self._incoming: dict[Block, list[list[Node]]] = {}  # For each predecessor so far, the registers of all phis.
 

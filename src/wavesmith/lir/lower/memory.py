@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
-from wavesmith.analysis.aliasing import find_origin, is_never_written
-from wavesmith.analysis.sums import is_sum
 from wavesmith.lir.builder import MASK32, Builder, signed, up_to
 from wavesmith.lir.lower import integers, packing
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.aliasing import find_origin, is_never_written
+from wavesmith.llvm.analysis.sums import is_sum
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Access, Constant, GetElementPointer, Instruction, Value
 

@@ -5,9 +5,9 @@ Moll and Hack call such an order compact ("Partial Control-Flow Linearization", 
 
 from __future__ import annotations
 
-from wavesmith.analysis.loops import LoopForest, NaturalLoop
 from wavesmith.lir.nodes import Block, Loop, Procedure
 from wavesmith.llvm import module
+from wavesmith.llvm.analysis.loops import LoopForest, NaturalLoop
 
 
 def lay_out_regions(function: module.Function) -> tuple[Procedure, list[module.Block]]:

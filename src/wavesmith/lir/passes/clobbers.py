@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from wavesmith.analysis.aliasing import are_distinct
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Node, Procedure
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.aliasing import are_distinct
 from wavesmith.llvm.values import Value
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.aliasing import find_origin, is_never_written
 from wavesmith.isa.r600 import abi
 from wavesmith.lir.builder import MASK32, SIGN32, Builder, signed
 from wavesmith.lir.lower import integers, memory, packing
 from wavesmith.lir.nodes import HAS_EFFECT, AccessRule, Node
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.aliasing import find_origin, is_never_written
 from wavesmith.llvm.types import CONSTANT, GLOBAL, LOCAL, PRIVATE, Type
 from wavesmith.llvm.values import Access, Instruction
 from wavesmith.r600.lower.context import R600Lowering, R600Rule

@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import groupby, pairwise
 from typing import Final, NamedTuple
 
-from wavesmith.analysis.sums import Sum
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.effects import may_change_memory
+from wavesmith.llvm.analysis.sums import Sum
 from wavesmith.llvm.module import Block
 from wavesmith.llvm.types import I32, Type
 from wavesmith.llvm.values import Access, Constant, GetElementPointer, Value
-from wavesmith.transform.effects import may_change_memory
 
 # Fewer would not pay for the branches.
 _FEWEST_NEIGHBOURS: Final = 8

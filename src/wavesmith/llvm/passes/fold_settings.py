@@ -11,11 +11,11 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.edit import replace_values
 from wavesmith.llvm.flags import VOLATILE
 from wavesmith.llvm.module import Function, Global, GlobalVariable
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 from wavesmith.llvm.values import Access, Compare, Constant, Instruction, Value
-from wavesmith.transform.edit import replace_values
-from wavesmith.transform.simplify_cfg import simplify_cfg
 
 _MAX_ROUNDS: Final = 4  # A decided branch makes a phi constant, and that may decide another.
 _OPERATIONS: Final[dict[str, Callable[[int, int], int]]] = {

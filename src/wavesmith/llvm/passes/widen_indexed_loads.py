@@ -9,7 +9,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.llvm import types
+from wavesmith.llvm.edit import Builder, jump, replace_values, split_block
 from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.load_runs import Run, find_runs
 from wavesmith.llvm.types import I1, I32, I64
 from wavesmith.llvm.values import (
     Compare,
@@ -22,8 +24,6 @@ from wavesmith.llvm.values import (
     Undefined,
     Value,
 )
-from wavesmith.transform.edit import Builder, jump, replace_values, split_block
-from wavesmith.transform.load_runs import Run, find_runs
 
 _SMALL_STRIDE: Final = (1 << 22) - 1
 

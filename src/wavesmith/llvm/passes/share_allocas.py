@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.edit import intrinsic_of, replace_values
 from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.alloca_slices import LIFETIME_MARKERS
 from wavesmith.llvm.values import Alloca, Constant, Instruction, Value
-from wavesmith.transform.alloca_slices import LIFETIME_MARKERS
-from wavesmith.transform.edit import intrinsic_of, replace_values
 
 _MOST_ALLOCAS: Final = 256
 _MOST_SWEEPS: Final = 16  # A lifetime crosses one back edge in each.

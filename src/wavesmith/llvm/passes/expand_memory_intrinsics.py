@@ -6,12 +6,12 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.edit import Builder, argument_alignment, intrinsic_of, jump, rename_predecessors
 from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.alloca_slices import COPIES, FILLS
+from wavesmith.llvm.passes.reinterpret import chunks, repeat_byte
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Call, Compare, Constant, Instruction, Phi, Terminator, Value
-from wavesmith.transform.alloca_slices import COPIES, FILLS
-from wavesmith.transform.edit import Builder, argument_alignment, intrinsic_of, jump, rename_predecessors
-from wavesmith.transform.reinterpret import chunks, repeat_byte
 
 _MAX_STRAIGHT_LENGTH: Final = 128  # All of it is in registers at once: 32 of them.
 _WIDEST: Final = types.vector(types.I32, 4)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from wavesmith.llvm.edit import remove_unreachable_blocks
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import I1
 from wavesmith.llvm.values import Compare, Constant, Instruction, Terminator, Value
-from wavesmith.transform.edit import remove_unreachable_blocks
 
 _LINEAR_SEARCH_LIMIT: Final = 3
 

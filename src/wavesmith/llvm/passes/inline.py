@@ -10,11 +10,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import Final
 
-from wavesmith.analysis.references import SYMBOLIC_OPS
-from wavesmith.analysis.workload import count_operations
 from wavesmith.errors import CompileError
 from wavesmith.llvm import limits, types
+from wavesmith.llvm.analysis.references import SYMBOLIC_OPS
+from wavesmith.llvm.analysis.workload import count_operations
 from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
 from wavesmith.llvm.module import Block, Function, Global, GlobalVariable, Module
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import (
@@ -30,7 +31,6 @@ from wavesmith.llvm.values import (
     Value,
 )
 from wavesmith.location import Location
-from wavesmith.transform.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
 
 # In instructions. Calls past these sizes stay calls.
 MAX_FUNCTION_SIZE: Final = 250_000

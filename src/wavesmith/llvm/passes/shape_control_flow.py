@@ -6,12 +6,12 @@ preheader that leads nowhere else and one latch that is in no inner loop.
 
 from __future__ import annotations
 
-from wavesmith.analysis.loops import LoopForest
+from wavesmith.llvm.analysis.loops import LoopForest
 from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.lower_switches import lower_switches
+from wavesmith.llvm.passes.make_reducible import make_reducible
 from wavesmith.llvm.types import I1, VOID
 from wavesmith.llvm.values import Constant, Phi, Terminator, Undefined, Value
-from wavesmith.transform.lower_switches import lower_switches
-from wavesmith.transform.make_reducible import make_reducible
 
 
 def shape_control_flow(function: Function) -> None:

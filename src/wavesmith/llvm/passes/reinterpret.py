@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import gcd
 
 from wavesmith.llvm import types
+from wavesmith.llvm.edit import Builder
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Aggregate, Constant, Undefined, Value
-from wavesmith.transform.edit import Builder
 
 
 def reinterpret(builder: Builder, parts: list[Value], start: int, type: Type) -> Value:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wavesmith.llvm import types
+from wavesmith.llvm.edit import Builder, jump, rename_predecessors, replace_values
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Argument, Call, Compare, Indexed, Instruction, Phi, Terminator, Value
-from wavesmith.transform.edit import Builder, jump, rename_predecessors, replace_values
 
 
 class Expansion(Builder):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from operator import add, lshift, mul, sub
 from typing import Final
 
-from wavesmith.analysis.loops import NaturalLoop
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.loops import NaturalLoop
 from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.edit import jump, redirect_edge
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.values import Compare, Constant, Instruction, Phi, Value
-from wavesmith.transform.edit import jump, redirect_edge
 
 # In instructions, after unrolling.
 _LONGEST_STRAIGHT_LINE: Final = 256

@@ -9,9 +9,9 @@ from functools import reduce
 
 from wavesmith.llvm import types
 from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Instruction, Undefined, Value
-from wavesmith.transform.expansion import Expansion, expand_instructions
 
 
 def add_waterfall_loops(function: Function, positions: dict[Instruction, list[int]]) -> None:

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.llvm.analysis.effects import CHEAP_INTRINSICS
 from wavesmith.llvm.dominance import reverse_postorder
+from wavesmith.llvm.edit import Builder, intrinsic_of, is_same_value, jump, rename_predecessors, replace_values
 from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 from wavesmith.llvm.types import I1, Type
 from wavesmith.llvm.values import Constant, Instruction, Terminator, Value
-from wavesmith.transform.edit import Builder, intrinsic_of, is_same_value, jump, rename_predecessors, replace_values
-from wavesmith.transform.effects import CHEAP_INTRINSICS
-from wavesmith.transform.simplify_cfg import simplify_cfg
 
 # Both are in dwords, each of which takes about an instruction.
 _LONGEST_ARM: Final = 8

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.references import References, is_internal
+from wavesmith.llvm.analysis.references import References, is_internal
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Argument, Value
 

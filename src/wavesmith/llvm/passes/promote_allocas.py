@@ -10,11 +10,7 @@ from typing import Final
 
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.dominance import DominatorTree
-from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.types import Type
-from wavesmith.llvm.values import Alloca, Call, Constant, Indexed, Instruction, Phi, Undefined, Value
-from wavesmith.transform.alloca_slices import COPIES, LIFETIME_MARKERS, Addresses, Slice, members, slice_allocas
-from wavesmith.transform.edit import (
+from wavesmith.llvm.edit import (
     Builder,
     argument_alignment,
     fold_trivial_phis,
@@ -22,7 +18,11 @@ from wavesmith.transform.edit import (
     remove_unreachable_blocks,
     replace_values,
 )
-from wavesmith.transform.reinterpret import reinterpret, repeat_byte
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.alloca_slices import COPIES, LIFETIME_MARKERS, Addresses, Slice, members, slice_allocas
+from wavesmith.llvm.passes.reinterpret import reinterpret, repeat_byte
+from wavesmith.llvm.types import Type
+from wavesmith.llvm.values import Alloca, Call, Constant, Indexed, Instruction, Phi, Undefined, Value
 
 _MAX_ROUNDS: Final = 16  # Each round sees through one more level of pointers kept in allocas.
 

@@ -6,7 +6,7 @@ which entry was meant. No code is copied, and no definition stops dominating its
 
 from __future__ import annotations
 
-from wavesmith.analysis.loops import LoopForest
+from wavesmith.llvm.analysis.loops import LoopForest
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import I32
 from wavesmith.llvm.values import Constant, Phi, Terminator, Undefined, Value

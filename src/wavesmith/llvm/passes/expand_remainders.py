@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.llvm import types
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.types import I32
 from wavesmith.llvm.values import Compare, Constant, Instruction, Undefined, Value
-from wavesmith.transform.expansion import Expansion, expand_instructions
 
 # The bits of 1.0, and of the quotient that one step takes: so few that the estimate is off by less than one.
 _FORMATS: Final = {types.FLOAT: (0x7F << 23, 20), types.DOUBLE: (0x3FF << 52, 49)}

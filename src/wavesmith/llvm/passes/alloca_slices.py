@@ -10,11 +10,11 @@ from itertools import pairwise
 from typing import Final
 
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Block
+from wavesmith.llvm.passes.reinterpret import chunks
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Access, Alloca, Constant, GetElementPointer, Instruction, Undefined, Value
-from wavesmith.transform.edit import intrinsic_of
-from wavesmith.transform.reinterpret import chunks
 
 COPIES: Final = ("memcpy", "memcpy.inline", "memmove")
 FILLS: Final = ("memset", "memset.inline")

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.loops import LoopForest, NaturalLoop
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.loops import LoopForest, NaturalLoop
+from wavesmith.llvm.edit import jump, rename_predecessors
 from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.passes.unroll import TopTestedLoop, copy_into, incoming
 from wavesmith.llvm.values import Access, Instruction, Phi, Terminator, Value
-from wavesmith.transform.edit import jump, rename_predecessors
-from wavesmith.transform.unroll import TopTestedLoop, copy_into, incoming
 
 _LONGEST_HEADER: Final = 12
 

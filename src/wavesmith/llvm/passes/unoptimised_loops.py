@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.analysis.loops import LoopForest, NaturalLoop
+from wavesmith.llvm.analysis.loops import LoopForest, NaturalLoop
 from wavesmith.llvm.module import Block, Function
-from wavesmith.transform.rotate_loops import rotate_loops
-from wavesmith.transform.simplify_cfg import simplify_cfg
-from wavesmith.transform.unroll import TopTestedLoop, unroll
+from wavesmith.llvm.passes.rotate_loops import rotate_loops
+from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
+from wavesmith.llvm.passes.unroll import TopTestedLoop, unroll
 
 _MOST_ROUNDS: Final = 3  # A loop may become a straight line once the loops in it have.
 

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Final
 
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Access, Constant, Indexed, Instruction, Undefined, Value
-from wavesmith.transform.expansion import Expansion, expand_instructions
 
 # Whether the hardware can perform an atomicrmw of 32 or 64 bits, were it in the given address space.
 IsNative = Callable[[Access, int], bool]

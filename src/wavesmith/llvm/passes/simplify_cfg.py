@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.values import Constant, Terminator, Value
-from wavesmith.transform.edit import (
+from wavesmith.llvm.edit import (
     fold_trivial_phis,
     is_same_value,
     jump,
     remove_unreachable_blocks,
     rename_predecessors,
 )
+from wavesmith.llvm.module import Block, Function
+from wavesmith.llvm.values import Constant, Terminator, Value
 
 _MAX_ROUNDS: Final = 8  # A folded phi can make a branch constant, and so on; the bound keeps the pass linear.
 

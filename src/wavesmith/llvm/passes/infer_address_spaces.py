@@ -10,10 +10,10 @@ from typing import Final
 
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.copying import copy_instruction
+from wavesmith.llvm.edit import replace_values
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE, Type
 from wavesmith.llvm.values import Access, Argument, Constant, ConstantExpression, Instruction, Phi, Undefined, Value
-from wavesmith.transform.edit import replace_values
 
 _FLAT_POINTERS: Final = (types.pointer(FLAT), types.pointer(FLAT, is_narrow=True))
 _SPECIFIC_SPACES: Final = (GLOBAL, CONSTANT, LOCAL, PRIVATE)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.values import Access, Instruction
-from wavesmith.transform.edit import intrinsic_of
 
 CHEAP_INTRINSICS: Final = frozenset(
     ("smin", "smax", "umin", "umax", "abs", "fabs", "fma", "fmuladd", "minnum", "maxnum")

@@ -1,1 +1,0 @@
-"""Facts computed about IR. Nothing here changes a program or knows an opcode."""

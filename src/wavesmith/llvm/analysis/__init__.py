@@ -1,0 +1,1 @@
+"""Analyses of LLVM IR, which change nothing."""

@@ -1,0 +1,1 @@
+"""The passes on LLVM IR, one to a file."""

@@ -1,1 +1,0 @@
-"""Passes from IR to IR. Nothing here knows an opcode."""
