@@ -42,7 +42,7 @@ COMPILED: Final = (
 )
 # Those of them that a compilation seldom or never runs.
 INTERPRETED: Final = (
-    *("llvm/printer.py", "gcn/machine_text.py", "r600/machine_text.py"),
+    *("llvm/printer.py", "gcn/machine/text.py", "r600/machine/text.py"),
     *("isa/parser.py", "isa/printer.py", "isa/decoder.py", "isa/processors.py"),
 )
 

@@ -8,7 +8,7 @@ from wavesmith.gcn.allocate import assign, chunks, register_file, spill
 from wavesmith.gcn.emit import function as emit
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
-from wavesmith.gcn.machine import SGPR, VGPR
+from wavesmith.gcn.machine.ir import SGPR, VGPR
 
 PREAMBLE = """
 declare void @elsewhere()

@@ -9,12 +9,12 @@ from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.checker import check_allocation
 from wavesmith.gcn.allocate.chunks import form_chunks
 from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
-from wavesmith.gcn.clean_up import remove_dead_instructions, remove_short_skips
 from wavesmith.gcn.emit.function import emit_function
-from wavesmith.gcn.machine_text import parse_machine_function, print_machine_function
+from wavesmith.gcn.machine.clean_up import remove_dead_instructions, remove_short_skips
+from wavesmith.gcn.machine.text import parse_machine_function, print_machine_function
+from wavesmith.gcn.machine.verifier import verify_machine_function
 from wavesmith.gcn.schedule.function import schedule
 from wavesmith.gcn.unit import Program, Unit
-from wavesmith.gcn.verifier import verify_machine_function
 from wavesmith.isa.processors import PROCESSORS, Target
 from wavesmith.llvm.parser import parse
 from wavesmith.options import Options

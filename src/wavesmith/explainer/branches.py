@@ -6,7 +6,7 @@ from typing import Final
 
 from wavesmith.explainer.facts import Finding
 from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
-from wavesmith.gcn.divergent_operands import DESCRIPTOR_OPS, find_divergent_operands
+from wavesmith.gcn.optimise.divergent_operands import DESCRIPTOR_OPS, find_divergent_operands
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.nodes import Block
 from wavesmith.llvm.image_intrinsics import IMAGE_OPS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wavesmith.explainer.facts import FlowBlock, Row
 from wavesmith.explainer.pressure import Point, Pressure
-from wavesmith.gcn.machine import SPILL_OPS, SPLITS_LANES, Block
+from wavesmith.gcn.machine.ir import SPILL_OPS, SPLITS_LANES, Block
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.instruction import DualInstruction, Instruction

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from wavesmith.explainer.facts import BANDS, Holder, Peak
 from wavesmith.explainer.places import Line, line_of
 from wavesmith.gcn.allocate.limits import register_limits
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     AGPR,
     EARLY_CLOBBER,
     FILE_NAMES,

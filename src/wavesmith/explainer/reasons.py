@@ -11,7 +11,7 @@ from typing import Final
 
 from wavesmith.explainer.facts import Note, Reason
 from wavesmith.explainer.places import Line, line_of
-from wavesmith.gcn.banks import VECTOR_OPERAND
+from wavesmith.gcn.optimise.banks import VECTOR_OPERAND
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.nodes import PER_LANE, Block, Loop, Node, loops_left
 from wavesmith.llvm import types

@@ -11,7 +11,7 @@ from wavesmith.explainer.places import Line, counted, line_of
 from wavesmith.explainer.pressure import Pressure
 from wavesmith.gcn.allocate.limits import allocatable, register_limits
 from wavesmith.gcn.emit.moves import LANE_SLOTS, LDS_SLOTS, MEMORY_SLOTS
-from wavesmith.gcn.machine import AGPR, FILE_NAMES, SGPR, VGPR, Instr, Value
+from wavesmith.gcn.machine.ir import AGPR, FILE_NAMES, SGPR, VGPR, Instr, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 

@@ -13,7 +13,7 @@ from wavesmith.explainer.reasons import Reasons
 from wavesmith.explainer.spills import describe_homes, spilled_values
 from wavesmith.explainer.watcher import FIRST_STEP, LAST_STEP, Observer, Watcher
 from wavesmith.gcn.emit.transcript import Transcript
-from wavesmith.gcn.machine import SGPR
+from wavesmith.gcn.machine.ir import SGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.location import Location
 

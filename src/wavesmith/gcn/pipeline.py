@@ -9,15 +9,10 @@ from typing import Final
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
 from wavesmith.gcn.abi.variables import check_room
-from wavesmith.gcn.accumulators import place_accumulators
 from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.chunks import form_chunks
 from wavesmith.gcn.allocate.liveness import find_live_values
 from wavesmith.gcn.allocate.spill import spill_registers
-from wavesmith.gcn.banks import choose_banks, is_scalar_load
-from wavesmith.gcn.clean_up import remove_dead_instructions, remove_short_skips
-from wavesmith.gcn.combine import combine
-from wavesmith.gcn.divergent_operands import find_divergent_operands
 from wavesmith.gcn.emit.exec_compares import compare_into_exec
 from wavesmith.gcn.emit.function import emit_function
 from wavesmith.gcn.emit.usage import count_registers
@@ -28,19 +23,24 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.pair import pair_instructions
 from wavesmith.gcn.finish.waits import insert_waits
-from wavesmith.gcn.fold_dpp import fold_dpp
-from wavesmith.gcn.fold_sdwa import fold_sdwa
 from wavesmith.gcn.inherited_m0 import check_inherited_m0
 from wavesmith.gcn.lower.function import lower_function
+from wavesmith.gcn.machine.clean_up import remove_dead_instructions, remove_short_skips
+from wavesmith.gcn.machine.fold_dpp import fold_dpp
+from wavesmith.gcn.machine.fold_sdwa import fold_sdwa
+from wavesmith.gcn.optimise.accumulators import place_accumulators
+from wavesmith.gcn.optimise.banks import choose_banks, is_scalar_load
+from wavesmith.gcn.optimise.combine import combine
+from wavesmith.gcn.optimise.divergent_operands import find_divergent_operands
+from wavesmith.gcn.optimise.wave_atomics import combine_atomics
+from wavesmith.gcn.prepare.single_lane_gds import serialize_gds_accesses
 from wavesmith.gcn.release import release_code, release_machine_blocks, release_sources
 from wavesmith.gcn.schedule.function import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
-from wavesmith.gcn.single_lane_gds import serialize_gds_accesses
 from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
 from wavesmith.gcn.target import spread_precise_memory
 from wavesmith.gcn.unit import Frame, Program, Unit
-from wavesmith.gcn.wave_atomics import combine_atomics
 from wavesmith.isa.processors import Target
 from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
 from wavesmith.lir.passes.close_loops import close_loops
@@ -70,7 +70,7 @@ from wavesmith.options import Options
 
 def _prepare_lanes(unit: Unit) -> None:
     if unit.shader is not None:
-        from wavesmith.gcn.shader_lanes import prepare_lanes
+        from wavesmith.gcn.prepare.shader_lanes import prepare_lanes
 
         prepare_lanes(unit.function, unit.shader)
 
@@ -119,7 +119,7 @@ def _widen_indexed_loads(unit: Unit) -> None:
 
 def _address_through_buffers(unit: Unit) -> None:
     if "buffer" in unit.segments.values():
-        from wavesmith.gcn.buffer_addresses import address_through_buffers
+        from wavesmith.gcn.optimise.buffer_addresses import address_through_buffers
 
         address_through_buffers(unit)
 

@@ -20,7 +20,7 @@ def _code_locations(unit: Unit) -> Locations:
 
 
 def _print_machine(unit: Unit) -> str:
-    from wavesmith.gcn.machine_text import print_machine_function
+    from wavesmith.gcn.machine.text import print_machine_function
 
     return print_machine_function(unit.machine)
 
@@ -39,7 +39,7 @@ def _print_code(unit: Unit) -> str:
 
 
 def _verify_machine(unit: Unit) -> None:
-    from wavesmith.gcn.verifier import verify_machine_function
+    from wavesmith.gcn.machine.verifier import verify_machine_function
 
     verify_machine_function(unit.machine)
 

@@ -29,17 +29,17 @@ from wavesmith.llvm.passes.share_allocas import share_allocas
 from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 from wavesmith.llvm.passes.unoptimised_loops import improve_loops
 from wavesmith.options import Options, TargetChoices
-from wavesmith.r600.allocate import allocate_registers
-from wavesmith.r600.coalesce import coalesce_copies
-from wavesmith.r600.emit import emit_program
-from wavesmith.r600.gather import gather_operands
+from wavesmith.r600.allocate.assign import allocate_registers
+from wavesmith.r600.allocate.coalesce import coalesce_copies
+from wavesmith.r600.allocate.spill import spill_values
+from wavesmith.r600.emit.function import emit_program
 from wavesmith.r600.lower.function import lower_function
+from wavesmith.r600.lower.memories import lay_out_private_memory, relax_private_accesses, route_accesses
 from wavesmith.r600.lower.memory import is_native_atomic
-from wavesmith.r600.memories import lay_out_private_memory, relax_private_accesses, route_accesses
-from wavesmith.r600.schedule import schedule
-from wavesmith.r600.scratch import MOST_VECTORS
+from wavesmith.r600.machine.gather import gather_operands
+from wavesmith.r600.machine.scratch import MOST_VECTORS
+from wavesmith.r600.schedule.function import schedule
 from wavesmith.r600.select.function import select_operations
-from wavesmith.r600.spill import spill_values
 from wavesmith.r600.stages import CODE, MACHINE
 from wavesmith.r600.target import choose_chip, find_entries
 from wavesmith.r600.unit import Program, Unit

@@ -9,12 +9,12 @@ from wavesmith.driver import Locations, Stage
 from wavesmith.isa.r600.program import instructions_of
 from wavesmith.lir.nodes import require
 from wavesmith.location import Location
-from wavesmith.r600.machine import IF, REGISTER, Computation, Operation, Segment, Value
+from wavesmith.r600.machine.ir import IF, REGISTER, Computation, Operation, Segment, Value
 from wavesmith.r600.unit import Unit
 
 
 def _print_machine(unit: Unit) -> str:
-    from wavesmith.r600.machine_text import print_machine_function
+    from wavesmith.r600.machine.text import print_machine_function
 
     return print_machine_function(unit.function.name, unit.machine)
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from wavesmith.explainer.facts import BANDS, Holder, Peak
 from wavesmith.explainer.places import Line, line_of
 from wavesmith.location import Location
-from wavesmith.r600.machine import Transfer, Value
+from wavesmith.r600.machine.ir import Transfer, Value
 from wavesmith.r600.unit import Unit
 
 

@@ -10,7 +10,7 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate.chunks import tuple_alignment
 from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile, lowest, members, window_starts
-from wavesmith.gcn.machine import EARLY_CLOBBER, FIXED, TIED, Instr, Operand, Value
+from wavesmith.gcn.machine.ir import EARLY_CLOBBER, FIXED, TIED, Instr, Operand, Value
 from wavesmith.isa.operands import NULL
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from wavesmith.gcn.allocate.arrange import Arrangement, is_in_place
 from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     FIXED,
     HAS_TUPLES,

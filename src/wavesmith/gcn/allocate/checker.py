@@ -13,7 +13,7 @@ from typing import Final
 
 from wavesmith.gcn.allocate.register_file import members
 from wavesmith.gcn.allocate.traced_moves import JUNK, Place, TracedMoves, register
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     CONSTANT,
     EARLY_CLOBBER,
     FILE_STARTS,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     FIXED,
     HAS_TUPLES,
     SGPR,

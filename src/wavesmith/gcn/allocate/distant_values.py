@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import Block, Value
+from wavesmith.gcn.machine.ir import Block, Value
 
 MOST_CROSSINGS: Final = 200_000  # Values times the blocks that they live through.
 FILE_SIZES: Final = (106, 256, 256)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.allocate import limits
-from wavesmith.gcn.machine import AGPR, VGPR
+from wavesmith.gcn.machine.ir import AGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 from wavesmith.llvm import types

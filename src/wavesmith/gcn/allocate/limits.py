@@ -7,7 +7,7 @@ from typing import Final
 
 from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER, register_mask
 from wavesmith.gcn.abi.register_shares import FEWEST_VGPRS_WITH_CALLS, Demand, Share, divide
-from wavesmith.gcn.machine import AGPR, FILE_STARTS, SGPR, VGPR
+from wavesmith.gcn.machine.ir import AGPR, FILE_STARTS, SGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS

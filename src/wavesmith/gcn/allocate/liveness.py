@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.gcn.allocate.distant_values import find_distant_values
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     AGPR,
     EARLY_CLOBBER,
     FIXED,

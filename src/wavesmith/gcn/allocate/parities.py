@@ -11,7 +11,7 @@ from typing import Final
 
 from wavesmith.gcn.allocate.chunks import Chunk
 from wavesmith.gcn.finish.pair import COMMUTED
-from wavesmith.gcn.machine import IS_ORDERED, VGPR, Block, Instr, Value
+from wavesmith.gcn.machine.ir import IS_ORDERED, VGPR, Block, Instr, Value
 
 ANY_PARITY: Final = -1
 

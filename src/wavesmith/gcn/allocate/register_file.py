@@ -10,7 +10,7 @@ from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.chunks import Chunk, tuple_alignment
 from wavesmith.gcn.allocate.parities import ANY_PARITY, ParityPlan
 from wavesmith.gcn.finish.pair import has_dual_issue
-from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Instr, Operand, Value
+from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Instr, Operand, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import REGISTER_END, VCC
 

@@ -18,7 +18,7 @@ from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.lds_spills import available_lds_slots
 from wavesmith.gcn.allocate.liveness import needs_room_for_both
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     AGPR,
     FILE_NAMES,
     SGPR,

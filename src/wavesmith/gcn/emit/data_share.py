@@ -8,7 +8,7 @@ from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import Step
-from wavesmith.gcn.machine import Instr
+from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL, M0
 from wavesmith.isa.waits.counters import make_wait
 

@@ -10,7 +10,7 @@ from wavesmith.gcn.abi.convention import (
 )
 from wavesmith.gcn.emit.kernel_entry import write_kernel_entry
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
-from wavesmith.gcn.machine import SGPR
+from wavesmith.gcn.machine.ir import SGPR
 from wavesmith.isa.operands import EXEC, REGISTER_END, VGPR0, inline_constant
 from wavesmith.llvm.types import align_up
 

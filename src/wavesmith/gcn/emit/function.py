@@ -14,7 +14,7 @@ from wavesmith.gcn.emit.labels import split_at_labels
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import Code, CodeBlock
-from wavesmith.gcn.machine import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, VGPR, Block, Instr
+from wavesmith.gcn.machine.ir import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, VGPR, Block, Instr
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import AGPR0, EXEC, VCC, VGPR0
 from wavesmith.location import Location

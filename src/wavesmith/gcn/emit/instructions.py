@@ -11,7 +11,7 @@ from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import choose_encoding
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
-from wavesmith.gcn.machine import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr
+from wavesmith.gcn.machine.ir import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, scattered_encoding

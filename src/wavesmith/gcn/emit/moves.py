@@ -10,7 +10,7 @@ from typing import Final
 from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
 from wavesmith.gcn.allocate.lds_spills import available_lds_slots, slot_stride
 from wavesmith.gcn.emit.writer import Writer
-from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Value
+from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Value
 from wavesmith.gcn.memory_forms import scratch_reach
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, OFF, REGISTER_END, VGPR0, inline_constant
 from wavesmith.lir.builder import signed

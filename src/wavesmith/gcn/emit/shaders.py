@@ -11,7 +11,7 @@ from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
-from wavesmith.gcn.machine import Instr
+from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.names import export_targets
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wavesmith.gcn.finish.code import Step
-from wavesmith.gcn.machine import Block, Instr, Value
+from wavesmith.gcn.machine.ir import Block, Instr, Value
 from wavesmith.isa.instruction import Instruction
 
 # An instruction; a block, for the copies before its lanes part; or a block and the number of a linear edge from it.

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.lower.context import GcnLowering
-from wavesmith.gcn.machine import AGPR, SGPR, VGPR
+from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR
 from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, NULL, SCC, VCC, VGPR0, inline_constant
 from wavesmith.isa.syntax.registers import Register, parse_register
 from wavesmith.isa.syntax.scanner import END, Scanner

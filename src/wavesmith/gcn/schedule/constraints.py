@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import IS_ORDERED, ON_SCC, ORDERS_MEMORY, SGPR, Block, Instr
+from wavesmith.gcn.machine.ir import IS_ORDERED, ON_SCC, ORDERS_MEMORY, SGPR, Block, Instr
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.isa.opcode import READS_M0, READS_SCC, SIDE_EFFECTS, STORES, WRITES_SCC
 from wavesmith.llvm.analysis.aliasing import may_alias

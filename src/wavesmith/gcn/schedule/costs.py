@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
-from wavesmith.gcn.machine import Instr
+from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa import timing
 from wavesmith.isa.opcode import ACCEPTS_SGPR, LOADS
 from wavesmith.isa.processors import Target

@@ -6,8 +6,8 @@ from typing import Final
 
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.liveness import find_live_values
-from wavesmith.gcn.clean_up import forget_uses, remove_dead_instructions
-from wavesmith.gcn.machine import AGPR, SGPR, VGPR, Block
+from wavesmith.gcn.machine.clean_up import forget_uses, remove_dead_instructions
+from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Block
 from wavesmith.gcn.schedule.costs import costs_for
 from wavesmith.gcn.schedule.latency import Plan, hide_latency
 from wavesmith.gcn.schedule.pressure import lower_pressure

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import IS_ORDERED, ORDERS_MEMORY, TIED, Block, Value
+from wavesmith.gcn.machine.ir import IS_ORDERED, ORDERS_MEMORY, TIED, Block, Value
 from wavesmith.gcn.schedule.constraints import first_conflict, is_movable, scc_liveness
 from wavesmith.gcn.schedule.costs import Costs
 from wavesmith.isa.opcode import LOADS, MATRIX, READS_SCC, STORES, WRITES_SCC

@@ -10,7 +10,7 @@ from __future__ import annotations
 from heapq import heappop, heappush
 from typing import Final
 
-from wavesmith.gcn.machine import SGPR, VGPR, Block, Instr
+from wavesmith.gcn.machine.ir import SGPR, VGPR, Block, Instr
 from wavesmith.gcn.schedule.costs import Costs
 from wavesmith.gcn.schedule.graph import Graph
 from wavesmith.isa.opcode import LOADS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.gcn.machine import AGPR, IS_ORDERED, ORDERS_MEMORY, SGPR, VGPR, Block, Value
+from wavesmith.gcn.machine.ir import AGPR, IS_ORDERED, ORDERS_MEMORY, SGPR, VGPR, Block, Value
 from wavesmith.gcn.schedule.constraints import first_conflict, is_movable, scc_liveness
 from wavesmith.isa.opcode import LOADS, READS_SCC, STORES, WRITES_SCC
 

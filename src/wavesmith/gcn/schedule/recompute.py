@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import FIXED, VGPR, Block, Instr, MachineFunction, Value
+from wavesmith.gcn.machine.ir import FIXED, VGPR, Block, Instr, MachineFunction, Value
 from wavesmith.isa.opcode import MATRIX
 
 _CHEAP: Final = frozenset((

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.abi.attributes import KEEPS_RESULTS
-from wavesmith.gcn.machine import HAS_TUPLES, IS_MASKED, TIED, Operand
+from wavesmith.gcn.machine.ir import HAS_TUPLES, IS_MASKED, TIED, Operand
 from wavesmith.gcn.select.memory import emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit

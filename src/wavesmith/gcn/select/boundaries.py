@@ -15,7 +15,7 @@ from wavesmith.gcn.abi.kernel_inputs import (
     place_kernel_inputs,
     room_to_preload,
 )
-from wavesmith.gcn.machine import IS_ORDERED, SGPR, UNDEFINED, VGPR, Constraints, Operand, fixed
+from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, UNDEFINED, VGPR, Constraints, Operand, fixed
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import operands

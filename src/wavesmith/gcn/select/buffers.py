@@ -6,7 +6,7 @@ from typing import Final
 
 from wavesmith.gcn.finish.cache_rules import SYSTEM
 from wavesmith.gcn.lower.buffers import BufferMode
-from wavesmith.gcn.machine import EARLY_CLOBBER, INHERITS_M0, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
+from wavesmith.gcn.machine.ir import EARLY_CLOBBER, INHERITS_M0, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
 from wavesmith.gcn.select.atomics import atomic_mnemonic
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits

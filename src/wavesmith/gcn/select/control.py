@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import islice
 from typing import Final
 
-from wavesmith.gcn.machine import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
+from wavesmith.gcn.machine.ir import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import M0

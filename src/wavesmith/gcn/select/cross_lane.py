@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import CONSTANT, EARLY_CLOBBER, EXEC, IS_ORDERED, SGPR, TIED, VGPR, Operand, fixed
+from wavesmith.gcn.machine.ir import CONSTANT, EARLY_CLOBBER, EXEC, IS_ORDERED, SGPR, TIED, VGPR, Operand, fixed
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.scalar import multiply_high

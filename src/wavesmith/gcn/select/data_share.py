@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import EARLY_CLOBBER, IS_ORDERED, UNDEFINED, VGPR, Operand
+from wavesmith.gcn.machine.ir import EARLY_CLOBBER, IS_ORDERED, UNDEFINED, VGPR, Operand
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC

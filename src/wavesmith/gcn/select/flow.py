@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.gcn.accumulators import IN_AGPRS
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     AGPR,
     CONSTANT,
     EXEC,
@@ -22,6 +21,7 @@ from wavesmith.gcn.machine import (
     Phi,
     make_copy,
 )
+from wavesmith.gcn.optimise.accumulators import IN_AGPRS
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.opcode import SIDE_EFFECTS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import Operand
+from wavesmith.gcn.machine.ir import Operand
 from wavesmith.gcn.select import (
     atomics,
     boundaries,

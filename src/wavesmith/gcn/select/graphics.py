@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     HAS_TUPLES,
     IS_MASKED,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.gcn.lower.images import ImageMode
-from wavesmith.gcn.machine import HAS_TUPLES, OFF, TIED, UNDEFINED, VGPR, Operand
+from wavesmith.gcn.machine.ir import HAS_TUPLES, OFF, TIED, UNDEFINED, VGPR, Operand
 from wavesmith.gcn.select.buffers import cache_modifiers, describe, order_system_store
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.isa import errata

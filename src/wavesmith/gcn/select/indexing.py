@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.allocate.limits import register_limits
-from wavesmith.gcn.machine import IS_ORDERED, TIED, VGPR, Operand
+from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Operand
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.lir.nodes import Node
 

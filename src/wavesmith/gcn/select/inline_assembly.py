@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.lower.inline_assembly import ANYWHERE, UNTIED, Binding, Statement
-from wavesmith.gcn.machine import AGPR, EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
+from wavesmith.gcn.machine.ir import AGPR, EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.lir.nodes import HAS_EFFECT, Node

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.accumulators import IN_AGPRS
-from wavesmith.gcn.machine import AGPR, CONSTANT, EARLY_CLOBBER, TIED, VGPR, Operand, fixed
+from wavesmith.gcn.machine.ir import AGPR, CONSTANT, EARLY_CLOBBER, TIED, VGPR, Operand, fixed
+from wavesmith.gcn.optimise.accumulators import IN_AGPRS
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import ACCEPTS_INLINE, UNSAFE_WITH_EMPTY_EXEC

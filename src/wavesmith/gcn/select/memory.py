@@ -4,10 +4,21 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.gcn.combine import SIGN_EXTENDS, splits_into_base_and_offset
 from wavesmith.gcn.finish.sync import Sync, access_sync
-from wavesmith.gcn.machine import EARLY_CLOBBER, OFF, ORDERS_MEMORY, SGPR, TIED, UNDEFINED, VGPR, Instr, Operand, fixed
+from wavesmith.gcn.machine.ir import (
+    EARLY_CLOBBER,
+    OFF,
+    ORDERS_MEMORY,
+    SGPR,
+    TIED,
+    UNDEFINED,
+    VGPR,
+    Instr,
+    Operand,
+    fixed,
+)
 from wavesmith.gcn.memory_forms import BUFFER_OFFSETS, scratch_reach
+from wavesmith.gcn.optimise.combine import SIGN_EXTENDS, splits_into_base_and_offset
 from wavesmith.gcn.select import scalar, vector
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.emitter import constant_bits

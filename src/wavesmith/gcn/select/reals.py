@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.combine import CLAMPED
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     CONSTANT,
     HAS_TUPLES,
     LITERAL,
@@ -16,6 +15,7 @@ from wavesmith.gcn.machine import (
     Operand,
     fixed,
 )
+from wavesmith.gcn.optimise.combine import CLAMPED
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import CONSTANT, UNDEFINED, Operand
+from wavesmith.gcn.machine.ir import CONSTANT, UNDEFINED, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.lir.lower.reals import sign_bits

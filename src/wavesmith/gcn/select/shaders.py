@@ -8,7 +8,7 @@ from typing import Final
 
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
-from wavesmith.gcn.machine import EXEC, IS_ORDERED, SGPR, VGPR, Constraints, Operand
+from wavesmith.gcn.machine.ir import EXEC, IS_ORDERED, SGPR, VGPR, Constraints, Operand
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import Final
 
-from wavesmith.gcn.fold_sdwa import FIRST_WORD, sdwa_encoding
-from wavesmith.gcn.machine import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Operand, make_copy
+from wavesmith.gcn.machine.fold_sdwa import FIRST_WORD, sdwa_encoding
+from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Operand, make_copy
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import IS_ORDERED, LITERAL, Operand, fixed, immediate
+from wavesmith.gcn.machine.ir import IS_ORDERED, LITERAL, Operand, fixed, immediate
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from wavesmith.gcn.lower.cross_lane import OWN_LANE
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     EXEC,
     FIXED,

@@ -23,7 +23,7 @@ from wavesmith.llvm import types
 from wavesmith.llvm.module import Global, GlobalVariable
 from wavesmith.llvm.values import Instruction
 from wavesmith.r600.lower import floats, integers
-from wavesmith.r600.machine import CONSTANT_BANK_SHIFT
+from wavesmith.r600.machine.ir import CONSTANT_BANK_SHIFT
 from wavesmith.r600.unit import Unit
 
 _NARROW_FORMATS: Final = ("", "f32", "i32", "u32")

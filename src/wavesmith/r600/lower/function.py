@@ -15,8 +15,8 @@ from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Argument, Instruction, Value
 from wavesmith.r600.lower import intrinsics, maths, memory
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
-from wavesmith.r600.machine import CONSTANT_BANK_SHIFT
-from wavesmith.r600.memories import ARGUMENTS, TAGGED_SPACES, TAGS
+from wavesmith.r600.lower.memories import ARGUMENTS, TAGGED_SPACES, TAGS
+from wavesmith.r600.machine.ir import CONSTANT_BANK_SHIFT
 from wavesmith.r600.unit import Unit
 
 _MATHS_FUNCTIONS: Final = {  # With their numbers of arguments.

@@ -13,8 +13,8 @@ from wavesmith.llvm.analysis.aliasing import find_origin, is_never_written
 from wavesmith.llvm.types import CONSTANT, GLOBAL, LOCAL, PRIVATE, Type
 from wavesmith.llvm.values import Access, Instruction
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
-from wavesmith.r600.machine import CONSTANT_BANK_SHIFT
-from wavesmith.r600.memories import ARGUMENTS, BANKS, DATA, DIRECT_ARGUMENTS, FIRST_BANK, TAGGED_SPACES, TAGS
+from wavesmith.r600.lower.memories import ARGUMENTS, BANKS, DATA, DIRECT_ARGUMENTS, FIRST_BANK, TAGGED_SPACES, TAGS
+from wavesmith.r600.machine.ir import CONSTANT_BANK_SHIFT
 
 # The names of the atomics that LDS and RATs both have.
 ATOMICS: Final = {

@@ -8,7 +8,7 @@ from typing import Final
 from wavesmith.lir.builder import INVERTED, MASK32, SIGN32, SWAPPED
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
-from wavesmith.r600.machine import Computation, Value, immediate
+from wavesmith.r600.machine.ir import Computation, Value, immediate
 from wavesmith.r600.select.selector import Selector, is_widened_boolean
 
 Rule = Callable[[Selector, Node, Value], object]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from wavesmith.lir.nodes import HAS_EFFECT, Block
 from wavesmith.lir.passes import nest
-from wavesmith.r600.machine import END, IF, Segment, Value, immediate, variable
+from wavesmith.r600.machine.ir import END, IF, Segment, Value, immediate, variable
 from wavesmith.r600.select import arithmetic, memory
 from wavesmith.r600.select.selector import Selector
 from wavesmith.r600.unit import Unit

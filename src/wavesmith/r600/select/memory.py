@@ -20,7 +20,7 @@ from wavesmith.isa.r600.program import (
 from wavesmith.lir.nodes import HAS_EFFECT, Node
 from wavesmith.llvm import flags
 from wavesmith.r600.lower.intrinsics import Sampling
-from wavesmith.r600.machine import (
+from wavesmith.r600.machine.ir import (
     ADDRESS,
     GLOBAL_MEMORY,
     IN_PLACE,
@@ -35,7 +35,7 @@ from wavesmith.r600.machine import (
     immediate,
     special,
 )
-from wavesmith.r600.scratch import read_scratch, write_scratch
+from wavesmith.r600.machine.scratch import read_scratch, write_scratch
 from wavesmith.r600.select.arithmetic import select_cube
 from wavesmith.r600.select.selector import Selector
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from wavesmith.lir.builder import MASK32
 from wavesmith.lir.nodes import Block, Node
-from wavesmith.r600 import machine
-from wavesmith.r600.machine import CONSTANT, UNUSED, Computation, MachineFunction, Operation, Value
-from wavesmith.r600.memories import first_cell_register
+from wavesmith.r600.lower.memories import first_cell_register
+from wavesmith.r600.machine import ir as machine
+from wavesmith.r600.machine.ir import CONSTANT, UNUSED, Computation, MachineFunction, Operation, Value
 from wavesmith.r600.unit import Unit
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.banks import is_scalar_load
+from wavesmith.gcn.optimise.banks import is_scalar_load
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.builder import MASK32, Builder
 from wavesmith.lir.nodes import MemoryAccess, Node

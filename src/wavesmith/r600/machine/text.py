@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.isa.r600.operands import CHANNELS
-from wavesmith.r600.machine import (
+from wavesmith.r600.machine.ir import (
     CONSTANT,
     CONSTANT_BANK_SHIFT,
     REGISTER,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.gcn.machine import IS_ORDERED, TIED, VGPR, Instr, Value
+from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Instr, Value
 from wavesmith.gcn.select.mnemonics import commuted
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.dpp import permutes_second_source

@@ -10,7 +10,7 @@ from typing import Final
 from wavesmith.isa.r600.opcodes import FIRST, TRANS, VECTOR
 from wavesmith.isa.r600.ports import MAX_CONSTANT_PAIRS, TRANS_CYCLES, VECTOR_CYCLES
 from wavesmith.isa.r600.program import MAX_LITERALS, TRANS_SLOT
-from wavesmith.r600.machine import CONSTANT, LITERAL, REGISTER, WINDOW_DWORDS, Computation, Value
+from wavesmith.r600.machine.ir import CONSTANT, LITERAL, REGISTER, WINDOW_DWORDS, Computation, Value
 
 MOST_WINDOWS: Final = 2  # Of constants, in a clause.
 _ANYWHERE: Final = -1  # As a slot: whichever vector slot is left.

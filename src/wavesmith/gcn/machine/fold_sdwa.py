@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.gcn.machine import FIXED, LITERAL, TIED, VGPR, Instr, Operand, Value
+from wavesmith.gcn.machine.ir import FIXED, LITERAL, TIED, VGPR, Instr, Operand, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.opcode import ACCEPTS_SGPR
 from wavesmith.isa.operands import INLINE_ZERO

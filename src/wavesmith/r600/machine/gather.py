@@ -13,7 +13,7 @@ from wavesmith.isa.r600.opcodes import AluOpcode
 from wavesmith.isa.r600.ports import MAX_CONSTANT_PAIRS
 from wavesmith.isa.r600.program import MAX_LITERALS
 from wavesmith.location import Location
-from wavesmith.r600.machine import (
+from wavesmith.r600.machine.ir import (
     CONSTANT,
     IN_PLACE,
     INLINE,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from wavesmith.gcn.machine import (
+from wavesmith.gcn.machine.ir import (
     AGPR,
     CONSTANT,
     END,

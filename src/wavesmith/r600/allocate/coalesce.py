@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.r600.machine import REGISTER, Computation, MachineFunction, Operation, Segment, Value
+from wavesmith.r600.machine.ir import REGISTER, Computation, MachineFunction, Operation, Segment, Value
 
 
 def coalesce_copies(function: MachineFunction) -> None:

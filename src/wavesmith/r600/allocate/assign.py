@@ -7,7 +7,7 @@ from typing import Final
 
 from wavesmith.isa.r600.abi import GROUP_ID_GPR
 from wavesmith.isa.r600.operands import FIRST_TEMPORARY, GPRS, Source
-from wavesmith.r600.machine import NEVER, Value
+from wavesmith.r600.machine.ir import NEVER, Value
 from wavesmith.r600.unit import Unit
 
 _TEMPORARIES: Final = (1 << GPRS) - (1 << FIRST_TEMPORARY)  # They cost nothing, but last only to the end of a clause.

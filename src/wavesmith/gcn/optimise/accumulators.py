@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Final
 
 from wavesmith.gcn.allocate.limits import register_limits
-from wavesmith.gcn.machine import AGPR, VGPR
+from wavesmith.gcn.machine.ir import AGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir.nodes import Node
 

@@ -6,7 +6,7 @@ from typing import Final
 
 from wavesmith.isa.r600.program import MemoryWrite, ScratchFetch
 from wavesmith.location import Location
-from wavesmith.r600.machine import ADDRESS, IN_PLACE, PRIVATE_MEMORY, UNUSED, Transfer, Value
+from wavesmith.r600.machine.ir import ADDRESS, IN_PLACE, PRIVATE_MEMORY, UNUSED, Transfer, Value
 
 MOST_VECTORS: Final = 4096  # That an instruction can reach.
 

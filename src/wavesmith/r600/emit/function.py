@@ -34,8 +34,8 @@ from wavesmith.isa.r600.program import (
 )
 from wavesmith.lir.passes import nest
 from wavesmith.location import Location
-from wavesmith.r600 import machine
-from wavesmith.r600.machine import (
+from wavesmith.r600.machine import ir as machine
+from wavesmith.r600.machine.ir import (
     CONSTANT,
     CONSTANT_BANK_SHIFT,
     GLOBAL_MEMORY,

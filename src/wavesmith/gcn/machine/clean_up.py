@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine import JUMP, ON_EXEC, ON_SCC, Block, MachineFunction, make_copy
+from wavesmith.gcn.machine.ir import JUMP, ON_EXEC, ON_SCC, Block, MachineFunction, make_copy
 from wavesmith.isa.opcode import LOADS, READS_SCC, SIDE_EFFECTS, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 
 _LONGEST_UNSKIPPED: Final = 8  # A branch that is taken costs about as much as this many instructions.

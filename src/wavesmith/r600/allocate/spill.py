@@ -8,8 +8,8 @@ from __future__ import annotations
 from heapq import heappop, heappush
 
 from wavesmith.lir.passes.nest import END_LOOP, LOOP
-from wavesmith.r600.machine import REGISTER, Computation, MachineFunction, Operation, Transfer, Value
-from wavesmith.r600.scratch import read_scratch, write_scratch
+from wavesmith.r600.machine.ir import REGISTER, Computation, MachineFunction, Operation, Transfer, Value
+from wavesmith.r600.machine.scratch import read_scratch, write_scratch
 
 
 def spill_values(function: MachineFunction, capacity: int) -> None:

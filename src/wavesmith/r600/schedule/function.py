@@ -11,7 +11,7 @@ from typing import Final
 from wavesmith.isa.r600.operands import PS, PV
 from wavesmith.isa.r600.program import MAX_CLAUSE_WORDS, TRANS_SLOT
 from wavesmith.lir.passes.nest import END_LOOP, LOOP
-from wavesmith.r600.machine import (
+from wavesmith.r600.machine.ir import (
     FOREVER,
     FORWARDED,
     IF,
@@ -26,7 +26,7 @@ from wavesmith.r600.machine import (
     Value,
     special,
 )
-from wavesmith.r600.packer import Packer
+from wavesmith.r600.schedule.packer import Packer
 from wavesmith.r600.unit import Unit
 
 _FETCH_LATENCY: Final = 1 << 12  # So large that priorities count the fetches on a path first, and then its bundles.

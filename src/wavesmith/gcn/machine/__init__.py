@@ -1,0 +1,1 @@
+"""Machine IR, and the passes that tidy it before scheduling."""

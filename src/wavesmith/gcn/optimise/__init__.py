@@ -1,0 +1,1 @@
+"""This back end's passes on the lowered IR."""

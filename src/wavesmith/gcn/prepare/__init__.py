@@ -1,0 +1,1 @@
+"""What this back end does to LLVM IR before it is lowered."""

@@ -1,0 +1,1 @@
+"""Coalescing, spilling and register allocation."""

@@ -1,0 +1,1 @@
+"""From machine IR to the hardware's program."""

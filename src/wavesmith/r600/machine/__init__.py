@@ -1,0 +1,1 @@
+"""Machine IR for the R600 family."""

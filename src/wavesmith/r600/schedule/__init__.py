@@ -1,0 +1,1 @@
+"""Packs operations into bundles and clauses."""
