@@ -1,9 +1,9 @@
-"""A short run of tools/fuzz_inputs.py."""
+"""A short run of tools/fuzz/inputs.py."""
 
 import pytest
 
 import wavesmith
-from fuzz_inputs import ACCEPTED, KINDS, REFUSED, try_input
+from tools.fuzz.inputs import ACCEPTED, KINDS, REFUSED, try_input
 from wavesmith.gcn import pipeline
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-import errata_page
 import wavesmith
 from finish.errata_samples import SAMPLES, Sample
 from finish.listings import inserted, parse
-from finish_versus_llvm import reread, stripped
+from tools.build import errata_page
+from tools.check.finish_versus_llvm import reread, stripped
 from wavesmith.checker.findings import check_function
 from wavesmith.checker.functions import read_functions
 from wavesmith.cli import main

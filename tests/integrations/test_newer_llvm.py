@@ -8,9 +8,9 @@ import triton
 from triton.backends.amd.compiler import assemble_amdgcn, compile_amdgpu
 from triton.backends.compiler import GPUTarget
 
-from finish_versus_llvm import category, reread, stripped
 from llvm.finish_mir import listing
-from triton_corpus import KERNELS
+from tools.check.finish_versus_llvm import category, reread, stripped
+from tools.corpus.triton_kernels import KERNELS
 from wavesmith.checker.findings import check_function
 from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object

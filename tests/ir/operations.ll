@@ -1,4 +1,4 @@
-; Small kernels for tools/fuzz_inputs.py. Each uses a type throughout, so that it stays valid when that is swapped.
+; Small kernels for tools/fuzz/inputs.py. Each uses a type throughout, so that it stays valid when that is swapped.
 @lds = internal addrspace(3) global [64 x i32] undef, align 4
 @table = internal addrspace(4) constant [2 x { i16, float }] [{ i16, float } { i16 1, float 2.0 }, { i16, float } zeroinitializer], align 4
 @counter = addrspace(1) global i32 7, align 4

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import llvm_tools
 import wavesmith
+from tools import llvm_tools
 from wavesmith.cli.llc import main
 from wavesmith.isa.processors import find_processor
 

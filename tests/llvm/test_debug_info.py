@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-import check_debug_info
-import llvm_tools
 import wavesmith
+from tools import llvm_tools
+from tools.check import debug_info as check_debug_info
 
 SOURCE = """
 static int square(int x) { return x * x; }

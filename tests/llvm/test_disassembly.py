@@ -5,9 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 
-import llvm_tools
 import wavesmith
 from codeobject.test_disassembler import LOOKUP, build
+from tools import llvm_tools
 
 MCPU = "gfx1100"
 SQUARES = "\taddress_of 4, 5, squares\n"

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import llvm_tools
 import wavesmith
 from examples import matmul, reduce
+from tools import llvm_tools
 
 TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1100/64", "gfx1150", "gfx1201", "gfx1201/64"]
 TARGETS += ["gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030/64"]

@@ -8,9 +8,9 @@ from random import Random
 
 import pytest
 
-import llvm_tools
-from finish_versus_llvm import category, reread, stripped
 from llvm.finish_mir import FLOAT, VALU, a, finished_by_llvm, listing, random_body, s, v
+from tools import llvm_tools
+from tools.check.finish_versus_llvm import category, reread, stripped
 from wavesmith.checker.findings import check_function
 from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object

@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from finish_versus_llvm import category, stripped
 from llvm.finish_mir import listing
+from tools.check.finish_versus_llvm import category, stripped
 from wavesmith.checker.functions import read_functions
 from wavesmith.codeobject.reader import read_object
 from wavesmith.gcn.finish.memory_model import apply_memory_model, barrier_step, fence_step

@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from finish_versus_llvm import category, reread, stripped
 from llvm.finish_mir import FLOAT, VALU, finished_by_llvm, listing, random_body, s, v
+from tools.check.finish_versus_llvm import category, reread, stripped
 from wavesmith.checker.findings import check_function
 from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.hazards import resolve_hazards

@@ -2,12 +2,11 @@
 
 import pytest
 
-import corpus
-import llvm_tools
-import piglit
-import piglit_cases
 import wavesmith
 from image_kernels import CASES, Kernel
+from tools import llvm_tools
+from tools.check import piglit, piglit_cases
+from tools.corpus import sources as corpus
 
 
 @pytest.mark.parametrize(("scenario", "mcpu"), CASES.values(), ids=CASES)

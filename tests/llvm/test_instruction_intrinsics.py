@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 
 import wavesmith
-from llvm_tools import llc
+from tools.llvm_tools import llc
 from wavesmith.gcn.lower import matrix, narrow
 from wavesmith.llvm.intrinsics import concrete_type, signatures, split_signature
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-import check_assembler
-import check_encodings
 from isa.samples import FAMILIES, SIBLINGS, legal_instructions, random_instruction, target_of
+from tools.check import assembler as check_assembler
+from tools.check import encodings as check_encodings
 from tools.opcodes.inherit import MODELS
 from tools.opcodes.llvm import Llvm
 from wavesmith.errors import CompileError, Error

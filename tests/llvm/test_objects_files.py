@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
-import check_objects
-import llvm_tools
 import wavesmith
 from examples import mandelbrot, matmul, reduce, saxpy
+from tools import llvm_tools
+from tools.check import objects as check_objects
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.assembly.kernel_directives import setting_limits
 from wavesmith.isa.occupancy import sgpr_budget

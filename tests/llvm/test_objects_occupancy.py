@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-import llvm_tools
 import wavesmith
+from tools import llvm_tools
 from wavesmith.isa.processors import PROCESSORS
 
 KERNEL = """

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-import llvm_tools
 import wavesmith
+from tools import llvm_tools
 
 SHADER = """
 define amdgpu_ps void @main(<4 x float> inreg %a, <4 x float> inreg %b) {

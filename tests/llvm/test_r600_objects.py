@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import llvm_tools
 import wavesmith
-from check_r600_encodings import compare, llc
+from tools import llvm_tools
+from tools.check.r600_encodings import compare, llc
 from wavesmith.isa.r600.processors import CHIPS
 
 SAMPLE = Path(__file__).parent.parent / "codeobject/samples/r600.ll"

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 import wavesmith
-from llvm_tools import link, llc
 from scaled_products import EVERY_PAIR, EVERY_SCALE, check_side_by_side, side_by_side
+from tools.llvm_tools import link, llc
 
 
 def products_in(code):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-import corpus
 import wavesmith
+from tools.corpus import sources as corpus
 from wavesmith.cli import main
 
 MATHS = (

@@ -11,9 +11,9 @@ from click.testing import CliRunner
 
 import wavesmith
 from r600.vliw_kernels import CHIPS, build, bundles, kernel, launch, put
+from tools.bench.scaling_kernels import SHAPES
 from tools.fuzz.generate import generate
 from tools.fuzz.run import choose_settings, compare, run_on_host
-from tools.scaling_kernels import SHAPES
 from wavesmith.cli import compile as compile_command
 from wavesmith.cli import llc
 from wavesmith.compiler import r600_pass_names

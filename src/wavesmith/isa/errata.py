@@ -1,7 +1,7 @@
 """The errata: faults of the hardware, and rules of it that the manuals or llc-22 miss.
 
 This table is the one place that says which processors have each. The compiler avoids all of them, `wavesmith check`
-and the emulator report the confirmed ones, and tools/errata_page.py makes docs/errata.md from it.
+and the emulator report the confirmed ones, and tools/build/errata_page.py makes docs/errata.md from it.
 """
 
 from __future__ import annotations

@@ -1,0 +1,1 @@
+"""The project's tools. Run one from the project's root, as in `python -m tools.check.piglit`."""

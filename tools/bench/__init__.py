@@ -1,0 +1,1 @@
+"""Measure compile time, code and cycles."""

@@ -1,0 +1,125 @@
+"""The build hook that compiles the compiler with mypyc. It is off unless asked for:
+
+    HATCH_BUILD_HOOKS_ENABLE=1 pip wheel --no-deps --wheel-dir dist .
+
+Run as a script, it stops before the C compiler, which finds what mypyc cannot take in a fraction of the time.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Final
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from mypyc.build import mypycify
+from setuptools import Distribution
+from setuptools.command.build_ext import build_ext
+
+SOURCE: Final = Path(__file__).resolve().parents[2] / "src"
+PACKAGE: Final = SOURCE / "wavesmith"
+
+# What a compilation spends its time in. The public classes stay in Python, where they behave as in the plain wheel.
+COMPILED: Final = (
+    *(
+        "location.py",
+        "driver.py",
+        "abi/*.py",
+        "lir/**/*.py",
+        "ir/**/*.py",
+        "analysis/**/*.py",
+        "transform/**/*.py",
+        "gcn/**/*.py",
+        "r600/**/*.py",
+    ),
+    *("isa/*.py", "isa/hazards/*.py", "isa/waits/*.py"),
+    *("checker/functions.py", "emulator/checks/scoreboard.py"),  # They derive classes from those.
+)
+# Those of them that a compilation seldom or never runs.
+INTERPRETED: Final = (
+    *("llvm/printer.py", "gcn/machine/text.py", "r600/machine/text.py"),
+    *("isa/parser.py", "isa/printer.py", "isa/decoder.py", "isa/processors.py"),
+)
+
+
+def compiled_files() -> set[Path]:
+    paths = {path for pattern in COMPILED for path in PACKAGE.glob(pattern) if path.name != "__init__.py"}
+    return paths - {PACKAGE / name for name in INTERPRETED}
+
+
+def forbidden_subclasses(compiled: set[Path]) -> Iterator[str]:
+    """A class in Python cannot derive from a compiled one, and only making an instance would show it."""
+    modules = {".".join(path.relative_to(SOURCE).with_suffix("").parts) for path in compiled}
+    for path in sorted(set(PACKAGE.rglob("*.py")) - compiled):
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module in modules]
+        names = {alias.asname or alias.name for node in imports for alias in node.names}
+        for node in nodes:
+            if isinstance(node, ast.ClassDef) and names & {ast.unparse(base).split("[")[0] for base in node.bases}:
+                yield f"{path}:{node.lineno}: {node.name} derives from a compiled class, but is not compiled"
+
+
+def translate(work: Path) -> list[Any]:
+    """Write the C files: one library, so that calls between modules are direct, and a stub for each module."""
+    paths = compiled_files()
+    if problems := list(forbidden_subclasses(paths)):
+        raise SystemExit("\n".join(problems))
+    options = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", f"--cache-dir={work / 'cache'}"]
+    with chdir(SOURCE):
+        extensions = mypycify(
+            [*options, *sorted(os.path.relpath(path) for path in paths)],
+            opt_level=os.environ.get("MYPYC_OPT_LEVEL", "2"),
+            debug_level="0",
+            multi_file=True,
+            group_name="wavesmith.native",
+            target_dir=str(work / "c"),
+        )
+    for extension in extensions:
+        extension.include_dirs.append(str(work / "c" / "wavesmith"))  # Where the library's headers are written.
+    return extensions
+
+
+class _ParallelBuild(build_ext):
+    """setuptools would compile the library's files one after another."""
+
+    def build_extensions(self) -> None:
+        compiler: Any = self.compiler
+        compile_some = compiler.compile
+
+        def compile_all(sources: list[str], **options: Any) -> list[str]:
+            return list(pool.map(lambda source: compile_some([source], **options)[0], sources))
+
+        compiler.compile = compile_all
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            super().build_extensions()
+
+
+def build(work: Path) -> Path:
+    """Return the folder that holds the extension modules, laid out as they are installed."""
+    distribution = Distribution({"ext_modules": translate(work), "cmdclass": {"build_ext": _ParallelBuild}})
+    command: Any = distribution.get_command_obj("build_ext")
+    command.build_lib, command.build_temp = str(work / "lib"), str(work / "objects")
+    command.parallel = os.cpu_count()
+    distribution.run_command("build_ext")
+    return work / "lib"
+
+
+class NativeWheel(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self.work = TemporaryDirectory()
+        folder = build(Path(self.work.name))
+        build_data["force_include"] |= {str(p): str(p.relative_to(folder)) for p in folder.rglob("*") if p.is_file()}
+        build_data |= {"pure_python": False, "infer_tag": True}
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.work.cleanup()
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        print(f"mypyc translated {len(translate(Path(folder))) - 1} modules")

@@ -1,0 +1,1 @@
+"""Judge the compiler, the emulator and the assembler by outside answers."""

@@ -1,0 +1,1 @@
+"""Build third-party kernels into IR."""
