@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from debug_ir import with_debug_info, without_marks
+from support.debug_ir import with_debug_info, without_marks
 
 HOSTILE = '</script><script>document.title = "ran"</script><img src=x onerror="document.title = `ran`">'
 NAME = "<img src=x onerror=document.title='ran'>"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from commands import cli, process
+from support.commands import cli, process
 from wavesmith.cli.messages import describe
 from wavesmith.isa.processors import ALL_PROCESSORS
 from wavesmith.isa.r600.processors import CHIPS

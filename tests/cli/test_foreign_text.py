@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import wavesmith
-from commands import cli, needs_clang
+from support.commands import cli, needs_clang
 from wavesmith.cli import llc
 
 pytestmark = pytest.mark.usefixtures("samples")

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import wavesmith
-from commands import cli, needs_clang, process
-from debug_ir import with_debug_info
+from support.commands import cli, needs_clang, process
+from support.debug_ir import with_debug_info
 from wavesmith.cli import llc
 
 pytestmark = pytest.mark.usefixtures("samples")

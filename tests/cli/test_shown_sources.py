@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import wavesmith
-from commands import cli, needs_clang
-from debug_ir import with_debug_info
+from support.commands import cli, needs_clang
+from support.debug_ir import with_debug_info
 from wavesmith import sources
 
 TEXT = b"MARK one\nMARK two\n"

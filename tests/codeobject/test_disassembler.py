@@ -9,7 +9,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import wavesmith
-from isa.samples import legal_instructions, target_of
+from support.isa_samples import legal_instructions, target_of
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.isa.encoder import Encoder
 

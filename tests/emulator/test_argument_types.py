@@ -8,7 +8,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import wavesmith
-from commands import cli
+from support.commands import cli
 from wavesmith.cli.array_files import encode_array, load_array
 
 ONE = {"global_size": (1,), "local_size": (1,)}

@@ -3,7 +3,7 @@
 import pytest
 
 import wavesmith
-from emulator.harness import build, launch
+from support.emulating import build, launch
 from wavesmith import Error
 from wavesmith.codeobject.assembly.assembler import assemble
 

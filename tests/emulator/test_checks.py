@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from emulator.harness import CDNA3, PROLOGUE, RDNA3, RDNA4, build, launch
+from support.emulating import CDNA3, PROLOGUE, RDNA3, RDNA4, build, launch
 from wavesmith import KernelFault
 
 LOAD_V2, LOAD_V3 = "global_load_dword v2, v1, s[4:5]", "global_load_dword v3, v1, s[4:5]"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from emulator.harness import CDNA3, PROLOGUE, RDNA3, RDNA4, build, launch
+from support.emulating import CDNA3, PROLOGUE, RDNA3, RDNA4, build, launch
 from wavesmith.emulator.cycles.traffic import INACTIVE, Shape, Traffic
 from wavesmith.emulator.profile import profile_launch
 from wavesmith.isa.processors import PROCESSORS, Target

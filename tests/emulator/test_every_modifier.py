@@ -6,10 +6,10 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from emulator.harness import CDNA2, CDNA3, POINTER, RDNA3, build, execute
-from isa.samples import FAMILIES, target_of
-from r600_programs import alu as alu_clause
-from r600_programs import export, shade
+from support.emulating import CDNA2, CDNA3, POINTER, RDNA3, build, execute
+from support.isa_samples import FAMILIES, target_of
+from support.r600_programs import alu as alu_clause
+from support.r600_programs import export, shade
 from wavesmith import KernelFault
 from wavesmith.emulator.cohort import Cohort
 from wavesmith.emulator.fault import Fault

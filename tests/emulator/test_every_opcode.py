@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from emulator.harness import build
-from isa.samples import first_legal, random_instruction, target_of
+from support.emulating import build
+from support.isa_samples import first_legal, random_instruction, target_of
 from wavesmith.emulator.arithmetic.rounding import NEAREST
 from wavesmith.emulator.cohort import Cohort
 from wavesmith.emulator.dispatch import Dispatch, Options

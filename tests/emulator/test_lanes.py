@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from emulator.harness import CDNA3, CDNA4, RDNA3, RDNA4, execute
+from support.emulating import CDNA3, CDNA4, RDNA3, RDNA4, execute
 
 KEPT, ZERO = -93, -100  # As a source lane.
 

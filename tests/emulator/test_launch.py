@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from emulator.harness import CDNA3, POINTER, PROLOGUE, RDNA3, RDNA4, build, launch
+from support.emulating import CDNA3, POINTER, PROLOGUE, RDNA3, RDNA4, build, launch
 from wavesmith import Error, KernelFault, Local
 
 LOCAL = (4, "dynamic_shared_pointer")

@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from emulator.harness import CDNA2, CDNA3, RDNA3, RDNA4, execute
-from matrix_places import in_blocks, repeated, spread, square, tall
+from support.emulating import CDNA2, CDNA3, RDNA3, RDNA4, execute
+from support.matrix_places import in_blocks, repeated, spread, square, tall
 
 F16, F32, F64, I8, I32, BF16 = np.float16, np.float32, np.float64, np.int8, np.int32, ml_dtypes.bfloat16
 

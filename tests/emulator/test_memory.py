@@ -5,7 +5,7 @@
 import numpy as np
 import pytest
 
-from emulator.harness import CDNA2, CDNA3, PROLOGUE, RDNA3, RDNA4, build, check_row, execute, launch, rows
+from support.emulating import CDNA2, CDNA3, PROLOGUE, RDNA3, RDNA4, build, check_row, execute, launch, rows
 from wavesmith import KernelFault
 
 SEGMENTS = {"group_segment_fixed_size": 2048, "private_segment_fixed_size": 16, "enable_private_segment": 1}

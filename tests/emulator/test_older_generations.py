@@ -5,7 +5,7 @@
 import numpy as np
 import pytest
 
-from emulator.harness import GCN1, GCN2, GCN3, GCN5, RDNA1, RDNA2, build, check_row, execute, launch, rows
+from support.emulating import GCN1, GCN2, GCN3, GCN5, RDNA1, RDNA2, build, check_row, execute, launch, rows
 from wavesmith import Error, KernelFault, load
 from wavesmith.isa.processors import PROCESSORS
 

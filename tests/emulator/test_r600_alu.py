@@ -6,7 +6,7 @@ import operator
 import numpy as np
 import pytest
 
-from r600_programs import alu, export, shade
+from support.r600_programs import alu, export, shade
 from wavesmith.isa.r600.opcodes import opcodes
 from wavesmith.isa.r600.processors import CHIPS
 

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import wavesmith
-from r600_programs import alu, code_of, export, run_kernel, shade, store, when
+from support.r600_programs import alu, code_of, export, run_kernel, shade, store, when
 from wavesmith.cli import main
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.program import (

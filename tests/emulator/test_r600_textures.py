@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from r600_programs import alu, code_of, export, shade
+from support.r600_programs import alu, code_of, export, shade
 from wavesmith.isa.r600.program import FetchClause, RatWrite, TextureFetch
 
 RANDOM = np.random.default_rng(0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emulator.harness import CDNA3, RDNA3, RDNA4, check_row, rows
+from support.emulating import CDNA3, RDNA3, RDNA4, check_row, rows
 
 EVERYWHERE = """
     s_add_u32 s4, s5, s6 | s5=0xffffffff s6=2 | s4=1 scc=1

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-import texture_reference as reference
 import wavesmith
+from support import texture_reference as reference
 from wavesmith.emulator.textures import descriptors, filtering
 from wavesmith.emulator.textures.formats import floats
 from wavesmith.emulator.textures.image import Texels, describe_image

@@ -4,7 +4,7 @@
 
 import pytest
 
-from emulator.harness import CDNA2, CDNA3, CDNA4, RDNA3, RDNA4, check_row, execute, rows
+from support.emulating import CDNA2, CDNA3, CDNA4, RDNA3, RDNA4, check_row, execute, rows
 
 INTEGERS = """
     v_mul_i32_i24 v1, v2, v3 ; v_mul_hi_i32_i24 v4, v2, v3 | v2=0x7f800000 v3=0x400 | v1=0 v4=-2

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import wavesmith
-from planted import explained, findings, kernel, line, lines
+from support.planted import explained, findings, kernel, line, lines
 
 PROCESSORS = ("gfx1100", "gfx942")
 STORE = "store i32 %x, ptr addrspace(1) %out @30"

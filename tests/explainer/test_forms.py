@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 import wavesmith
-from debug_ir import with_debug_info
-from planted import holding, kernel
+from support.debug_ir import with_debug_info
+from support.planted import holding, kernel
 from wavesmith.cli import main
 from wavesmith.compiler import compile_texts
 from wavesmith.explainer.pressure import Pressure

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from planted import explained, findings, kernel, lines
+from support.planted import explained, findings, kernel, lines
 
 LAUNCH = {"global_size": (128,), "local_size": (64,)}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from planted import explained, findings, holding, kernel, line, lines
+from support.planted import explained, findings, holding, kernel, line, lines
 
 LOOP = """
   %p = getelementptr i32, ptr addrspace(1) %out, i32 %id @12

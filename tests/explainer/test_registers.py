@@ -5,7 +5,7 @@ import re
 import pytest
 
 import wavesmith
-from planted import explained, findings, holding, kernel, line, lines
+from support.planted import explained, findings, holding, kernel, line, lines
 
 SMALL_GROUPS = '"amdgpu-flat-work-group-size"="1,256"'
 

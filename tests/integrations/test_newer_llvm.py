@@ -8,7 +8,7 @@ import triton
 from triton.backends.amd.compiler import assemble_amdgcn, compile_amdgpu
 from triton.backends.compiler import GPUTarget
 
-from llvm.finish_mir import listing
+from support.finish_mir import listing
 from tools.check.finish_versus_llvm import category, reread, stripped
 from tools.corpus.triton_kernels import KERNELS
 from wavesmith.checker.findings import check_function

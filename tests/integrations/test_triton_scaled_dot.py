@@ -5,7 +5,7 @@ import pytest
 from triton import knobs
 
 from integrations.triton_kernels import scaled_matmul
-from small_floats import packed, random_floats, scaled
+from support.small_floats import packed, random_floats, scaled
 from wavesmith.integrations.triton import emulate
 
 NAMES = {"fp8": "e4m3", "bf8": "e5m2", "fp4": "e2m1"}

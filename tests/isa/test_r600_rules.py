@@ -6,7 +6,7 @@ import random
 import pytest
 
 import wavesmith
-from r600_programs import alu, bundle, finished, when
+from support.r600_programs import alu, bundle, finished, when
 from wavesmith.isa.r600.decoder import decode
 from wavesmith.isa.r600.encoder import encode, encode_alu
 from wavesmith.isa.r600.layouts import layouts

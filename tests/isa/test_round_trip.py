@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isa.samples import FAMILIES, legal_instructions, target_of
+from support.isa_samples import FAMILIES, legal_instructions, target_of
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.decoder import Decoder
 from wavesmith.isa.encoder import Encoder, instruction_size

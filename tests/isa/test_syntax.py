@@ -1,6 +1,6 @@
 import pytest
 
-from isa.samples import target_of
+from support.isa_samples import target_of
 from wavesmith.errors import CompileError
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.legality import check_instruction

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from isa.samples import FAMILIES, target_of
+from support.isa_samples import FAMILIES, target_of
 from wavesmith.isa import opcode as facts
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.operands import AGPR0, EXEC, M0, SCC, VCC, VGPR0, constant_bits, inline_constant

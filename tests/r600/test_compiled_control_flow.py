@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from r600.vliw_kernels import CHIPS, build, kernel, launch, operations, put
+from support.vliw_kernels import CHIPS, build, kernel, launch, operations, put
 
 FUEL = 40
 

@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from compiler.harness import to_bits
-from r600.vliw_kernels import CHIPS, build, bundles, kernel, launch, put
+from support.compiling import to_bits
+from support.vliw_kernels import CHIPS, build, bundles, kernel, launch, put
 
 LANES = 4096
 TINY = np.float32(2.0**-126)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from r600.vliw_kernels import CHIPS, build, kernel, launch, operations, put, run
+from support.vliw_kernels import CHIPS, build, kernel, launch, operations, put, run
 
 LANES = np.arange(128)
 BARRIER = "call void @llvm.r600.group.barrier()"

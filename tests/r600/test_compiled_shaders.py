@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from r600.vliw_kernels import build
+from support.vliw_kernels import build
 
 GENERATIONS = ("r600", "rv770", "cypress", "cayman")
 RNG = np.random.default_rng(0)

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import wavesmith
-from r600.vliw_kernels import CHIPS, build, bundles, kernel, launch, put
+from support.vliw_kernels import CHIPS, build, bundles, kernel, launch, put
 from tools.bench.scaling_kernels import SHAPES
 from tools.fuzz.generate import generate
 from tools.fuzz.run import choose_settings, compare, run_on_host

@@ -1,0 +1,152 @@
+"""Patterns that become one instruction. Each gives its value, and the instruction where that is the point."""
+
+import random
+
+import numpy as np
+import pytest
+
+import wavesmith
+from support.compiling import FLUSHING, check, signed, source_for, to_bits, to_number
+
+RANDOM = random.Random(5)
+EDGES = [0, 1, 0x80, 0xFF, 0x8000, 0xFFFF, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF]
+ROWS = [tuple(RANDOM.choice([RANDOM.choice(EDGES), RANDOM.getrandbits(32)]) for _ in range(3)) for _ in range(200)]
+INTEGERS = ["i32"] * 3
+
+
+def byte(x, at):
+    return x >> 8 * at & 0xFF
+
+
+# The code, its value, and what gfx1100 and gfx942 make of it.
+PATTERNS = [
+    ("$n = xor i32 %b, -1; or i32 %a, $n", lambda a, b, c: a | ~b, "v_bfi", "v_bfi"),
+    ("$t = icmp ult i32 %a, %b; $z = zext i1 $t to i32; mul i32 %c, $z", lambda a, b, c: c * (a < b), "0, v", "0, v"),
+    ("$s = add i32 %a, 7; $n = mul i32 $s, -1; add i32 $n, 50", lambda a, b, c: 43 - a, ", 43, v", ", 43, v"),
+    (
+        "$l = shl i32 %a, 8; $x = ashr i32 $l, 8; $y = and i32 %b, 8388607; $p = mul i32 $x, $y; add i32 $p, %c",
+        lambda a, b, c: signed(a & 0xFF_FFFF, 24) * (b & 0x7F_FFFF) + c, "v_mad_i32_i24", "v_mad_i32_i24",
+    ),
+    (
+        "$x = and i32 %a, 16777215; $y = and i32 %b, 16777215; mul i32 $x, $y",
+        lambda a, b, c: (a & 0xFF_FFFF) * (b & 0xFF_FFFF), "v_mul_u32_u24", "v_mul_u32_u24",
+    ),
+    (
+        "$x = and i32 %a, 65535; $h = shl i32 $x, 16; $l = and i32 %b, 65535; or i32 $l, $h",
+        lambda a, b, c: a << 16 | b & 0xFFFF, "v_perm", "v_perm",
+    ),
+    (
+        "$v = bitcast i32 %a to <2 x i16>; $r = call <2 x i16> @llvm.abs.v2i16(<2 x i16> $v, i1 false); "
+        "bitcast <2 x i16> $r to i32",
+        lambda a, b, c: abs(signed(a >> 16, 16)) << 16 | abs(signed(a & 0xFFFF, 16)), "v_pk_max_i16", "v_pk_max_i16",
+    ),
+    ("mul i32 %a, 9", lambda a, b, c: 9 * a, "v_lshl_add_u32", "v_lshl_add_u32"),
+    ("$h = shl i32 %a, 13; $l = lshr i32 %b, 19; add i32 $h, $l", lambda a, b, c: a << 13 | b >> 19, "align", "align"),
+    ("$t = icmp ult i32 %a, %b; select i1 $t, i32 %b, i32 %a", lambda a, b, c: max(a, b), "v_max_u32", "v_max_u32"),
+    (
+        "$t = icmp ule i32 %a, %b; $x = sub i32 %a, %b; $y = sub i32 %b, %a; select i1 $t, i32 $y, i32 $x",
+        lambda a, b, c: abs(a - b), "v_sad_u32", "v_sad_u32",
+    ),
+    (
+        "$m = call i32 @llvm.smax.i32(i32 %a, i32 %b); call i32 @llvm.smin.i32(i32 %c, i32 $m)",
+        lambda a, b, c: min(max(signed(a, 32), signed(b, 32)), signed(c, 32)), "v_maxmin_i32", "v_min_i32",
+    ),
+    (
+        "$s = lshr i32 %a, 8; $x = and i32 $s, 255; $y = ashr i32 %b, 16; sub i32 $x, $y",
+        lambda a, b, c: byte(a, 1) - (signed(b, 32) >> 16), "v_bfe", "sext(",
+    ),
+    (
+        "$x = lshr i32 %a, 24; $y = and i32 %b, 65535; mul i32 $x, $y",
+        lambda a, b, c: byte(a, 3) * (b & 0xFFFF), "v_mul_u32_u24", "v_mul_u32_u24_sdwa",
+    ),
+]  # fmt: skip
+
+
+def assembly(types, case, mcpu, attributes=""):
+    return wavesmith.compile(source_for(types, [case], attributes, False), mcpu=mcpu).assembly
+
+
+@pytest.mark.parametrize(("code", "value", "on_rdna", "on_cdna"), PATTERNS)
+def test_integer_patterns(code, value, on_rdna, on_cdna):
+    check(INTEGERS, ROWS, {f"i32: {code}": value})
+    assert on_rdna in assembly(INTEGERS, f"i32: {code}", "gfx1100")
+    assert on_cdna in assembly(INTEGERS, f"i32: {code}", "gfx942")
+
+
+NUMBERS = [0.0, -0.0, 1.0, -3.5, 1e-7, 65504.0, 0.333, float("inf"), float("nan")]
+
+
+def test_halves_are_converted_into_place():
+    case = (
+        "<2 x half>: $x = fptrunc float %a to half; $y = fptrunc float %b to half; "
+        "$v = insertelement <2 x half> poison, half $x, i32 0; insertelement <2 x half> $v, half $y, i32 1"
+    )
+    rows = [(to_bits("float", x), to_bits("float", y)) for x in NUMBERS[:-1] for y in NUMBERS[:-1]]
+
+    def half(bits):
+        return to_bits("half", to_number("float", bits))
+
+    check(
+        ["float"] * 2, rows, {case: lambda a, b: half(b) << 16 | half(a)}, processors=("gfx1100", "gfx942", "gfx1201")
+    )
+    assert not any("v_perm" in assembly(["float"] * 2, case, mcpu) for mcpu in ("gfx1100", "gfx942"))
+
+
+@pytest.mark.parametrize(("op", "value"), [("fadd", float.__add__), ("fmul", float.__mul__)])
+def test_halves_are_widened_by_their_user(op, value):
+    case = f"float: $x = fpext half %a to float; {op} float $x, %b"
+    rows = [(to_bits("half", x), to_bits("float", y)) for x in NUMBERS for y in NUMBERS]
+    types = ["half", "float"]
+    check(types, rows, {case: lambda a, b: to_bits("float", value(to_number("half", a), to_number("float", b)))})
+    assert "v_fma_mix_f32" in assembly(types, case, "gfx1100")
+
+
+@pytest.mark.parametrize(("attributes", "is_folded"), [(f'{FLUSHING} "amdgpu-ieee"="false"', True), (FLUSHING, False)])
+def test_an_output_factor_is_used_only_where_the_hardware_heeds_it(attributes, is_folded):
+    case = "float: $s = fadd float %a, %b; fmul nsz float $s, 4.0"
+    rows = [(to_bits("float", x), to_bits("float", y)) for x in (1.0, -3.5, 1e30) for y in (0.25, 7.0)]
+
+    def value(a, b):
+        return to_bits("float", 4 * (to_number("float", a) + to_number("float", b)))
+
+    check(["float"] * 2, rows, {case: value}, attributes=attributes)
+    assert ("mul:4" in assembly(["float"] * 2, case, "gfx942", attributes)) == is_folded
+
+
+def test_a_half_is_rounded_as_asked_although_it_is_then_packed():
+    case = (
+        '<2 x half>: $y = call half @llvm.fptrunc.round.f16.f32(float %b, metadata !"round.upward"); '
+        "$x = fptrunc float %a to half; "
+        "$v = insertelement <2 x half> poison, half $x, i32 0; insertelement <2 x half> $v, half $y, i32 1"
+    )
+    rows = [(to_bits("float", 1.0), to_bits("float", 1.0001))]
+    check(["float"] * 2, rows, {case: lambda a, b: to_bits("half", 1.0001, "upward") << 16 | to_bits("half", 1.0)})
+
+
+SATURATED = {
+    "call afn {0} @llvm.sqrt.{1}({0} %a)": np.sqrt,
+    "call {0} @llvm.exp2.{1}({0} %a)": np.exp2,
+    "call {0} @llvm.log2.{1}({0} %a)": np.log2,
+    "fdiv afn {0} 1.0, %a": np.reciprocal,
+    "call {0} @llvm.ldexp.{1}.i32({0} %a, i32 -1)": lambda x: x / 2,
+    "call {0} @llvm.fma.{1}({0} %a, {0} %a, {0} %a)": lambda x: x * x + x,
+    "call {0} @llvm.minnum.{1}({0} %a, {0} 0.5)": lambda x: np.fmin(x, 0.5),
+}
+
+
+@pytest.mark.parametrize(("type", "suffix"), [("half", "f16"), ("float", "f32")])
+@pytest.mark.parametrize("operation", SATURATED)
+def test_an_operation_of_any_arity_takes_a_clamp(type, suffix, operation):
+    case = (
+        f"{type}: $y = {operation.format(type, suffix)}; "
+        f"$z = call {type} @llvm.maxnum.{suffix}({type} $y, {type} 0.0); "
+        f"call {type} @llvm.minnum.{suffix}({type} $z, {type} 1.0)"
+    )
+
+    def value(a):
+        with np.errstate(all="ignore"):
+            return to_bits(type, float(np.fmin(np.fmax(SATURATED[operation](np.float64(to_number(type, a))), 0), 1)))
+
+    rows = [(to_bits(type, x),) for x in (0.25, 1.5, 4.0, -2.0, float("inf"), float("nan"))]
+    check([type], rows, {case: value}, ulps=1, attributes=FLUSHING)
+    assert " clamp" in assembly([type], case, "gfx1100", FLUSHING)

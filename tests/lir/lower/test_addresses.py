@@ -1,0 +1,165 @@
+"""Addresses that are derived from their neighbours, which is right only while no narrow sum wraps."""
+
+import numpy as np
+import pytest
+
+import wavesmith
+from support.compiling import PROCESSORS, check_kernel
+
+
+def hashed_loads(type, indices, extension, base="%memory"):
+    """%result mixes the elements. Each index is an instruction. Pairs give their two halves in turn."""
+    lines = ["%h0 = add i32 0, 0"]
+    to_i32 = {"i32": "bitcast {} to i32", "<2 x i32>": "extractelement {}, i32 {}"}.get(type, "zext {} to i32")
+    for at, index in enumerate(indices):
+        lines += [
+            f"%i{at} = {index}",
+            f"%w{at} = {extension} i32 %i{at} to i64",
+            f"%p{at} = getelementptr {type}, ptr addrspace(1) {base}, i64 %w{at}",
+            f"%v{at} = load {type}, ptr addrspace(1) %p{at}",
+            f"%x{at} = " + to_i32.format(f"{type} %v{at}", at % 2),
+            f"%m{at} = mul i32 %h{at}, 31",
+            f"%h{at + 1} = add i32 %m{at}, %x{at}",
+        ]
+    return "\n".join([*lines, f"%result = add i32 %h{len(indices)}, 0"])
+
+
+def hashed(items):
+    total = 0
+    for item in items:
+        total = (31 * total + int(item)) % (1 << 32)
+    return total
+
+
+@pytest.mark.parametrize("extension", ["sext", "zext"])
+@pytest.mark.parametrize(("type", "count"), [("i8", 13), ("i16", 70), ("i32", 41)])
+def test_neighbouring_elements(extension, type, count):
+    memory = np.random.default_rng(count).integers(0, 256, 4096, np.uint8)
+    items = memory.view(f"u{int(type[1:]) // 8}")
+    order = [(5 * at) % count - 2 if count % 5 else at - 2 for at in range(count)]
+    body = "%row = mul i32 %id, %three\n%start = add i32 %row, 2\n"
+    body += hashed_loads(type, [f"add i32 %start, {at}" for at in order], extension)
+    check_kernel(body, lambda thread: hashed(items[3 * thread + 2 + at] for at in order), memory=memory)
+
+
+@pytest.mark.parametrize("mcpu", [*PROCESSORS, "gfx600"])
+@pytest.mark.parametrize(("extension", "middle"), [("sext", 1 << 31), ("zext", 0)])
+@pytest.mark.parametrize("stride", [None, 3, -2])
+def test_indices_that_wrap_reach_the_other_end(mcpu, extension, middle, stride):
+    memory = np.zeros(1 << 32, np.uint8)  # Only its two ends are ever given pages.
+    memory[:128], memory[-128:] = np.arange(128) + 128, np.arange(128)
+    indices = [f"add i32 %start, {at}" if stride is None else f"add i32 %start, %row{at}" for at in range(20)]
+    rows = "\n".join(f"%row{at} = mul i32 %n, {at}" for at in range(20))
+    source = f"""define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %memory, i32 %first, i32 %n) {{
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %base = getelementptr i8, ptr addrspace(1) %memory, i64 {middle}
+  %start = add i32 %first, %id
+{rows}
+{hashed_loads("i8", indices, extension, "%base")}
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %result, ptr addrspace(1) %to
+  ret void
+}}"""
+    code, out = wavesmith.compile(source, mcpu=mcpu), np.zeros(64, np.uint32)
+    wavesmith.emulate(
+        code, "k", [out, memory, np.uint32((middle - 30) % (1 << 32)), stride or 0], global_size=(64,), local_size=(64,)
+    )
+    assert out.tolist() == [
+        hashed(memory[thread - 30 + at * (stride or 1)] for at in range(20)) for thread in range(64)
+    ]
+    assert "s_cbranch" in code.assembly  # There are two paths.
+
+
+@pytest.mark.parametrize(("extension", "promise"), [("sext", "nsw"), ("zext", "nuw")])
+def test_strided_elements(extension, promise):
+    rows = "\n".join(
+        f"%k{at} = add {promise} i32 %three, {at}\n%row{at} = mul {promise} i32 %k{at}, %stride" for at in range(6)
+    )
+    indices = [f"add {promise} i32 %row{at}, %id" for at in range(6)]
+    body = f"%stride = mul i32 %three, 37\n{rows}\n{hashed_loads('i32', indices, extension)}"
+    check_kernel(body, lambda thread: hashed((3 + at) * 111 + thread for at in range(6)))
+
+
+def test_an_overflow_in_an_address_that_is_not_used_misleads_no_other():
+    body = """
+  %large = add i32 %id, 2147483600
+  %poison = add nsw i32 %large, 2147483600
+  %unused = getelementptr i32, ptr addrspace(1) %memory, i32 %poison
+  %index = add i32 %large, 2147483748
+  %at = getelementptr i32, ptr addrspace(1) %memory, i32 %index
+  %result = load i32, ptr addrspace(1) %at"""
+    check_kernel(body, lambda thread: thread + 52)
+
+
+def private_table(name, size, ends):
+    """Fills an array with multiples of the size, and reads %NAME.item from it."""
+    marker = f"call void @llvm.lifetime.{{}}.p5(ptr addrspace(5) %{name})"
+    lines = [marker.format("start")]
+    for at in range(4):
+        lines.append(f"%{name}.{at} = getelementptr i32, ptr addrspace(5) %{name}, i32 {at}")
+        lines.append(f"store volatile i32 {at * size}, ptr addrspace(5) %{name}.{at}")
+    lines.append(f"%{name}.at = getelementptr i32, ptr addrspace(5) %{name}, i32 %low")
+    read = f"%{name}.item = load i32, ptr addrspace(5) %{name}.at\n{marker.format('end')}"
+    return "\n".join([*lines, read] if ends else lines), read
+
+
+def test_allocas_share_scratch_only_if_their_lifetimes_do_not_meet():
+    (a, read_a), (b, _), (c, _) = (
+        private_table("a", 100, False),
+        private_table("b", 50, True),
+        private_table("c", 70, True),
+    )
+    body = f"""
+  %a = alloca [100 x i32], addrspace(5)
+  %b = alloca [50 x i32], addrspace(5)
+  %c = alloca [70 x i32], addrspace(5)
+  %low = and i32 %id, 3
+{a}\n{b}\n{c}\n{read_a}
+  %both = add i32 %a.item, %b.item
+  %result = add i32 %both, %c.item"""
+    check_kernel(body, lambda thread: thread % 4 * 220)
+    source = f"define amdgpu_kernel void @k(i32 %id) {{\n{body}\nret void\n}}"
+    assert wavesmith.compile(source, mcpu="gfx1100").kernels["k"].scratch_bytes == 4 * (100 + 70)
+
+
+def test_neighbouring_vectors():
+    body = hashed_loads("<2 x i32>", [f"add i32 %id, {at}" for at in range(8)], "zext")
+    check_kernel(body, lambda thread: hashed(2 * (thread + at) + at % 2 for at in range(8)))
+
+
+@pytest.mark.parametrize(
+    ("type", "size", "offset"), [("{i8, i64, [3 x i32]}", 8, 4), ("<{i32, i64, [3 x i32]}>", 6, 3)]
+)
+def test_fields_of_structs_are_told_apart(type, size, offset):
+    """The sizes and offsets are in dwords. The store is to the field that is loaded last."""
+    body = f"""%second = getelementptr inbounds {type}, ptr addrspace(1) %memory, i32 %id, i32 2, i32 1
+  %first = getelementptr inbounds {type}, ptr addrspace(1) %memory, i32 %id, i32 2, i32 0
+  %record = getelementptr inbounds {type}, ptr addrspace(1) %memory, i32 %id
+  %same = getelementptr inbounds i32, ptr addrspace(1) %record, i32 {offset + 1}
+  %before = load i32, ptr addrspace(1) %first
+  store i32 5000, ptr addrspace(1) %same
+  %after = load i32, ptr addrspace(1) %second
+  %result = add i32 %before, %after"""
+    check_kernel(body, lambda thread: size * thread + offset + 5000)
+
+
+def test_a_vector_of_indices_is_signed():
+    body = """%byte = trunc i32 %id to i8
+  %indices = insertelement <2 x i8> <i8 -9, i8 poison>, i8 %byte, i32 1
+  %middle = getelementptr i32, ptr addrspace(1) %memory, i32 100
+  %pointers = getelementptr i32, ptr addrspace(1) %middle, <2 x i8> %indices
+  %p = extractelement <2 x ptr addrspace(1)> %pointers, i32 0
+  %q = extractelement <2 x ptr addrspace(1)> %pointers, i32 1
+  %x = load i32, ptr addrspace(1) %p
+  %y = load i32, ptr addrspace(1) %q
+  %result = mul i32 %x, %y"""
+    check_kernel(body, lambda thread: 91 * (100 + thread))
+
+
+def test_a_range_on_a_load_narrows_what_follows():
+    body = """%at = getelementptr i32, ptr addrspace(1) %memory, i32 %id
+  %x = load i32, ptr addrspace(1) %at, !range !{i32 0, i32 70}, !noundef !{}
+  %high = and i32 %x, -64
+  %quotient = udiv i32 %x, %three
+  %result = add i32 %high, %quotient"""
+    check_kernel(body, lambda thread: (thread & -64) + thread // 3)
