@@ -43,8 +43,8 @@ The emulator faults on a confirmed erratum too, with these exceptions:
 - `vopd-source-parity`, where an `s_delay_alu` or other work holds the pair up until the result is there;
 - those of parameter loads, of `ds_append` and of the message that frees VGPRs, which would slow every launch.
 
-This page is made by `tools/build/errata_page.py` from `src/wavesmith/isa/errata.py`. [support.md](support.md#processors)
-says which processors each generation has.
+This page is made by `tools/build/errata_page.py` from `src/wavesmith/isa/errata.py`.
+[support.md](support.md#processors) says which processors each generation has.
 """
 _WITH_OWN_TRACKERS = (
     errata.VOPD_SOURCE_PARITY,

@@ -26,17 +26,7 @@ PACKAGE: Final = SOURCE / "wavesmith"
 
 # What a compilation spends its time in. The public classes stay in Python, where they behave as in the plain wheel.
 COMPILED: Final = (
-    *(
-        "location.py",
-        "driver.py",
-        "abi/*.py",
-        "lir/**/*.py",
-        "ir/**/*.py",
-        "analysis/**/*.py",
-        "transform/**/*.py",
-        "gcn/**/*.py",
-        "r600/**/*.py",
-    ),
+    *("location.py", "driver.py", "llvm/**/*.py", "lir/**/*.py", "abi/*.py", "gcn/**/*.py", "r600/**/*.py"),
     *("isa/*.py", "isa/hazards/*.py", "isa/waits/*.py"),
     *("checker/functions.py", "emulator/checks/scoreboard.py"),  # They derive classes from those.
 )

@@ -16,8 +16,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from opcodes.llvm import Llvm
-
+from tools.opcodes.llvm import Llvm
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.encoder import Encoder
 from wavesmith.isa.parser import evaluate_expression, parse_instruction

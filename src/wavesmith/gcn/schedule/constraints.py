@@ -7,7 +7,7 @@ from typing import Final
 from wavesmith.gcn.machine.ir import IS_ORDERED, ON_SCC, ORDERS_MEMORY, SGPR, Block, Instr
 from wavesmith.gcn.select.memory import Touch
 from wavesmith.isa.opcode import READS_M0, READS_SCC, SIDE_EFFECTS, STORES, WRITES_SCC
-from wavesmith.llvm.analysis.aliasing import may_alias
+from wavesmith.lir.aliasing import may_alias
 
 _STAYS: Final = SIDE_EFFECTS | IS_ORDERED | ORDERS_MEMORY | READS_M0 | STORES
 _MOST_STORES_PASSED: Final = 16

@@ -26,11 +26,11 @@ from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO
+from wavesmith.lir.aliasing import may_alias
 from wavesmith.lir.lower.packing import half_source
 from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.lir.passes.merge_accesses import pair_unit
 from wavesmith.llvm import flags, types
-from wavesmith.llvm.analysis.aliasing import may_alias
 
 _LDS_OFFSETS: Final = 1 << 16
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from wavesmith.lir.aliasing import may_alias
 from wavesmith.lir.nodes import (
     ANY_ACCESS,
     HAS_EFFECT,
@@ -17,7 +18,6 @@ from wavesmith.lir.nodes import (
     Procedure,
 )
 from wavesmith.llvm import flags, types
-from wavesmith.llvm.analysis.aliasing import may_alias
 
 _VECTOR_SIZES: Final = (2, 4, 8, 12, 16)
 _WIDEST_SCALAR_LOAD: Final = 64

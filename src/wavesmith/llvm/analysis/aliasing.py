@@ -1,17 +1,13 @@
-"""Whether two accesses may touch the same memory."""
+"""Finds the object that a pointer points into, and tells whether two objects can overlap."""
 
 from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.lir.nodes import MemoryAccess
 from wavesmith.llvm import types
 from wavesmith.llvm.values import Argument, ConstantExpression, Value
 
 _SEARCH_LIMIT: Final = 64
-
-# Spaces with different numbers here are different memories. A flat pointer reaches all of them.
-_MEMORY: Final = {types.FLAT: 0, types.REGION: 2, types.LOCAL: 3, types.PRIVATE: 5}
 
 
 def find_origin(pointer: Value, known: dict[Value, Value | None]) -> Value | None:
@@ -57,11 +53,3 @@ def are_distinct(a: Value | None, b: Value | None) -> bool:
 
 def _is_external(value: Value) -> bool:
     return getattr(value, "initializer", True) is None
-
-
-def may_alias(a: MemoryAccess, b: MemoryAccess, same_base: bool) -> bool:
-    if _MEMORY.get(a.space, 1) != _MEMORY.get(b.space, 1) and types.FLAT not in (a.space, b.space):
-        return False
-    if same_base and a.space == b.space and a.second_offset is None and b.second_offset is None:
-        return a.offset < b.offset + b.size and b.offset < a.offset + a.size
-    return not are_distinct(a.origin, b.origin)
