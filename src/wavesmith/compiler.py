@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Final, SupportsIndex
+from typing import Any, Final, SupportsIndex
 
 from wavesmith.codeobject import elf
 from wavesmith.codeobject.code import CodeObject
+from wavesmith.driver import Pass
 from wavesmith.errors import CompileError, Error
 from wavesmith.families import is_for_r600
 from wavesmith.gcn.assemble_object import assemble_object
@@ -21,6 +22,7 @@ from wavesmith.gcn.shares import Outcomes, adopt_outcomes, compile_share
 from wavesmith.gcn.target import choose_target, choose_version
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.input_files import read_file, refuse_wide_text
+from wavesmith.lir.lower.switches import LOWERING_SWITCHES
 from wavesmith.llvm.census import check_annotations
 from wavesmith.llvm.module import Module
 from wavesmith.llvm.parser.toplevel import BITCODE_MAGIC, open_module, parse
@@ -46,6 +48,7 @@ def compile(
     print_after: Sequence[str] = (),
     wave_size: int | None = None,
     lds_spills: bool | None = None,
+    disable: Iterable[str] = (),
     cu_mode: bool | None = None,
     code_object_version: int | None = None,
     link: Sequence[Source] = (),
@@ -58,7 +61,8 @@ def compile(
     `sources` is not public. The commands learn from it which files were read.
     """
     passes = (print_after,) if isinstance(print_after, str) else tuple(print_after)
-    options = Options(opt_level, max_vgprs, max_sgprs, verify, passes, lds_spills)
+    disabled = frozenset((disable,) if isinstance(disable, str) else disable)
+    options = Options(opt_level, max_vgprs, max_sgprs, verify, passes, lds_spills, disabled)
     choices = TargetChoices(mcpu, wave_size, cu_mode, code_object_version)
     texts = read_sources(source, link, choices, opt_level, clang_args, sources or Sources())
     return compile_texts(texts, choices, options, jobs)
@@ -110,7 +114,7 @@ def _named(source: Source, stand_in: str) -> NamedText:
 def compile_texts(texts: list[NamedText], choices: TargetChoices, options: Options, jobs: int = 1) -> CodeObject:
     options, choices, jobs = _checked(options), _checked_choices(choices), _count("jobs", jobs) or 1
     is_r600 = is_for_r600(texts[0][1], choices)
-    _check_pass_names(options.print_after, is_r600)
+    _check_pass_names(options, is_r600)
     # What passes print must come in order.
     shares = 1 if jobs == 1 or options.print_after else min(jobs, sum(_count_functions(text) for _, text in texts))
     try:
@@ -135,11 +139,20 @@ def r600_pass_names() -> tuple[str, ...]:
     return tuple(step.name for step in pipeline.PASSES)
 
 
-def _check_pass_names(names: Sequence[str], is_r600: bool) -> None:
-    known = r600_pass_names() if is_r600 else PASS_NAMES
-    for name in names:
+def _check_pass_names(options: Options, is_r600: bool) -> None:
+    passes: Sequence[Pass[Any]] = PASSES
+    if is_r600:
+        from wavesmith.r600 import pipeline
+
+        passes = pipeline.PASSES
+    known = [step.name for step in passes]
+    for name in options.print_after:
         if name not in known:
             raise Error(f"there is no pass '{name}'; the passes are {', '.join(known)}")
+    optional = [*(step.name for step in passes if step.level), *LOWERING_SWITCHES]
+    for name in sorted(options.disable):
+        if name not in optional:
+            raise Error(f"there is no optimisation '{name}' to disable; there are {', '.join(optional)}")
 
 
 def _compile_for_r600(texts: list[NamedText], choices: TargetChoices, options: Options) -> CodeObject:

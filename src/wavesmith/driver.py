@@ -64,7 +64,7 @@ class Pass(Generic[U]):
 def run_passes(passes: Sequence[Pass[U]], unit: U) -> None:
     options = unit.options
     for step in passes:
-        if step.level > options.opt_level:
+        if step.level > options.opt_level or step.name in options.disable:
             continue
         try:
             step.run(unit)

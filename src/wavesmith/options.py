@@ -15,6 +15,7 @@ class Options(NamedTuple):
     verify: bool = False
     print_after: tuple[str, ...] = ()
     lds_spills: bool | None = None  # None spills to LDS only where that costs no occupancy.
+    disable: frozenset[str] = frozenset()  # Optional passes, and optimisations inside lowering.
     observer: Callable[[str, Any], None] | None = None  # Called with each pass's name and the unit that it has left.
 
 

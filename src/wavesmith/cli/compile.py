@@ -32,6 +32,7 @@ def _check_pass_names(_context: click.Context, _parameter: click.Parameter, name
 @source_dirs_option
 @click.option("--verify", is_flag=True, help="Check the IR after every pass.")
 @click.option("--print-after", metavar="PASS", multiple=True, callback=_check_pass_names, help="Print the IR then.")
+@click.option("--disable", metavar="NAME", multiple=True, help="Switch this optimisation off.")
 @click.option("-w", "--no-warnings", is_flag=True, help="Print no warnings.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Use N processes.")
 def command(
