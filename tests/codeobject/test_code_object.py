@@ -31,7 +31,6 @@ FORMS = {
     "relocatable": lambda code: wavesmith.load(code.relocatable()),
     "pickled": lambda code: pickle.loads(pickle.dumps(code)),
     "linked and pickled": lambda code: pickle.loads(pickle.dumps(wavesmith.load(bytes(code)))),
-    "pickled by version 0.1": lambda _: pickle.loads((SAMPLES / "lookup-0.1.pickle").read_bytes()),
     "disassembled": lambda code: build(code.assembly),
     # The padding moves every section, so that a distance that was not made symbolic again would be wrong.
     "linked, disassembled and moved": lambda code: build(

@@ -1,11 +1,8 @@
 """The commands, the errors and the fuzzer, for the R600 family."""
 
-import pickle
 import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -114,16 +111,6 @@ def test_every_pass_prints(capsys):
     wavesmith.compile(IDS, mcpu="cypress", print_after=r600_pass_names())
     printed = capsys.readouterr().err
     assert all(f"; after {name}\n" in printed for name in r600_pass_names())
-
-
-def test_what_version_0_1_stored_still_opens():
-    """The pickle holds the object file, with wavesmith's note."""
-    code = pickle.loads((Path(__file__).parents[1] / "codeobject/samples/r600-0.1.pickle").read_bytes())
-    for stored in (code, wavesmith.load(bytes(code))):
-        assert [each.value_type for each in stored.kernels["main"].arguments] == [None, "i32"]
-        assert launch(stored, 7).tolist() == list(range(7, 135))
-    with pytest.raises(wavesmith.KernelFault, match=r"^<input>:11:"):
-        wavesmith.emulate(code, "main", [np.zeros(1, np.int32), 7], global_size=(64,), local_size=(64,))
 
 
 def test_compiling_for_gcn_imports_nothing_of_r600():

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from wavesmith.codeobject.kernel import Kernel
     from wavesmith.codeobject.shader import Shader
 
-# A location, then those that it is inlined at: a file, a line, a column and perhaps a function's name.
-_PickledChain = list[tuple[Any, ...]]
+# A location, then those that it is inlined at: a file, a line, a column, and the function's name or "".
+_PickledChain = list[tuple[str, int, int, str]]
 
 
 class CodeObject:
@@ -219,8 +219,8 @@ def flatten_location(location: Location) -> _PickledChain:
 
 def unflatten_location(chain: _PickledChain) -> Location:
     location = None
-    for file, line, column, *names in reversed(chain):
-        location = Location(file, line, column, location, Subprogram(names[0]) if any(names) else None)
+    for file, line, column, name in reversed(chain):
+        location = Location(file, line, column, location, Subprogram(name) if name else None)
     assert location is not None
     return location
 
@@ -229,7 +229,7 @@ def _unpickle(
     data: bytes,
     lines: Sequence[tuple[int, _PickledChain]],
     wave_size: int,
-    warnings: Sequence[tuple[str, _PickledChain]] = (),
+    warnings: Sequence[tuple[str, _PickledChain]],
 ) -> CodeObject:
     """Stored pickles name this function, so it keeps its name, its module and these arguments."""
     file = _read(data)
