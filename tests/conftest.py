@@ -1,8 +1,9 @@
 import inspect
 import shutil
-from pathlib import Path
 
 import pytest
+
+from support.paths import ROOT
 
 
 @pytest.fixture
@@ -24,5 +25,5 @@ def monkeypatch(monkeypatch):
 def samples(tmp_path, monkeypatch):
     """Work in a new folder that holds saxpy.ll, reduce.ll and lookup.s."""
     for source in ("examples/saxpy.ll", "examples/reduce.ll", "tests/codeobject/samples/lookup.s"):
-        shutil.copy(Path(__file__).parents[1] / source, tmp_path)
+        shutil.copy(ROOT / source, tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -5,15 +5,15 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wavesmith
+from support.paths import EXAMPLES
 from wavesmith.compiler import PASS_NAMES
 
-MATMUL = Path(__file__).parents[1] / "examples" / "matmul.ll"
+MATMUL = EXAMPLES / "matmul.ll"
 SCALE = """\
 define amdgpu_kernel void @scale(ptr addrspace(1) %p, float %by, i32 %add) {
   %x = load float, ptr addrspace(1) %p

@@ -1,20 +1,9 @@
 """Each example's driver checks its own result against NumPy, and says so only when it matches."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 from PIL import Image
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
-
-
-def run_example(name, *arguments, cwd):
-    command = [sys.executable, EXAMPLES / f"{name}.py", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+from support.examples import run_example
 
 
 @pytest.mark.parametrize("mcpu", ["gfx1100", "gfx942"])

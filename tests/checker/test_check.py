@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 import wavesmith
 from support.listings import kernel_text, lines_of
+from support.paths import SAMPLES
 from wavesmith.checker.report import check_file
 from wavesmith.cli import main
 from wavesmith.codeobject.assembly.assembler import assemble
@@ -58,7 +59,7 @@ def test_json_from_standard_input(form):
 
 
 def test_sound_code_passes_even_with_a_calling_convention_of_its_own():
-    sample = Path(__file__).parents[1] / "codeobject/samples/lookup.s"
+    sample = SAMPLES / "lookup.s"
     assert "0 findings" in check(str(sample), status=0).stdout
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import wavesmith
+from support.paths import EXAMPLES
 from wavesmith.cli.llc import main
 
-SAXPY = Path(__file__).parents[2] / "examples/saxpy.ll"
+SAXPY = EXAMPLES / "saxpy.ll"
 VERSION_4 = '\n!llvm.module.flags = !{!900}\n!900 = !{i32 1, !"amdhsa_code_object_version", i32 400}\n'
 
 

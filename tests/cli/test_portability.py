@@ -2,13 +2,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import wavesmith
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from support.paths import EXAMPLES
 
 
 @pytest.mark.parametrize(

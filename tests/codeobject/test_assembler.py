@@ -1,15 +1,13 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wavesmith
+from support.paths import SAMPLES
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.assembly.metadata_text import format_metadata, parse_metadata
 from wavesmith.location import Location
 
-SAMPLES = Path(__file__).parent / "samples"
 KERNEL = "k: s_endpgm\n.rodata\n.amdhsa_kernel k\n"
 COUNTS = ".amdhsa_next_free_vgpr 4\n.amdhsa_next_free_sgpr 4\n"
 

@@ -1,7 +1,6 @@
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wavesmith
+from support.paths import EXAMPLES, SAMPLES
 from wavesmith.codeobject.assembly.assembler import assemble
 
-SAMPLES = Path(__file__).parent / "samples"
 LOOKUP = (SAMPLES / "lookup.s").read_text()
 
 
@@ -100,7 +99,7 @@ def test_writing_imports_neither_numpy_nor_pyelftools():
         "import sys, wavesmith; code = wavesmith.compile(sys.stdin.read(), mcpu='gfx942');"
         "bytes(code), code.relocatable(), code.kernels; print(*sys.modules)"
     )
-    source = (SAMPLES.parents[2] / "examples/saxpy.ll").read_text()
+    source = (EXAMPLES / "saxpy.ll").read_text()
     modules = subprocess.run([sys.executable, "-c", script], input=source, capture_output=True, text=True, check=True)
     assert "wavesmith.codeobject.linker" in modules.stdout.split()
     assert not {"numpy", "elftools", "yaml", "rich", "click"} & set(modules.stdout.split())

@@ -2,23 +2,18 @@
 
 import random
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
 import wavesmith
+from support.assembling import LOOKUP, build
 from support.isa_samples import legal_instructions, target_of
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.isa.encoder import Encoder
 
-LOOKUP = (Path(__file__).parent / "samples/lookup.s").read_text()
 LOADED = 2  # SHF_ALLOC
-
-
-def build(text, mcpu=None, wave_size=None):
-    return wavesmith.CodeObject(assemble(text, "test.s", mcpu, wave_size))
 
 
 def as_words(data):

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import wavesmith
 from support.debug_ir import with_debug_info
+from support.paths import EXAMPLES
 from support.planted import holding, kernel
 from wavesmith.cli import main
 from wavesmith.compiler import compile_texts
@@ -18,8 +19,8 @@ from wavesmith.explainer.pressure import Pressure
 from wavesmith.gcn.pipeline import PASSES
 from wavesmith.options import Options, TargetChoices
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.ll"))
-SAXPY = next(path for path in EXAMPLES if path.stem == "saxpy")
+EXAMPLE_FILES = sorted(EXAMPLES.glob("*.ll"))
+SAXPY = next(path for path in EXAMPLE_FILES if path.stem == "saxpy")
 
 
 def cli(*arguments, status=0):
@@ -34,7 +35,7 @@ def page_data(page):
 
 
 @pytest.mark.parametrize("mcpu", ["gfx1100", "gfx942"])
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLE_FILES, ids=lambda path: path.stem)
 def test_explaining_changes_nothing_and_lists_the_code_that_was_made(path, mcpu):
     report = wavesmith.explain(path, mcpu=mcpu)
     assert bytes(report.code) == bytes(wavesmith.compile(path, mcpu=mcpu))
@@ -46,7 +47,7 @@ def test_explaining_changes_nothing_and_lists_the_code_that_was_made(path, mcpu)
         assert report.code.location_at(address).line == data["places"][place][4]
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLE_FILES, ids=lambda path: path.stem)
 def test_the_peaks_are_the_allocators(path):
     """The allocator also leaves room for the sources of an instruction whose result is wide."""
     names, compared = [step.name for step in PASSES], []

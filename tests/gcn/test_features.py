@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from abi.test_attributes import CROWD, STORE, compiled, kernel, run, run_crowd
+from support.annotated_kernels import CROWD, STORE, compiled, kernel, run, run_crowd
 from support.compiling import check_kernel
 from wavesmith.checker.functions import read_functions
 from wavesmith.gcn import features

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import wavesmith
-from lir.lower.test_floats import call, reference, scattered, special
 from support.compiling import FLUSHING, check, check_kernel, evaluate, signed, to_bits, to_number
+from support.float_cases import call, reference, scattered, special
 
 GCN1, GCN2, GCN3 = ("gfx600",), ("gfx700",), ("gfx803",)
 

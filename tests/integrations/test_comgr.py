@@ -6,7 +6,7 @@ from ctypes import byref, c_int, c_size_t, c_uint64
 import pytest
 
 import wavesmith
-from test_examples import EXAMPLES
+from support.paths import EXAMPLES
 
 RELOCATABLE, EXECUTABLE = 7, 8  # amd_comgr_data_kind_t
 MAP, LIST = 2, 3  # amd_comgr_metadata_kind_t

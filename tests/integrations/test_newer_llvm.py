@@ -1,7 +1,6 @@
 """Waits and hazards against Triton's LLVM, which is newer than llc-22 and knows more errata."""
 
 import re
-from pathlib import Path
 
 import pytest
 import triton
@@ -9,6 +8,7 @@ from triton.backends.amd.compiler import assemble_amdgcn, compile_amdgpu
 from triton.backends.compiler import GPUTarget
 
 from support.finish_mir import listing
+from support.paths import EXAMPLES
 from tools.check.finish_versus_llvm import category, reread, stripped
 from tools.corpus.triton_kernels import KERNELS
 from wavesmith.checker.findings import check_function
@@ -23,7 +23,7 @@ from wavesmith.isa.waits.counters import read_wait, wait_rules
 # Found after that LLVM was built.
 LATER_ERRATA = (errata.VOPD_SOURCE_PARITY, errata.PACKED_FLOATS_BESIDE_MATRICES, errata.CHAIN_OF_UNEQUAL_MATRICES)
 
-EXAMPLES = sorted(Path(__file__).parents[2].glob("examples/*.ll"))
+EXAMPLE_FILES = sorted(EXAMPLES.glob("*.ll"))
 
 
 def compiled_by_triton(source, mcpu, features=""):
@@ -42,7 +42,7 @@ def compiled_by_triton(source, mcpu, features=""):
     ],
 )
 def test_check_accepts_its_code_and_misses_its_waits(mcpu, features):
-    functions = [each for path in EXAMPLES for each in compiled_by_triton(path.read_text(), mcpu, features)]
+    functions = [each for path in EXAMPLE_FILES for each in compiled_by_triton(path.read_text(), mcpu, features)]
     if not features and mcpu != "gfx1030":  # Triton cannot compile its matrix product for RDNA2.
         target = GPUTarget("hip", mcpu, 64 if mcpu.startswith("gfx9") else 32)
         for kernel in KERNELS[1:4]:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from support.paths import ROOT
+
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 

@@ -13,7 +13,8 @@ from tinygrad.device import CompileError
 from tinygrad.runtime.support.elf import elf_loader
 
 import wavesmith
-from test_examples import EXAMPLES, run_example
+from support.examples import run_example
+from support.paths import EXAMPLES
 from wavesmith.integrations.tinygrad import emulate
 from wavesmith.integrations.tinygrad.renderer import WavesmithCompiler
 

@@ -15,7 +15,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import wavesmith
 from integrations import triton_kernels as kernels
-from test_examples import run_example
+from support.examples import run_example
 from wavesmith.integrations.triton import emulate, explain, install
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import wavesmith
+from support.paths import EXAMPLES
 from tools import llvm_tools
 from wavesmith.cli.llc import main
 from wavesmith.isa.processors import find_processor
@@ -141,7 +142,7 @@ def test_16_bit_numbers_share_registers_only_where_there_is_arithmetic_for_them(
     "mcpu", ["gfx9-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx9-4-generic", "gfx11-generic", "gfx12-generic"]
 )
 def test_generic_targets_have_llvms_header_and_encodings(mcpu):
-    source = (Path(__file__).parents[2] / "examples/matmul.ll").read_text()
+    source = (EXAMPLES / "matmul.ll").read_text()
     ours, theirs = (Path(compile_with(name, name, source, mcpu)).read_bytes() for name in ("wavesmith", "llc"))
     assert (ours[:20], ours[48:52]) == (theirs[:20], theirs[48:52])  # The identification and the flags.
     assembled = llvm_tools.assemble(wavesmith.load(ours).assembly, mcpu)

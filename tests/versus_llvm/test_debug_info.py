@@ -6,7 +6,7 @@ import pytest
 
 import wavesmith
 from tools import llvm_tools
-from tools.check import debug_info as check_debug_info
+from tools.check import debug_info
 
 SOURCE = """
 static int square(int x) { return x * x; }
@@ -34,18 +34,18 @@ def clang(tmp_path, *flags):
 @pytest.mark.parametrize("flags", ["-O2 -g", "-O2 -gline-tables-only", "-O2 -g -Xclang -disable-llvm-passes", "-O0 -g"])
 def test_llvm_reads_the_lines_that_were_meant(tmp_path, mcpu, flags):
     text = clang(tmp_path, f"-mcpu={mcpu}", "-S", "-emit-llvm", *flags.split())
-    assert check_debug_info.find_problems(text, mcpu) == []
+    assert debug_info.find_problems(text, mcpu) == []
 
 
 def test_the_check_notices_missing_lines(tmp_path):
-    assert check_debug_info.find_problems(clang(tmp_path, "-mcpu=gfx942", "-S", "-emit-llvm", "-O2"), "gfx942")
+    assert debug_info.find_problems(clang(tmp_path, "-mcpu=gfx942", "-S", "-emit-llvm", "-O2"), "gfx942")
 
 
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
 def test_inlined_calls_are_read_from_llvms_dwarf(tmp_path, version):
     image = llvm_tools.link(clang(tmp_path, "-mcpu=gfx942", "-c", "-O2", version))
-    code, addresses = wavesmith.load(image), check_debug_info.instruction_addresses(image)
-    expected = dict(zip(addresses, check_debug_info.symbolize(image, addresses), strict=True))
+    code, addresses = wavesmith.load(image), debug_info.instruction_addresses(image)
+    expected = dict(zip(addresses, debug_info.symbolize(image, addresses), strict=True))
     expected = {address: chain for address, chain in expected.items() if chain[0][1]}
     assert max(map(len, expected.values())) >= 3
-    assert {address: check_debug_info.chain(code.location_at(address)) for address in expected} == expected
+    assert {address: debug_info.chain(code.location_at(address)) for address in expected} == expected

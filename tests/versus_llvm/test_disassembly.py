@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from codeobject.test_disassembler import LOOKUP, build
+from support.assembling import LOOKUP, build
 from tools import llvm_tools
 
 MCPU = "gfx1100"

@@ -6,7 +6,7 @@ import wavesmith
 from support.image_kernels import CASES, Kernel
 from tools import llvm_tools
 from tools.check import piglit, piglit_cases
-from tools.corpus import sources as corpus
+from tools.corpus import sources
 
 
 @pytest.mark.parametrize(("scenario", "mcpu"), CASES.values(), ids=CASES)
@@ -19,11 +19,11 @@ def test_results_agree_with_numpy(scenario, mcpu, tmp_path):
 
 @pytest.mark.parametrize("mcpu", ["gfx803", "gfx1100"])
 def test_both_compilers_pass_the_image_cases_of_piglit(mcpu, tmp_path):
-    corpus.DEFAULT_CACHE.mkdir(parents=True, exist_ok=True)
-    context, problems = corpus.Context(corpus.DEFAULT_CACHE, mcpu), []
-    for unit in corpus.piglit(context):
+    sources.DEFAULT_CACHE.mkdir(parents=True, exist_ok=True)
+    context, problems = sources.Context(sources.DEFAULT_CACHE, mcpu), []
+    for unit in sources.piglit(context):
         if unit.name.startswith(("image-", "sampler")):
-            corpus.build(unit, corpus.target_flags(context, unit, None), tmp_path)
+            sources.build(unit, sources.target_flags(context, unit, None), tmp_path)
             source = tmp_path / f"{unit.name}.ll"
             for code in (wavesmith.compile(source), wavesmith.load(llvm_tools.llc(source, mcpu))):
                 problems += [piglit.run_case(code, case) for case in piglit_cases.read_cases(unit.origin)]

@@ -3,11 +3,11 @@
 import re
 import subprocess
 from itertools import product
-from pathlib import Path
 
 import pytest
 
 from support.host_jit import each_function, find, run_on_host, transformed
+from support.paths import ROOT
 from wavesmith.llvm import intrinsics, types
 from wavesmith.llvm.image_intrinsics import DIMS
 from wavesmith.llvm.parser import parse
@@ -18,7 +18,7 @@ from wavesmith.llvm.passes.promote_allocas import promote_allocas
 from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 from wavesmith.llvm.printer import print_module
 
-SAMPLE = (Path(__file__).parents[1] / "support" / "sample.ll").read_text()
+SAMPLE = (ROOT / "tests/support/sample.ll").read_text()
 
 
 def run(text, *command):

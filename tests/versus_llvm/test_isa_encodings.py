@@ -3,13 +3,12 @@
 import random
 import re
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 from support.isa_samples import FAMILIES, SIBLINGS, legal_instructions, random_instruction, target_of
-from tools.check import assembler as check_assembler
-from tools.check import encodings as check_encodings
+from support.paths import EXAMPLES
+from tools.check import assembler, encodings
 from tools.opcodes.inherit import MODELS
 from tools.opcodes.llvm import Llvm
 from wavesmith.errors import CompileError, Error
@@ -26,7 +25,7 @@ from wavesmith.location import Location
 
 TARGETS = [*map(target_of, FAMILIES), target_of("gfx1100", 64), target_of("gfx1200", 64)]
 MAIN_TARGETS = [target_of(name) for name in ("gfx942", "gfx1100", "gfx1200")]
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("**/*.ll"))
+EXAMPLE_FILES = sorted(EXAMPLES.glob("*.ll"))
 
 
 def for_each(targets):
@@ -188,9 +187,9 @@ def test_numbers(target):
 
 @pytest.mark.parametrize("family", sorted({*FAMILIES} - {*SIBLINGS}))
 def test_llcs_code_for_the_examples(family):
-    codes = {code for example in EXAMPLES for code in check_encodings.instructions_of(example, family)}
+    codes = {code for example in EXAMPLE_FILES for code in encodings.instructions_of(example, family)}
     assert len(codes) > 100
-    assert check_encodings.failures(sorted(codes), family) == []
+    assert encodings.failures(sorted(codes), family) == []
 
 
 def test_the_check_of_a_folder_of_tests_counts_what_differs():
@@ -201,5 +200,5 @@ def test_the_check_of_a_folder_of_tests_counts_what_differs():
         "v_fract_f64 v[0:1], 0.1",  # llvm-mc drops the low half.
         "v_frob v0",
     ]
-    outcomes = check_assembler.outcomes(check_assembler.Llvm("gfx600"), lines, set())
+    outcomes = assembler.outcomes(assembler.Llvm("gfx600"), lines, set())
     assert [outcome is None for outcome in outcomes] == [True, True, False]

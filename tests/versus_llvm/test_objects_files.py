@@ -11,14 +11,14 @@ from elftools.elf.elffile import ELFFile
 
 import wavesmith
 from examples import mandelbrot, matmul, reduce, saxpy
+from support.paths import SAMPLES
 from tools import llvm_tools
-from tools.check import objects as check_objects
+from tools.check import objects
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.assembly.kernel_directives import setting_limits
 from wavesmith.isa.occupancy import sgpr_budget
 from wavesmith.isa.processors import ALL_PROCESSORS, PROCESSORS, Target
 
-SAMPLES = Path(__file__).parents[1] / "codeobject/samples"
 EXAMPLES = [saxpy, reduce, matmul, mandelbrot]
 SOURCES = [SAMPLES / "globals.ll", *(Path(example.__file__).with_suffix(".ll") for example in EXAMPLES)]
 ONE_OF_EACH_ARCHITECTURE = ["gfx600", "gfx700", "gfx803", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"]
@@ -180,11 +180,11 @@ def test_examples_are_right_with_llc_too(example, mcpu, capsys):
 @pytest.mark.parametrize("mcpu", ["gfx1100", "gfx942"])
 @pytest.mark.parametrize("source", SOURCES[1:], ids=lambda path: path.stem)
 def test_compiled_examples_pass_the_object_checks(source, mcpu):
-    assert check_objects.find_problems(wavesmith.compile(source, mcpu=mcpu), source) == []
+    assert objects.find_problems(wavesmith.compile(source, mcpu=mcpu), source) == []
 
 
 def test_the_object_checks_notice_another_layout():
     text = llc(SOURCES[1], "gfx942", "asm").decode()
-    assert check_objects.find_problems(ours(text), SOURCES[1]) == []
-    (problem,) = check_objects.find_problems(ours(re.sub(r"(\.offset: +)20\b", r"\g<1>21", text)), SOURCES[1])
+    assert objects.find_problems(ours(text), SOURCES[1]) == []
+    (problem,) = objects.find_problems(ours(re.sub(r"(\.offset: +)20\b", r"\g<1>21", text)), SOURCES[1])
     assert "the arguments of saxpy.kd" in problem

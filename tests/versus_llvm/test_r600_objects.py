@@ -1,16 +1,15 @@
 """R600 objects against LLVM: its shaders run here, and it reads wavesmith's files."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import wavesmith
+from support.paths import SAMPLES
 from tools import llvm_tools
 from tools.check.r600_encodings import compare, llc
 from wavesmith.isa.r600.processors import CHIPS
 
-SAMPLE = Path(__file__).parent.parent / "codeobject/samples/r600.ll"
+SAMPLE = SAMPLES / "r600.ll"
 
 
 def build(compiler, mcpu):

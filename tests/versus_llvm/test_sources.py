@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 import wavesmith
-from tools.corpus import sources as corpus
+from support.paths import EXAMPLES
+from tools.corpus import sources
 from wavesmith.cli import main
 
 MATHS = (
@@ -25,8 +26,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def device_libs():
-    corpus.DEFAULT_CACHE.mkdir(parents=True, exist_ok=True)
-    return corpus.Context(corpus.DEFAULT_CACHE, "").device_libs()
+    sources.DEFAULT_CACHE.mkdir(parents=True, exist_ok=True)
+    return sources.Context(sources.DEFAULT_CACHE, "").device_libs()
 
 
 def cli(*arguments, status=0):
@@ -44,7 +45,7 @@ def check_maths(code):
 
 def test_the_example_runs_and_is_explained_by_its_own_lines(monkeypatch):
     monkeypatch.delenv("WAVESMITH_CLANG")
-    shutil.copy(Path(__file__).parents[2] / "examples/saxpy.cl", ".")
+    shutil.copy(EXAMPLES / "saxpy.cl", ".")
     launch = "--mcpu gfx1100 --global-size 4 --local-size 4 --arg ones:f32:4 --arg range:f32:4 --arg 2.5 --arg 3"
     assert "[1.  3.5 6.  1. ]" in cli("run", "saxpy.cl", *launch.split()).stdout
     assert "y[i] += a * x[i];" in cli("explain", "saxpy.cl", *launch.split()).stdout

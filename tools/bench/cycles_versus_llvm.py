@@ -22,9 +22,7 @@ from typing import Any, NamedTuple
 import wavesmith
 from tools import llvm_tools
 from tools.bench.recorder import Recorder
-from tools.check import clblast as check_clblast
-from tools.check import compare_runs
-from tools.check import triton_kernels as check_triton
+from tools.check import clblast, compare_runs, triton_kernels
 from tools.command_line import is_chosen, make_parser
 from wavesmith.emulator.profile import profile_launch
 
@@ -83,10 +81,10 @@ class Profiler(Recorder):
 
 def find_jobs(corpus: Path, mcpu: str) -> Iterator[Job]:
     for source in sorted((corpus / "clblast" / mcpu).glob("*.ll")):
-        yield Job(f"clblast/{source.stem}", source, partial(check_clblast.run_program, source.stem))
+        yield Job(f"clblast/{source.stem}", source, partial(clblast.run_program, source.stem))
     folder = corpus / "triton" / mcpu
-    for name in check_triton.CHECKS:
-        yield Job(f"triton/{name}", folder / f"{name}.ll", partial(check_triton.run_kernel, folder, name))
+    for name in triton_kernels.CHECKS:
+        yield Job(f"triton/{name}", folder / f"{name}.ll", partial(triton_kernels.run_kernel, folder, name))
     for name, (origin, _) in compare_runs.JOBS.items():
         yield Job(f"{origin}/{name}", corpus / origin / mcpu / f"{name}.ll", partial(compare_runs.run_job, name))
 
@@ -120,7 +118,7 @@ def cached(folder: Path | None, key: bytes, make: Callable[[], bytes]) -> bytes:
 def model_fingerprint() -> bytes:
     """It changes with the emulator, the facts about the hardware and the launches."""
     package = Path(wavesmith.__file__).parent
-    launches = [Path(str(module.__file__)) for module in (check_clblast, check_triton, compare_runs)]
+    launches = [Path(str(module.__file__)) for module in (clblast, triton_kernels, compare_runs)]
     sources = [Path(__file__), *launches, *package.glob("emulator/**/*.py"), *package.glob("isa/**/*.py")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).digest()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from abi.test_attributes import STORE, compiled, kernel, run
+from support.annotated_kernels import STORE, compiled, kernel, run
 
 VERSION_4 = '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"amdhsa_code_object_version", i32 400}\n'
 # The vector registers of one lane of a SIMD, and the SIMDs that share a work-group, from the manuals.

@@ -7,7 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import wavesmith
-from abi.test_attributes import compiled, kernel, run
+from support.annotated_kernels import compiled, kernel, run
 from wavesmith.codeobject.assembly.assembler import assemble
 from wavesmith.codeobject.linker import link
 

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from lir.lower.test_floats import SUFFIXES, reference, special
-from lir.lower.test_integers import boundaries
 from support.compiling import check, signed, to_bits, to_number
+from support.float_cases import SUFFIXES, reference, special
+from support.integer_cases import boundaries
 
 
 def field(x, offset, count, bits, is_signed):

@@ -8,14 +8,7 @@ import pytest
 
 import wavesmith
 from support.compiling import check_kernel
-
-KERNEL = """define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %memory, i32 %three) {{
-entry:
-  %id = call i32 @llvm.amdgcn.workitem.id.x()
-{}
-  store i32 %result, ptr addrspace(1) %out
-  ret void
-}}"""
+from support.loop_kernels import KERNEL
 
 
 def many_invariants(invariant):

@@ -7,15 +7,10 @@ from random import Random
 import pytest
 
 from support.compiling import check, signed
+from support.integer_cases import boundaries
 
 WIDTHS = [1, 3, 8, 16, 24, 32, 33, 64, 65, 128]
 EITHER_WAY = ("up", "down")
-
-
-def boundaries(bits):
-    powers = [1 << power for power in (7, 16, 24, 31, 32, 63, 64, bits - 1) if power < bits]
-    numbers = [0, 1, 2, -1, -2, Random(bits).getrandbits(bits), *powers, *(power - 1 for power in powers)]
-    return sorted({number % (1 << bits) for number in numbers})
 
 
 def binary_operations(bits):

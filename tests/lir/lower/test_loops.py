@@ -5,8 +5,8 @@ import re
 import pytest
 
 import wavesmith
-from gcn.schedule.test_scheduling import KERNEL
 from support.compiling import check_kernel
+from support.loop_kernels import KERNEL
 
 
 def loop(name, entry, start, test, step, body, carried="%id"):

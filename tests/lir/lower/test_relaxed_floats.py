@@ -7,8 +7,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from lir.lower.test_floats import EITHER_WAY, IEEE_TYPES, SUFFIXES, call, exact_quotient, reference, special
 from support.compiling import FLUSHING, check, to_bits
+from support.float_cases import EITHER_WAY, IEEE_TYPES, SUFFIXES, call, exact_quotient, reference, special
 
 ONE_ULP, OPENCL = ", !fpmath !{float 1.0}", ", !fpmath !{float 2.5}"
 
