@@ -40,13 +40,13 @@ def signed(bits: int, width: int) -> int:
 
 
 def up_to(bound: int) -> int:
-    """The possible bits of a number that is at most `bound`."""
+    """The nonzero bits of a number that is at most `bound`."""
     return (1 << bound.bit_length()) - 1
 
 
 def fits_signed(node: Node, bits: int) -> bool:
     """Whether a dword is known to be the sign extension of its low bits."""
-    if node.possible >> (bits - 1) == 0:
+    if node.nonzero_bits >> (bits - 1) == 0:
         return True
     if node.op == "const":
         return signed(node.value, 32) >> (bits - 1) == -1
@@ -102,7 +102,7 @@ class Builder:
         op: str,
         width: int,
         operands: list[Node],
-        possible: int = -1,
+        nonzero_bits: int = -1,
         format: str = "",
         value: int = 0,
         flags: int = 0,
@@ -121,7 +121,7 @@ class Builder:
                     latest = operand.block.index
             while loop is not None and latest < loop.header.index:
                 block, loop = loop.preheader, loop.parent
-        node = Node(op, width, operands, block, self.location, possible & ((1 << width) - 1), format, value, flags)
+        node = Node(op, width, operands, block, self.location, nonzero_bits & ((1 << width) - 1), format, value, flags)
         block.body.append(node)
         self._numbered[key] = node
         return node
@@ -141,18 +141,18 @@ class Builder:
         if len(dwords) == 1:
             return first
         width = 32 * len(dwords)
-        possible, is_constant = 0, True
+        nonzero_bits, is_constant = 0, True
         source = first.operands[0] if first.op == "extract" else None
         for index, dword in enumerate(dwords):
-            possible |= dword.possible << 32 * index
+            nonzero_bits |= dword.nonzero_bits << 32 * index
             is_constant = is_constant and dword.op == "const"
             if dword.op != "extract" or dword.operands[0] is not source or dword.value != first.value + index:
                 source = None
         if is_constant:
-            return self.constant(possible, width)
+            return self.constant(nonzero_bits, width)
         if source is not None:
             return self.extract(source, first.value, width)
-        return self.pure("pack", width, dwords, possible)
+        return self.pure("pack", width, dwords, nonzero_bits)
 
     def extract(self, node: Node, dword: int, width: int = 32) -> Node:
         if node.width == width:
@@ -160,14 +160,14 @@ class Builder:
         op = node.op
         if op == "pack":
             return node.operands[dword] if width == 32 else self.pack(node.operands[dword : dword + width // 32])
-        possible = node.possible >> 32 * dword & (1 << width) - 1
-        if op == "const" or possible == 0:
-            return self.constant(possible, width)
+        nonzero_bits = node.nonzero_bits >> 32 * dword & (1 << width) - 1
+        if op == "const" or nonzero_bits == 0:
+            return self.constant(nonzero_bits, width)
         if op == "undef":
             return self.undefined(width)
         if op == "extract":
             return self.extract(node.operands[0], node.value + dword, width)
-        return self.pure("extract", width, [node], possible, "", dword)
+        return self.pure("extract", width, [node], nonzero_bits, "", dword)
 
     def dwords(self, node: Node) -> list[Node]:
         if node.width == 64:
@@ -187,10 +187,10 @@ class Builder:
     def and_(self, a: Node, b: Node) -> Node:
         if a.op == "const":
             a, b = b, a
-        possible = a.possible & b.possible
-        if possible == 0 or a.op == "const":
-            return self.constant(possible, a.width)
-        if a is b or (b.op == "const" and possible == a.possible):
+        nonzero_bits = a.nonzero_bits & b.nonzero_bits
+        if nonzero_bits == 0 or a.op == "const":
+            return self.constant(nonzero_bits, a.width)
+        if a is b or (b.op == "const" and nonzero_bits == a.nonzero_bits):
             return a
         if a.width > 32:
             return self._by_dword("and", a, b)
@@ -203,7 +203,7 @@ class Builder:
                 return self.and_(self.lshr(a.operands[0], a.operands[1]), b)
             if a.op == "pack16" and b.value <= 0xFFFF:
                 return self.and_(a.operands[0], b)
-        return self.pure("and", a.width, [a, b], possible)
+        return self.pure("and", a.width, [a, b], nonzero_bits)
 
     def mask(self, node: Node, bits: int) -> Node:
         return self.and_(node, self.constant(bits, node.width))
@@ -211,10 +211,10 @@ class Builder:
     def or_(self, a: Node, b: Node) -> Node:
         if a.op == "const":
             a, b = b, a
-        possible = a.possible | b.possible
-        if b.op == "const" and (a.op == "const" or possible == b.value):
-            return self.constant(possible, a.width)
-        if a is b or b.possible == 0:
+        nonzero_bits = a.nonzero_bits | b.nonzero_bits
+        if b.op == "const" and (a.op == "const" or nonzero_bits == b.value):
+            return self.constant(nonzero_bits, a.width)
+        if a is b or b.nonzero_bits == 0:
             return a
         if a.width > 32:
             return self._by_dword("or", a, b)
@@ -222,7 +222,7 @@ class Builder:
             return joined
         if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
             return funnel
-        return self.pure("or", a.width, [a, b], possible)
+        return self.pure("or", a.width, [a, b], nonzero_bits)
 
     def _join(self, op: str, a: Node, b: Node) -> Node | None:
         """Logic on two widened booleans, or on two tests for NaN, as one."""
@@ -239,7 +239,7 @@ class Builder:
             a, b = b, a
         if a.op == "const" or a is b:
             return self.constant(a.value ^ b.value, a.width)
-        if b.possible == 0:
+        if b.nonzero_bits == 0:
             return a
         if a.width > 32:
             return self._by_dword("xor", a, b)
@@ -248,7 +248,7 @@ class Builder:
                 return self.xor(a.operands[0], self.constant(a.operands[1].value ^ b.value, a.width))
             if a.op in INVERTED:
                 return self.pure(INVERTED[a.op], 1, list(a.operands), 1, a.format)
-        return self.pure("xor", a.width, [a, b], a.possible | b.possible)
+        return self.pure("xor", a.width, [a, b], a.nonzero_bits | b.nonzero_bits)
 
     def not_(self, node: Node) -> Node:
         return self.xor(node, self.constant(-1, node.width))
@@ -275,7 +275,7 @@ class Builder:
             return self.pack([self.select(condition, x, y) for x, y in pairs])
         if condition.op in _EXTREMES and a in condition.operands and b in condition.operands:
             return self.min_max(_EXTREMES[condition.op if a is condition.operands[0] else SWAPPED[condition.op]], a, b)
-        return self.pure("select", 32, [condition, a, b], a.possible | b.possible)
+        return self.pure("select", 32, [condition, a, b], a.nonzero_bits | b.nonzero_bits)
 
     # Arithmetic on 32 or 64 bits
 
@@ -294,9 +294,13 @@ class Builder:
                 return self.sub(self.offset(a.operands[0], b.value), a.operands[1])
         if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
             return funnel
-        either = a.possible | b.possible
-        possible = either if a.possible & b.possible == 0 else up_to(a.possible + b.possible) & -(either & -either)
-        return self.pure("add", width, [a, b], possible)
+        either = a.nonzero_bits | b.nonzero_bits
+        nonzero_bits = (
+            either
+            if a.nonzero_bits & b.nonzero_bits == 0
+            else up_to(a.nonzero_bits + b.nonzero_bits) & -(either & -either)
+        )
+        return self.pure("add", width, [a, b], nonzero_bits)
 
     def offset(self, node: Node, amount: int) -> Node:
         return self.add(node, self.constant(amount, node.width))
@@ -312,11 +316,11 @@ class Builder:
             return b.operands[1]
         if a.op == "add" and b in a.operands:
             return a.operands[a.operands[0] is b]
-        either = a.possible | b.possible
-        possible = -(either & -either)
-        if a.op == "const" and a.value >= b.possible:
-            possible &= up_to(a.value)
-        return self.pure("sub", a.width, [a, b], possible)
+        either = a.nonzero_bits | b.nonzero_bits
+        nonzero_bits = -(either & -either)
+        if a.op == "const" and a.value >= b.nonzero_bits:
+            nonzero_bits &= up_to(a.value)
+        return self.pure("sub", a.width, [a, b], nonzero_bits)
 
     def negate(self, node: Node) -> Node:
         return self.sub(self.constant(0, node.width), node)
@@ -332,16 +336,23 @@ class Builder:
                 return self.shift("shl", a, b.value.bit_length() - 1)
             if b.value == (1 << width) - 1:
                 return self.negate(a)
-        bit, other = (a, b) if a.possible == 1 else (b, a)
-        if bit.possible == 1 and self.extract(bit, 0).op == "select":  # A widened boolean.
+        bit, other = (a, b) if a.nonzero_bits == 1 else (b, a)
+        if bit.nonzero_bits == 1 and self.extract(bit, 0).op == "select":  # A widened boolean.
             zero = self.constant(0, width)
             return self.select(self.compare("icmp.ne", bit, zero), other, zero)
         if width == 32:
             return self.pure("mul", 32, [a, b], _product_bits(a, b))
         (a_low, a_high), (b_low, b_high) = self.dwords(a), self.dwords(b)
-        if self.is_sign_of(a_high, a_low) and self.is_sign_of(b_high, b_low) and (a.possible | b.possible) > MASK32:
+        if (
+            self.is_sign_of(a_high, a_low)
+            and self.is_sign_of(b_high, b_low)
+            and (a.nonzero_bits | b.nonzero_bits) > MASK32
+        ):
             return self.pure(
-                "smul_wide", 64, [a_low, b_low], -((a.possible & -a.possible) * (b.possible & -b.possible))
+                "smul_wide",
+                64,
+                [a_low, b_low],
+                -((a.nonzero_bits & -a.nonzero_bits) * (b.nonzero_bits & -b.nonzero_bits)),
             )
         product = self.mul_wide(a_low, b_low)
         cross = self.add(self.mul(a_low, b_high), self.mul(a_high, b_low))
@@ -351,15 +362,15 @@ class Builder:
         """The 64-bit product of two unsigned dwords."""
         if a.op == "const":
             a, b = b, a
-        if a.possible * b.possible <= MASK32:
+        if a.nonzero_bits * b.nonzero_bits <= MASK32:
             return self.pack([self.mul(a, b), self.zero])
         if b.op == "const" and (a.op == "const" or b.value & (b.value - 1) == 0):
             return self.mul(self.pack([a, self.zero]), self.constant(b.value, 64))
         return self.pure("umul_wide", 64, [a, b], _product_bits(a, b))
 
     def is_sign_of(self, high: Node, low: Node) -> bool:
-        if high.possible == 0:
-            return low.possible < SIGN32
+        if high.nonzero_bits == 0:
+            return low.nonzero_bits < SIGN32
         if high.op == "const":
             return high.value == MASK32 and low.op == "const" and low.value >= SIGN32
         return high is self.shift("ashr", low, 31) if high.op in ("ashr", "sbfe") else False
@@ -370,17 +381,17 @@ class Builder:
             a, b = b, a
         if a.op == "const" or a.width > 32 or a is b:
             return self.select(self.compare(f"icmp.{op[0]}{'lt' if op.endswith('min') else 'gt'}", a, b), a, b)
-        possible = a.possible | b.possible
-        if op == "umin" or (op == "smin" and possible < SIGN32):
-            possible &= up_to(min(a.possible, b.possible))
-        elif op == "smax" and min(a.possible, b.possible) < SIGN32:
-            possible &= SIGN32 - 1
-        return self.pure(op, 32, [a, b], possible)
+        nonzero_bits = a.nonzero_bits | b.nonzero_bits
+        if op == "umin" or (op == "smin" and nonzero_bits < SIGN32):
+            nonzero_bits &= up_to(min(a.nonzero_bits, b.nonzero_bits))
+        elif op == "smax" and min(a.nonzero_bits, b.nonzero_bits) < SIGN32:
+            nonzero_bits &= SIGN32 - 1
+        return self.pure(op, 32, [a, b], nonzero_bits)
 
     def compare(self, op: str, a: Node, b: Node) -> Node:
         if a.op == "const" and b.op != "const":
             op, a, b = SWAPPED[op], b, a
-        if op in _UNSIGNED and (a.possible | b.possible) >> (a.width - 1) == 0:
+        if op in _UNSIGNED and (a.nonzero_bits | b.nonzero_bits) >> (a.width - 1) == 0:
             op = _UNSIGNED[op]
         if a is b:
             return self.constant(_TRUE_WHEN[op[-2:]][1], 1)
@@ -396,7 +407,9 @@ class Builder:
                 a_low, b_low = self.extract(a, 0), self.extract(b, 0)
                 if self.is_sign_of(a_high, a_low) and self.is_sign_of(b_high, b_low):
                     return self.compare(op, a_low, b_low)
-            if (op == "icmp.slt" and b.possible == 0) or (op == "icmp.sgt" and b.op == "const" and b.value == MASK64):
+            if (op == "icmp.slt" and b.nonzero_bits == 0) or (
+                op == "icmp.sgt" and b.op == "const" and b.value == MASK64
+            ):
                 return self.compare(op, a_high, b_high)
         return self.pure(op, 1, [a, b], 1)
 
@@ -406,7 +419,7 @@ class Builder:
             x, y = (signed(a.value, a.width), signed(b.value, a.width)) if op in _UNSIGNED else (a.value, b.value)
             return self.constant(less if x < y else equal if x == y else greater, 1)
         if op not in _UNSIGNED:
-            if a.possible < b.value or (a.possible == b.value and less == equal):
+            if a.nonzero_bits < b.value or (a.nonzero_bits == b.value and less == equal):
                 return self.constant(less, 1)
             if b.value == 0 and equal == greater:
                 return self.constant(equal, 1)
@@ -419,23 +432,23 @@ class Builder:
     def shl(self, node: Node, amount: Node) -> Node:
         if amount.op == "const":
             return self.shift("shl", node, amount.value % node.width)
-        if node.possible == 0:
+        if node.nonzero_bits == 0:
             return node
-        most = min(amount.possible, node.width)
-        possible = up_to(node.possible << most) & -(node.possible & -node.possible)
-        return self.pure("shl", node.width, [node, _unmasked(amount, node.width)], possible)
+        most = min(amount.nonzero_bits, node.width)
+        nonzero_bits = up_to(node.nonzero_bits << most) & -(node.nonzero_bits & -node.nonzero_bits)
+        return self.pure("shl", node.width, [node, _unmasked(amount, node.width)], nonzero_bits)
 
     def lshr(self, node: Node, amount: Node) -> Node:
         if amount.op == "const":
             return self.shift("lshr", node, amount.value % node.width)
-        if node.possible == 0:
+        if node.nonzero_bits == 0:
             return node
-        return self.pure("lshr", node.width, [node, _unmasked(amount, node.width)], up_to(node.possible))
+        return self.pure("lshr", node.width, [node, _unmasked(amount, node.width)], up_to(node.nonzero_bits))
 
     def ashr(self, node: Node, amount: Node) -> Node:
         if amount.op == "const":
             return self.shift("ashr", node, amount.value % node.width)
-        if node.possible >> (node.width - 1) == 0:
+        if node.nonzero_bits >> (node.width - 1) == 0:
             return self.lshr(node, amount)
         return self.pure("ashr", node.width, [node, _unmasked(amount, node.width)])
 
@@ -444,18 +457,18 @@ class Builder:
         width = node.width
         if amount == 0:
             return node
-        if op == "ashr" and node.possible >> (width - 1) == 0:
+        if op == "ashr" and node.nonzero_bits >> (width - 1) == 0:
             op = "lshr"
         if op == "shl":
-            possible = node.possible << amount & (1 << width) - 1
+            nonzero_bits = node.nonzero_bits << amount & (1 << width) - 1
         else:
-            possible = (signed(node.possible, width) if op == "ashr" else node.possible) >> amount
-        if node.op == "const" or possible == 0:
-            return self.constant(possible, width)
+            nonzero_bits = (signed(node.nonzero_bits, width) if op == "ashr" else node.nonzero_bits) >> amount
+        if node.op == "const" or nonzero_bits == 0:
+            return self.constant(nonzero_bits, width)
         if node.op == op and node.operands[1].op == "const":
             return self.shift(op, node.operands[0], min(amount + node.operands[1].value, width - 1))
         if width == 64:
-            halves = self._shift_halves(op, node, amount, possible)
+            halves = self._shift_halves(op, node, amount, nonzero_bits)
             if halves is not None:
                 return self.pack(halves)
         elif op == "shl" and node.op in ("lshr", "ashr") and node.operands[1] is self.constant(amount):
@@ -464,11 +477,11 @@ class Builder:
             return self.shift(op, node.operands[0], amount)
         elif op == "ashr" and node.op == "shl" and node.operands[1].op == "const" and node.operands[1].value <= amount:
             return self.signed_field(node.operands[0], amount - node.operands[1].value, 32 - amount)
-        return self.pure(op, width, [node, self.constant(amount)], possible)
+        return self.pure(op, width, [node, self.constant(amount)], nonzero_bits)
 
-    def _shift_halves(self, op: str, node: Node, amount: int, possible: int) -> list[Node] | None:
+    def _shift_halves(self, op: str, node: Node, amount: int, nonzero_bits: int) -> list[Node] | None:
         """A 64-bit shift as work on dwords, where that takes no more than one real shift or the pair is not whole."""
-        if amount < 32 and possible > MASK32 and op == "shl":
+        if amount < 32 and nonzero_bits > MASK32 and op == "shl":
             return None
         low, high = self.dwords(node)
         if op == "shl":
@@ -481,7 +494,7 @@ class Builder:
             return [self.shift(op, high, amount - 32), self.zero if op == "lshr" else self.shift(op, high, 31)]
         if op == "ashr" and self.is_sign_of(high, low):
             return [self.shift(op, low, amount), high]
-        if node.op == "pack" or 0 <= possible <= MASK32:
+        if node.op == "pack" or 0 <= nonzero_bits <= MASK32:
             return [self.funnel(high, low, self.constant(amount)), self.shift(op, high, amount)]
         return None
 
@@ -492,7 +505,7 @@ class Builder:
         count = amount.value % 32
         if count == 0:
             return low
-        upper, lower = high.possible << (32 - count) & MASK32, low.possible >> count
+        upper, lower = high.nonzero_bits << (32 - count) & MASK32, low.nonzero_bits >> count
         if upper == 0 or lower == 0 or (high.op == "const" and low.op == "const"):
             return self.or_(self.shift("shl", high, 32 - count), self.shift("lshr", low, count))
         return self.pure("funnel", 32, [high, low, self.constant(count)], upper | lower)
@@ -504,7 +517,7 @@ class Builder:
         high, low = (a, b) if a.op == "shl" else (b, a)
         if high.operands[1].value + low.operands[1].value != 32:
             return None
-        return self.pure("funnel", 32, [high.operands[0], *low.operands], a.possible | b.possible)
+        return self.pure("funnel", 32, [high.operands[0], *low.operands], a.nonzero_bits | b.nonzero_bits)
 
     def signed_field(self, node: Node, offset: int, bits: int) -> Node:
         """Sign-extend a field of a dword."""
@@ -514,7 +527,7 @@ class Builder:
             return node
         if node.op == "const":
             return self.constant(signed(node.value >> offset & (1 << bits) - 1, bits))
-        if node.possible >> (offset + bits - 1) & 1 == 0:
+        if node.nonzero_bits >> (offset + bits - 1) & 1 == 0:
             return self.mask(self.shift("lshr", node, offset), (1 << bits) - 1)
         if node.op == "lshr" and node.operands[1].op == "const":
             return self.signed_field(node.operands[0], offset + node.operands[1].value, bits)
@@ -522,7 +535,9 @@ class Builder:
 
 
 def _product_bits(a: Node, b: Node) -> int:
-    return up_to(a.possible * b.possible) & -((a.possible & -a.possible) * (b.possible & -b.possible))
+    return up_to(a.nonzero_bits * b.nonzero_bits) & -(
+        (a.nonzero_bits & -a.nonzero_bits) * (b.nonzero_bits & -b.nonzero_bits)
+    )
 
 
 def _unmasked(amount: Node, width: int) -> Node:

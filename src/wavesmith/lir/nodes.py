@@ -74,8 +74,22 @@ ANY_ACCESS: Final = AccessRule()
 
 class Node:
     __slots__ = (
-        "access", "block", "demanded", "detail", "flags", "format", "is_divergent", "location", "op", "operands",
-        "possible", "use_count", "users", "value", "vector_reason", "width",
+        "access",
+        "block",
+        "demanded",
+        "detail",
+        "flags",
+        "format",
+        "is_divergent",
+        "location",
+        "nonzero_bits",
+        "op",
+        "operands",
+        "use_count",
+        "users",
+        "value",
+        "vector_reason",
+        "width",
     )  # fmt: skip
 
     def __init__(
@@ -85,7 +99,7 @@ class Node:
         operands: list[Node],
         block: Block,
         location: Location,
-        possible: int,
+        nonzero_bits: int,
         format: str = "",
         value: int = 0,
         flags: int = 0,
@@ -95,7 +109,7 @@ class Node:
         self.operands = operands
         self.block = block
         self.location = location
-        self.possible = possible  # The bits that may be set, even if it is poison. It is also an upper bound.
+        self.nonzero_bits = nonzero_bits  # The bits that may be set, even if it is poison. It is also an upper bound.
         self.format = format
         self.value = value
         self.flags = flags
@@ -225,5 +239,5 @@ def verify_procedure(procedure: Procedure) -> None:
                 is_available = operand in defined or operand.op in ("const", "undef")
                 require(is_available, f"{node.op} at {node.location} reads {operand.op} before it is defined")
             require(node.width == 1 or node.width % 32 == 0, f"{node.op} at {node.location} has {node.width} bits")
-            require(node.possible >> node.width == 0, f"{node.op} at {node.location} may set bits that it lacks")
+            require(node.nonzero_bits >> node.width == 0, f"{node.op} at {node.location} may set bits that it lacks")
             defined.add(node)

@@ -11,7 +11,7 @@ from wavesmith.gcn.machine.ir import VGPR, Instr
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.whole_wave import NOT_A_REGISTER, WholeWave
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, M0
-from wavesmith.lir.lower.reals import number_bits
+from wavesmith.lir.lower.floats import number_bits
 
 
 def write_row_swap(mover: Mover, instr: Instr) -> None:
@@ -36,7 +36,7 @@ def write_reduction(mover: Mover, instr: Instr) -> None:
     for dword in range(dwords):
         w.add("v_readlane_b32", item + dword, source + dword, M0)
     if op not in IDENTITIES:
-        w.add(mnemonics.real_mnemonic("v", op, format), total, item, total)
+        w.add(mnemonics.float_mnemonic("v", op, format), total, item, total)
     elif dwords == 1:
         w.add(mnemonics.SCALAR_INTEGER[op], total, total, item)
     else:

@@ -79,7 +79,7 @@ def _split_offset(b: GcnLowering, offset: Value) -> tuple[Node, int]:
     """The range check may see the sum of the two parts before it wraps, so it must not wrap."""
     node = b.scalar(offset)
     rest, constant = split_constant(b, node)
-    if constant >= 0 and rest.possible + constant <= MASK32:
+    if constant >= 0 and rest.nonzero_bits + constant <= MASK32:
         return rest, constant
     never_wraps = offset.op in ("add", "or") and offset.flags & (flags.NUW | flags.DISJOINT)
     if never_wraps and offset.operands[1].op == "const":
@@ -136,7 +136,7 @@ def _load(node_flags: int, b: GcnLowering, call: Instruction) -> list[Node]:
     buffer, dwords = _Buffer(b, call), []
     for position, size in _pieces(b, call, call.type):
         node = buffer.node("buffer_load", f"buffer_load_{_size_name(size)}", (size + 3) // 4, [], node_flags, position)
-        node.possible = (1 << 8 * size) - 1
+        node.nonzero_bits = (1 << 8 * size) - 1
         node.flags |= b.racing_load_flags if node.flags & HAS_EFFECT else 0
         dwords += b.dwords(node)
     return packing.from_dwords(b, call.type, dwords)
@@ -213,7 +213,7 @@ def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
         address = [descriptor_of(b, call, 0), b.zero, b.offset(offset, start & -4096), b.undefined()]
         op = "s_buffer_load" if size >= 4 or _has_narrow_scalar_load(b, operation) else "buffer_load"
         node = b.pinned(op, max(32, 8 * size), address, flags.INVARIANT, operation)
-        node.detail, node.possible = (
+        node.detail, node.nonzero_bits = (
             BufferMode(start % 4096, False, b.scalar(call.operands[2]).value),
             (1 << 8 * size) - 1,
         )

@@ -67,7 +67,7 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
     scalars = memory.load(b, b.constant_place(address, 1), argument.type)
     if argument.type.kind == "pointer" and scalars[0].op == "load":
         if "noundef" in argument.attributes or argument not in b.exposed:  # A misaligned one is only poison.
-            scalars[0].possible &= -max(stated_alignment(argument), 1)
+            scalars[0].nonzero_bits &= -max(stated_alignment(argument), 1)
         b.unit.pointer_arguments[argument] = scalars[0]
     return scalars
 

@@ -51,14 +51,14 @@ class GcnLowering(Lowering, ABC):
             raise CompileError(f"{what} is not supported on {self.unit.processor.name}", self.location)
         return operation
 
-    def input(self, name: str, width: int = 32, possible: int = -1, register: int = 0, flags: int = 0) -> Node:
+    def input(self, name: str, width: int = 32, nonzero_bits: int = -1, register: int = 0, flags: int = 0) -> Node:
         """A value that is there when the function starts."""
         node = self._inputs.get((name, register))
         if node is None:
             if self.unit.shader is not None and not self.unit.shader.receives(name, self.unit.processor):
                 raise CompileError(f"a shader does not receive the {name.replace('_', ' ')}", self.location)
-            possible &= (1 << width) - 1
-            node = Node("input", width, [], self.entry, self.function.location, possible, name, register, flags)
+            nonzero_bits &= (1 << width) - 1
+            node = Node("input", width, [], self.entry, self.function.location, nonzero_bits, name, register, flags)
             self._inputs[name, register] = node
             self.entry.body.insert(0, node)
         return node
@@ -117,9 +117,9 @@ class GcnLowering(Lowering, ABC):
         high = numbers(self.function, "amdgpu-32bit-address-high-bits") or [0]
         return self.pack([address, self.constant(high[0])])
 
-    def loader_value(self, name: str, possible: int = -1) -> Node:
+    def loader_value(self, name: str, nonzero_bits: int = -1) -> Node:
         """A dword that the driver writes into the code."""
-        return self.pure("loader_value", 32, [], possible, name)
+        return self.pure("loader_value", 32, [], nonzero_bits, name)
 
     def _gds_address(self, variable: GlobalVariable) -> int:
         if variable.initializer is not None and variable.initializer.op != "undef":

@@ -12,14 +12,14 @@ from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.isa.dpp import dpp_control_names
 from wavesmith.lir.builder import MASK32, SIGN32, up_to
 from wavesmith.lir.lower import conversions, integers, packing
-from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Node
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Instruction, Value
 
 # By LLVM's numbers for them.
 _INTEGER_PREDICATES: Final = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
-_REAL_PREDICATES: Final = dict(
+_FLOAT_PREDICATES: Final = dict(
     enumerate(("oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"), 1)
 )
 _ALWAYS: Final = 15
@@ -77,13 +77,13 @@ def _inverse_ballot(b: GcnLowering, call: Instruction) -> list[Node]:
 
 def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
     type = call.operands[0].type
-    is_real = "fcmp" in name_of(call)
-    if type.kind not in ("int", "pointer") and not (is_real and type in conversions.FORMATS):
+    is_float = "fcmp" in name_of(call)
+    if type.kind not in ("int", "pointer") and not (is_float and type in conversions.FORMATS):
         raise b.unsupported(name_of(call))
     x, y, number = _arguments(b, call, 0)
-    if is_real and number.value in _REAL_PREDICATES:
-        condition = Reals(b, conversions.FORMATS[type]).compare(_REAL_PREDICATES[number.value], x, y)
-    elif not is_real and number.value in _INTEGER_PREDICATES:
+    if is_float and number.value in _FLOAT_PREDICATES:
+        condition = Floats(b, conversions.FORMATS[type]).compare(_FLOAT_PREDICATES[number.value], x, y)
+    elif not is_float and number.value in _INTEGER_PREDICATES:
         predicate = _INTEGER_PREDICATES[number.value]
         x, y = (integers.extend(b, operand, type.bits, predicate[0] == "s") for operand in (x, y))
         condition = integers.compare(b, f"icmp.{predicate}", x, y)
@@ -96,7 +96,7 @@ def _count_lower_lanes(b: GcnLowering, half: str, mask: Node, base: Node) -> Nod
     is_wave32 = b.unit.target.wave_size == 32
     if half == "hi" and is_wave32:
         return base
-    largest = base.possible + (32 if half == "lo" and not is_wave32 else 31)
+    largest = base.nonzero_bits + (32 if half == "lo" and not is_wave32 else 31)
     if half == "hi" and base.op == "v_mbcnt_lo_u32_b32" and base.operands[1] is b.zero:
         largest = 63
     return b.pure(f"v_mbcnt_{half}_u32_b32", 32, [mask, base], up_to(largest), "", 0, PER_LANE)
@@ -226,15 +226,15 @@ def _reduce_integers(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
     return _scalars(b, call.type, b.dwords(result))
 
 
-def _reduce_reals(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
+def _reduce_floats(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
     format = conversions.FORMATS.get(call.type)
     if format not in ("f32", "f64"):
         raise b.unsupported(name_of(call))
-    reals, x = Reals(b, format), b.scalar(call.operands[0])
+    floats, x = Floats(b, format), b.scalar(call.operands[0])
     if op in ("fmin", "fmax"):  # A signalling NaN would wipe out the lanes before it.
-        return [_reduce(b, op, reals.op("fmax", x, x))]
+        return [_reduce(b, op, floats.op("fmax", x, x))]
     total = _reduce(b, "fadd", x)
-    return [total if op == "fadd" else reals.sub(reals.number(0.0), total)]
+    return [total if op == "fadd" else floats.sub(floats.number(0.0), total)]
 
 
 # Whole-wave mode
@@ -282,7 +282,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "wave.shuffle": _shuffle,
     **{f"wave.reduce.{op}": partial(_reduce_integers, op) for op in ("add", "sub", "and", "or", "xor", "umin", "umax")},
     **{f"wave.reduce.{op}": partial(_reduce_integers, f"s{op}") for op in ("min", "max")},
-    **{f"wave.reduce.{op}": partial(_reduce_reals, op) for op in ("fadd", "fsub", "fmin", "fmax")},
+    **{f"wave.reduce.{op}": partial(_reduce_floats, op) for op in ("fadd", "fsub", "fmin", "fmax")},
     "set.inactive": lambda b, call: _by_dword(b, call, partial(_set_inactive, b), 0, 1),
     **dict.fromkeys(("wwm", "strict.wwm"), partial(in_other_lanes, "whole_wave")),
     "s.bitreplicate": partial(_scalar_bits, "s_bitreplicate_b64_b32"),

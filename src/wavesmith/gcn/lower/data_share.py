@@ -29,7 +29,7 @@ def _count_lanes(operation: str, b: GcnLowering, call: Instruction) -> list[Node
     if pointer.type.kind != "pointer" or b.unit.segments.get(space) != "ds":
         raise CompileError(f"{name_of(call)} of {pointer.type} is not supported on {b.unit.processor.name}", b.location)
     base, offset = split_constant(b, b.scalar(pointer))
-    if not 0 <= offset < _OFFSETS or base.possible >= _OFFSETS:  # M0 would lose a carry or a sign.
+    if not 0 <= offset < _OFFSETS or base.nonzero_bits >= _OFFSETS:  # M0 would lose a carry or a sign.
         base, offset = b.scalar(pointer), 0
     m0 = b.or_(b.shift("shl", base, 16), b.constant(_OFFSETS - 1)) if space == types.REGION else base
     node = b.pinned("count_lanes", 32, [m0], _EFFECTS | PER_LANE, operation)

@@ -110,14 +110,14 @@ class _SubstitutingLowering(_FunctionLowering):
         op: str,
         width: int,
         operands: list[Node],
-        possible: int = -1,
+        nonzero_bits: int = -1,
         format: str = "",
         value: int = 0,
         flags: int = 0,
     ) -> Node:
         substitute = self.substitutes.get((op, format))
         node = None if substitute is None else substitute(self, *operands)
-        return node or Builder.pure(self, op, width, operands, possible, format, value, flags)
+        return node or Builder.pure(self, op, width, operands, nonzero_bits, format, value, flags)
 
 
 def _needs_substitutes(unit: Unit) -> bool:

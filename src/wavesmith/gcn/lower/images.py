@@ -13,7 +13,7 @@ from wavesmith.gcn.lower.buffers import descriptor_of, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.lir.lower import packing
-from wavesmith.lir.lower.conversions import convert_real
+from wavesmith.lir.lower.conversions import convert_float
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, READS_QUAD, MemoryAccess, Node
 from wavesmith.llvm import types
 from wavesmith.llvm.image_intrinsics import ADDRESS_ROLES, ImageIntrinsic
@@ -95,7 +95,7 @@ class _Call:
     def _widen(self, value: Value) -> Node:
         node = self.b.scalar(value)
         if value.type is types.HALF:
-            return convert_real(self.b, node, types.HALF, types.FLOAT)
+            return convert_float(self.b, node, types.HALF, types.FLOAT)
         return self.b.mask(node, 0xFFFF) if value.type is types.I16 else node
 
     def texel_type(self, operation: str) -> Type:

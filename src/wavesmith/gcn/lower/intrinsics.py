@@ -7,8 +7,8 @@ from typing import Final
 
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.lir.lower import conversions, integers, packing
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.lower.lowering import operand_rows
-from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
 from wavesmith.llvm import types
 from wavesmith.llvm.values import Instruction
@@ -105,11 +105,11 @@ def _send_message(operation: str, b: GcnLowering, call: Instruction) -> list[Nod
     return []
 
 
-def _reals_of(b: GcnLowering, call: Instruction) -> Reals:
+def _reals_of(b: GcnLowering, call: Instruction) -> Floats:
     type = call.operands[0].type
     if type not in conversions.FORMATS:
         raise b.unsupported(name_of(call))
-    return Reals(b, conversions.FORMATS[type])
+    return Floats(b, conversions.FORMATS[type])
 
 
 def _class(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -123,20 +123,20 @@ def _exponent(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _scale_for_division(b: GcnLowering, call: Instruction) -> list[Node]:
-    reals, (dividend, divisor, wants_dividend) = _reals_of(b, call), operand_rows(b, call)[0]
-    operation = b.require(f"v_div_scale_{reals.format}", name_of(call))
-    scaled = reals.op(operation, dividend if wants_dividend.value else divisor, divisor, dividend)
+    floats, (dividend, divisor, wants_dividend) = _reals_of(b, call), operand_rows(b, call)[0]
+    operation = b.require(f"v_div_scale_{floats.format}", name_of(call))
+    scaled = floats.op(operation, dividend if wants_dividend.value else divisor, divisor, dividend)
     return [scaled, b.pure("second_result", 1, [scaled])]
 
 
 def _clamped_rsq(b: GcnLowering, call: Instruction) -> list[Node]:
     """Where the instruction is gone, the minimum turns NaN into the largest number, as in LLVM's code."""
-    reals = _reals_of(b, call)
-    if f"v_rsq_clamp_{reals.format}" in b.unit.opcodes:
+    floats = _reals_of(b, call)
+    if f"v_rsq_clamp_{floats.format}" in b.unit.opcodes:
         return _one_instruction("v_rsq_clamp_{}", b, call)
-    largest = b.offset(reals.number(float("inf")), -1)
-    capped = reals.op("fmin", reals.op("rsq", b.scalar(call.operands[0])), largest)
-    return [reals.op("fmax", capped, reals.neg(largest))]
+    largest = b.offset(floats.number(float("inf")), -1)
+    capped = floats.op("fmin", floats.op("rsq", b.scalar(call.operands[0])), largest)
+    return [floats.op("fmax", capped, floats.neg(largest))]
 
 
 def _multiply_24(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:

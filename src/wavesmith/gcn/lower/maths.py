@@ -14,11 +14,11 @@ from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.isa import errata
 from wavesmith.lir.builder import signed
 from wavesmith.lir.lower import integers
-from wavesmith.lir.lower.instructions import PAIRED, real_rule
+from wavesmith.lir.lower.floats import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Floats
+from wavesmith.lir.lower.instructions import PAIRED, float_rule
 from wavesmith.lir.lower.intrinsics import both_rule
 from wavesmith.lir.lower.lowering import operand_rows
 from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
-from wavesmith.lir.lower.reals import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Reals
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
 from wavesmith.llvm.values import Instruction
@@ -34,30 +34,30 @@ def _split(number: float) -> tuple[float, float]:
     return high, number - high
 
 
-def _keeps_denormals(r: Reals) -> bool:
+def _keeps_denormals(r: Floats) -> bool:
     assert isinstance(r.b, GcnLowering)
     return r.b.unit.settings.denormals_32 != 0
 
 
-def _has(r: Reals, operation: str) -> bool:
+def _has(r: Floats, operation: str) -> bool:
     assert isinstance(r.b, GcnLowering)
     return operation in r.b.unit.opcodes
 
 
-def _exactly(r: Reals) -> Reals:
+def _exactly(r: Floats) -> Floats:
     """Without the flags that would let the steps of an expansion be fused."""
-    return Reals(r.b, r.format)
+    return Floats(r.b, r.format)
 
 
-def _widen(r: Reals, x: Node) -> Node:
+def _widen(r: Floats, x: Node) -> Node:
     return r.b.pure("to_f32", 32, [x], -1, "f16")
 
 
-def _narrow(r: Reals, x: Node) -> Node:
+def _narrow(r: Floats, x: Node) -> Node:
     return r.b.pure("to_f16", 32, [x], -1, "f32")
 
 
-def _multiply_add(r: Reals, x: Node, y: Node, z: Node) -> Node:
+def _multiply_add(r: Floats, x: Node, y: Node, z: Node) -> Node:
     """Fused only where that is no slower."""
     assert isinstance(r.b, GcnLowering)
     is_slow = (
@@ -66,7 +66,7 @@ def _multiply_add(r: Reals, x: Node, y: Node, z: Node) -> Node:
     return r.add(r.mul(x, y), z) if is_slow else r.fma(x, y, z)
 
 
-def _divide(r: Reals, x: Node, y: Node) -> Node:
+def _divide(r: Floats, x: Node, y: Node) -> Node:
     is_reciprocal = x.op == "const" and x.value & ~r.sign_bit == r.number(1.0).value
     if y.op == "const" and (inverse := r.exact_inverse(y)) is not None:
         return r.mul(x, inverse)
@@ -77,7 +77,7 @@ def _divide(r: Reals, x: Node, y: Node) -> Node:
     if r.flags & flags.AFN or (r.flags & flags.ARCP and (r.flags & flags.WITHIN_1_ULP or r.format == "f16")):
         return r.mul(x, _reciprocal(r, y))
     if r.format == "f16":
-        single = Reals(r.b, "f32")
+        single = Floats(r.b, "f32")
         wide_x, wide_y = _widen(r, x), _widen(r, y)
         inverse = single.op("rcp", wide_y)
         quotient = _correct(single, single.mul(wide_x, inverse), wide_x, wide_y, inverse)
@@ -92,7 +92,7 @@ def _divide(r: Reals, x: Node, y: Node) -> Node:
     return _divide_fractions(_exactly(r), x, y, True)
 
 
-def _reciprocal(r: Reals, y: Node) -> Node:
+def _reciprocal(r: Floats, y: Node) -> Node:
     if y.op == "sqrt" and y.format == r.format and r.flags & y.flags & flags.CONTRACT:
         return r.op("rsq", y.operands[0])
     if r.format == "f16" or r.flags & flags.AFN or not _keeps_denormals(r):
@@ -100,21 +100,21 @@ def _reciprocal(r: Reals, y: Node) -> Node:
     return r.op("ldexp", r.op("rcp", r.op("frexp_mant", y)), r.b.negate(r.exponent(y)))
 
 
-def _refine(r: Reals, inverse: Node, y: Node) -> Node:
+def _refine(r: Floats, inverse: Node, y: Node) -> Node:
     """One step of Newton's method."""
     return r.fma(r.fma(r.neg(y), inverse, r.number(1.0)), inverse, inverse)
 
 
-def _correct(r: Reals, quotient: Node, x: Node, y: Node, inverse: Node) -> Node:
+def _correct(r: Floats, quotient: Node, x: Node, y: Node, inverse: Node) -> Node:
     return r.fma(r.fma(r.neg(y), quotient, x), inverse, quotient)
 
 
-def _divide_quickly(r: Reals, x: Node, y: Node) -> Node:
+def _divide_quickly(r: Floats, x: Node, y: Node) -> Node:
     inverse = _refine(r, _refine(r, r.op("rcp", y), y), y)
     return _correct(r, r.mul(x, inverse), x, y, inverse)
 
 
-def _divide_scaled(r: Reals, x: Node, y: Node) -> Node:
+def _divide_scaled(r: Floats, x: Node, y: Node) -> Node:
     """The correctly rounded sequence that div_scale, div_fmas and div_fixup were made for. It needs denormals."""
     divisor, dividend = (r.op(f"v_div_scale_{r.format}", operand, y, x) for operand in (y, x))
     inverse = _refine(r, r.op("rcp", divisor), divisor)
@@ -137,7 +137,7 @@ def _divide_scaled(r: Reals, x: Node, y: Node) -> Node:
     )
 
 
-def _divide_fractions(r: Reals, x: Node, y: Node, is_exact: bool) -> Node:
+def _divide_fractions(r: Floats, x: Node, y: Node, is_exact: bool) -> Node:
     """Divide the fractions and subtract the exponents. No step meets a denormal, so the mode need not change."""
     dividend, divisor = r.op("frexp_mant", x), r.op("frexp_mant", y)
     inverse = _refine(r, r.op("rcp", divisor), divisor) if is_exact else r.op("rcp", divisor)
@@ -148,11 +148,11 @@ def _divide_fractions(r: Reals, x: Node, y: Node, is_exact: bool) -> Node:
     return r.op("v_div_fixup_f32", quotient, y, x) if is_exact else quotient
 
 
-def _select_exponent(r: Reals, condition: Node, exponent: int) -> Node:
+def _select_exponent(r: Floats, condition: Node, exponent: int) -> Node:
     return r.b.select(condition, r.b.constant(exponent), r.b.zero)
 
 
-def _square_root(r: Reals, x: Node) -> Node:
+def _square_root(r: Floats, x: Node) -> Node:
     if r.format == "f64":
         return _square_root_f64(_exactly(r), x)
     if r.format == "f16" or r.flags & flags.AFN or (r.flags & flags.WITHIN_1_ULP and not _keeps_denormals(r)):
@@ -170,7 +170,7 @@ def _square_root(r: Reals, x: Node) -> Node:
     return r.op("ldexp", root, _select_exponent(r, is_small, -32 - 16 * is_exact))
 
 
-def _square_root_f64(r: Reals, x: Node) -> Node:
+def _square_root_f64(r: Floats, x: Node) -> Node:
     """One step of Goldschmidt's iteration, then two corrections by the exact residual."""
     is_small = r.compare("olt", x, r.number(2.0**-767))
     scaled = r.op("ldexp", x, _select_exponent(r, is_small, 256))
@@ -184,7 +184,7 @@ def _square_root_f64(r: Reals, x: Node) -> Node:
     return r.b.select(r.is_class(scaled, NEGATIVE_ZERO | POSITIVE_ZERO | POSITIVE_INFINITY), scaled, root)
 
 
-def _exp2(r: Reals, x: Node) -> Node:
+def _exp2(r: Floats, x: Node) -> Node:
     if r.format == "f16" or not _keeps_denormals(r):
         return r.op("exp2", x)
     r = _exactly(r)
@@ -193,9 +193,9 @@ def _exp2(r: Reals, x: Node) -> Node:
     return r.op("ldexp", raised, _select_exponent(r, is_tiny, -64))
 
 
-def _exponential(name: str, r: Reals, x: Node) -> Node:
+def _exponential(name: str, r: Floats, x: Node) -> Node:
     high, low = _split(_LOG2_OF[name])
-    single = Reals(r.b, "f32")
+    single = Floats(r.b, "f32")
     if r.format == "f16":
         return _narrow(r, single.op("exp2", single.mul(_widen(r, x), single.number(high))))
     product = single.mul(x, single.number(high))
@@ -212,8 +212,8 @@ def _exponential(name: str, r: Reals, x: Node) -> Node:
     return r.b.select(single.compare("ogt", product, single.number(130.0)), single.number(math.inf), result)
 
 
-def _logarithm(name: str, r: Reals, x: Node) -> Node:
-    b, single = r.b, Reals(r.b, "f32")
+def _logarithm(name: str, r: Floats, x: Node) -> Node:
+    b, single = r.b, Floats(r.b, "f32")
     factor = _LOG_OF_2.get(name, 1.0)
     if r.format == "f16":
         if name == "log2":
@@ -234,20 +234,20 @@ def _logarithm(name: str, r: Reals, x: Node) -> Node:
     return single.sub(result, b.select(is_tiny, single.number(32 * factor), b.zero))
 
 
-def _positive_power(r: Reals, x: Node, y: Node) -> Node:
+def _positive_power(r: Floats, x: Node, y: Node) -> Node:
     """The legacy multiplication makes x^0 and 1^y equal 1 whatever the other operand is."""
     return _exp2(r, r.op("v_mul_dx9_zero_f32", y, _logarithm("log2", r, x)))
 
 
-def _power(r: Reals, x: Node, y: Node) -> Node:
+def _power(r: Floats, x: Node, y: Node) -> Node:
     """llc-22 gives NaN for every negative base. This follows C's pow."""
-    single = Reals(r.b, "f32")
+    single = Floats(r.b, "f32")
     if r.format == "f16":
         return _narrow(r, _power(single, _widen(r, x), _widen(r, y)))
     return signed_power(single, x, y, _positive_power(single, single.abs(x), y))
 
 
-def _trigonometric(op: str, r: Reals, x: Node) -> Node:
+def _trigonometric(op: str, r: Floats, x: Node) -> Node:
     """The hardware counts in whole turns."""
     return r.op(op, _exactly(r).mul(x, r.number(0.5 / math.pi)))
 
@@ -261,10 +261,10 @@ def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
     exponents = {integers.resize(b, row[1], bits, 32, True) for row in operand_rows(b, call)}
     exponent = exponents.pop()
     if exponents or exponent.op != "const":
-        return _single_rule(real_rule(partial(_signed_power, bits)))(b, call)
+        return _single_rule(float_rule(partial(_signed_power, bits)))(b, call)
     count = signed(exponent.value, 32)
 
-    def multiply_out(r: Reals, x: Node, _: Node) -> Node:
+    def multiply_out(r: Floats, x: Node, _: Node) -> Node:
         result, left = None, abs(count)
         while left:
             if left & 1:
@@ -273,11 +273,11 @@ def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
         result = r.number(1.0) if result is None else result
         return _divide(r, r.number(1.0), result) if count < 0 else result
 
-    return real_rule(multiply_out)(b, call)
+    return float_rule(multiply_out)(b, call)
 
 
-def _signed_power(bits: int, r: Reals, x: Node, exponent: Node) -> Node:
-    b, single = r.b, Reals(r.b, "f32")
+def _signed_power(bits: int, r: Floats, x: Node, exponent: Node) -> Node:
+    b, single = r.b, Floats(r.b, "f32")
     if r.format == "f16":
         return _narrow(r, _signed_power(bits, single, _widen(r, x), exponent))
     exponent = integers.resize(b, exponent, bits, 32, True)
@@ -296,16 +296,16 @@ def _single_rule(rule: GcnRule) -> GcnRule:
     return lower
 
 
-RULES: Final[dict[str, GcnRule]] = {"fdiv": real_rule(_divide)}
+RULES: Final[dict[str, GcnRule]] = {"fdiv": float_rule(_divide)}
 INTRINSICS: Final[dict[str, GcnRule]] = {
-    "fmuladd": real_rule(_multiply_add, packs=PAIRED),
-    "sqrt": real_rule(_square_root),
-    "exp2": _single_rule(real_rule(_exp2)),
-    "pow": _single_rule(real_rule(_power)),
+    "fmuladd": float_rule(_multiply_add, packs=PAIRED),
+    "sqrt": float_rule(_square_root),
+    "exp2": _single_rule(float_rule(_exp2)),
+    "pow": _single_rule(float_rule(_power)),
     "powi": _integer_power,
-    **{name: _single_rule(real_rule(partial(_exponential, name))) for name in _LOG2_OF},
-    **{name: _single_rule(real_rule(partial(_logarithm, name))) for name in ("log2", *_LOG_OF_2)},
-    **{name: _single_rule(real_rule(partial(_trigonometric, name))) for name in ("sin", "cos")},
+    **{name: _single_rule(float_rule(partial(_exponential, name))) for name in _LOG2_OF},
+    **{name: _single_rule(float_rule(partial(_logarithm, name))) for name in ("log2", *_LOG_OF_2)},
+    **{name: _single_rule(float_rule(partial(_trigonometric, name))) for name in ("sin", "cos")},
     "sincos": _single_rule(both_rule(partial(_trigonometric, "sin"), partial(_trigonometric, "cos"))),
-    "amdgcn.fdiv.fast": real_rule(divide_without_denormals),
+    "amdgcn.fdiv.fast": float_rule(divide_without_denormals),
 }

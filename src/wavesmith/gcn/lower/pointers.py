@@ -33,14 +33,14 @@ def _lower_alloca(b: GcnLowering, alloca: Instruction) -> list[Node]:
 
 
 def _align(b: GcnLowering, address: Node, align: int) -> Node:
-    return address if address.possible & (align - 1) == 0 else b.mask(b.offset(address, align - 1), -align)
+    return address if address.nonzero_bits & (align - 1) == 0 else b.mask(b.offset(address, align - 1), -align)
 
 
 def stack_pointer(b: GcnLowering) -> Node:
     if b.function.is_shader:  # Its registers must say how much scratch it needs.
         raise b.unsupported("a dynamic alloca in a shader")
     node = b.pinned("get_stack_pointer", 32, [])
-    node.possible = (1 << 24) - STACK_ALIGNMENT
+    node.nonzero_bits = (1 << 24) - STACK_ALIGNMENT
     return node
 
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from wavesmith.gcn.select.mnemonics import REAL_OPS
+from wavesmith.gcn.select.mnemonics import FLOAT_OPS
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
 from wavesmith.lir.builder import Builder
-from wavesmith.lir.lower.conversions import convert_real
-from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.lower.conversions import convert_float
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.lower.substitutes import SIGNED_SATURATION, UNSIGNED_SATURATION, Substitute, halves_as_floats
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm.types import DOUBLE, HALF
@@ -38,14 +38,14 @@ def substitutes_for(unit: Unit) -> dict[tuple[str, str], Substitute]:
         if errata.DOUBLE_FRACTIONS.affects(processor):
             found |= {(op, format): partial(_split_finite, op, format) for op in ("frexp_mant", "frexp_exp")}
     if "v_add_f16" not in opcodes:
-        found |= halves_as_floats([op for op in sorted(REAL_OPS) if not op.startswith("to_")])
+        found |= halves_as_floats([op for op in sorted(FLOAT_OPS) if not op.startswith("to_")])
         found |= {("fma", "f16"): _fuse_halves, ("to_f16", "f32"): _narrow_and_clear}
     return found
 
 
 def _round_double(op: str, b: Builder, x: Node) -> Node:
     """From 2^52 on every double is whole, so adding that much and taking it away again rounds."""
-    r = Reals(b, "f64")
+    r = Floats(b, "f64")
     size, shift = r.abs(x), r.number(2.0**52)
     whole = r.sub(r.add(size, shift), shift)
     if op != "rint":
@@ -56,18 +56,18 @@ def _round_double(op: str, b: Builder, x: Node) -> Node:
 
 
 def _canonicalize(format: str, b: Builder, x: Node, y: Node) -> Node | None:
-    r = Reals(b, format)
+    r = Floats(b, format)
     return r.op("fmul", x, r.number(1.0)) if x is y else None
 
 
 def _within_one_turn(op: str, format: str, b: Builder, x: Node) -> Node:
     """The whole turns go exactly. v_fract would lose the low bits of a small negative angle."""
-    r = Reals(b, format)
+    r = Floats(b, format)
     return r.op(f"v_{op}_{format}", r.sub(x, r.op("ftrunc", x)))
 
 
 def _split_finite(op: str, format: str, b: Builder, x: Node) -> Node:
-    r = Reals(b, format)
+    r = Floats(b, format)
     is_finite = r.compare("olt", r.abs(x), r.number(math.inf))
     if op == "frexp_mant":
         return b.select(is_finite, r.op(f"v_frexp_mant_{format}", x), x)
@@ -81,5 +81,5 @@ def _narrow_and_clear(b: Builder, x: Node) -> Node:
 
 def _fuse_halves(b: Builder, *operands: Node) -> Node:
     """A double holds the result exactly, or else it is nowhere near the middle between two halves."""
-    wide = Reals(b, "f64").fma(*(convert_real(b, x, HALF, DOUBLE) for x in operands))
-    return convert_real(b, wide, DOUBLE, HALF)
+    wide = Floats(b, "f64").fma(*(convert_float(b, x, HALF, DOUBLE) for x in operands))
+    return convert_float(b, wide, DOUBLE, HALF)

@@ -62,7 +62,7 @@ def _copy_for_other_users(unit: Unit, in_agprs: set[Node]) -> None:
 
 
 def _copy(value: Node, user: Node, body: list[Node]) -> Node:
-    copy = Node("from_agprs", value.width, [value], user.block, user.location, value.possible)
+    copy = Node("from_agprs", value.width, [value], user.block, user.location, value.nonzero_bits)
     copy.is_divergent, copy.vector_reason, copy.use_count = value.is_divergent, value.vector_reason, 1
     body.append(copy)
     return copy

@@ -45,8 +45,8 @@ def _has_scalar_form(node: Node, opcodes: OpcodeTable) -> bool:
         return True
     if op in mnemonics.INTEGER_COMPARES:
         return node.operands[0].width == 32 or op[5] != "s"
-    if op in mnemonics.REAL_OPS:
-        return mnemonics.real_mnemonic("s", op, node.format) in opcodes
+    if op in mnemonics.FLOAT_OPS:
+        return mnemonics.float_mnemonic("s", op, node.format) in opcodes
     return op == "load" and is_scalar_load(node)
 
 

@@ -57,15 +57,15 @@ def _pointers_within_objects(unit: Unit) -> dict[Value | None, Node]:
 def _buffer_address(b: Builder, address: Node, access: MemoryAccess, settings: Node, root: Node | None) -> Node:
     shared = b.zero
     for term, rest in (address.operands, address.operands[::-1]) if address.op == "add" else ():
-        if not term.is_divergent and term.possible < _OFFSET_LIMIT:
+        if not term.is_divergent and term.nonzero_bits < _OFFSET_LIMIT:
             shared, address = b.extract(term, 0), rest
             break
     base, lanes = _split(b, address, _DEEPEST)
     if not 0 <= access.offset < _OFFSET_LIMIT:  # A round amount moves, so that neighbours share the sum.
         moved = access.offset & -4096
-        base, lanes = (b.offset(base, moved), lanes) if base.possible else (base, b.offset(lanes, moved))
+        base, lanes = (b.offset(base, moved), lanes) if base.nonzero_bits else (base, b.offset(lanes, moved))
         access.offset -= moved
-    parts = [] if not lanes.possible else [b.extract(lanes, 0)] if lanes.possible < _OFFSET_LIMIT else [lanes]
+    parts = [] if not lanes.nonzero_bits else [b.extract(lanes, 0)] if lanes.nonzero_bits < _OFFSET_LIMIT else [lanes]
     size = b.undefined() if parts and parts[0].width == 64 else b.constant(MASK32)  # A 64-bit address ignores it.
     low, high = b.dwords(base)
     if base is not root:  # A partial sum may be out of range. Addresses wrap at 48 bits, so the total is right.
@@ -81,6 +81,6 @@ def _split(b: Builder, address: Node, depth: int) -> tuple[Node, Node]:
         return address, zero
     if address.op == "add" and depth:
         (x_base, x_lanes), (y_base, y_lanes) = (_split(b, term, depth - 1) for term in address.operands)
-        if x_base.possible or y_base.possible:
+        if x_base.nonzero_bits or y_base.nonzero_bits:
             return b.add(x_base, y_base), b.add(x_lanes, y_lanes)
     return zero, address

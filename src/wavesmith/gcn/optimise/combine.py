@@ -13,7 +13,7 @@ from wavesmith.abi.attributes import KEEPS_RESULTS
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import inline_constant
 from wavesmith.lir.builder import MASK32, fits_signed
-from wavesmith.lir.lower.reals import number_bits
+from wavesmith.lir.lower.floats import number_bits
 from wavesmith.lir.nodes import HAS_EFFECT, Node
 from wavesmith.llvm import flags
 
@@ -41,7 +41,7 @@ def splits_into_base_and_offset(address: Node) -> tuple[Node, Node] | None:
     """A scalar base and an unsigned dword for each lane, as the saddr forms of global accesses take them."""
     if address.op == "add":
         for base, offset in (address.operands, reversed(address.operands)):
-            if not base.vector_reason and offset.possible <= MASK32:
+            if not base.vector_reason and offset.nonzero_bits <= MASK32:
                 return base, offset
     return None
 
@@ -99,7 +99,13 @@ def _narrow_product(node: Node) -> str:
     if node.op != "mul":
         return ""
     x, y = node.operands
-    return "u" if (x.possible | y.possible) >> 24 == 0 else "i" if fits_signed(x, 24) and fits_signed(y, 24) else ""
+    return (
+        "u"
+        if (x.nonzero_bits | y.nonzero_bits) >> 24 == 0
+        else "i"
+        if fits_signed(x, 24) and fits_signed(y, 24)
+        else ""
+    )
 
 
 def _factors_of_24_bits(product: Node) -> list[Node]:
@@ -117,7 +123,7 @@ def _extended_dword(node: Node) -> tuple[str, Node] | None:
     if node.op != "pack":
         return None
     low, high = node.operands
-    if high.possible == 0:
+    if high.nonzero_bits == 0:
         return "u", low
     is_sign = high.op == "ashr" and high.operands[0] is low and _is_constant(high.operands[1], 31)
     return ("i", low) if is_sign else None
@@ -162,7 +168,7 @@ class _Combiner:
             if not _is_absorbable(inner, node):
                 continue
             # With no bit in common, or and add are the same.
-            other_op = {"or": "add", "add": "or"}.get(node.op) if x.possible & y.possible == 0 else None
+            other_op = {"or": "add", "add": "or"}.get(node.op) if x.nonzero_bits & y.nonzero_bits == 0 else None
             operation = _FUSIONS.get((node.op, inner.op)) or _FUSIONS.get((other_op or "", inner.op))
             operands = inner.operands
             if node.op == "add" and (sign := _narrow_product(inner)):
@@ -176,7 +182,7 @@ class _Combiner:
     def scale_and_add(self, node: Node, shifted: Node, other: Node) -> bool:
         """A small shift as a 24-bit product, whose factor is then an inline constant."""
         source, amount = shifted.operands
-        if amount.op != "const" or amount.value > 6 or source.possible >> 24:
+        if amount.op != "const" or amount.value > 6 or source.nonzero_bits >> 24:
             return False
         return self.fuse(node, "v_mad_u32_u24", [source, _constant(node, 1 << amount.value), other])
 
@@ -188,7 +194,7 @@ class _Combiner:
             user, rest, count = rest, rest.operands[rest.operands[0] is term], count + 1
         if count > 2:
             _become(inner, "mul", [term, _constant(node, count)])
-            inner.vector_reason, inner.possible = "", MASK32
+            inner.vector_reason, inner.nonzero_bits = "", MASK32
             _become(node, "add", [rest, inner])
 
     def add(self, node: Node) -> None:
@@ -310,7 +316,7 @@ class _Combiner:
                 x, y = product.operands
                 if is_negated:  # The negation moves from the product to a factor.
                     _become(term, "fneg", [x])
-                    term.possible, x = (1 << term.width) - 1, term
+                    term.nonzero_bits, x = (1 << term.width) - 1, term
                 _become(node, "fma" if product.flags & may_fuse else "v_mad_f32", [x, y, addend])
                 return
 
@@ -375,12 +381,12 @@ class _Combiner:
         load, offset, bits = node.operands
         is_whole = load.access is not None and offset.value == 0 and bits.value == 8 * load.access.size
         if is_whole and load.op == "load" and load.use_count == 1:
-            load.flags, load.possible = load.flags | SIGN_EXTENDS, MASK32
+            load.flags, load.nonzero_bits = load.flags | SIGN_EXTENDS, MASK32
             _become(node, "extract", [load])
 
     def convert_byte(self, node: Node) -> None:
         source = node.operands[0]
-        if node.format not in ("u32", "i32") or source.possible > 0xFF:
+        if node.format not in ("u32", "i32") or source.nonzero_bits > 0xFF:
             return
         if source.op == "and" and _is_constant(source.operands[1], 0xFF):
             source = source.operands[0]

@@ -11,10 +11,10 @@ from wavesmith.gcn.select import (
     buffers,
     control,
     cross_lane,
+    floats,
     indexing,
     matrix,
     memory,
-    reals,
     scalar,
     shaders,
     vector,
@@ -72,12 +72,12 @@ _EITHER_BANK: Final[dict[str, Rule]] = {
     **shaders.RULES,
 }
 _SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK
-_VECTOR_RULES: Final = vector.RULES | reals.RULES | _EITHER_BANK
+_VECTOR_RULES: Final = vector.RULES | floats.RULES | _EITHER_BANK
 
 
 def _select_node(s: Selector, node: Node) -> Operand:
     if node.vector_reason:
-        return _VECTOR_RULES.get(node.op, reals.select_hardware)(s, node)
+        return _VECTOR_RULES.get(node.op, floats.select_hardware)(s, node)
     return _SCALAR_RULES.get(node.op, scalar.select_hardware)(s, node)
 
 

@@ -22,7 +22,7 @@ def _goes_through_m0(s: Selector, index: Node, count: int) -> bool:
 def _bounded(s: Selector, index: Node, count: int) -> Operand:
     """An index out of range gives poison, but must not touch another value's register."""
     operand = s.sgprs(s.of(index))
-    return operand if index.possible < count else s.salu("s_min_u32", operand, s.constant(count - 1))
+    return operand if index.nonzero_bits < count else s.salu("s_min_u32", operand, s.constant(count - 1))
 
 
 def _read(s: Selector, node: Node) -> Operand:

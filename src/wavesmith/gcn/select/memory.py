@@ -74,7 +74,7 @@ def _lds_base(s: Selector, node: Node, offset: int) -> tuple[Operand, int]:
     """Where the base must not be negative, an address that these lanes have just accessed will serve as one."""
     base_node = node.operands[0]
     base = s.of(base_node)
-    if not errata.NEGATIVE_LDS_BASE.affects(s.unit.processor) or (base_node.possible >> 31 == 0 and offset >= 0):
+    if not errata.NEGATIVE_LDS_BASE.affects(s.unit.processor) or (base_node.nonzero_bits >> 31 == 0 and offset >= 0):
         return base, offset
     start = s.lds_starts.get((s.block, base_node))
     if start is None or start > offset:
@@ -94,7 +94,7 @@ def address_operands(s: Selector, node: Node, access: MemoryAccess) -> tuple[Ope
         return s.vgprs(add_constant(s, base, offset)), None, 0
     if access.space == types.PRIVATE:
         # The base is checked against the wave's scratch as an unsigned number, before the offset is added.
-        is_in_range = base_node.possible >> 31 == 0 and offset >= 0
+        is_in_range = base_node.nonzero_bits >> 31 == 0 and offset >= 0
         base, offset = _fold(s, base, offset, 0, scratch_reach(processor) if is_in_range else 1)
         if not processor.has_architected_scratch:
             return OFF if constant_bits(base) == 0 else s.vgprs(base), None, offset

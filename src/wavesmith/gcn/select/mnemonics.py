@@ -39,7 +39,7 @@ PAIRS: Final = {
     "pair.shl": "v_pk_lshlrev_b16", "pair.lshr": "v_pk_lshrrev_b16", "pair.ashr": "v_pk_ashrrev_i16",
 }  # fmt: skip
 
-_REAL_STEMS: Final = {
+_FLOAT_STEMS: Final = {
     "fadd": "add", "fmul": "mul", "fma": "fma", "fmin": "min", "fmax": "max", "floor": "floor", "ceil": "ceil",
     "ftrunc": "trunc", "rint": "rndne", "ldexp": "ldexp", "frexp_mant": "frexp_mant", "frexp_exp": "frexp_exp_i32",
     "rcp": "rcp", "rsq": "rsq", "sqrt": "sqrt", "exp2": "exp", "log2": "log", "sin": "sin", "cos": "cos",
@@ -49,21 +49,23 @@ _REAL_STEMS: Final = {
     "fcmp.oge": "cmp_ge", "fcmp.ord": "cmp_o", "fcmp.uno": "cmp_u", "fcmp.ueq": "cmp_nlg", "fcmp.une": "cmp_neq",
     "fcmp.ult": "cmp_nge", "fcmp.ule": "cmp_ngt", "fcmp.ugt": "cmp_nle", "fcmp.uge": "cmp_nlt",
 }  # fmt: skip
-REAL_OPS: Final = frozenset(_REAL_STEMS)
+FLOAT_OPS: Final = frozenset(_FLOAT_STEMS)
 INTEGER_COMPARES: Final = frozenset(
     f"icmp.{predicate}" for predicate in ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
 )
 
 
 @cache
-def real_mnemonic(unit: str, op: str, format: str) -> str:
+def float_mnemonic(unit: str, op: str, format: str) -> str:
     """`unit` is v or s. The processor may lack the scalar instruction."""
     if (op, format) == ("frexp_exp", "f16"):
         return f"{unit}_frexp_exp_i16_f16"
     if (unit, op) == ("s", "fma"):
         return f"s_fmac_{format}"
     return (
-        f"{unit}_pk_{_REAL_STEMS[op]}_{format[2:]}" if format.startswith("v2") else f"{unit}_{_REAL_STEMS[op]}_{format}"
+        f"{unit}_pk_{_FLOAT_STEMS[op]}_{format[2:]}"
+        if format.startswith("v2")
+        else f"{unit}_{_FLOAT_STEMS[op]}_{format}"
     )
 
 

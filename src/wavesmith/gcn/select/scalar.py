@@ -7,7 +7,7 @@ from typing import Final
 from wavesmith.gcn.machine.ir import CONSTANT, UNDEFINED, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.lir.lower.reals import sign_bits
+from wavesmith.lir.lower.floats import sign_bits
 from wavesmith.lir.nodes import Node
 
 _CHAINS: Final = {"add": ("s_add_u32", "s_addc_u32"), "sub": ("s_sub_u32", "s_subb_u32")}
@@ -95,7 +95,7 @@ def _join_halves(s: Selector, node: Node) -> Operand:
     if mnemonics.SCALAR_INTEGER[node.op] in s.unit.opcodes:
         return _simple(s, node)
     low, high = s.operands(node)
-    if node.operands[0].possible >> 16:
+    if node.operands[0].nonzero_bits >> 16:
         low = s.salu("s_and_b32", low, s.constant(0xFFFF))
     return s.salu("s_or_b32", low, s.salu("s_lshl_b32", high, s.constant(16)))
 
@@ -110,10 +110,10 @@ def _select(s: Selector, node: Node) -> Operand:
     return s.salu("s_cselect_b32", *s.operands(node)[1:])
 
 
-def _real(s: Selector, node: Node) -> Operand:
+def _float(s: Selector, node: Node) -> Operand:
     if node.width == 1:
         return _compare(s, node)
-    return s.salu(mnemonics.real_mnemonic("s", node.op, node.format), *s.operands(node))
+    return s.salu(mnemonics.float_mnemonic("s", node.op, node.format), *s.operands(node))
 
 
 def select_sign(s: Selector, node: Node) -> Operand:
@@ -134,7 +134,7 @@ def select_hardware(s: Selector, node: Node) -> Operand:
 RULES: Final[dict[str, Rule]] = {
     **dict.fromkeys(mnemonics.SCALAR_INTEGER, _simple),
     **dict.fromkeys(mnemonics.INTEGER_COMPARES, _compare),
-    **dict.fromkeys(mnemonics.REAL_OPS, _real),
+    **dict.fromkeys(mnemonics.FLOAT_OPS, _float),
     **dict.fromkeys(("add", "sub"), _add),
     **dict.fromkeys(("add_carry", "sub_borrow"), _add_with_carry),
     **dict.fromkeys(("and", "or", "xor"), _logic),

@@ -59,7 +59,7 @@ class Selector(Emitter):
         """Set SCC by a comparison on the scalar unit."""
         x, y = self.operands(node)
         if node.format:
-            self.salu(mnemonics.real_mnemonic("s", node.op, node.format), x, y)
+            self.salu(mnemonics.float_mnemonic("s", node.op, node.format), x, y)
         elif len(x) > 1 and node.op in ("icmp.eq", "icmp.ne") and "s_cmp_eq_u64" not in self.unit.opcodes:
             difference = x if constant_bits(y) == 0 else self.salu("s_xor_b64", x, y)
             either = self.salu("s_or_b32", difference[:1], difference[1:])

@@ -49,9 +49,9 @@ def _add(s: Selector, node: Node) -> Operand:
     x, y = s.operands(node)
     if node.width == 32:
         return add_dwords(s, node.op, x, y)
-    if node.demanded != 1 and node.possible >> 32:
+    if node.demanded != 1 and node.nonzero_bits >> 32:
         return add_wide(s, node.op, x, y)
-    high = s.constant(0) if node.possible >> 32 == 0 else (UNDEFINED,)
+    high = s.constant(0) if node.nonzero_bits >> 32 == 0 else (UNDEFINED,)
     return add_dwords(s, node.op, x[:1], y[:1]) + high
 
 
@@ -69,7 +69,7 @@ def _logic(s: Selector, node: Node) -> Operand:
 
 def _shift(s: Selector, node: Node) -> Operand:
     value, amount = s.operands(node)
-    if node.op == "shl" and node.demanded == 1 and node.operands[1].possible < 32:
+    if node.op == "shl" and node.demanded == 1 and node.operands[1].nonzero_bits < 32:
         return (*s.valu("v_lshlrev_b32", amount, value[:1]), UNDEFINED)
     operation = mnemonics.VECTOR_SHIFTS[node.op, node.width]
     if operation not in s.unit.opcodes:
@@ -79,7 +79,7 @@ def _shift(s: Selector, node: Node) -> Operand:
 
 def _multiply_wide(s: Selector, node: Node) -> Operand:
     (x, y), sign = s.operands(node), "u" if node.op == "umul_wide" else "i"
-    if all(factor.possible >> 24 == 0 if sign == "u" else fits_signed(factor, 24) for factor in node.operands):
+    if all(factor.nonzero_bits >> 24 == 0 if sign == "u" else fits_signed(factor, 24) for factor in node.operands):
         return s.valu(f"v_mul_{sign}32_{sign}24", x, y) + s.valu(f"v_mul_hi_{sign}32_{sign}24", x, y)
     if node.demanded == 3 and "v_mad_u64_u32" in s.unit.opcodes:
         return s.valu(f"v_mad_{sign}64_{sign}32", x, y, s.constant(0, 2))
@@ -129,7 +129,7 @@ def _join_halves(s: Selector, node: Node) -> Operand:
         and (both := _write_high_half(s, low, high))
     ):
         return both
-    if low.possible >> 16 == 0 and not low_half and not high_half:
+    if low.nonzero_bits >> 16 == 0 and not low_half and not high_half:
         if "v_lshl_or_b32" in s.unit.opcodes:
             return s.valu("v_lshl_or_b32", s.of(high), s.constant(16), s.of(low))
         return s.valu("v_mad_u32_u24", s.of(high), s.constant(1 << 16), s.of(low))

@@ -97,9 +97,9 @@ class AddressBook:
                 constant += node.value << shift
             elif self.looks_uniform(node):
                 uniform.append((node, shift))
-            elif node.possible << shift <= MASK32:
+            elif node.nonzero_bits << shift <= MASK32:
                 varying.append((node, shift))
-                largest += node.possible << shift
+                largest += node.nonzero_bits << shift
             elif len(pending) + len(uniform) + len(varying) > _MOST_TERMS:
                 return address
             elif node.op == "add":

@@ -12,7 +12,7 @@ from typing import Final
 
 from wavesmith.lir.builder import MASK32, Builder, signed, up_to
 from wavesmith.lir.lower import integers
-from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import Node
 
 # Below this, (x + 1/2) / y is further from a whole number than the errors of the float operations can move it.
@@ -38,21 +38,21 @@ def _magnitude(b: Builder, x: Node) -> Node:
         return b.pack([_magnitude(b, b.extract(x, 0)), b.zero])
     result = integers.absolute(b, x)
     if x.op == "sbfe":
-        result.possible &= up_to(1 << x.operands[2].value - 1)
+        result.nonzero_bits &= up_to(1 << x.operands[2].value - 1)
     return result
 
 
 def _divide_unsigned(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
     width = x.width
-    needed = integers.container(max(x.possible.bit_length(), 2))
+    needed = integers.container(max(x.nonzero_bits.bit_length(), 2))
     if needed < width:
         return _divide_narrow(b, b.extract(x, 0, needed), y)
     if y.op == "const" and y.value:
         quotient = _unsigned_quotient_by_constant(b, x, y.value)
         if y.value & (y.value - 1) == 0:
             return quotient, b.mask(x, y.value - 1)
-    elif x.possible < _FLOAT_DIVIDEND_LIMIT and width == 32:
-        single = Reals(b, "f32")
+    elif x.nonzero_bits < _FLOAT_DIVIDEND_LIMIT and width == 32:
+        single = Floats(b, "f32")
         dividend = single.add(single.from_integer(x, "u32"), single.number(0.5))
         quotient = b.pure(
             "to_u32", 32, [single.mul(dividend, single.op("rcp", single.from_integer(y, "u32")))], -1, "f32"
@@ -90,14 +90,14 @@ def _divide_by_reciprocal(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
 
 
 def _estimate_32(b: Builder, y: Node) -> Node:
-    single = Reals(b, "f32")
+    single = Floats(b, "f32")
     scaled = single.mul(single.op("rcp", single.from_integer(y, "u32")), single.number(2.0**32 * _MARGIN))
     return _to_scalar_unit(b, b.pure("to_u32", 32, [scaled], -1, "f32"))
 
 
 def _estimate_wide(b: Builder, y: Node) -> Node:
     """A little less than 2^width / y, from the leading dword of the divisor."""
-    single = Reals(b, "f32")
+    single = Floats(b, "f32")
     width = y.width
     if width == 64:
         low, high = (single.from_integer(dword, "u32") for dword in b.dwords(y))
@@ -126,14 +126,14 @@ def _unsigned_quotient_by_constant(b: Builder, x: Node, divisor: int) -> Node:
 
     if divisor & (divisor - 1) == 0:
         return shifted(x, divisor.bit_length() - 1)
-    if x.possible < divisor:
+    if x.nonzero_bits < divisor:
         return b.constant(0, width)
     # The multiplier is exact for every dividend whose product with its excess stays below the scale.
     for scale in range(divisor.bit_length(), width + divisor.bit_length()):
         multiplier = -(-(1 << scale) // divisor)
-        if (multiplier * divisor - (1 << scale)) * x.possible >= 1 << scale:
+        if (multiplier * divisor - (1 << scale)) * x.nonzero_bits >= 1 << scale:
             continue
-        if scale < width and (multiplier * x.possible) >> width == 0:
+        if scale < width and (multiplier * x.nonzero_bits) >> width == 0:
             return shifted(integers.multiply(b, x, b.constant(multiplier, width)), scale)
         if scale >= width:
             return shifted(integers.multiply_high(b, x, b.constant(multiplier, width)), scale - width)

@@ -86,9 +86,9 @@ class Inductions:
     def _pays(self, op: str, source: _Progression, other: Node, step: Node, node: Node) -> bool:
         if op == "mul":
             products = self._products.setdefault(source.loop, [])
-            is_real = node.op == "mul" if node.width == 32 else other.op != "const" or other.value.bit_count() > 1
+            is_product = node.op == "mul" if node.width == 32 else other.op != "const" or other.value.bit_count() > 1
             # The other products of an unrolled loop are sums of the first.
-            if not is_real or step in products or len(products) == _MOST_COUNTERS:
+            if not is_product or step in products or len(products) == _MOST_COUNTERS:
                 return False
             products.append(step)
             return True
@@ -99,10 +99,10 @@ class Inductions:
 
     def _count(self, progression: _Progression) -> Node:
         b, loop = self.b, progression.loop
-        either = progression.start.possible | progression.step.possible
-        possible = -(either & -either)
+        either = progression.start.nonzero_bits | progression.step.nonzero_bits
+        nonzero_bits = -(either & -either)
         phis = [
-            Node("phi", 32, [start], loop.header, b.location, possible >> 32 * at & 0xFFFF_FFFF)
+            Node("phi", 32, [start], loop.header, b.location, nonzero_bits >> 32 * at & 0xFFFF_FFFF)
             for at, start in enumerate(b.dwords(progression.start))
         ]
         self._counters.setdefault(loop, []).append((phis, progression.step))

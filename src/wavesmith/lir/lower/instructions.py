@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Final
 
 from wavesmith.lir.lower import conversions, division, integers, packing
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.lower.pairs import with_pairs
-from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
 from wavesmith.llvm.types import BFLOAT, FLOAT, I32, Type
@@ -85,18 +85,18 @@ def _lower_integer_compare(b: Lowering, instruction: Instruction) -> list[Node]:
     return [compare_integers(b, instruction.predicate, x, y, bits) for x, y in operand_rows(b, instruction)]
 
 
-def compare_reals(b: Lowering, predicate: str, x: Node, y: Node, type: Type) -> Node:
+def compare_floats(b: Lowering, predicate: str, x: Node, y: Node, type: Type) -> Node:
     if predicate in ("true", "false"):
         return b.true if predicate == "true" else b.false
     if type is BFLOAT:
-        x, y = (conversions.convert_real(b, node, BFLOAT, FLOAT) for node in (x, y))
-    return Reals(b, conversions.FORMATS.get(type, "f32")).compare(predicate, x, y)
+        x, y = (conversions.convert_float(b, node, BFLOAT, FLOAT) for node in (x, y))
+    return Floats(b, conversions.FORMATS.get(type, "f32")).compare(predicate, x, y)
 
 
-def _lower_real_compare(b: Lowering, instruction: Instruction) -> list[Node]:
+def _lower_float_compare(b: Lowering, instruction: Instruction) -> list[Node]:
     assert isinstance(instruction, Compare)
     type = instruction.operands[0].type.element
-    return [compare_reals(b, instruction.predicate, x, y, type) for x, y in operand_rows(b, instruction)]
+    return [compare_floats(b, instruction.predicate, x, y, type) for x, y in operand_rows(b, instruction)]
 
 
 def _lower_select(b: Lowering, instruction: Instruction) -> list[Node]:
@@ -128,14 +128,14 @@ def _lower_bit_cast(b: Lowering, instruction: Instruction) -> list[Node]:
     return packing.from_dwords(b, instruction.type, packing.to_dwords(b, source.type, b.scalars(source)))
 
 
-def _lower_real_cast(b: Lowering, instruction: Instruction) -> list[Node]:
+def _lower_float_cast(b: Lowering, instruction: Instruction) -> list[Node]:
     source, target = instruction.operands[0].type.element, instruction.type.element
     scalars = b.scalars(instruction.operands[0])
     if source.kind == "int":
-        return [conversions.integer_to_real(b, x, source.bits, instruction.op == "sitofp", target) for x in scalars]
+        return [conversions.integer_to_float(b, x, source.bits, instruction.op == "sitofp", target) for x in scalars]
     if target.kind == "int":
-        return [conversions.real_to_integer(b, x, source, target.bits, instruction.op == "fptosi") for x in scalars]
-    return [conversions.convert_real(b, x, source, target) for x in scalars]
+        return [conversions.float_to_integer(b, x, source, target.bits, instruction.op == "fptosi") for x in scalars]
+    return [conversions.convert_float(b, x, source, target) for x in scalars]
 
 
 def _lower_freeze(b: Lowering, instruction: Instruction) -> list[Node]:
@@ -143,31 +143,31 @@ def _lower_freeze(b: Lowering, instruction: Instruction) -> list[Node]:
     return b.scalars(instruction.operands[0])
 
 
-def real_rule(operation: Callable[..., Node], *, packs: tuple[str, ...] = ()) -> Rule:
-    """A rule from `operation(reals, *operands)`. bfloat is computed as float. `packs` has the formats to pair up."""
+def float_rule(operation: Callable[..., Node], *, packs: tuple[str, ...] = ()) -> Rule:
+    """A rule from `operation(floats, *operands)`. bfloat is computed as float. `packs` has the formats to pair up."""
 
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
         type, rows = instruction.type.element, operand_rows(b, instruction)
-        reals = Reals(b, conversions.FORMATS.get(type, "f32"), instruction.flags)
+        floats = Floats(b, conversions.FORMATS.get(type, "f32"), instruction.flags)
         if type is BFLOAT:
             kinds = [operand.type.element for operand in instruction.operands]
             widened = (
                 [b.shift("shl", x, 16) if kind is BFLOAT else x for x, kind in zip(row, kinds, strict=False)]
                 for row in rows
             )
-            return [conversions.convert_real(b, operation(reals, *row), FLOAT, BFLOAT) for row in widened]
+            return [conversions.convert_float(b, operation(floats, *row), FLOAT, BFLOAT) for row in widened]
         results: list[Node] = []
-        if reals.format in packs and len(rows) > 1 and f"v2{reals.format}" in b.packed_formats:
-            pairs = Reals(b, f"v2{reals.format}", instruction.flags)
+        if floats.format in packs and len(rows) > 1 and f"v2{floats.format}" in b.packed_formats:
+            pairs = Floats(b, f"v2{floats.format}", instruction.flags)
             for low, high in zip(rows[::2], rows[1::2], strict=False):
                 both = operation(pairs, *(_pair(pairs, x, y) for x, y in zip(low, high, strict=True)))
                 results += b.dwords(both) if both.width == 64 else [both, b.shift("lshr", both, 16)]
-        return results + [operation(reals, *row) for row in rows[len(results) :]]
+        return results + [operation(floats, *row) for row in rows[len(results) :]]
 
     return lower
 
 
-def _pair(pairs: Reals, low: Node, high: Node) -> Node:
+def _pair(pairs: Floats, low: Node, high: Node) -> Node:
     if low.op == high.op == "fneg" and low.format == high.format == pairs.format[2:]:
         return pairs.neg(_pair(pairs, low.operands[0], high.operands[0]))
     return pairs.b.pack([low, high]) if pairs.width == 64 else packing.join_halves(pairs.b, low, high)
@@ -177,8 +177,8 @@ def sign_rule(operation: Callable[..., Node]) -> Rule:
     """For an operation on the sign bit alone, where bfloat is no different from half."""
 
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
-        reals = Reals(b, conversions.FORMATS.get(instruction.type.element, "f16"))
-        return [operation(reals, *row) for row in operand_rows(b, instruction)]
+        floats = Floats(b, conversions.FORMATS.get(instruction.type.element, "f16"))
+        return [operation(floats, *row) for row in operand_rows(b, instruction)]
 
     return lower
 
@@ -245,16 +245,16 @@ RULES: Final[dict[str, Rule]] = {
     **dict.fromkeys(("shl", "lshr", "ashr"), _lower_shift),
     **dict.fromkeys(("udiv", "urem", "sdiv", "srem"), _lower_division),
     **dict.fromkeys(("trunc", "zext", "sext", "ptrtoint", "ptrtoaddr", "inttoptr"), _lower_resize),
-    **dict.fromkeys(("fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"), _lower_real_cast),
+    **dict.fromkeys(("fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"), _lower_float_cast),
     "icmp": _lower_integer_compare,
-    "fcmp": _lower_real_compare,
+    "fcmp": _lower_float_compare,
     "select": _lower_select,
     "bitcast": _lower_bit_cast,
     "freeze": _lower_freeze,
-    "fadd": real_rule(Reals.add, packs=PAIRED),
-    "fsub": real_rule(Reals.sub, packs=PAIRED),
-    "fmul": real_rule(Reals.mul, packs=PAIRED),
-    "fneg": sign_rule(Reals.neg),
+    "fadd": float_rule(Floats.add, packs=PAIRED),
+    "fsub": float_rule(Floats.sub, packs=PAIRED),
+    "fmul": float_rule(Floats.mul, packs=PAIRED),
+    "fneg": sign_rule(Floats.neg),
     "extractelement": _lower_extract_element,
     "insertelement": _lower_insert_element,
     "shufflevector": _lower_shuffle,

@@ -154,7 +154,7 @@ def sign_fill(b: Builder, x: Node) -> Node:
 
 
 def absolute(b: Builder, x: Node) -> Node:
-    if x.possible >> (x.width - 1) == 0:
+    if x.nonzero_bits >> (x.width - 1) == 0:
         return x
     if x.width == 32:
         return b.min_max("smax", x, b.negate(x))
@@ -182,7 +182,7 @@ def count_zeros(b: Builder, op: str, x: Node, may_be_zero: bool = True) -> Node:
     # A dword of zeros counts as -1, which stays the largest unsigned number through the or.
     least = b.constant(x.width if may_be_zero else MASK32)
     for position, dword in enumerate(dwords):
-        if dword.possible:
+        if dword.nonzero_bits:
             count = b.or_(b.pure(op, 32, [dword]), b.constant(32 * position))
             least = count if least.value == MASK32 and least.op == "const" else b.min_max("umin", count, least)
     return least
@@ -216,7 +216,7 @@ def saturating(b: Builder, operation: str, x: Node, y: Node, bits: int) -> Node:
     if bits < 32:
         x, y = extend(b, x, bits, is_signed), extend(b, y, bits, is_signed)
         if not is_signed:
-            exact = b.pure("usub_sat", 32, [x, y], up_to(x.possible)) if subtracts else b.add(x, y)
+            exact = b.pure("usub_sat", 32, [x, y], up_to(x.nonzero_bits)) if subtracts else b.add(x, y)
             return truncate(b, exact if subtracts else b.min_max("umin", exact, b.constant((1 << bits) - 1)), bits)
         exact = b.min_max("smax", b.sub(x, y) if subtracts else b.add(x, y), b.constant(-(1 << bits - 1)))
         return truncate(b, b.min_max("smin", exact, b.constant((1 << bits - 1) - 1)), bits)
@@ -234,7 +234,7 @@ def signed_limit(b: Builder, x: Node, bits: int) -> Node:
 
 
 def is_non_negative(node: Node) -> bool:
-    return node.possible >> (node.width - 32) < SIGN32
+    return node.nonzero_bits >> (node.width - 32) < SIGN32
 
 
 def choose(b: Builder, index: Node, elements: list[Node]) -> Node:

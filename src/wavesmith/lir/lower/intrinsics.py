@@ -8,10 +8,10 @@ from typing import Final
 
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import conversions, division, integers, packing
-from wavesmith.lir.lower.instructions import PAIRED, compare_integers, real_rule, sign_rule
+from wavesmith.lir.lower.floats import FINITE, NEGATIVE_ZERO, POSITIVE_ZERO, Floats
+from wavesmith.lir.lower.instructions import PAIRED, compare_integers, float_rule, sign_rule
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.lower.pairs import with_pairs
-from wavesmith.lir.lower.reals import FINITE, NEGATIVE_ZERO, POSITIVE_ZERO, Reals
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
 from wavesmith.llvm.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
@@ -154,27 +154,27 @@ def _is_canonical(b: Builder, x: Node, format: str) -> bool:
     return x.op in _CANONICAL and format in (x.op[-3:], "" if x.op.startswith("to_") else x.format)
 
 
-def canonicalize(reals: Reals, x: Node) -> Node:
-    return x if _is_canonical(reals.b, x, reals.format) else Reals(reals.b, reals.format).op("fmax", x, x)
+def canonicalize(floats: Floats, x: Node) -> Node:
+    return x if _is_canonical(floats.b, x, floats.format) else Floats(floats.b, floats.format).op("fmax", x, x)
 
 
-def min_max_number(op: str, reals: Reals, x: Node, y: Node) -> Node:
+def min_max_number(op: str, floats: Floats, x: Node, y: Node) -> Node:
     """In IEEE mode the hardware's answer to a signalling NaN is a NaN, and not the other operand."""
-    if not reals.flags & flags.NNAN:
-        x, y = canonicalize(reals, x), canonicalize(reals, y)
-    return reals.op(op, y, x) if x.op == "const" else reals.op(op, x, y)
+    if not floats.flags & flags.NNAN:
+        x, y = canonicalize(floats, x), canonicalize(floats, y)
+    return floats.op(op, y, x) if x.op == "const" else floats.op(op, x, y)
 
 
-def _min_max_propagating(op: str, reals: Reals, x: Node, y: Node) -> Node:
-    result = reals.op(op, x, y)
-    if reals.flags & flags.NNAN:
+def _min_max_propagating(op: str, floats: Floats, x: Node, y: Node) -> Node:
+    result = floats.op(op, x, y)
+    if floats.flags & flags.NNAN:
         return result
-    return reals.b.select(reals.compare("uno", x, y), reals.number(float("nan")), result)
+    return floats.b.select(floats.compare("uno", x, y), floats.number(float("nan")), result)
 
 
-def _fma_to_odd(reals: Reals, x: Node, y: Node, z: Node) -> Node:
+def _fma_to_odd(floats: Floats, x: Node, y: Node, z: Node) -> Node:
     """Of bfloats: a float that rounds to bfloat as the exact result would (Boldo and Melquiond, 2008)."""
-    b, r = reals.b, Reals(reals.b, reals.format)
+    b, r = floats.b, Floats(floats.b, floats.format)
     total = r.fma(x, y, z)
     # Taking the larger term from the total is exact. The other order gives zero, or an error of the same sign.
     error = r.add(r.add(r.fma(x, y, r.neg(total)), z), r.fma(x, y, r.sub(z, total)))
@@ -184,31 +184,31 @@ def _fma_to_odd(reals: Reals, x: Node, y: Node, z: Node) -> Node:
     return b.select(b.and_(is_even, is_inexact), b.add(total, step), total)
 
 
-_FUSED: Final = real_rule(Reals.fma, packs=PAIRED)
+_FUSED: Final = float_rule(Floats.fma, packs=PAIRED)
 
 
 def _fused(b: Lowering, call: Instruction) -> list[Node]:
     needs_care = call.type.element is BFLOAT and not call.flags & flags.AFN
-    return (real_rule(_fma_to_odd) if needs_care else _FUSED)(b, call)
+    return (float_rule(_fma_to_odd) if needs_care else _FUSED)(b, call)
 
 
-def round_half_away(reals: Reals, x: Node) -> Node:
-    whole = reals.op("ftrunc", x)
-    is_far = reals.compare("oge", reals.abs(reals.sub(x, whole)), reals.number(0.5))
-    return reals.add(whole, reals.copy_sign(reals.b.select(is_far, reals.number(1.0), reals.number(0.0)), x))
+def round_half_away(floats: Floats, x: Node) -> Node:
+    whole = floats.op("ftrunc", x)
+    is_far = floats.compare("oge", floats.abs(floats.sub(x, whole)), floats.number(0.5))
+    return floats.add(whole, floats.copy_sign(floats.b.select(is_far, floats.number(1.0), floats.number(0.0)), x))
 
 
-def _unary(op: str, reals: Reals, x: Node) -> Node:
-    return reals.op(op, x)
+def _unary(op: str, floats: Floats, x: Node) -> Node:
+    return floats.op(op, x)
 
 
-def _rounded_integer_rule(rounding: Callable[[Reals, Node], Node]) -> Rule:
+def _rounded_integer_rule(rounding: Callable[[Floats, Node], Node]) -> Rule:
     def lower(b: Lowering, call: Instruction) -> list[Node]:
         source = call.operands[0].type.element
         wide = DOUBLE if source is DOUBLE else FLOAT
-        reals = Reals(b, conversions.FORMATS[wide])
-        whole = (rounding(reals, conversions.convert_real(b, x, source, wide)) for x in b.scalars(call.operands[0]))
-        return [conversions.real_to_integer(b, x, wide, call.type.element.bits, True) for x in whole]
+        floats = Floats(b, conversions.FORMATS[wide])
+        whole = (rounding(floats, conversions.convert_float(b, x, source, wide)) for x in b.scalars(call.operands[0]))
+        return [conversions.float_to_integer(b, x, wide, call.type.element.bits, True) for x in whole]
 
     return lower
 
@@ -222,36 +222,38 @@ def _scale(b: Lowering, call: Instruction) -> list[Node]:
         if bits > reach:
             exponent = integers.min_max(b, "smax", exponent, b.constant(-(1 << reach - 1), exponent.width))
             exponent = integers.min_max(b, "smin", exponent, b.constant((1 << reach - 1) - 1, exponent.width))
-        reals, x = _widened(b, x, type)
-        result = reals.op("ldexp", x, b.extract(exponent, 0))
-        results.append(conversions.convert_real(b, result, FLOAT, BFLOAT) if type is BFLOAT else result)
+        floats, x = _widened(b, x, type)
+        result = floats.op("ldexp", x, b.extract(exponent, 0))
+        results.append(conversions.convert_float(b, result, FLOAT, BFLOAT) if type is BFLOAT else result)
     return results
 
 
-def _widened(b: Builder, x: Node, type: Type) -> tuple[Reals, Node]:
+def _widened(b: Builder, x: Node, type: Type) -> tuple[Floats, Node]:
     """The hardware has no bfloat arithmetic, but a bfloat is the top of a float."""
-    return Reals(b, conversions.FORMATS.get(type, "f32")), b.shift("shl", x, 16) if type is BFLOAT else x
+    return Floats(b, conversions.FORMATS.get(type, "f32")), b.shift("shl", x, 16) if type is BFLOAT else x
 
 
 def _split_exponent(b: Lowering, call: Instruction) -> list[Node]:
     type, width = call.operands[0].type.element, integers.container(call.type.fields[1].element.bits)
     widened = [_widened(b, x, type) for x in b.scalars(call.operands[0])]
-    fractions = [b.shift("lshr", reals.op("frexp_mant", x), 16 if type is BFLOAT else 0) for reals, x in widened]
-    return fractions + [integers.resize(b, reals.exponent(x), 32, width, True) for reals, x in widened]
+    fractions = [b.shift("lshr", floats.op("frexp_mant", x), 16 if type is BFLOAT else 0) for floats, x in widened]
+    return fractions + [integers.resize(b, floats.exponent(x), 32, width, True) for floats, x in widened]
 
 
-def _fraction(reals: Reals, x: Node) -> Node:
+def _fraction(floats: Floats, x: Node) -> Node:
     """That of an infinity is zero."""
-    whole = reals.op("ftrunc", x)
-    return reals.copy_sign(reals.b.select(reals.compare("oeq", whole, x), reals.number(0.0), reals.sub(x, whole)), x)
+    whole = floats.op("ftrunc", x)
+    return floats.copy_sign(
+        floats.b.select(floats.compare("oeq", whole, x), floats.number(0.0), floats.sub(x, whole)), x
+    )
 
 
-def both_rule(first: Callable[[Reals, Node], Node], second: Callable[[Reals, Node], Node]) -> Rule:
+def both_rule(first: Callable[[Floats, Node], Node], second: Callable[[Floats, Node], Node]) -> Rule:
     """For an intrinsic that gives two functions of one operand."""
 
     def lower(b: Lowering, call: Instruction) -> list[Node]:
         single = Instruction("call", call.operands[0].type, call.operands, call.location, call.flags)
-        return real_rule(first)(b, single) + real_rule(second)(b, single)
+        return float_rule(first)(b, single) + float_rule(second)(b, single)
 
     return lower
 
@@ -262,7 +264,7 @@ def _truncate_with_rounding(b: Lowering, call: Instruction) -> list[Node]:
     direction = mode.text.removeprefix("round.") if isinstance(mode, MetadataText) else ""
     if direction not in ("tonearest", "towardzero", "upward", "downward") or target.bits >= source.bits:
         raise b.unsupported(f"rounding {source} to {target} in the mode {direction!r}")
-    return [conversions.narrow_real(b, x, source, target, direction) for x in b.scalars(value)]
+    return [conversions.narrow_float(b, x, source, target, direction) for x in b.scalars(value)]
 
 
 def _subvector(b: Lowering, call: Instruction) -> list[Node]:
@@ -277,23 +279,23 @@ def _subvector(b: Lowering, call: Instruction) -> list[Node]:
 
 
 def _to_half_bits(b: Lowering, call: Instruction) -> list[Node]:
-    return [conversions.convert_real(b, b.scalar(call.operands[0]), call.operands[0].type.element, HALF)]
+    return [conversions.convert_float(b, b.scalar(call.operands[0]), call.operands[0].type.element, HALF)]
 
 
 def _from_half_bits(b: Lowering, call: Instruction) -> list[Node]:
-    return [conversions.convert_real(b, b.scalar(call.operands[0]), HALF, call.type.element)]
+    return [conversions.convert_float(b, b.scalar(call.operands[0]), HALF, call.type.element)]
 
 
 def _classify(b: Lowering, call: Instruction) -> list[Node]:
     mask = b.scalar(call.operands[1]).value
     widened = (_widened(b, x, call.operands[0].type.element) for x in b.scalars(call.operands[0]))
-    return [reals.is_class(x, mask) for reals, x in widened]
+    return [floats.is_class(x, mask) for floats, x in widened]
 
 
 def _saturating_conversion_rule(is_signed: bool) -> Rule:
     def lower(b: Lowering, call: Instruction) -> list[Node]:
         source, bits = call.operands[0], call.type.element.bits
-        convert = conversions.real_to_integer_saturating
+        convert = conversions.float_to_integer_saturating
         return [convert(b, x, source.type.element, bits, is_signed) for x in b.scalars(source)]
 
     return lower
@@ -364,17 +366,17 @@ RULES: Final[dict[str, Rule]] = {
     "fshr": _integer_rule(partial(_funnel, False)),
     "ucmp": _three_way_rule("u"),
     "scmp": _three_way_rule("s"),
-    "fabs": sign_rule(Reals.abs),
-    "copysign": sign_rule(Reals.copy_sign),
+    "fabs": sign_rule(Floats.abs),
+    "copysign": sign_rule(Floats.copy_sign),
     "fma": _fused,
     "fmuladd": _FUSED,
-    **dict.fromkeys(("minnum", "minimumnum"), real_rule(partial(min_max_number, "fmin"), packs=("f16",))),
-    **dict.fromkeys(("maxnum", "maximumnum"), real_rule(partial(min_max_number, "fmax"), packs=("f16",))),
-    "minimum": real_rule(partial(_min_max_propagating, "fmin")),
-    "maximum": real_rule(partial(_min_max_propagating, "fmax")),
-    "canonicalize": real_rule(canonicalize, packs=("f16",)),
-    **{name: real_rule(partial(_unary, op)) for name, op in _ROUNDINGS.items()},
-    "round": real_rule(round_half_away),
+    **dict.fromkeys(("minnum", "minimumnum"), float_rule(partial(min_max_number, "fmin"), packs=("f16",))),
+    **dict.fromkeys(("maxnum", "maximumnum"), float_rule(partial(min_max_number, "fmax"), packs=("f16",))),
+    "minimum": float_rule(partial(_min_max_propagating, "fmin")),
+    "maximum": float_rule(partial(_min_max_propagating, "fmax")),
+    "canonicalize": float_rule(canonicalize, packs=("f16",)),
+    **{name: float_rule(partial(_unary, op)) for name, op in _ROUNDINGS.items()},
+    "round": float_rule(round_half_away),
     **dict.fromkeys(("lround", "llround"), _rounded_integer_rule(round_half_away)),
     **dict.fromkeys(("lrint", "llrint"), _rounded_integer_rule(partial(_unary, "rint"))),
     "ldexp": _scale,

@@ -124,10 +124,10 @@ class Lowering(Builder, ABC):
     def _merge(self, operands: tuple[Node, ...]) -> Node:
         if operands.count(operands[0]) == len(operands):
             return operands[0]
-        possible = 0
+        nonzero_bits = 0
         for operand in operands:
-            possible |= operand.possible
-        self.block.phis.append(Node("phi", operands[0].width, list(operands), self.block, self.location, possible))
+            nonzero_bits |= operand.nonzero_bits
+        self.block.phis.append(Node("phi", operands[0].width, list(operands), self.block, self.location, nonzero_bits))
         return self.block.phis[-1]
 
     def _carry(self, phi: Phi, header: module.Block, starts: list[Node]) -> list[Node]:
@@ -141,8 +141,8 @@ class Lowering(Builder, ABC):
         self.inductions.find_counter(phi, self.pack(starts), self.values)
         bits = counter_bits(phi, header)
         for at, node in enumerate(phis):
-            node.possible &= bits >> 32 * at
-        return [node if node.possible else self.zero for node in phis]
+            node.nonzero_bits &= bits >> 32 * at
+        return [node if node.nonzero_bits else self.zero for node in phis]
 
     def _lower_terminator(self, source: module.Block) -> None:
         block, terminator = self.block, source.terminator

@@ -34,7 +34,7 @@ def split_constant(b: Builder, node: Node) -> tuple[Node, int]:
         if op == "shl":
             rest, offset = split_constant(b, inner)
             return (b.shift("shl", rest, constant.value), offset << constant.value) if offset else (node, 0)
-        if op == "add" or inner.possible & constant.value == 0:
+        if op == "add" or inner.nonzero_bits & constant.value == 0:
             rest, offset = split_constant(b, inner)
             return rest, offset + signed(constant.value, node.width)
     return node, 0
@@ -53,7 +53,7 @@ def _split_index(b: Lowering, index: Value, width: int) -> tuple[Node, int]:
     node = b.scalar(index)
     if bits == 32 < width:
         rest, constant = split_constant(b, node)
-        if constant > 0 and rest.possible + constant <= (MASK32 >> 1 if is_signed else MASK32):
+        if constant > 0 and rest.nonzero_bits + constant <= (MASK32 >> 1 if is_signed else MASK32):
             node, offset = rest, offset + constant
     rest, constant = split_constant(b, integers.resize(b, node, bits, width, is_signed))
     return rest, offset + constant
@@ -108,7 +108,7 @@ class Place:
         self.origin = origin
 
     def alignment_at(self, position: int) -> int:
-        stated, known = self.align | position, self.base.possible | self.offset + position | 1 << 16
+        stated, known = self.align | position, self.base.nonzero_bits | self.offset + position | 1 << 16
         return max(stated & -stated, known & -known)
 
     def access(self, position: int, size: int) -> MemoryAccess:
@@ -197,7 +197,7 @@ def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
     node = b.pinned("load", max(32, 8 * size), [place.base], place.flags | (PER_LANE if is_private else 0))
     node.flags |= b.racing_load_flags if place.flags & HAS_EFFECT else 0
     node.access = place.access(position, size)
-    node.possible = (1 << 8 * size) - 1
+    node.nonzero_bits = (1 << 8 * size) - 1
     return node
 
 
@@ -241,7 +241,7 @@ def _lower_load(b: Lowering, instruction: Instruction) -> list[Node]:
     # Without !noundef the load may be out of its range. It is then poison, but known bits must hold of poison too.
     lowest, end = instruction.range if instruction.range and instruction.flags & flags.NO_UNDEF else (0, 0)
     if lowest < end and instruction.type.kind == "int" and instruction.type.bits % 8 == 0 and scalars[0].op == "load":
-        scalars[0].possible &= up_to(end - 1)
+        scalars[0].nonzero_bits &= up_to(end - 1)
     return scalars
 
 

@@ -129,7 +129,7 @@ def join_halves(b: Builder, low: Node, high: Node | None = None) -> Node:
         return source
     if low.op == "const" or high.op == "const":
         return b.or_(b.shift("shl", high, 16), b.mask(low, 0xFFFF))
-    return b.pure("pack16", 32, [low, high], (high.possible & 0xFFFF) << 16 | low.possible & 0xFFFF)
+    return b.pure("pack16", 32, [low, high], (high.nonzero_bits & 0xFFFF) << 16 | low.nonzero_bits & 0xFFFF)
 
 
 def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
@@ -145,11 +145,11 @@ def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
     result = b.constant(constant)
     for start in range(0, len(nodes), 2):
         pair = nodes[start : start + 2]
-        selectors, possible = [_ZERO_BYTE] * 4, 0
+        selectors, nonzero_bits = [_ZERO_BYTE] * 4, 0
         for at, node, byte in placed:
             if node in pair:
                 selectors[at] = 4 * pair.index(node) + byte
-                possible |= (node.possible >> 8 * byte & 0xFF) << 8 * at
+                nonzero_bits |= (node.nonzero_bits >> 8 * byte & 0xFF) << 8 * at
         selector = b.constant(int.from_bytes(bytes(selectors), "little"))
-        result = b.or_(b.pure("perm", 32, [pair[-1], pair[0], selector], possible), result)
+        result = b.or_(b.pure("perm", 32, [pair[-1], pair[0], selector], nonzero_bits), result)
     return result

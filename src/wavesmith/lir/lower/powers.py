@@ -5,23 +5,23 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import Node
 
 _NEGATIVE_NUMBER: Final = 0b11000  # The classes of negative normal and denormal numbers.
 
 
-def divide_without_denormals(r: Reals, x: Node, y: Node) -> Node:
+def divide_without_denormals(r: Floats, x: Node, y: Node) -> Node:
     """Within 2.5 ulp. A huge divisor is scaled down, or its reciprocal would be flushed."""
-    r = Reals(r.b, r.format)  # Without the flags that would let the steps be fused.
+    r = Floats(r.b, r.format)  # Without the flags that would let the steps be fused.
     scale = r.b.select(r.compare("ogt", r.abs(y), r.number(2.0**96)), r.number(2.0**-32), r.number(1.0))
     return r.mul(scale, r.mul(x, r.op("rcp", r.mul(y, scale))))
 
 
-def signed_power(single: Reals, x: Node, y: Node, magnitude: Node) -> Node:
+def signed_power(single: Floats, x: Node, y: Node, magnitude: Node) -> Node:
     """C's pow, given that of the base's absolute value."""
     b = single.b
-    if not x.possible & single.sign_bit:
+    if not x.nonzero_bits & single.sign_bit:
         return magnitude
     half = single.mul(y, single.number(0.5))
     is_whole = single.compare("oeq", single.op("ftrunc", y), y)

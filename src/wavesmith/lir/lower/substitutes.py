@@ -10,7 +10,7 @@ from typing import Final
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import integers
 from wavesmith.lir.lower.conversions import float_of_same_class
-from wavesmith.lir.lower.reals import Reals
+from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import Node
 
 # It takes the builder and the operands, and gives None if the operation will do after all.
@@ -65,10 +65,10 @@ class _Halves:
         if not 0 < exponent < 31 and (exponent or fraction):  # The mode decides about denormals.
             return None
         size = math.ldexp(fraction | 1 << 10, exponent - 25) if exponent else 0.0
-        return Reals(b, "f32").number(-size if x.value & 1 << 15 else size)
+        return Floats(b, "f32").number(-size if x.value & 1 << 15 else size)
 
     def compute(self, op: str, b: Builder, *operands: Node) -> Node:
-        single = Reals(b, "f32")
+        single = Floats(b, "f32")
         wide = [b.pure("to_f32", 32, [x], -1, "f16") for x in operands[: 1 if op == "ldexp" else None]]
         if op.startswith("fcmp."):
             return single.compare(op[5:], *wide)

@@ -18,7 +18,7 @@ def close_loops(procedure: Procedure) -> None:
         while loop.parent is not None and not loop.parent.contains(place):
             loop = loop.parent
         if (value, loop) not in escapes:
-            escape = Node("escape", value.width, [value], value.block, value.location, value.possible)
+            escape = Node("escape", value.width, [value], value.block, value.location, value.nonzero_bits)
             escape.value = loop.depth  # Of the outermost loop that it leaves.
             value.block.body.append(escape)
             escapes[value, loop] = escape

@@ -44,7 +44,7 @@ class R600Lowering(Lowering, ABC):
         op: str,
         width: int,
         operands: list[Node],
-        possible: int = -1,
+        nonzero_bits: int = -1,
         format: str = "",
         value: int = 0,
         flags: int = 0,
@@ -60,7 +60,7 @@ class R600Lowering(Lowering, ABC):
             node, self._last_carry = integers.with_carry(self, op == "sub_borrow", *operands)
         elif op == "second_result":
             node = self._last_carry
-        return node or Builder.pure(self, op, width, operands, possible, format, value, flags)
+        return node or Builder.pure(self, op, width, operands, nonzero_bits, format, value, flags)
 
     def _in_other_format(self, op: str, operands: list[Node], format: str) -> Node | None:
         if op in ("fneg", "fabs"):
@@ -79,16 +79,16 @@ class R600Lowering(Lowering, ABC):
         if not self.unit.chip.has_compute:
             raise CompileError(f"{self.unit.chip.name} runs only shaders, and has no {what}", self.location)
 
-    def given(self, op: str, number: int, possible: int = MASK32) -> Node:
+    def given(self, op: str, number: int, nonzero_bits: int = MASK32) -> Node:
         """A value that is there when the program starts."""
         node = self._inputs.get((op, number))
         if node is None:
-            node = self._inputs[op, number] = Node(op, 32, [], self.entry, self.location, possible, "", number)
+            node = self._inputs[op, number] = Node(op, 32, [], self.entry, self.location, nonzero_bits, "", number)
             self.entry.body.append(node)
         return node
 
-    def buffer_constant(self, bank: int, dword: int, possible: int = MASK32) -> Node:
-        return self.given("constant", bank << CONSTANT_BANK_SHIFT | dword, possible)
+    def buffer_constant(self, bank: int, dword: int, nonzero_bits: int = MASK32) -> Node:
+        return self.given("constant", bank << CONSTANT_BANK_SHIFT | dword, nonzero_bits)
 
     def widen_constant_pointer(self, address: Node) -> Node:
         return address

@@ -8,7 +8,7 @@ from typing import Final
 
 from wavesmith.isa.r600.processors import Chip
 from wavesmith.lir.builder import INVERTED, SIGN32, Builder
-from wavesmith.lir.lower.reals import Reals, sign_bits
+from wavesmith.lir.lower.floats import Floats, sign_bits
 from wavesmith.lir.lower.substitutes import Substitute, halves_as_floats
 from wavesmith.lir.nodes import Node
 
@@ -43,7 +43,7 @@ def substitutes_for(chip: Chip) -> dict[str, Substitute]:
         "frexp_exp": _exponent,
     }
     if chip.has_compute:  # A vector slot's conversion rounds to nearest.
-        found["to_i32"] = lambda b, x: b.pure("FLT_TO_INT", 32, [Reals(b, "f32").op("ftrunc", x)], -1, "f32")
+        found["to_i32"] = lambda b, x: b.pure("FLT_TO_INT", 32, [Floats(b, "f32").op("ftrunc", x)], -1, "f32")
     if not chip.has_fma:
         found["fma"] = _fuse
     return found
@@ -64,7 +64,7 @@ def _test_for_nan(predicate: str, logic: str, b: Builder, x: Node, y: Node) -> N
 
 
 def _are_unequal(b: Builder, x: Node, y: Node) -> Node:
-    r = Reals(b, "f32")
+    r = Floats(b, "f32")
     return r.compare("ogt", r.abs(x), y) if y is b.zero else b.or_(r.compare("ogt", x, y), r.compare("olt", x, y))
 
 
@@ -103,7 +103,7 @@ def with_exponent(b: Builder, x: Node, field: int) -> Node:
 
 def flush(b: Builder, x: Node) -> Node:
     """It also quiets a NaN."""
-    r = Reals(b, "f32")
+    r = Floats(b, "f32")
     return r.op("fmul", x, r.number(1.0))
 
 
@@ -113,8 +113,8 @@ def _clamped(b: Builder, x: Node, lowest: int, highest: int) -> Node:
 
 def scale(b: Builder, x: Node, exponent: Node) -> Node:
     """The factors are normal powers of two that all lead the same way, so no step goes further than the result."""
-    r = Reals(b, "f32")
-    for _ in range(1 if exponent.possible <= BIAS else 3):
+    r = Floats(b, "f32")
+    for _ in range(1 if exponent.nonzero_bits <= BIAS else 3):
         step = _clamped(b, exponent, 1 - BIAS, BIAS)
         x = r.mul(x, b.shift("shl", b.offset(step, BIAS), FRACTION_BITS))
         exponent = b.sub(exponent, step)
@@ -136,14 +136,14 @@ def high_part(b: Builder, x: Node) -> Node:
     return b.mask(x, -1 << 12)
 
 
-def _exact_sum(r: Reals, x: Node, y: Node) -> tuple[Node, Node]:
+def _exact_sum(r: Floats, x: Node, y: Node) -> tuple[Node, Node]:
     """The sum and its rounding error (Knuth's TwoSum)."""
     total = r.add(x, y)
     from_y = r.sub(total, x)
     return total, r.add(r.sub(x, r.sub(total, from_y)), r.sub(y, from_y))
 
 
-def _odd_sum(r: Reals, x: Node, y: Node) -> Node:
+def _odd_sum(r: Floats, x: Node, y: Node) -> Node:
     """Rounded to odd, so that rounding again to fewer bits is as good as rounding once."""
     b = r.b
     total, error = _exact_sum(r, x, y)
@@ -153,7 +153,7 @@ def _odd_sum(r: Reals, x: Node, y: Node) -> Node:
 
 def _fuse(b: Builder, x: Node, y: Node, z: Node) -> Node:
     """Boldo and Melquiond's emulation (2008), on operands that are scaled so that no step can overflow or underflow."""
-    r = Reals(b, "f32")
+    r = Floats(b, "f32")
     unfused = r.add(r.mul(x, y), z)
     exponent = b.offset(b.add(exponent_field(b, x), exponent_field(b, y)), -2 * BIAS)
     distance = b.offset(b.sub(exponent_field(b, z), exponent), -BIAS)
@@ -174,6 +174,6 @@ def _fuse(b: Builder, x: Node, y: Node, z: Node) -> Node:
 
 def _fuse_halves(b: Builder, *operands: Node) -> Node:
     """A float holds the product exactly."""
-    r = Reals(b, "f32")
+    r = Floats(b, "f32")
     x, y, z = (b.pure("to_f32", 32, [each], -1, "f16") for each in operands)
     return b.pure("to_f16", 32, [_odd_sum(r, r.mul(x, y), z)], -1, "f32")

@@ -45,8 +45,10 @@ def split(b: Builder, op: str, operands: list[Node]) -> Node | None:
     if op in ("shl", "lshr", "ashr"):
         return integers.shift_dwords(b, op, x, y)
     if op in ("umul_wide", "smul_wide"):
-        possible = up_to(x.possible * y.possible >> 32) if op == "umul_wide" else -1
-        return b.pack([b.mul(x, y), b.pure("MULHI_UINT" if op == "umul_wide" else "MULHI_INT", 32, [x, y], possible)])
+        nonzero_bits = up_to(x.nonzero_bits * y.nonzero_bits >> 32) if op == "umul_wide" else -1
+        return b.pack(
+            [b.mul(x, y), b.pure("MULHI_UINT" if op == "umul_wide" else "MULHI_INT", 32, [x, y], nonzero_bits)]
+        )
     (x_low, x_high), (y_low, y_high) = b.dwords(x), b.dwords(y)
     if op == "add":
         return b.pack([b.add(x_low, y_low), b.add(b.add(x_high, y_high), _carry(b, False, x_low, y_low))])
@@ -63,7 +65,7 @@ def _carry(b: Builder, subtracts: bool, x: Node, y: Node) -> Node:
     """0 or 1."""
     if x.op == "const" == y.op:
         return b.constant(x.value < y.value if subtracts else x.value + y.value > MASK32)
-    if y.possible == 0 or (not subtracts and x.possible + y.possible <= MASK32):
+    if y.nonzero_bits == 0 or (not subtracts and x.nonzero_bits + y.nonzero_bits <= MASK32):
         return b.zero
     return b.pure("SUBB_UINT" if subtracts else "ADDC_UINT", 32, [x, y], 1)
 
@@ -73,7 +75,7 @@ def _as_bit(b: Builder, condition: Node) -> Node:
 
 
 def with_carry(b: Builder, subtracts: bool, x: Node, y: Node, carry: Node) -> tuple[Node, Node]:
-    is_widened = carry.op == "icmp.ne" and carry.operands[0].possible == 1 and carry.operands[1] is b.zero
+    is_widened = carry.op == "icmp.ne" and carry.operands[0].nonzero_bits == 1 and carry.operands[1] is b.zero
     bit = carry.operands[0] if is_widened else _as_bit(b, carry)
     step = b.sub if subtracts else b.add
     first = step(x, y)

@@ -55,12 +55,12 @@ def _work_group_id(axis: int, b: R600Lowering, call: Instruction) -> list[Node]:
 
 def _size(offset: int, axis: int, b: R600Lowering, call: Instruction) -> list[Node]:
     _require_stage(b, call, "kernel", "a kernel")
-    possible = MASK32
+    nonzero_bits = MASK32
     if offset == abi.LOCAL_SIZE_OFFSET:
         if required := b.unit.settings.required_group_size:
             return [b.constant(required[axis])]
-        possible = up_to(abi.MAX_GROUP_SIZE)
-    return [b.buffer_constant(abi.ARGUMENT_BANK, offset // 4 + axis, possible)]
+        nonzero_bits = up_to(abi.MAX_GROUP_SIZE)
+    return [b.buffer_constant(abi.ARGUMENT_BANK, offset // 4 + axis, nonzero_bits)]
 
 
 def _implicit_arguments(b: R600Lowering, _: Instruction) -> list[Node]:

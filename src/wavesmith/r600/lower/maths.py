@@ -9,10 +9,10 @@ from typing import Final
 
 from wavesmith.lir.builder import SIGN32, Builder
 from wavesmith.lir.lower import conversions, integers
-from wavesmith.lir.lower.instructions import real_rule
+from wavesmith.lir.lower.floats import Floats
+from wavesmith.lir.lower.instructions import float_rule
 from wavesmith.lir.lower.lowering import operand_rows
 from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
-from wavesmith.lir.lower.reals import Reals
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
 from wavesmith.llvm.types import FLOAT
@@ -26,34 +26,36 @@ _LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
 
 
 def _single_rule(operation: Callable[..., Node]) -> R600Rule:
-    """A rule from `operation(reals, *operands)` on floats. Halves are computed as those."""
+    """A rule from `operation(floats, *operands)` on floats. Halves are computed as those."""
 
     def lower(b: R600Lowering, call: Instruction) -> list[Node]:
         type = call.operands[0].type.element
         if type.bits > 32:
             raise b.lacks("double-precision arithmetic")
-        single = Reals(b, "f32", call.flags)
+        single = Floats(b, "f32", call.flags)
         types = [operand.type.element for operand in call.operands]
         results = []
         for row in operand_rows(b, call):
             wide = [
-                conversions.convert_real(b, x, its, FLOAT) if its is type else integers.resize(b, x, its.bits, 32, True)
+                conversions.convert_float(b, x, its, FLOAT)
+                if its is type
+                else integers.resize(b, x, its.bits, 32, True)
                 for x, its in zip(row, types, strict=False)
             ]
-            results.append(conversions.convert_real(b, operation(single, *wide), FLOAT, type))
+            results.append(conversions.convert_float(b, operation(single, *wide), FLOAT, type))
         return results
 
     return lower
 
 
-def _divide(r: Reals, x: Node, y: Node) -> Node:
+def _divide(r: Floats, x: Node, y: Node) -> Node:
     if y.op == "const" and (inverse := r.exact_inverse(y)) is not None:
         return r.mul(x, inverse)
     is_reciprocal = x.op == "const" and x.value & ~r.sign_bit == r.number(1.0).value
     if r.flags & flags.AFN or (r.flags & flags.ARCP and r.flags & flags.WITHIN_1_ULP):
         return r.op("rcp", y) if x is r.number(1.0) else r.mul(x, r.op("rcp", y))
     if not r.flags & flags.WITHIN_2_5_ULP:
-        return _divide_exactly(Reals(r.b, "f32"), x, y)
+        return _divide_exactly(Floats(r.b, "f32"), x, y)
     if is_reciprocal:
         return r.op("rcp", r.neg(y) if x.value & r.sign_bit else y)
     if y.op == "const" and 2.0**-96 < abs(divisor := r.value_of(y)) < 2.0**96:
@@ -65,7 +67,7 @@ def _significand(b: Builder, x: Node) -> Node:
     return b.or_(b.mask(x, UNIT - 1), b.constant(UNIT))
 
 
-def _divide_exactly(r: Reals, x: Node, y: Node) -> Node:
+def _divide_exactly(r: Floats, x: Node, y: Node) -> Node:
     """The remainder of an estimate is small, so 32 bits of its terms give it exactly."""
     b = r.b
     dividend, divisor = _significand(b, x), _significand(b, y)
@@ -92,7 +94,7 @@ def _divide_exactly(r: Reals, x: Node, y: Node) -> Node:
     return b.select(are_normal, b.or_(bits, b.mask(b.xor(x, y), SIGN32)), r.mul(x, r.op("rcp", tame)))
 
 
-def _square_root(r: Reals, x: Node) -> Node:
+def _square_root(r: Floats, x: Node) -> Node:
     """The root of a number from 1 to 4 is corrected by its remainder, in units of the result's last place."""
     b = r.b
     if r.flags & (flags.AFN | flags.WITHIN_1_ULP):
@@ -109,18 +111,18 @@ def _square_root(r: Reals, x: Node) -> Node:
     return b.select(floats.is_between(b, x, UNIT, 0xFF * UNIT - 1), bits, r.op("sqrt", x))
 
 
-def _parts(r: Reals, number: float) -> tuple[Node, Node]:
+def _parts(r: Floats, number: float) -> tuple[Node, Node]:
     high = floats.high_part(r.b, r.number(number))
     return high, r.number(number - r.value_of(high))
 
 
-def _product_parts(r: Reals, x: Node, factor: float) -> tuple[Node, Node]:
+def _product_parts(r: Floats, x: Node, factor: float) -> tuple[Node, Node]:
     """An exact leading part, and the rest."""
     (high, low), leading = _parts(r, factor), floats.high_part(r.b, x)
     return r.mul(leading, high), r.add(r.mul(x, low), r.mul(r.sub(x, leading), high))
 
 
-def _exponential(name: str, r: Reals, x: Node) -> Node:
+def _exponential(name: str, r: Floats, x: Node) -> Node:
     b, product = r.b, r.mul(x, r.number(_LOG2_OF[name]))
     if r.flags & flags.AFN:
         return r.op("exp2", product)
@@ -133,7 +135,7 @@ def _exponential(name: str, r: Reals, x: Node) -> Node:
     return b.select(r.compare("olt", r.abs(product), r.number(200.0)), fraction, r.op("exp2", product))
 
 
-def _logarithm(name: str, r: Reals, x: Node) -> Node:
+def _logarithm(name: str, r: Floats, x: Node) -> Node:
     binary = r.op("log2", x)
     if r.flags & flags.AFN:
         return r.mul(binary, r.number(_LOG_OF_2[name]))
@@ -141,21 +143,21 @@ def _logarithm(name: str, r: Reals, x: Node) -> Node:
     return r.b.select(is_finite, r.add(*_product_parts(r, binary, _LOG_OF_2[name])), binary)
 
 
-def _positive_power(r: Reals, x: Node, y: Node) -> Node:
+def _positive_power(r: Floats, x: Node, y: Node) -> Node:
     """MUL makes zero times anything zero, so x^0 and 1^y are 1 whatever the other operand is."""
     return r.op("exp2", r.op("MUL", y, r.op("log2", x)))
 
 
-def _power(r: Reals, x: Node, y: Node) -> Node:
+def _power(r: Floats, x: Node, y: Node) -> Node:
     return signed_power(r, x, y, _positive_power(r, r.abs(x), y))
 
 
-def _integer_power(r: Reals, x: Node, exponent: Node) -> Node:
+def _integer_power(r: Floats, x: Node, exponent: Node) -> Node:
     magnitude = _positive_power(r, r.abs(x), r.from_integer(exponent, "i32"))
     return r.copy_sign(magnitude, r.b.and_(x, r.b.shift("shl", exponent, 31)))
 
 
-def _trigonometric(op: str, r: Reals, x: Node) -> Node:
+def _trigonometric(op: str, r: Floats, x: Node) -> Node:
     """The whole turns go exactly, so a small angle keeps its low bits."""
     assert isinstance(r.b, R600Lowering)
     turns = r.mul(x, r.number(0.5 / math.pi))
@@ -172,7 +174,7 @@ def _saturating_conversion(is_signed: bool, b: R600Lowering, call: Instruction) 
     source, bits = call.operands[0], call.type.element.bits
     results = []
     for x in b.scalars(source):
-        x = conversions.real_to_integer_saturating(b, x, source.type.element, max(bits, 64), is_signed)
+        x = conversions.float_to_integer_saturating(b, x, source.type.element, max(bits, 64), is_signed)
         if bits < 64:
             x = b.min_max("smax", x, b.constant(-1 << bits - 1, 64)) if is_signed else x
             x = b.min_max("smin" if is_signed else "umin", x, b.constant((1 << bits - is_signed) - 1, 64))
@@ -180,7 +182,7 @@ def _saturating_conversion(is_signed: bool, b: R600Lowering, call: Instruction) 
     return results
 
 
-def _extreme(op: str, keeps_nan: bool, r: Reals, x: Node, y: Node) -> Node:
+def _extreme(op: str, keeps_nan: bool, r: Floats, x: Node, y: Node) -> Node:
     """The manuals do not promise that -0 counts as less than +0."""
     b, result = r.b, r.op(op, x, y)
     if not r.flags & flags.NSZ and not (y.op == "const" and abs(r.value_of(y)) >= 2.0**-126):
@@ -194,7 +196,7 @@ def _operation(op: str) -> R600Rule:
 
 RULES: Final[dict[str, R600Rule]] = {"fdiv": _single_rule(_divide)}
 INTRINSICS: Final[dict[str, R600Rule]] = {
-    "fmuladd": real_rule(lambda r, x, y, z: r.add(r.mul(x, y), z)),
+    "fmuladd": float_rule(lambda r, x, y, z: r.add(r.mul(x, y), z)),
     **{f"{op}num": _operation(f"f{op}") for op in ("min", "max")},
     **{f"{op}imum": _single_rule(partial(_extreme, f"f{op}", True)) for op in ("min", "max")},
     **{f"{op}imumnum": _single_rule(partial(_extreme, f"f{op}", False)) for op in ("min", "max")},

@@ -50,7 +50,7 @@ class _Place(memory.Place):
         return b.shift("lshr", self.address(position), 2), 0
 
     def base_is_aligned(self) -> bool:
-        return self.base.possible % 4 == 0 or (self.align >= 4 and self.offset % 4 == 0)
+        return self.base.nonzero_bits % 4 == 0 or (self.align >= 4 and self.offset % 4 == 0)
 
     def bit_in_dword(self, position: int) -> Node:
         b = self.b
@@ -70,10 +70,10 @@ class _Place(memory.Place):
     def fetch(self, buffer: int, position: int, size: int) -> Node:
         """A negative base is plausible only at the start of a buffer, where global memory has no object."""
         b, address, offset = self.b, self.base, self.offset + position
-        if not 0 <= offset <= _FURTHEST_FETCH or (buffer != abi.GLOBAL_BUFFER and address.possible >= SIGN32):
+        if not 0 <= offset <= _FURTHEST_FETCH or (buffer != abi.GLOBAL_BUFFER and address.nonzero_bits >= SIGN32):
             address, offset = self.address(position), 0
         node = b.pinned("fetch", max(32, 8 * size), [address], self.flags, "", buffer)
-        node.access, node.possible = self.access(position, size), (1 << 8 * size) - 1
+        node.access, node.nonzero_bits = self.access(position, size), (1 << 8 * size) - 1
         node.access.offset = offset
         return b.pack(b.dwords(node))
 
@@ -118,7 +118,7 @@ class _LocalPlace(_Place):
 
     def read(self, b: Builder, position: int, size: int) -> Node:
         node = b.pinned("lds", 32, [self.address(position)], self.flags, _LDS_READS[size])
-        node.possible = (1 << 8 * size) - 1
+        node.nonzero_bits = (1 << 8 * size) - 1
         return node
 
     def write(self, b: Builder, position: int, size: int, data: Node) -> None:

@@ -122,7 +122,7 @@ def _select(s: Selector, node: Node, result: Value) -> None:
 
 
 def _is_short_product(s: Selector, node: Node) -> bool:
-    return (node.operands[0].possible | node.operands[1].possible) >> 24 == 0 and "MUL_UINT24" in s.opcodes
+    return (node.operands[0].nonzero_bits | node.operands[1].nonzero_bits) >> 24 == 0 and "MUL_UINT24" in s.opcodes
 
 
 def _multiply(s: Selector, node: Node, result: Value) -> None:

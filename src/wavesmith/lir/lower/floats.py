@@ -38,7 +38,7 @@ def sign_bits(format: str) -> int:
     return _FORMATS[format][1]
 
 
-class Reals:
+class Floats:
     """Every operation made here carries `flags`."""
 
     __slots__ = ("b", "flags", "format", "sign_bit", "width")
@@ -96,7 +96,7 @@ class Reals:
         return self.b.pure("fneg", self.width, [x], -1, self.format)
 
     def abs(self, x: Node) -> Node:
-        if x.op == "const" or not x.possible & self.sign_bit:
+        if x.op == "const" or not x.nonzero_bits & self.sign_bit:
             return self.b.mask(x, ~self.sign_bit) if x.op == "const" else x
         if x.op == "fneg" and x.format == self.format:
             return self.abs(x.operands[0])

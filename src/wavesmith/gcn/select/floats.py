@@ -22,8 +22,8 @@ from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_VCC
 from wavesmith.isa.operands import VCC, inline_constant
+from wavesmith.lir.lower.floats import number_bits
 from wavesmith.lir.lower.packing import half_source
-from wavesmith.lir.lower.reals import number_bits
 from wavesmith.lir.nodes import Node
 
 _MIXED_PLACES: Final = {"fma": (0, 1, 2), "fmul": (0, 1), "fadd": (0, 2)}
@@ -148,7 +148,7 @@ def _first_of_a_pair(s: Selector, lone: Operand) -> Operand:
 
 
 def _packed(s: Selector, node: Node) -> Operand:
-    operation = mnemonics.PAIRS.get(node.op) or mnemonics.real_mnemonic("v", node.op, node.format)
+    operation = mnemonics.PAIRS.get(node.op) or mnemonics.float_mnemonic("v", node.op, node.format)
     sources = []
     low_negated = high_negated = low_halves = high_halves = 0
     for index, operand in enumerate(node.operands[::-1] if "rev_" in operation else node.operands):
@@ -194,7 +194,7 @@ def _half_of_packed(s: Selector, node: Node, half: int) -> Operand:
         if operand.op == "fneg" and operand.format == node.format:
             operand, negated = operand.operands[0], negated | 1 << index
         sources.append(s.of(operand)[half : half + 1])
-    operation = mnemonics.real_mnemonic("v", node.op, "f32")
+    operation = mnemonics.float_mnemonic("v", node.op, "f32")
     return s.valu(operation, *sources, modifiers={"neg": negated} if negated else {})
 
 
@@ -221,7 +221,7 @@ def _mixed_fma(s: Selector, node: Node) -> Operand:
     return s.valu("v_fma_mix_f32", *sources, modifiers=modifiers | {"clamp": int(node.flags & CLAMPED != 0)})
 
 
-def _real(s: Selector, node: Node) -> Operand:
+def _float(s: Selector, node: Node) -> Operand:
     if (
         node.op in _MIXED_PLACES
         and node.format == "f32"
@@ -235,7 +235,7 @@ def _real(s: Selector, node: Node) -> Operand:
         return _half_of_packed(s, node, 0) + _half_of_packed(s, node, 1)
     if node.format[0] == "v":
         return _packed(s, node)
-    return select_hardware(s, node, mnemonics.real_mnemonic("v", node.op, node.format))
+    return select_hardware(s, node, mnemonics.float_mnemonic("v", node.op, node.format))
 
 
 def _select(s: Selector, node: Node) -> Operand:
@@ -249,7 +249,7 @@ def _select(s: Selector, node: Node) -> Operand:
 
 
 RULES: Final[dict[str, Rule]] = {
-    **dict.fromkeys(mnemonics.REAL_OPS, _real),
+    **dict.fromkeys(mnemonics.FLOAT_OPS, _float),
     **dict.fromkeys(mnemonics.PAIRS, _packed),
     "select": _select,
 }
