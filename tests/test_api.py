@@ -115,19 +115,19 @@ def test_bad_input_is_located(source, options, message):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "message"),
     [
-        {"mcpu": "gfx9999"},
-        {"opt_level": 7},
-        {"max_vgprs": 0},
-        {"print_after": ["x"]},
-        {"mcpu": 942},
-        {"wave_size": 32.5},
-        {"jobs": 0},
+        ({"mcpu": "gfx9999"}, "unknown processor 'gfx9999'"),
+        ({"opt_level": 7}, "level .* not 7"),
+        ({"max_vgprs": 0}, "max_vgprs .* not 0"),
+        ({"print_after": ["x"]}, "no pass 'x'"),
+        ({"mcpu": 942}, "mcpu .* not 942"),
+        ({"wave_size": 32.5}, r"wave_size .* not 32\.5"),
+        ({"jobs": 0}, "jobs .* not 0"),
     ],
 )
-def test_bad_options_are_errors(options):
-    with pytest.raises(wavesmith.Error):
+def test_bad_options_are_errors(options, message):
+    with pytest.raises(wavesmith.Error, match=message):
         wavesmith.compile(SCALE, **{"mcpu": "gfx1100"} | options)
 
 

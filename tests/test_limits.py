@@ -2,6 +2,7 @@
 
 import struct
 
+import numpy as np
 import pytest
 
 import wavesmith
@@ -117,9 +118,11 @@ def test_doubling_calls_that_nothing_uses_are_dropped():
 
 def test_a_large_struct_may_be_built_a_field_at_a_time():
     type = "{" + ", ".join(["float"] * 512) + "}"
-    steps = "".join(f"%s{at + 1} = insertvalue {type} %s{at}, float 1.0, {at}\n" for at in range(512))
+    steps = "".join(f"%s{at + 1} = insertvalue {type} %s{at}, float {at}.0, {at}\n" for at in range(512))
     body = f"%s0 = freeze {type} undef\n{steps}%x = extractvalue {type} %s512, 9\nstore float %x, {P}"
-    assert "1.0" in wavesmith.compile(kernel(body), mcpu="gfx1100").assembly
+    code, out = wavesmith.compile(kernel(body), mcpu="gfx1100"), np.zeros(1, np.float32)
+    wavesmith.emulate(code, "k", [out, b"\0"], global_size=(1,), local_size=(1,))
+    assert out[0] == 9
 
 
 def test_a_byval_argument_must_be_private():

@@ -60,7 +60,7 @@ def test_a_batch_computes_what_its_waves_do_alone(family):
         bits = numbers.integers(0, 1 << 32, shape, np.uint32)
         return bits > 1 << 31 if code == SCC else bits
 
-    missing = []
+    missing, compared = [], 0
     for opcode in opcode_table(target.processor):
         encoding = rng.choice([name for name in opcode.encodings if not name.startswith("VOPD")] or ["VOPDX"])
         instruction = first_legal(lambda: random_instruction(rng, opcode, encoding, target), target)  # noqa: B023
@@ -78,8 +78,11 @@ def test_a_batch_computes_what_its_waves_do_alone(family):
         except (Fault, Divergence) as stop:  # Random addresses lead nowhere.
             missing += [opcode.operation] * (str(stop) == str(Unsupported()))
             continue
+        compared += 1
         for code, value in alone.items():
             assert value.dtype == (np.bool_ if code == SCC else np.uint32), opcode
             assert value.shape in ((1, 1), (1, target.wave_size if code >= VGPR0 else 1)), opcode
             assert (without_payloads(together[code][-1]) == without_payloads(value)).all(), opcode
+    # About half fault, on a random address or a modifier without semantics.
+    assert compared > len(list(opcode_table(target.processor))) / 3
     assert [operation for operation in missing if not WITHOUT_SEMANTICS.search(operation)] == []

@@ -58,9 +58,19 @@ def test_the_lines_add_up_to_the_run():
 
 
 @pytest.mark.parametrize(
-    "options", [{"args": []}, {"global_size": (1,)}, {"max_vgpr": 3}, {"kernel": "other"}, {"local_size": "big"},
-                {"local_size": (0,)}, {"local_size": (2048,)}, {"dynamic_lds": -1}, {"dynamic_lds": 1 << 40}]
-)  # fmt: skip
-def test_wrong_options_are_errors(options):
-    with pytest.raises(wavesmith.Error):
+    ("options", "message"),
+    [
+        ({"args": []}, "give global_size and local_size"),
+        ({"global_size": (1,)}, "'global_size' is no option"),
+        ({"max_vgpr": 3}, "'max_vgpr' is no option"),
+        ({"kernel": "other"}, "no kernel 'other'"),
+        ({"local_size": "big"}, "local_size is a tuple"),
+        ({"local_size": (0,)}, "work-items, not 0"),
+        ({"local_size": (2048,)}, "work-items, not 2048"),
+        ({"dynamic_lds": -1}, "bytes, not -1"),
+        ({"dynamic_lds": 1 << 40}, f"bytes, not {1 << 40}"),
+    ],
+)
+def test_wrong_options_are_errors(options, message):
+    with pytest.raises(wavesmith.Error, match=message):
         wavesmith.explain(strided(1, 1), mcpu="gfx942", **options)

@@ -53,8 +53,9 @@ def test_any_other_distance_to_a_section_that_would_move_is_refused(steps):
     assert run(code) == [2 * i * i + 49 for i in range(8)]
     with pytest.raises(wavesmith.CompileError, match="may lead to another section by a fixed distance"):
         build(code.assembly)
-    with pytest.raises(subprocess.CalledProcessError):
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
         llvm_tools.assemble(code.assembly, MCPU)
+    assert b"may lead to another section" in refusal.value.stderr
 
 
 def test_a_fixed_distance_is_allowed_where_nothing_moves():

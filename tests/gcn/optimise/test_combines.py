@@ -1,6 +1,8 @@
 """Patterns that become one instruction. Each gives its value, and the instruction where that is the point."""
 
 import random
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -18,14 +20,18 @@ def byte(x, at):
     return x >> 8 * at & 0xFF
 
 
-# The code, its value, and what gfx1100 and gfx942 make of it.
+# The code, its value, and every vector instruction that gfx1100 and gfx942 make of it.
 PATTERNS = [
-    ("$n = xor i32 %b, -1; or i32 %a, $n", lambda a, b, c: a | ~b, "v_bfi", "v_bfi"),
-    ("$t = icmp ult i32 %a, %b; $z = zext i1 $t to i32; mul i32 %c, $z", lambda a, b, c: c * (a < b), "0, v", "0, v"),
-    ("$s = add i32 %a, 7; $n = mul i32 $s, -1; add i32 $n, 50", lambda a, b, c: 43 - a, ", 43, v", ", 43, v"),
+    ("$n = xor i32 %b, -1; or i32 %a, $n", lambda a, b, c: a | ~b, "v_bfi_b32", "v_bfi_b32"),
+    (
+        "$t = icmp ult i32 %a, %b; $z = zext i1 $t to i32; mul i32 %c, $z",
+        lambda a, b, c: c * (a < b), "v_cmp_lt_u32 v_cndmask_b32", "v_cmp_lt_u32 v_cndmask_b32",
+    ),
+    ("$s = add i32 %a, 7; $n = mul i32 $s, -1; add i32 $n, 50", lambda a, b, c: 43 - a, "v_sub_nc_u32", "v_sub_u32"),
     (
         "$l = shl i32 %a, 8; $x = ashr i32 $l, 8; $y = and i32 %b, 8388607; $p = mul i32 $x, $y; add i32 $p, %c",
-        lambda a, b, c: signed(a & 0xFF_FFFF, 24) * (b & 0x7F_FFFF) + c, "v_mad_i32_i24", "v_mad_i32_i24",
+        lambda a, b, c: signed(a & 0xFF_FFFF, 24) * (b & 0x7F_FFFF) + c,
+        "v_and_b32 v_mad_i32_i24", "v_and_b32 v_mad_i32_i24",
     ),
     (
         "$x = and i32 %a, 16777215; $y = and i32 %b, 16777215; mul i32 $x, $y",
@@ -33,15 +39,19 @@ PATTERNS = [
     ),
     (
         "$x = and i32 %a, 65535; $h = shl i32 $x, 16; $l = and i32 %b, 65535; or i32 $l, $h",
-        lambda a, b, c: a << 16 | b & 0xFFFF, "v_perm", "v_perm",
+        lambda a, b, c: a << 16 | b & 0xFFFF, "v_perm_b32", "v_perm_b32",
     ),
     (
         "$v = bitcast i32 %a to <2 x i16>; $r = call <2 x i16> @llvm.abs.v2i16(<2 x i16> $v, i1 false); "
         "bitcast <2 x i16> $r to i32",
-        lambda a, b, c: abs(signed(a >> 16, 16)) << 16 | abs(signed(a & 0xFFFF, 16)), "v_pk_max_i16", "v_pk_max_i16",
+        lambda a, b, c: abs(signed(a >> 16, 16)) << 16 | abs(signed(a & 0xFFFF, 16)),
+        "v_pk_sub_u16 v_pk_max_i16", "v_pk_sub_u16 v_pk_max_i16",
     ),
     ("mul i32 %a, 9", lambda a, b, c: 9 * a, "v_lshl_add_u32", "v_lshl_add_u32"),
-    ("$h = shl i32 %a, 13; $l = lshr i32 %b, 19; add i32 $h, $l", lambda a, b, c: a << 13 | b >> 19, "align", "align"),
+    (
+        "$h = shl i32 %a, 13; $l = lshr i32 %b, 19; add i32 $h, $l",
+        lambda a, b, c: a << 13 | b >> 19, "v_alignbit_b32", "v_alignbit_b32",
+    ),
     ("$t = icmp ult i32 %a, %b; select i1 $t, i32 %b, i32 %a", lambda a, b, c: max(a, b), "v_max_u32", "v_max_u32"),
     (
         "$t = icmp ule i32 %a, %b; $x = sub i32 %a, %b; $y = sub i32 %b, %a; select i1 $t, i32 $y, i32 $x",
@@ -49,15 +59,15 @@ PATTERNS = [
     ),
     (
         "$m = call i32 @llvm.smax.i32(i32 %a, i32 %b); call i32 @llvm.smin.i32(i32 %c, i32 $m)",
-        lambda a, b, c: min(max(signed(a, 32), signed(b, 32)), signed(c, 32)), "v_maxmin_i32", "v_min_i32",
+        lambda a, b, c: min(max(signed(a, 32), signed(b, 32)), signed(c, 32)), "v_maxmin_i32", "v_max_i32 v_min_i32",
     ),
     (
         "$s = lshr i32 %a, 8; $x = and i32 $s, 255; $y = ashr i32 %b, 16; sub i32 $x, $y",
-        lambda a, b, c: byte(a, 1) - (signed(b, 32) >> 16), "v_bfe", "sext(",
+        lambda a, b, c: byte(a, 1) - (signed(b, 32) >> 16), "v_bfe_u32 v_ashrrev_i32 v_sub_nc_u32", "v_sub_u32_sdwa",
     ),
     (
         "$x = lshr i32 %a, 24; $y = and i32 %b, 65535; mul i32 $x, $y",
-        lambda a, b, c: byte(a, 3) * (b & 0xFFFF), "v_mul_u32_u24", "v_mul_u32_u24_sdwa",
+        lambda a, b, c: byte(a, 3) * (b & 0xFFFF), "v_lshrrev_b32 v_and_b32 v_mul_u32_u24", "v_mul_u32_u24_sdwa",
     ),
 ]  # fmt: skip
 
@@ -66,11 +76,18 @@ def assembly(types, case, mcpu, attributes=""):
     return wavesmith.compile(source_for(types, [case], attributes, False), mcpu=mcpu).assembly
 
 
+def vector_instructions(code, mcpu):
+    """How often each occurs, whatever its encoding and whether or not it is half of a pair."""
+    text = re.sub("dual_|_e32|_e64", "", assembly(INTEGERS, f"i32: {code}", mcpu))
+    return Counter(re.findall(r"\bv_\w+", text))
+
+
 @pytest.mark.parametrize(("code", "value", "on_rdna", "on_cdna"), PATTERNS)
 def test_integer_patterns(code, value, on_rdna, on_cdna):
     check(INTEGERS, ROWS, {f"i32: {code}": value})
-    assert on_rdna in assembly(INTEGERS, f"i32: {code}", "gfx1100")
-    assert on_cdna in assembly(INTEGERS, f"i32: {code}", "gfx942")
+    for mcpu, expected in (("gfx1100", on_rdna), ("gfx942", on_cdna)):
+        addressing = vector_instructions("bitcast i32 %a to i32", mcpu)
+        assert vector_instructions(code, mcpu) - addressing == Counter(expected.split()), mcpu
 
 
 NUMBERS = [0.0, -0.0, 1.0, -3.5, 1e-7, 65504.0, 0.333, float("inf"), float("nan")]
