@@ -37,15 +37,16 @@ PLAIN, NATIVE = "plain CPython", "mypyc wheel"
 
 
 def run_tool(name: str, *arguments: object, python: str = sys.executable) -> str:
-    """An installed package has its bytecode, and another interpreter must use the wavesmith that it has installed."""
+    """Run the module `tools.NAME` in a process of its own, and return what it prints."""
+    # An installed package has its bytecode, and another interpreter must use the wavesmith that it has installed.
     unset = ["PYTHONDONTWRITEBYTECODE", *["PYTHONPATH"] * (python != sys.executable)]
     environment = {key: value for key, value in os.environ.items() if key not in unset}
-    command = [python, "-m", f"tools.bench.{name}", *map(str, arguments)]
+    command = [python, "-m", f"tools.{name}", *map(str, arguments)]
     print(*command, flush=True)
     result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=False)
     print(result.stdout, flush=True)
     if result.returncode:
-        raise SystemExit(f"{name}.py failed")
+        raise SystemExit(f"tools.{name} failed")
     return result.stdout
 
 
@@ -57,15 +58,16 @@ def build_missing(corpus: Path, sources: Iterable[str], stride: int) -> None:
             if any((corpus / source / mcpu).glob("*.json")):
                 continue
             if source == "triton":
-                run_tool("triton_corpus", *options)
+                run_tool("corpus.triton_kernels", *options)
             else:
-                run_tool("corpus", source, *options, "--stride", stride if source == "piglit-generated" else 1)
+                step = stride if source == "piglit-generated" else 1
+                run_tool("corpus.sources", source, *options, "--stride", step)
 
 
 def compile_corpus(corpus: Path, mcpu: str, python: str) -> dict[str, Summary]:
     with TemporaryDirectory() as work:
         folders, output = [corpus / source / mcpu for source in SOURCES], Path(work, "summaries.json")
-        run_tool("versus_llvm", *folders, "--mcpu", mcpu, "--summaries", output, python=python)
+        run_tool("bench.versus_llvm", *folders, "--mcpu", mcpu, "--summaries", output, python=python)
         summaries = [Summary(*figures) for figures in json.loads(output.read_text())]
     return dict(zip([*SOURCES.values(), "all"], summaries, strict=True))
 
@@ -137,14 +139,16 @@ def main() -> None:
         build_missing(args.corpus, SOURCES, args.stride)
         report_corpus(args.corpus, pythons)
     if "start-up" in parts:
-        outputs = {build: run_tool("start_up", *first, python=python) for build, python in pythons.items()}
+        outputs = {build: run_tool("bench.start_up", *first, python=python) for build, python in pythons.items()}
         write_section("start-up", transcript(outputs))
     if "emulator" in parts:
         build_missing(args.corpus, ["clblast"], args.stride)
-        outputs = {mcpu: run_tool("emulator_speed", "--mcpu", mcpu, "--corpus", args.corpus) for mcpu in PROCESSORS}
+        outputs = {
+            mcpu: run_tool("bench.emulator_speed", "--mcpu", mcpu, "--corpus", args.corpus) for mcpu in PROCESSORS
+        }
         write_section("emulator", transcript(outputs))
     if "scaling" in parts:
-        write_section("scaling", transcript({f"{PROCESSORS[0]}, {PLAIN}": run_tool("scaling", *first)}))
+        write_section("scaling", transcript({f"{PROCESSORS[0]}, {PLAIN}": run_tool("bench.scaling", *first)}))
 
 
 if __name__ == "__main__":

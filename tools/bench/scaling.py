@@ -1,5 +1,7 @@
 """Measure how compile time and memory grow when the input grows tenfold, for each shape in scaling_kernels.py.
 
+usage: python -m tools.bench.scaling --mcpu gfx1100 [--only SHAPE]
+
 Each compilation has a process of its own, warmed on a small input of the same shape. Time is CPU time, and memory is
 the growth of the peak resident size. A last line gives the whole peak for a straight-line kernel of --largest
 instructions.

@@ -1,5 +1,7 @@
 """Time `wavesmith compile` on saxpy as a whole process, beside llc-22 followed by ld.lld-22.
 
+usage: python -m tools.bench.start_up --mcpu gfx1100
+
 The two take turns, and each figure is the median of the CPU times, user and system.
 """
 

@@ -5,6 +5,7 @@ usage: python -m tools.build.errata_page
 
 from __future__ import annotations
 
+import argparse
 import re
 from pathlib import Path
 
@@ -89,4 +90,5 @@ def page_text() -> str:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
     PAGE.write_text(page_text(), encoding="utf-8")

@@ -2,11 +2,13 @@
 
     HATCH_BUILD_HOOKS_ENABLE=1 pip wheel --no-deps --wheel-dir dist .
 
-Run as a script, it stops before the C compiler, which finds what mypyc cannot take in a fraction of the time.
+`python -m tools.build.native_wheel` stops before the C compiler, and so finds what mypyc cannot take in a fraction of
+the time.
 """
 
 from __future__ import annotations
 
+import argparse
 import ast
 import os
 from collections.abc import Iterator
@@ -111,5 +113,6 @@ class NativeWheel(BuildHookInterface[Any]):
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
     with TemporaryDirectory() as folder:
         print(f"mypyc translated {len(translate(Path(folder))) - 1} modules")

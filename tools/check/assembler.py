@@ -1,6 +1,6 @@
 """Assemble each instruction in LLVM's MC/AMDGPU tests, and compare the bytes with llvm-mc-22's.
 
-Usage: python -m tools.check.assembler FOLDER [--family gfx900 | --mcpu gfx950] [--list]
+usage: python -m tools.check.assembler FOLDER [--family gfx900 | --mcpu gfx950] [--list]
 
 A file is tried with each processor, wave size and register syntax of its RUN lines. An instruction counts once for each
 of those, if llvm-mc turns it into bytes that need no relocation. LLVM 22 has no gfx940 or gfx941; gfx942 stands in.

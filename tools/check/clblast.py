@@ -1,7 +1,8 @@
 """Compile CLBlast's routines, run them on the emulator and compare the results with NumPy's.
 
-usage: python -m tools.check.clblast FOLDER --mcpu gfx1100
-       [PROGRAM ...]    (FOLDER is made by corpus.py; PROGRAM is e.g. gemm_32)
+usage: python -m tools.check.clblast FOLDER --mcpu gfx1100 [PROGRAM ...]
+
+tools.corpus.sources makes FOLDER. A program has a name such as gemm_32.
 """
 
 import sys

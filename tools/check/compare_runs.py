@@ -1,7 +1,8 @@
 """Run hashcat's and rocPRIM's kernels on the emulator, compiled by llc-22 and by wavesmith, and compare every buffer.
 
-usage: python -m tools.check.compare_runs CORPUS --mcpu gfx1100
-       [JOB ...]    (corpus.py makes CORPUS/hashcat/MCPU and CORPUS/rocprim/MCPU)
+usage: python -m tools.check.compare_runs CORPUS --mcpu gfx1100 [JOB ...]
+
+tools.corpus.sources makes CORPUS/hashcat/MCPU and CORPUS/rocprim/MCPU.
 
 Each job also has an answer from hashlib or NumPy, so two runs that agree on doing nothing do not pass.
 """

@@ -1,6 +1,8 @@
 """Run some of darktable's filters on a generated picture, and compare the emulator's results with PoCL's.
 
-usage: python -m tools.check.darktable DIR --mcpu gfx1100 [--compiler llvm] [--only NAME]    (DIR comes from corpus.py)
+usage: python -m tools.check.darktable DIR --mcpu gfx1100 [--compiler llvm] [--only NAME]
+
+tools.corpus.sources makes DIR.
 
 PoCL compiles the OpenCL source for the CPU, so it shares nothing with the IR under test. It needs Debian's
 pocl-opencl-icd.

@@ -1,4 +1,7 @@
-"""Print a digest of the code object of each IR file in some folders, to compare two builds of the compiler by diff."""
+"""Print a digest of the code object of each IR file in some folders, to compare two builds of the compiler by diff.
+
+usage: python -m tools.check.digests DIR... --mcpu gfx1100
+"""
 
 from __future__ import annotations
 

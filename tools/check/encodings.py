@@ -1,6 +1,6 @@
 """Check that every instruction of llc-22's code decodes, encodes, prints and parses back to the same bytes.
 
-Usage: python -m tools.check.encodings --mcpu gfx1100 [--objects] FILE.ll ...
+usage: python -m tools.check.encodings --mcpu gfx1100 [--objects] FILE.ll ...
 
 With --objects, each of llc-22's objects is also disassembled whole, and assembled again by wavesmith and llvm-mc-22.
 """

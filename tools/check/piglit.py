@@ -1,6 +1,8 @@
 """Run piglit's OpenCL program tests on the emulator and compare with piglit's expected values.
 
-usage: python -m tools.check.piglit DIR --mcpu gfx1100 [--compiler llvm]    (DIR comes from corpus.py)
+usage: python -m tools.check.piglit DIR --mcpu gfx1100 [--compiler llvm]
+
+tools.corpus.sources makes DIR.
 
 `--compiler llvm` tests the emulator against LLVM's code; the default tests wavesmith's code.
 Cases that pass images are skipped on processors without them, and so are those whose results are undefined.

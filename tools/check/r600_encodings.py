@@ -1,6 +1,6 @@
 """Check that llc-22's R600 code decodes, encodes to the same bytes, and reads as llc's own listing does.
 
-Usage: python -m tools.check.r600_encodings --mcpu cypress FILE.ll ...
+usage: python -m tools.check.r600_encodings --mcpu cypress FILE.ll ...
 
 It also lists where that code breaks the rules of `wavesmith check`, which fails it only with --strict.
 """

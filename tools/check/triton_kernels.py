@@ -1,7 +1,8 @@
 """Compile the IR of five Triton kernels as Triton wrote it, run them on the emulator and compare with NumPy.
 
-usage: python -m tools.check.triton_kernels FOLDER --mcpu gfx942
-       [KERNEL ...]    (FOLDER is made by triton_corpus.py, for that processor)
+usage: python -m tools.check.triton_kernels FOLDER --mcpu gfx942 [KERNEL ...]
+
+tools.corpus.triton_kernels makes FOLDER, for that processor.
 """
 
 import json
