@@ -2,7 +2,8 @@
 
 cd "$(dirname "$0")/.."
 
-# prepare_venv [EXTRAS]: make .venv if there is none, and install wavesmith in it unless that is done already.
+# prepare_venv [EXTRA ...]: make .venv if there is none, and install wavesmith in it with those extras.
+# A copy of pyproject.toml for each extra records that it is installed, so pip runs only when something has changed.
 prepare_venv() {
     if [ ! -x .venv/bin/pip ]; then
         python=${PYTHON:-python3}
@@ -12,10 +13,15 @@ prepare_venv() {
         fi
         "$python" -m venv .venv
     fi
-    stamp=".venv/installed-${1:-base}"
-    if ! cmp -s pyproject.toml "$stamp"; then
+    is_current=true
+    for extra in base "$@"; do
+        cmp -s pyproject.toml ".venv/installed-$extra" || is_current=false
+    done
+    if ! "$is_current"; then
         echo "Installing wavesmith and its dependencies in .venv ..." >&2
-        .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable ".${1:+[$1]}"
-        cp pyproject.toml "$stamp"
+        .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable ".${1:+[$(echo "$@" | tr ' ' ,)]}"
+        for extra in base "$@"; do
+            cp pyproject.toml ".venv/installed-$extra"
+        done
     fi
 }
