@@ -11,7 +11,7 @@ import pytest
 
 import wavesmith
 from support.paths import EXAMPLES
-from wavesmith.compiler import PASS_NAMES
+from wavesmith.compiler import pass_names
 
 MATMUL = EXAMPLES / "matmul.ll"
 SCALE = """\
@@ -40,7 +40,7 @@ def test_text_bytes_and_paths_give_the_same_code(tmp_path):
 
 
 def test_one_pass_to_print_after_needs_no_list(capsys):
-    wavesmith.compile(SCALE, mcpu="gfx942", print_after=PASS_NAMES[-1])
+    wavesmith.compile(SCALE, mcpu="gfx942", print_after=pass_names()[-1])
     assert "s_endpgm" in "".join(capsys.readouterr())
 
 
@@ -77,9 +77,9 @@ def test_a_fault_names_the_source_line_even_after_pickling():
 
 
 def test_every_pass_can_print(capsys):
-    wavesmith.compile(MATMUL, mcpu="gfx1100", verify=True, print_after=PASS_NAMES)
+    wavesmith.compile(MATMUL, mcpu="gfx1100", verify=True, print_after=pass_names())
     printed = capsys.readouterr().err
-    assert all(f"; after {name}\n" in printed for name in PASS_NAMES)
+    assert all(f"; after {name}\n" in printed for name in pass_names())
 
 
 LARGE_LDS = "@t = addrspace(3) global [20000 x i32] undef"

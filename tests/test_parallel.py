@@ -9,10 +9,11 @@ import pytest
 import wavesmith
 from support.debug_ir import with_debug_info, without_marks
 from wavesmith import compiler
+from wavesmith.gcn import pipeline
 from wavesmith.gcn.shares import RESULTS
 from wavesmith.gcn.unit import Unit
 from wavesmith.location import Location
-from wavesmith.options import Options, TargetChoices
+from wavesmith.options import Options
 
 GLOBAL = "ptr addrspace(1)"
 SPILLS = "".join(f"  %x{i} = load volatile i32, {GLOBAL} %p @{i + 1}@40\n" for i in range(70))
@@ -65,15 +66,12 @@ def test_several_processes_make_the_same_code(source, mcpu, lds_spills):
 
 
 def test_each_function_is_compiled_by_one_share():
-    parts = [
-        compiler._compile_share([("m", without_marks(MODULE))], TargetChoices("gfx942"), Options(), i, 2)
-        for i in (0, 1)
-    ]
+    parts = [compiler._compile_share([("m", without_marks(MODULE))], Options("gfx942"), i, 2) for i in (0, 1)]
     assert [list(part) for part in parts] == [[2], [0, 1, 3]]
 
 
 def test_all_that_the_object_file_needs_of_a_unit_comes_back(monkeypatch):
-    read, assemble = set(), compiler.assemble_object
+    read, assemble = set(), pipeline.assemble_object
 
     def note(unit, name):
         if not hasattr(Unit, name):
@@ -84,7 +82,7 @@ def test_all_that_the_object_file_needs_of_a_unit_comes_back(monkeypatch):
         monkeypatch.setattr(Unit, "__getattribute__", note)
         return assemble(*arguments)
 
-    monkeypatch.setattr(compiler, "assemble_object", watch)
+    monkeypatch.setattr(pipeline, "assemble_object", watch)
     wavesmith.compile(without_marks(MODULE), mcpu="gfx942", max_vgprs=60)
     same_everywhere = {"program", "function", "target", "processor", "options", "settings", "opcodes", "stack_scale"}
     same_everywhere.add("shader")  # Its layout is fixed before the passes.

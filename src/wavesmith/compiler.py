@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, Final, SupportsIndex
+from typing import Any, Final, Protocol, Unpack
 
 from wavesmith.codeobject import elf
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.driver import Pass
 from wavesmith.errors import CompileError, Error
 from wavesmith.families import is_for_r600
-from wavesmith.gcn.assemble_object import assemble_object
-from wavesmith.gcn.pipeline import PASSES, compile_unit, prepare_units
-from wavesmith.gcn.shares import Outcomes, adopt_outcomes, compile_share
-from wavesmith.gcn.target import choose_target, choose_version
-from wavesmith.gcn.unit import Program, Unit
+from wavesmith.gcn import pipeline as gcn
+from wavesmith.gcn.shares import Outcomes, compile_share, join_shares
 from wavesmith.input_files import read_file, refuse_wide_text
 from wavesmith.lir.lower.switches import LOWERING_SWITCHES
 from wavesmith.llvm.census import check_annotations
@@ -28,60 +25,28 @@ from wavesmith.llvm.module import Module
 from wavesmith.llvm.parser.toplevel import BITCODE_MAGIC, open_module, parse
 from wavesmith.llvm.verifier import verify as verify_function
 from wavesmith.location import Location
-from wavesmith.options import SOURCE_SUFFIXES, Options, TargetChoices
+from wavesmith.options import SOURCE_SUFFIXES, CompileOptions, Options, check_options, listed
 from wavesmith.sources import Sources, split_lines
 
 Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 NamedText = tuple[str, str | bytes]  # The name is for messages.
 
-PASS_NAMES: Final = tuple(step.name for step in PASSES)
-
 
 def compile(
-    source: Source,
-    *,
-    mcpu: str | None = None,
-    opt_level: int = 3,
-    max_vgprs: int | None = None,
-    max_sgprs: int | None = None,
-    verify: bool = False,
-    print_after: Sequence[str] = (),
-    wave_size: int | None = None,
-    lds_spills: bool | None = None,
-    disable: Iterable[str] = (),
-    cu_mode: bool | None = None,
-    code_object_version: int | None = None,
-    link: Sequence[Source] = (),
-    clang_args: Sequence[str] = (),
-    jobs: int = 1,
-    sources: Sources | None = None,
+    source: Source, *, link: Sequence[Source] = (), sources: Sources | None = None, **options: Unpack[CompileOptions]
 ) -> CodeObject:
     """Compile LLVM IR, given as text, as a file's content or as a path. docs/api.md describes the options.
 
     `sources` is not public. The commands learn from it which files were read.
     """
-    passes = (print_after,) if isinstance(print_after, str) else tuple(print_after)
-    disabled = frozenset((disable,) if isinstance(disable, str) else disable)
-    options = Options(opt_level, max_vgprs, max_sgprs, verify, passes, lds_spills, disabled)
-    choices = TargetChoices(mcpu, wave_size, cu_mode, code_object_version)
-    texts = read_sources(source, link, choices, opt_level, clang_args, sources or Sources())
-    return compile_texts(texts, choices, options, jobs)
+    checked = check_options(options)
+    return compile_texts(read_sources(source, link, checked, sources or Sources()), checked)
 
 
-def read_sources(
-    source: Source,
-    link: Sequence[Source],
-    choices: TargetChoices,
-    opt_level: int,
-    clang_args: Sequence[str],
-    sources: Sources,
-) -> list[NamedText]:
+def read_sources(source: Source, link: Sequence[Source], options: Options, sources: Sources) -> list[NamedText]:
     """The IR of each input. `sources` records it, and the files that it was made from."""
-    for name, listed in (("link", link), ("clang_args", clang_args)):
-        if isinstance(listed, str | bytes | os.PathLike):
-            raise Error(f"{name} must be a list")
     texts = []
-    for position, each in enumerate((source, *link)):
+    for position, each in enumerate((source, *listed("link", link))):
         name, text = _named(each, f"<link {position}>" if position else "<input>")
         if isinstance(each, os.PathLike):
             (sources.add_file if position else sources.add_main_file)(each)
@@ -90,7 +55,7 @@ def read_sources(
         if name.lower().endswith(SOURCE_SUFFIXES):
             from wavesmith.frontends.clang import source_to_ir
 
-            name, text = f"{name}.ll", source_to_ir(name, choices, opt_level, clang_args, sources)
+            name, text = f"{name}.ll", source_to_ir(name, options, sources)
         elif isinstance(text, bytes) and text.startswith(BITCODE_MAGIC):
             from wavesmith.frontends.bitcode import bitcode_to_text
 
@@ -111,19 +76,20 @@ def _named(source: Source, stand_in: str) -> NamedText:
     return (stand_in, source) if isinstance(source, str | bytes) else (os.fspath(source), _read(Path(source)))
 
 
-def compile_texts(texts: list[NamedText], choices: TargetChoices, options: Options, jobs: int = 1) -> CodeObject:
-    options, choices, jobs = _checked(options), _checked_choices(choices), _count("jobs", jobs) or 1
-    is_r600 = is_for_r600(texts[0][1], choices)
+def compile_texts(texts: list[NamedText], options: Options, edit: Callable[[Module], None] | None = None) -> CodeObject:
+    """Link and compile texts of IR. The explainer tries its advice out by an `edit` of the parsed module."""
+    is_r600 = is_for_r600(texts[0][1], options)
     _check_pass_names(options, is_r600)
-    # What passes print must come in order.
-    shares = 1 if jobs == 1 or options.print_after else min(jobs, sum(_count_functions(text) for _, text in texts))
+    is_serial = options.jobs == 1 or is_r600 or options.print_after or edit  # What passes print must come in order.
+    shares = 1 if is_serial else min(options.jobs, sum(_count_functions(text) for _, text in texts))
     try:
         with _collector.paused():
-            if is_r600:
-                return _compile_for_r600(texts, choices, options)
             if shares > 1:
-                return _compile_in_processes(texts, choices, options, shares)
-            return _compile_here(texts, choices, options)
+                return _compile_in_processes(texts, options, shares)
+            module = _read_module(texts, has_narrow_pointers=is_r600)
+            if edit is not None:
+                edit(module)
+            return _back_end(is_r600).compile_module(module, options)
     except CompileError as error:
         location = error.location.in_ir or error.location
         text = dict(texts).get(location.file)
@@ -133,72 +99,63 @@ def compile_texts(texts: list[NamedText], choices: TargetChoices, options: Optio
         raise
 
 
-def r600_pass_names() -> tuple[str, ...]:
+class _BackEnd(Protocol):
+    """What each pipeline.py has."""
+
+    @property
+    def PASSES(self) -> Sequence[Pass[Any]]: ...
+
+    def compile_module(self, module: Module, options: Options) -> CodeObject: ...
+
+
+def _back_end(is_r600: bool) -> _BackEnd:
+    if not is_r600:
+        return gcn
     from wavesmith.r600 import pipeline
 
-    return tuple(step.name for step in pipeline.PASSES)
+    return pipeline
+
+
+def pass_names(is_r600: bool = False) -> list[str]:
+    """What `print_after` takes."""
+    return [step.name for step in _back_end(is_r600).PASSES]
+
+
+def optimisation_names(is_r600: bool = False) -> list[str]:
+    """What `disable` takes."""
+    return [*(step.name for step in _back_end(is_r600).PASSES if step.level), *LOWERING_SWITCHES]
 
 
 def _check_pass_names(options: Options, is_r600: bool) -> None:
-    passes: Sequence[Pass[Any]] = PASSES
-    if is_r600:
-        from wavesmith.r600 import pipeline
-
-        passes = pipeline.PASSES
-    known = [step.name for step in passes]
-    for name in options.print_after:
-        if name not in known:
-            raise Error(f"there is no pass '{name}'; the passes are {', '.join(known)}")
-    optional = [*(step.name for step in passes if step.level), *LOWERING_SWITCHES]
-    for name in sorted(options.disable):
-        if name not in optional:
-            raise Error(f"there is no optimisation '{name}' to disable; there are {', '.join(optional)}")
+    for given, what, known in (
+        (options.print_after, "pass", pass_names(is_r600)),
+        (options.disable, "optimisation", optimisation_names(is_r600)),
+    ):
+        if unknown := given.difference(known):
+            raise Error(f"there is no {what} '{min(unknown)}'; there are {', '.join(known)}")
 
 
-def _compile_for_r600(texts: list[NamedText], choices: TargetChoices, options: Options) -> CodeObject:
-    from wavesmith.r600.pipeline import compile_module
-
-    return compile_module(_read_module(texts, has_narrow_pointers=True), choices, options)
-
-
-def _compile_here(texts: list[NamedText], choices: TargetChoices, options: Options) -> CodeObject:
-    program, units = _prepare(texts, choices, options)
-    for unit in units:
-        compile_unit(unit)
-    return CodeObject(assemble_object(program, units))
-
-
-def _compile_in_processes(texts: list[NamedText], choices: TargetChoices, options: Options, shares: int) -> CodeObject:
+def _compile_in_processes(texts: list[NamedText], options: Options, shares: int) -> CodeObject:
     from wavesmith.workers import Workers
 
-    work = partial(_compile_share, texts, choices, options, shares=shares)
-    with Workers(work, range(1, shares), shares - 1) as workers:
-        program, units = _prepare(texts, choices, options)
+    with Workers(partial(_compile_share, texts, options, shares=shares), range(1, shares), shares - 1) as workers:
+        program, units = gcn.prepare_units(_read_module(texts), options)
         outcomes = compile_share(units, 0, shares)
         for _, result in workers.results():
             if isinstance(result, Exception):
                 raise result
             outcomes |= result
-    adopt_outcomes(units, outcomes)
-    return CodeObject(assemble_object(program, units))
+    return join_shares(program, units, outcomes)
 
 
-def _compile_share(
-    texts: list[NamedText], choices: TargetChoices, options: Options, share: int, shares: int
-) -> Outcomes:
+def _compile_share(texts: list[NamedText], options: Options, share: int, shares: int) -> Outcomes:
     with _collector.paused():
-        return compile_share(_prepare(texts, choices, options)[1], share, shares)
+        return compile_share(gcn.prepare_units(_read_module(texts), options)[1], share, shares)
 
 
 def _count_functions(text: str | bytes) -> int:
     """An estimate, made before parsing, which only saves starting processes that would have nothing to do."""
     return text.count("define ") if isinstance(text, str) else text.count(b"define ")
-
-
-def _prepare(texts: list[NamedText], choices: TargetChoices, options: Options) -> tuple[Program, list[Unit]]:
-    module = _read_module(texts)
-    target = choose_target(module, choices)
-    return prepare_units(module, target, choose_version(module, target, choices), options)
 
 
 def _read_module(texts: list[NamedText], has_narrow_pointers: bool = False) -> Module:
@@ -221,39 +178,8 @@ def _read(path: Path) -> bytes:
         raise Error(f"cannot read {path}: {error.strerror}") from error
 
 
-def _checked(options: Options) -> Options:
-    """With exactly the annotated types, which code that mypyc compiled insists on. A sweep may pass NumPy's."""
-    if options.opt_level not in range(4):
-        raise Error(f"the optimisation level is 0, 1, 2 or 3, not {options.opt_level!r}")
-    return options._replace(
-        opt_level=int(options.opt_level),
-        max_vgprs=_count("max_vgprs", options.max_vgprs),
-        max_sgprs=_count("max_sgprs", options.max_sgprs),
-        verify=bool(options.verify),
-        lds_spills=None if options.lds_spills is None else bool(options.lds_spills),
-    )
-
-
-def _checked_choices(choices: TargetChoices) -> TargetChoices:
-    if not isinstance(choices.mcpu, str | None):
-        raise Error(f"mcpu must be a processor's name, not {choices.mcpu!r}")
-    return choices._replace(
-        wave_size=_count("wave_size", choices.wave_size or None),
-        cu_mode=None if choices.cu_mode is None else bool(choices.cu_mode),
-        code_object_version=_count("code_object_version", choices.code_object_version),
-    )
-
-
-def _count(name: str, number: object) -> int | None:
-    if number is None:
-        return None
-    if not isinstance(number, int | SupportsIndex) or int(number) < 1:  # Testing a protocol is slow, so int is first.
-        raise Error(f"{name} must be a positive whole number, not {number!r}")
-    return int(number)
-
-
 class _Collector:
-    """A compilation frees almost nothing until it ends, so scanning its objects meanwhile only takes time."""
+    """Pauses the cyclic garbage collector, whose scans of a compilation's objects would find almost nothing to free."""
 
     def __init__(self) -> None:
         self._lock = Lock()

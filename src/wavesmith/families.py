@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from wavesmith.options import TargetChoices
+from wavesmith.options import Options
 
 _TRIPLE: Final = r'(?m)^\ufeff?[ \t]*target\s+triple\s*=\s*"([^"]+)"'
 _PROCESSOR: Final = r'"target-cpu"\s*=\s*"([^"]+)"'
@@ -19,12 +19,12 @@ def is_r600_chip(name: str) -> bool:
     return name in CHIPS
 
 
-def is_for_r600(source: str | bytes, choices: TargetChoices) -> bool:
-    """The caller's choices come before the IR's."""
-    if choices.triple is not None and choices.triple.startswith("r600"):
+def is_for_r600(source: str | bytes, options: Options) -> bool:
+    """The caller's options come before the IR's."""
+    if options.triple is not None and options.triple.startswith("r600"):
         return True
-    if choices.mcpu is not None:
-        return is_r600_chip(choices.mcpu)
+    if options.mcpu is not None:
+        return is_r600_chip(options.mcpu)
     text = source if isinstance(source, str) else source.decode(errors="replace")
     if triple := re.search(_TRIPLE, text):
         return triple[1].startswith("r600")

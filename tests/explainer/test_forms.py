@@ -17,7 +17,7 @@ from wavesmith.cli import main
 from wavesmith.compiler import compile_texts
 from wavesmith.explainer.pressure import Pressure
 from wavesmith.gcn.pipeline import PASSES
-from wavesmith.options import Options, TargetChoices
+from wavesmith.options import Options
 
 EXAMPLE_FILES = sorted(EXAMPLES.glob("*.ll"))
 SAXPY = next(path for path in EXAMPLE_FILES if path.stem == "saxpy")
@@ -58,7 +58,7 @@ def test_the_peaks_are_the_allocators(path):
                 (peak.registers, unit.machine.pressure[file]) for file, peak in Pressure(unit).peaks.items()
             )
 
-    code = compile_texts([("in.ll", path.read_text())], TargetChoices("gfx942"), Options(observer=compare))
+    code = compile_texts([("in.ll", path.read_text())], Options("gfx942", observer=compare))
     assert all(0 <= theirs - ours <= 4 for ours, theirs in compared)
     assert 0 < compared[0][0] <= next(iter(code.kernels.values())).vgprs
 

@@ -19,7 +19,7 @@ from wavesmith.gcn.pipeline import PASSES
 from wavesmith.gcn.stages import MACHINE
 from wavesmith.llvm.parser import parse
 from wavesmith.location import Location
-from wavesmith.options import Options, TargetChoices
+from wavesmith.options import Options
 
 SOURCE = "".join(f"  é = line_{number};\r\n" for number in range(1, 40))
 STORE = """
@@ -171,9 +171,7 @@ def test_verify_notices_a_lost_line(path, step, lose):
             victim.location = lose(victim.location)
 
     with pytest.raises(wavesmith.CompileError, match=r"lost its source line|has no location"):
-        compile_texts(
-            [("in.ll", with_debug_info(STORE, path))], TargetChoices("gfx942"), Options(verify=True, observer=spoil)
-        )
+        compile_texts([("in.ll", with_debug_info(STORE, path))], Options("gfx942", verify=True, observer=spoil))
 
 
 def test_spilling_to_scratch_is_listed_but_not_issued(path):

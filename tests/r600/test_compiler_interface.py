@@ -13,7 +13,7 @@ from tools.fuzz.generate import generate
 from tools.fuzz.run import choose_settings, compare, run_on_host
 from wavesmith.cli import compile as compile_command
 from wavesmith.cli import llc
-from wavesmith.compiler import r600_pass_names
+from wavesmith.compiler import pass_names
 from wavesmith.r600 import pipeline
 
 IDS = kernel(put("%id"))
@@ -108,9 +108,9 @@ def test_the_commands(tmp_path):
 
 
 def test_every_pass_prints(capsys):
-    wavesmith.compile(IDS, mcpu="cypress", print_after=r600_pass_names())
+    wavesmith.compile(IDS, mcpu="cypress", print_after=pass_names(is_r600=True))
     printed = capsys.readouterr().err
-    assert all(f"; after {name}\n" in printed for name in r600_pass_names())
+    assert all(f"; after {name}\n" in printed for name in pass_names(is_r600=True))
 
 
 def test_compiling_for_gcn_imports_nothing_of_r600():

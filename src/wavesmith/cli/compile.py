@@ -11,30 +11,17 @@ import click
 from wavesmith.cli import outputs
 from wavesmith.cli.batch import Batch
 from wavesmith.cli.inputs import STREAM
-from wavesmith.cli.options import code_options, source_dirs_option
-
-
-def _check_pass_names(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
-    from wavesmith.compiler import PASS_NAMES, r600_pass_names
-
-    for name in names:
-        if name not in PASS_NAMES and name not in r600_pass_names():
-            passes = f"{', '.join(PASS_NAMES)}; and for R600, {', '.join(r600_pass_names())}"
-            raise click.BadParameter(f"there is no pass '{name}'; the passes are {passes}")
-    return names
+from wavesmith.cli.options import compiler_options, source_dirs_option
+from wavesmith.options import CompileOptions
 
 
 @click.command("compile")
 @click.argument("names", metavar="IN...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OUT", help="The output file, or a folder for the outputs.")
 @click.option("--emit", type=click.Choice(list(outputs.SUFFIXES)), default="hsaco", show_default=True)
-@code_options
+@compiler_options(CompileOptions)
 @source_dirs_option
-@click.option("--verify", is_flag=True, help="Check the IR after every pass.")
-@click.option("--print-after", metavar="PASS", multiple=True, callback=_check_pass_names, help="Print the IR then.")
-@click.option("--disable", metavar="NAME", multiple=True, help="Switch this optimisation off.")
 @click.option("-w", "--no-warnings", is_flag=True, help="Print no warnings.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Use N processes.")
 def command(
     names: tuple[str, ...],
     output: str | None,

@@ -11,8 +11,9 @@ import click
 import wavesmith
 from wavesmith.cli import inputs, outputs
 from wavesmith.cli.messages import blaming, note_withheld
-from wavesmith.cli.options import code_options, launch_options, source_dirs_option
+from wavesmith.cli.options import compiler_options, launch_options, source_dirs_option
 from wavesmith.cli.progress import ProgressBar
+from wavesmith.options import CodeOptions
 from wavesmith.sources import Sources
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _parse_line(_context: click.Context, _parameter: click.Parameter, text: str 
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @click.option("--html", metavar="OUT", help="Write the report as one page, instead of printing it.")
 @source_dirs_option
-@code_options
+@compiler_options(CodeOptions)
 @launch_options(required=False)
 def command(
     source: str,

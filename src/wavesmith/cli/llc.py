@@ -16,7 +16,7 @@ import click
 from wavesmith.cli import inputs, outputs
 from wavesmith.cli.messages import describe
 from wavesmith.cli.streams import print_lines, report
-from wavesmith.options import Options, TargetChoices
+from wavesmith.options import Options
 from wavesmith.sources import Sources
 
 _HELP: Final = """\
@@ -113,7 +113,7 @@ def _is_on(flags: dict[str, str], name: str) -> bool:
     return flags.get(name) in ("true", "1")
 
 
-def _choices(flags: dict[str, str]) -> TargetChoices:
+def _options(flags: dict[str, str]) -> Options:
     from wavesmith.abi.attributes import parse_features
     from wavesmith.gcn.features import find_problem
 
@@ -129,7 +129,9 @@ def _choices(flags: dict[str, str]) -> TargetChoices:
     if len(sizes) > 1:
         raise click.UsageError("-mattr must leave exactly one wave size")
     version = flags.get("amdhsa-code-object-version")
-    return TargetChoices(
+    return Options(
+        opt_level=int(flags.get("O", 2)),
+        verify=_is_on(flags, "verify-machineinstrs"),
         mcpu=flags.get("mcpu") or None,
         wave_size=sizes.pop() if sizes else None,
         cu_mode=features.get("cumode"),
@@ -145,14 +147,13 @@ def _choices(flags: dict[str, str]) -> TargetChoices:
 def _compile(flags: dict[str, str], source: str, sources: Sources) -> None:
     from wavesmith.compiler import compile_texts, read_sources
 
-    emit, choices = flags.get("filetype", "asm"), _choices(flags)
-    options = Options(int(flags.get("O", 2)), verify=_is_on(flags, "verify-machineinstrs"))
+    emit, options = flags.get("filetype", "asm"), _options(flags)
     destinations = [] if emit == "null" else [flags.get("o") or outputs.default_output(source, emit)]
     for output in destinations:
         outputs.refuse_terminal(output, emit)
     outputs.protect_inputs(destinations, [source])
     content = inputs.read_input(source, sources) if source == inputs.STREAM else Path(source)
-    code = compile_texts(read_sources(content, (), choices, options.opt_level, (), sources), choices, options)
+    code = compile_texts(read_sources(content, (), options, sources), options)
     for warning in code.warnings:
         report(describe(warning, sources=sources))
     outputs.protect_inputs(destinations, sources.read_files)

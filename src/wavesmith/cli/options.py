@@ -10,21 +10,23 @@ from typing import Any, Final
 
 import click
 
+from wavesmith import options
+
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 Strings = tuple[str, ...]
 
 
-def _together(*options: Decorator) -> Decorator:
+def _together(*decorators: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
+        for decorator in reversed(decorators):
+            command = decorator(command)
         return command
 
     return decorate
 
 
-def input_options(command: Command) -> Command:
+def _input_options(command: Command) -> Command:
     """Add the options for linking and for clang. The command gets them as `compile`'s link and clang_args."""
 
     @click.option("--link", metavar="FILE", multiple=True, help="Link this IR, bitcode or source with the input.")
@@ -54,18 +56,36 @@ source_dirs_option: Final = click.option(
     help="Show lines from the source files under it too.",
 )
 
-# Keyword arguments of both `wavesmith.compile` and `wavesmith.explain`.
-code_options: Final = _together(
-    click.option("--mcpu", metavar="CPU", help="The processor; by default the IR's target-cpu."),
-    click.option(
-        "-O", "opt_level", type=click.IntRange(0, 3), default=3, metavar="LEVEL", help="How hard to optimise."
-    ),
-    click.option("--max-vgprs", type=int, metavar="N", help="Allocate at most N VGPRs."),
-    click.option("--max-sgprs", type=int, metavar="N", help="Allocate at most N SGPRs."),
-    click.option("--wave-size", type=click.Choice([32, 64]), help="By default the IR's, or else the processor's."),
-    click.option("--lds-spills/--no-lds-spills", default=None, help="Force or forbid spilling to LDS."),
-    input_options,
-)
+
+def _check_pass_names(_context: click.Context, parameter: click.Parameter, names: Strings) -> Strings:
+    """Refuse a name that neither back end has, once and not for each input."""
+    if names:
+        from wavesmith.compiler import optimisation_names, pass_names
+
+        what, known = ("optimisation", optimisation_names) if parameter.name == "disable" else ("pass", pass_names)
+        if unknown := [name for name in names if name not in known() and name not in known(is_r600=True)]:
+            listing = f"{', '.join(known())}; and for R600, {', '.join(known(is_r600=True))}"
+            raise click.BadParameter(f"there is no {what} '{unknown[0]}'; there are {listing}")
+    return names
+
+
+# How click reads an option, by its row's check.
+_READERS: Final[dict[object, dict[str, Any]]] = {
+    options.count: {"type": click.IntRange(1)},
+    options.truth: {"is_flag": True},
+    options.names: {"multiple": True, "default": (), "callback": _check_pass_names},
+}
+
+
+def compiler_options(keywords: type) -> Decorator:
+    """Add a flag for each of the keywords in `CodeOptions` or `CompileOptions`, and those for further inputs."""
+    flags = []
+    for keyword, row in options.ROWS.items():
+        if row.flag and keyword in keywords.__annotations__:
+            settings = {"default": options.Options._field_defaults[keyword]} | _READERS.get(row.check, {})
+            settings |= {"type": click.Choice(row.choices)} if row.choices else {}
+            flags.append(click.option(*row.flag.split(), keyword, metavar=row.metavar, help=row.help, **settings))
+    return _together(*flags, _input_options)
 
 
 def _parse_sizes(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:

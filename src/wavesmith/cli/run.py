@@ -11,9 +11,10 @@ import click
 import wavesmith
 from wavesmith.cli import inputs, outputs
 from wavesmith.cli.messages import blaming
-from wavesmith.cli.options import input_options, launch_options, source_dirs_option
+from wavesmith.cli.options import compiler_options, launch_options, source_dirs_option
 from wavesmith.cli.progress import ProgressBar
 from wavesmith.cli.streams import print_lines
+from wavesmith.options import CodeOptions, Options, check_options
 from wavesmith.sources import Sources
 from wavesmith.terminal import printable
 
@@ -22,15 +23,14 @@ from wavesmith.terminal import printable
 @click.argument("source", metavar="IN")
 @click.option("--kernel", metavar="NAME", help="Needed when there are several.")
 @launch_options(required=True)
-@click.option("--mcpu", metavar="CPU", help="The processor; by default the one that the input names.")
 @click.option("--save", metavar="FOLDER", help="Write each buffer there afterwards, as arg0.npy, arg1.npy ...")
-@input_options
+@compiler_options(CodeOptions)
 @source_dirs_option
 def command(
     source: str,
     kernel: str | None,
     texts: tuple[str, ...],
-    mcpu: str | None,
+    link: list[Path],
     save: str | None,
     source_dirs: tuple[str, ...],
     **launch: Any,
@@ -55,8 +55,9 @@ def command(
 
     values, arrays = parse_values(texts)
     sources = Sources(source_dirs)
+    options = {keyword: launch.pop(keyword) for keyword in CodeOptions.__annotations__}
     with blaming(None, sources):
-        code = _read_code(source, sources, mcpu, launch.pop("link"), launch.pop("clang_args"))
+        code = _read_code(source, sources, link, options)
         kernel = _only_kernel(code) if kernel is None else kernel
         declared = code.kernels[kernel].arguments if kernel in code.kernels else ()  # emulate reports a wrong name.
         values = fit_to_kernel(values, declared)
@@ -77,23 +78,20 @@ def command(
     print_lines(f"{run.instructions} wave-instructions, {run.cycles} modelled cycles")
 
 
-def _read_code(
-    source: str, sources: Sources, mcpu: str | None, link: list[Path], clang_args: list[str]
-) -> wavesmith.CodeObject:
-    data = inputs.read_input(source, sources)
-    if link and (inputs.is_code_object(data) or inputs.is_assembly(source, data)):
-        raise click.UsageError("--link works on IR and sources, not on machine code")
+def _read_code(source: str, sources: Sources, link: list[Path], options: dict[str, Any]) -> wavesmith.CodeObject:
+    data, mcpu = inputs.read_input(source, sources), options["mcpu"]
+    if not (inputs.is_code_object(data) or inputs.is_assembly(source, data)):
+        return wavesmith.compile(inputs.path_or_content(source, data), link=link, sources=sources, **options)
+    if link or check_options(options)._replace(mcpu=None, clang_args=()) != Options():
+        raise click.UsageError("--link and the compiler's options work on IR and sources, not on machine code")
     if inputs.is_code_object(data):
         code = wavesmith.load(inputs.path_or_content(source, data))
         if mcpu is not None and mcpu.partition(":")[0] != code.target.processor.name:
             raise wavesmith.Error(f"{inputs.display_name(source)} is for {code.target.processor.name}, not {mcpu}")
         return code
-    if inputs.is_assembly(source, data):
-        from wavesmith.codeobject.assembly.assembler import assemble
+    from wavesmith.codeobject.assembly.assembler import assemble
 
-        return wavesmith.CodeObject(assemble(data, inputs.display_name(source), mcpu))
-    content = inputs.path_or_content(source, data)
-    return wavesmith.compile(content, mcpu=mcpu, link=link, clang_args=clang_args, sources=sources)
+    return wavesmith.CodeObject(assemble(data, inputs.display_name(source), mcpu))
 
 
 def _only_kernel(code: wavesmith.CodeObject) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 from math import prod
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, TypedDict, Unpack
 
 import numpy as np
 
@@ -40,6 +40,18 @@ class Run:
     cycles: int  # By the model in docs/cycle-model.md.
 
 
+class EmulatorOptions(TypedDict, total=False):
+    """The keywords of `emulate` that steer the emulator, where the others describe the launch."""
+
+    dynamic_stack: int
+    check: bool
+    max_instructions: int | None
+    seed: int | None
+    approximate: Literal["nearest", "up", "down"]
+    progress: Callable[[int, int], None] | None
+    gds: Array | None
+
+
 def emulate(
     code: CodeObject,
     kernel: str,
@@ -49,13 +61,7 @@ def emulate(
     local_size: Sequence[int],
     global_offset: Sequence[int] | None = None,
     dynamic_lds: int = 0,
-    dynamic_stack: int = _DYNAMIC_STACK,
-    check: bool = True,
-    max_instructions: int | None = None,
-    seed: int | None = None,
-    approximate: Literal["nearest", "up", "down"] = "nearest",
-    progress: Callable[[int, int], None] | None = None,
-    gds: Array | None = None,
+    **options: Unpack[EmulatorOptions],
 ) -> Run:
     """Run a kernel on the CPU, updating the NumPy arrays among `args` in place.
 
@@ -66,15 +72,12 @@ def emulate(
     err. `progress` is called now and then with the number of work-groups that have finished, and the total. `gds`
     is the content of the global data share. Raises Error for a wrong launch and KernelFault for a wrong kernel.
     """
-    found, grid, options = check_launch(
-        code, kernel, global_size, local_size, global_offset, dynamic_lds, dynamic_stack, check,
-        max_instructions, seed, approximate, progress, gds=gds,
-    )  # fmt: skip
+    found, grid, checked = check_launch(code, kernel, global_size, local_size, global_offset, dynamic_lds, **options)
     if code.is_r600:
         from wavesmith.emulator.r600.launch import run_kernel
 
-        return Run(*run_kernel(code, found, args, grid, options))
-    return run_dispatch(Dispatch(code, found, args, grid, options))
+        return Run(*run_kernel(code, found, args, grid, checked))
+    return run_dispatch(Dispatch(code, found, args, grid, checked))
 
 
 def prepare(code: CodeObject, kernel: str, args: Sequence[Any], *launch: Any, **settings: Any) -> Dispatch:
@@ -90,28 +93,25 @@ def check_launch(
     local_size: Sequence[int],
     global_offset: Sequence[int] | None = None,
     dynamic_lds: int = 0,
-    dynamic_stack: int = _DYNAMIC_STACK,
-    check: bool = True,
-    max_instructions: int | None = None,
-    seed: int | None = None,
-    approximate: str = "nearest",
-    progress: Callable[[int, int], None] | None = None,
     profiles: bool = False,
-    gds: Array | None = None,
+    **given: Unpack[EmulatorOptions],
 ) -> tuple[Kernel, Grid, Options]:
+    for keyword in given.keys() - EmulatorOptions.__annotations__:
+        raise TypeError(f"emulate() got an unexpected keyword argument '{keyword}'")
     found = find_kernel(code, kernel)
+    most, seed, approximate = given.get("max_instructions"), given.get("seed"), given.get("approximate", "nearest")
     if approximate not in _APPROXIMATIONS:
         raise Error(f"approximate must be one of {', '.join(_APPROXIMATIONS)}, not {approximate!r}")
     options = Options(
         whole_number(dynamic_lds, "dynamic_lds"),
-        whole_number(dynamic_stack, "dynamic_stack"),
-        check,
-        None if max_instructions is None else whole_number(max_instructions, "max_instructions", least=1),
+        whole_number(given.get("dynamic_stack", _DYNAMIC_STACK), "dynamic_stack"),
+        given.get("check", True),
+        None if most is None else whole_number(most, "max_instructions", least=1),
         None if seed is None else whole_number(seed, "seed"),
         _APPROXIMATIONS[approximate],
-        progress,
+        given.get("progress"),
         profiles,
-        gds,
+        given.get("gds"),
     )
     return found, make_grid(found, global_size, local_size, global_offset), options
 

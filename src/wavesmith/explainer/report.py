@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from math import prod
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.kernel import MAX_GROUP_SIZE
@@ -22,30 +22,28 @@ from wavesmith.explainer.text import TextWriter
 from wavesmith.explainer.trials import try_advice
 from wavesmith.explainer.watcher import Observer, Watcher
 from wavesmith.families import is_for_r600
-from wavesmith.options import Options, TargetChoices
+from wavesmith.options import CodeOptions, Options, check_options, listed
 from wavesmith.sources import Sources
+
+if TYPE_CHECKING:  # Only a launch pays for NumPy.
+    from wavesmith.emulator.launch import EmulatorOptions
+
+    class _Keywords(CodeOptions, EmulatorOptions, total=False): ...
 
 
 def explain(
     source: Source,
     *,
-    mcpu: str | None = None,
-    opt_level: int = 3,
-    max_vgprs: int | None = None,
-    max_sgprs: int | None = None,
-    wave_size: int | None = None,
-    lds_spills: bool | None = None,
-    cu_mode: bool | None = None,
-    code_object_version: int | None = None,
     link: Sequence[Source] = (),
-    clang_args: Sequence[str] = (),
     source_dirs: Sequence[str | os.PathLike[str]] = (),
     kernel: str | None = None,
     args: Sequence[Any] | None = None,
     local_size: Sequence[int] | None = None,
     dynamic_lds: int | None = None,
+    global_size: Sequence[int] | None = None,
+    global_offset: Sequence[int] | None = None,
     sources: Sources | None = None,
-    **launch: Any,
+    **options: Unpack[_Keywords],
 ) -> Report:
     """Compile as `compile` does, and report on each function, or on `kernel` and what it calls.
 
@@ -54,17 +52,15 @@ def explain(
 
     `sources` is not public. With it a command or an integration says which files may be shown instead.
     """
+    launch: dict[str, Any] = {"global_size": global_size, "global_offset": global_offset, **options}
+    checked = check_options({keyword: launch.pop(keyword, None) for keyword in CodeOptions.__annotations__})
+    launch = {keyword: value for keyword, value in launch.items() if value is not None}
     if args is None and launch:
         raise Error(f"'{next(iter(launch))}' is no option of explain, unless it is one of emulate and args are given")
-    if args is not None and (local_size is None or "global_size" not in launch):
+    if args is not None and (local_size is None or global_size is None):
         raise Error("to run the kernel, give global_size and local_size as well as args")
-    if isinstance(source_dirs, str | bytes | os.PathLike):
-        raise Error("source_dirs must be a list")
-    sources = sources or Sources(source_dirs)
-    choices = TargetChoices(mcpu, wave_size, cu_mode, code_object_version)
-    options = Options(opt_level, max_vgprs, max_sgprs, lds_spills=lds_spills)
-    texts = read_sources(source, link, choices, opt_level, clang_args, sources)
-    report = Report(texts, sources, choices, options, kernel)
+    sources = sources or Sources(listed("source_dirs", source_dirs))
+    report = Report(read_sources(source, link, checked, sources), sources, checked, kernel)
     report.assume(local_size, dynamic_lds)
     if args is not None:
         report.run(args, local_size=local_size, dynamic_lds=dynamic_lds or 0, **launch)
@@ -74,12 +70,9 @@ def explain(
 class Report:
     """Where the registers, spills and cycles go, by source line. `explain` makes one; `code` is the CodeObject."""
 
-    def __init__(
-        self, texts: list[NamedText], sources: Sources, choices: TargetChoices, options: Options, kernel: str | None
-    ) -> None:
-        self._texts, self._choices, self._options, self._kernel = texts, choices, options, kernel
-        self._sources = sources
-        watcher = R600Watcher() if is_for_r600(texts[0][1], choices) else Watcher()
+    def __init__(self, texts: list[NamedText], sources: Sources, options: Options, kernel: str | None) -> None:
+        self._texts, self._sources, self._options, self._kernel = texts, sources, options, kernel
+        watcher = R600Watcher() if is_for_r600(texts[0][1], options) else Watcher()
         self.code = self._compile(watcher)
         functions = watcher.functions
         if kernel is not None and kernel not in self.code.kernels:
@@ -148,7 +141,7 @@ class Report:
         self.assume(launch["local_size"], lds)
 
     def _compile(self, observer: Observer) -> CodeObject:
-        return compile_texts(self._texts, self._choices, self._options._replace(observer=observer))
+        return compile_texts(self._texts, self._options._replace(observer=observer))
 
 
 def _ranked(findings: list[Finding]) -> list[Finding]:

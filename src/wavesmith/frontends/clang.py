@@ -17,7 +17,7 @@ from wavesmith.errors import CompileError, Error
 from wavesmith.families import is_r600_chip
 from wavesmith.isa.processors import find_processor
 from wavesmith.location import Location
-from wavesmith.options import TargetChoices
+from wavesmith.options import Options
 from wavesmith.sources import Sources
 from wavesmith.stop_signals import stop_deferred
 from wavesmith.terminal import printable_lines
@@ -37,23 +37,21 @@ _LIBCLC: Final = "/usr/lib/clc"
 _WORK_ITEM_FUNCTIONS: Final = Path(__file__).with_name("work_items.h")
 
 
-def source_to_ir(
-    file: str, choices: TargetChoices, opt_level: int, arguments: Sequence[str], sources: Sources
-) -> bytes:
+def source_to_ir(file: str, options: Options, sources: Sources) -> bytes:
     """Run clang on a file, and record in `sources` what else it read.
 
-    `arguments` come after wavesmith's own, and so override them. Warnings go to standard error.
+    The user's arguments come after wavesmith's own, and so override them. Warnings go to standard error.
     """
-    if choices.mcpu is None:
+    if options.mcpu is None:
         raise CompileError("no processor is named: give one with --mcpu", Location(file, 1))
-    is_hip = _is_hip(file)
-    if is_r600_chip(choices.mcpu):
-        flags = _r600_flags(file, choices.mcpu, arguments)
+    is_hip, arguments = _is_hip(file), list(options.clang_args)
+    if is_r600_chip(options.mcpu):
+        flags = _r600_flags(file, options.mcpu, arguments)
         arguments = [argument for argument in arguments if not argument.startswith(_FOLDER)]
     else:
-        find_processor(choices.mcpu.partition(":")[0])  # clang's refusal would not list the known ones.
-        flags = _target_flags(choices, is_hip)
-    command = [_find_clang(), *flags, f"-O{opt_level}", "-gline-tables-only", *_LIST_HEADERS, *arguments]
+        find_processor(options.mcpu.partition(":")[0])  # clang's refusal would not list the known ones.
+        flags = _target_flags(options, is_hip)
+    command = [_find_clang(), *flags, f"-O{options.opt_level}", "-gline-tables-only", *_LIST_HEADERS, *arguments]
     # clang would take a name that starts with - for an option, and with @ for a file of options.
     path = os.path.join(os.curdir, file) if file[0] in "-@" else file
     output = ["-fno-color-diagnostics", "-S", "-emit-llvm", "-o", "-", path]
@@ -100,17 +98,17 @@ def _find_clang() -> str:
     raise Error("OpenCL and HIP sources need clang, which is not on the PATH; install it, or set WAVESMITH_CLANG")
 
 
-def _target_flags(choices: TargetChoices, is_hip: bool) -> list[str]:
+def _target_flags(options: Options, is_hip: bool) -> list[str]:
     if is_hip:
-        flags = ["-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", f"--offload-arch={choices.mcpu}"]
+        flags = ["-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", f"--offload-arch={options.mcpu}"]
     else:
-        flags = ["-x", "cl", "-cl-kernel-arg-info", "--target=amdgcn-amd-amdhsa", f"-mcpu={choices.mcpu}"]
-    if choices.wave_size == 64:
+        flags = ["-x", "cl", "-cl-kernel-arg-info", "--target=amdgcn-amd-amdhsa", f"-mcpu={options.mcpu}"]
+    if options.wave_size == 64:
         flags.append("-mwavefrontsize64")
-    if choices.cu_mode is not None:
-        flags.append("-mcumode" if choices.cu_mode else "-mno-cumode")
-    if choices.code_object_version is not None:
-        flags.append(f"-mcode-object-version={choices.code_object_version}")
+    if options.cu_mode is not None:
+        flags.append("-mcumode" if options.cu_mode else "-mno-cumode")
+    if options.code_object_version is not None:
+        flags.append(f"-mcode-object-version={options.code_object_version}")
     return flags
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
+from wavesmith.codeobject.code import CodeObject
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
 from wavesmith.gcn.abi.variables import check_room
@@ -13,6 +14,7 @@ from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.chunks import form_chunks
 from wavesmith.gcn.allocate.liveness import find_live_values
 from wavesmith.gcn.allocate.spill import spill_registers
+from wavesmith.gcn.assemble_object import assemble_object
 from wavesmith.gcn.emit.exec_compares import compare_into_exec
 from wavesmith.gcn.emit.function import emit_function
 from wavesmith.gcn.emit.usage import count_registers
@@ -39,9 +41,8 @@ from wavesmith.gcn.schedule.function import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
 from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
-from wavesmith.gcn.target import spread_precise_memory
+from wavesmith.gcn.target import choose_target, choose_version, spread_precise_memory
 from wavesmith.gcn.unit import Frame, Program, Unit
-from wavesmith.isa.processors import Target
 from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
 from wavesmith.lir.passes.close_loops import close_loops
 from wavesmith.lir.passes.merge_accesses import merge_accesses
@@ -216,8 +217,17 @@ _SELECTED: Final = [step.name for step in PASSES].index("select") + 1
 _EMITTED: Final = [step.name for step in PASSES].index("emit") + 1
 
 
-def prepare_units(module: Module, target: Target, version: int, options: Options) -> tuple[Program, list[Unit]]:
-    """The work on the whole module. Afterwards each unit can be compiled without the others."""
+def compile_module(module: Module, options: Options) -> CodeObject:
+    program, units = prepare_units(module, options)
+    for unit in units:
+        compile_unit(unit)
+    return CodeObject(assemble_object(program, units))
+
+
+def prepare_units(module: Module, options: Options) -> tuple[Program, list[Unit]]:
+    """Do the work on the whole module. Afterwards each unit can be compiled without the others."""
+    target = choose_target(module, options)
+    version = choose_version(module, target, options)
     export_runtime_handles(module)
     spread_precise_memory(module)
     inline_calls(module, respect_noinline=True)

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import Error
+from wavesmith.gcn.assemble_object import assemble_object
 from wavesmith.gcn.pipeline import compile_unit
-from wavesmith.gcn.unit import Unit
+from wavesmith.gcn.unit import Program, Unit
 
 # What the passes leave in a unit for the object file.
 RESULTS: Final = (
@@ -22,7 +24,7 @@ Outcomes = dict[int, tuple[list[object], int] | Error]
 
 
 def compile_share(units: list[Unit], share: int, shares: int) -> Outcomes:
-    """It stops at its first error, as a single process does."""
+    """Compile one share of the units, up to its first error, where a single process would stop too."""
     outcomes: Outcomes = {}
     for position in _divide(units, shares)[share]:
         unit = units[position]
@@ -35,8 +37,8 @@ def compile_share(units: list[Unit], share: int, shares: int) -> Outcomes:
     return outcomes
 
 
-def adopt_outcomes(units: list[Unit], outcomes: Outcomes) -> None:
-    """Raises the error that a single process would have met first."""
+def join_shares(program: Program, units: list[Unit], outcomes: Outcomes) -> CodeObject:
+    """Make the object from all shares' outcomes, or raise the error that a single process would have met first."""
     for position, unit in enumerate(units):
         outcome = outcomes[position]
         if isinstance(outcome, Error):
@@ -44,6 +46,7 @@ def adopt_outcomes(units: list[Unit], outcomes: Outcomes) -> None:
         results, unit.lds.size = outcome
         for name, result in zip(RESULTS, results, strict=True):
             setattr(unit, name, result)
+    return CodeObject(assemble_object(program, units))
 
 
 def _divide(units: list[Unit], shares: int) -> list[list[int]]:

@@ -13,24 +13,24 @@ from wavesmith.isa.processors import Processor, Target
 from wavesmith.llvm.analysis.references import References, is_internal
 from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
-from wavesmith.options import TargetChoices
+from wavesmith.options import Options
 
 _FIRST_GENERIC_VERSION: Final = 6
 
 
-def choose_target(module: Module, choices: TargetChoices) -> Target:
-    """The caller's choices come before the functions' attributes."""
+def choose_target(module: Module, options: Options) -> Target:
+    """The caller's options come before the functions' attributes."""
     start = Location(module.file, 1)
     if module.triple.startswith("r600"):
         raise CompileError(f"the triple {module.triple} is only for the R600 family; use amdgcn-amd-amdhsa", start)
     functions = [function for function in module.functions if function.blocks]
-    if choices.triple is not None:
-        module.triple = choices.triple
+    if options.triple is not None:
+        module.triple = options.triple
         for function in functions:
             if function.is_kernel and not system_of(module.triple):  # llc gives it other inputs than AMDHSA does.
                 raise _wrong_triple(module, function)
-    if choices.mcpu is not None:
-        target = parse_target_id(choices.mcpu)
+    if options.mcpu is not None:
+        target = parse_target_id(options.mcpu)
     else:
         name, place = stated_processor(module)
         try:
@@ -38,14 +38,14 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
         except Error as error:
             raise CompileError(str(error), place) from None
 
-    _add_chosen_features(functions, choices)
+    _add_chosen_features(functions, options)
     features = [stated_features(function) for function in functions]
     sizes = ["64" if each.get("wavefrontsize64") else "32" if each.get("wavefrontsize32") else "" for each in features]
-    size, place = (str(choices.wave_size), start) if choices.wave_size else agreed(functions, "wave size", sizes, start)
+    size, place = (str(options.wave_size), start) if options.wave_size else agreed(functions, "wave size", sizes, start)
     if size and size not in map(str, target.processor.wave_sizes):
         raise CompileError(f"a wave size of {size} is not supported on {target.processor.name}", place)
     deciding = [function for function in functions if function.is_entry] or functions
-    cu_mode = all(stated_features(each).get("cumode") for each in deciding) if deciding else choices.cu_mode
+    cu_mode = all(stated_features(each).get("cumode") for each in deciding) if deciding else options.cu_mode
 
     def setting(name: str, in_id: bool | None, chosen: bool | None, is_supported: bool) -> bool | None:
         if chosen and not is_supported:
@@ -65,14 +65,14 @@ def choose_target(module: Module, choices: TargetChoices) -> Target:
 
     return target._replace(
         wave_size=int(size or target.wave_size),
-        xnack=setting("xnack", target.xnack, choices.xnack, target.processor.has_xnack),
-        sramecc=setting("sramecc", target.sramecc, choices.sramecc, target.processor.has_sramecc),
+        xnack=setting("xnack", target.xnack, options.xnack, target.processor.has_xnack),
+        sramecc=setting("sramecc", target.sramecc, options.sramecc, target.processor.has_sramecc),
         cu_mode=bool(cu_mode) and target.processor.has_wgp_mode,
     )
 
 
-def _add_chosen_features(functions: list[Function], choices: TargetChoices) -> None:
-    chosen = choices.features + {None: "", True: ",+cumode", False: ",-cumode"}[choices.cu_mode]
+def _add_chosen_features(functions: list[Function], options: Options) -> None:
+    chosen = options.features + {None: "", True: ",+cumode", False: ",-cumode"}[options.cu_mode]
     for function in functions if chosen else ():
         _add_features(function, chosen)
 
@@ -145,8 +145,8 @@ def _wrong_triple(module: Module, function: Function) -> CompileError:
     return CompileError(problem, function.location)
 
 
-def choose_version(module: Module, target: Target, choices: TargetChoices) -> int:
-    start, chosen = Location(module.file, 1), choices.code_object_version
+def choose_version(module: Module, target: Target, options: Options) -> int:
+    start, chosen = Location(module.file, 1), options.code_object_version
     stated = module.flags.get("amdhsa_code_object_version", module.flags.get("amdgpu_code_object_version"))
     if chosen is not None and chosen not in CODE_OBJECT_VERSIONS:
         raise Error(f"the code object version is 4, 5 or 6, not {chosen!r}")
@@ -158,7 +158,7 @@ def choose_version(module: Module, target: Target, choices: TargetChoices) -> in
             raise CompileError(problem, start)
         chosen = chosen or stated // 100
     if not target.processor.is_generic:
-        return chosen or choices.default_version
+        return chosen or options.default_version
     if chosen is not None and chosen < _FIRST_GENERIC_VERSION:
         raise CompileError(f"{target.processor.name} needs code object version 6, not {chosen}", start)
     return _FIRST_GENERIC_VERSION

@@ -28,7 +28,7 @@ from wavesmith.llvm.passes.shape_control_flow import shape_control_flow
 from wavesmith.llvm.passes.share_allocas import share_allocas
 from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 from wavesmith.llvm.passes.unoptimised_loops import improve_loops
-from wavesmith.options import Options, TargetChoices
+from wavesmith.options import Options
 from wavesmith.r600.allocate.assign import allocate_registers
 from wavesmith.r600.allocate.coalesce import coalesce_copies
 from wavesmith.r600.allocate.spill import spill_values
@@ -119,8 +119,8 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
 )
 
 
-def compile_module(module: Module, choices: TargetChoices, options: Options) -> R600CodeObject:
-    chip = choose_chip(module, choices)
+def compile_module(module: Module, options: Options) -> R600CodeObject:
+    chip = choose_chip(module, options)
     functions = find_entries(module)
     inline_calls(module)
     check_workload(functions)

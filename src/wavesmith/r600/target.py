@@ -7,23 +7,23 @@ from wavesmith.errors import CompileError, Error
 from wavesmith.isa.r600.processors import CHIPS, Chip
 from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
-from wavesmith.options import TargetChoices
+from wavesmith.options import Options
 from wavesmith.r600.unit import STAGES
 
 
-def choose_chip(module: Module, choices: TargetChoices) -> Chip:
+def choose_chip(module: Module, options: Options) -> Chip:
     start = Location(module.file, 1)
-    name, place = (choices.mcpu, start) if choices.mcpu is not None else stated_processor(module)
+    name, place = (options.mcpu, start) if options.mcpu is not None else stated_processor(module)
     if name not in CHIPS:
         raise CompileError(f"'{name}' is not in the R600 family, which has {', '.join(CHIPS)}", place)
-    for triple in (module.triple, choices.triple):
+    for triple in (module.triple, options.triple):
         if triple and not triple.startswith("r600"):
             raise CompileError(f"{name} needs the triple r600--, not {triple}", start)
     chip = CHIPS[name]
-    if choices.wave_size not in (None, chip.wave_size):
-        raise CompileError(f"a wave size of {choices.wave_size} is not supported on {name}", start)
-    if choices.xnack or choices.sramecc:
-        raise Error(f"{name} has no setting '{'xnack' if choices.xnack else 'sramecc'}+'")
+    if options.wave_size not in (None, chip.wave_size):
+        raise CompileError(f"a wave size of {options.wave_size} is not supported on {name}", start)
+    if options.xnack or options.sramecc:
+        raise Error(f"{name} has no setting '{'xnack' if options.xnack else 'sramecc'}+'")
     for function in module.functions:
         _check_wave_size(function, chip)
     return chip

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any, Final
+from typing import Any, Final, Unpack
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.kernel import Kernel
@@ -13,12 +13,13 @@ from wavesmith.codeobject.metadata import parse_target_id
 from wavesmith.emulator.arguments import Arguments, whole_number
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.grid import Grid, make_grid
-from wavesmith.emulator.launch import find_kernel
+from wavesmith.emulator.launch import EmulatorOptions, find_kernel
 from wavesmith.errors import Error
 from wavesmith.integrations.hip.runtime import Runtime, runtime
 from wavesmith.isa.processors import Target
 
-_EMULATOR_OPTIONS: Final = ("check", "max_instructions", "seed", "approximate", "progress")
+# Ignoring the other two would change what the kernel computes.
+_IGNORED_OPTIONS: Final = EmulatorOptions.__annotations__.keys() - {"dynamic_stack", "gds"}
 _BUFFER_POINTER: Final = 1  # HIP_LAUNCH_PARAM_BUFFER_POINTER and its kin.
 _BUFFER_SIZE: Final = 2
 _END: Final = 3
@@ -35,14 +36,14 @@ def launch(
     global_offset: Sequence[int] | None = None,
     dynamic_lds: int = 0,
     device: int = 0,
-    **emulator_options: Any,
+    **emulator_options: Unpack[EmulatorOptions],
 ) -> None:
     """Run a kernel on a GPU and wait for it. The NumPy arrays among `args` are copied there and back.
 
     The arguments are those of `emulate`. Its options that only check or steer the emulator have no effect.
     """
     for name in emulator_options:
-        if name not in _EMULATOR_OPTIONS:
+        if name not in _IGNORED_OPTIONS:
             raise Error(f"launch has no option '{name}'")
     found = find_kernel(code, kernel)
     if code.is_r600:
