@@ -1,17 +1,15 @@
 """Each option means the same in the API and in every command, and each optimisation can be left out."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import wavesmith
+from support.paths import EXAMPLES
 from wavesmith.cli import main
 from wavesmith.compiler import optimisation_names
 from wavesmith.options import ROWS, Options
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 SAXPY = EXAMPLES / "saxpy.ll"
 # Without module flags, so that any version of the code object will do.
 SUM_OF_SQUARES = """

@@ -8,6 +8,7 @@ from typing import Final, Generic, TypeVar
 
 from wavesmith.errors import CompileError, Error
 from wavesmith.lir.nodes import Procedure, print_procedure, verify_procedure
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.verifier import verify
 from wavesmith.location import Location
@@ -25,9 +26,10 @@ class FunctionUnit:
 
     procedure: Procedure
 
-    def __init__(self, function: Function, options: Options) -> None:
-        self.function = function
-        self.options = options
+    def __init__(self, function: Function, options: Options, references: References) -> None:
+        self.function: Final = function
+        self.options: Final = options
+        self.references: Final = references  # Of the whole module.
 
     def error(self, message: str) -> CompileError:
         return CompileError(f"{message} in function '{self.function.name}'", self.function.location)
@@ -54,11 +56,13 @@ class Stage(Generic[U_contra]):
 
 
 class Pass(Generic[U]):
+    """A row of a back end's table."""
+
     def __init__(self, name: str, leaves: Stage[U], run: Callable[[U], object], level: int = 0) -> None:
         self.name = name
         self.leaves = leaves  # The form that the function is in afterwards.
         self.run = run
-        self.level = level  # The lowest optimisation level that it runs at.
+        self.level = level  # The lowest optimisation level that it runs at. Above 0, it can be disabled.
 
 
 def run_passes(passes: Sequence[Pass[U]], unit: U) -> None:
@@ -82,7 +86,7 @@ def run_passes(passes: Sequence[Pass[U]], unit: U) -> None:
 
 
 def _verify_locations(unit: U, stage: Stage[U]) -> None:
-    """Each must be an IR instruction's or the function's, and in the source if the function has debug information."""
+    """Check that each location is an IR instruction's or the function's, and has a source line if that has one."""
     has_source = unit.function.location.in_ir is not None
     for index, block in enumerate(stage.locations(unit)):
         may_be_phi = stage.has_unlocated_phis

@@ -47,6 +47,16 @@ def test_explaining_changes_nothing_and_lists_the_code_that_was_made(path, mcpu)
         assert report.code.location_at(address).line == data["places"][place][4]
 
 
+@pytest.mark.parametrize("mcpu", ["gfx1100", "gfx942", "gfx803"])
+@pytest.mark.parametrize(
+    "options", [{"max_vgprs": 16}, {"max_vgprs": 16, "lds_spills": True}, {"opt_level": 0}, {"disable": "schedule"}]
+)
+def test_neither_watching_nor_trying_advice_changes_the_code(mcpu, options):
+    report = wavesmith.explain(holding(40), mcpu=mcpu, **options)
+    assert ("With no cap" in report.text()) == ("max_vgprs" in options)
+    assert bytes(report.code) == bytes(wavesmith.compile(holding(40), mcpu=mcpu, **options))
+
+
 @pytest.mark.parametrize("path", EXAMPLE_FILES, ids=lambda path: path.stem)
 def test_the_peaks_are_the_allocators(path):
     """The allocator also leaves room for the sources of an instruction whose result is wide."""

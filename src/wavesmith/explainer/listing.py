@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from wavesmith.explainer.facts import FlowBlock, Row
-from wavesmith.explainer.pressure import Point, Pressure
+from wavesmith.explainer.pressure import Pressure
 from wavesmith.gcn.machine.ir import SPILL_OPS, SPLITS_LANES, Block
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.instruction import DualInstruction, Instruction
+
+
+class _Purpose(NamedTuple):
+    block: int
+    is_spill: bool
+    live: tuple[int, ...]
 
 
 def _lane_numbers(unit: Unit) -> dict[Block, int]:
@@ -37,29 +45,34 @@ def list_blocks(unit: Unit) -> list[FlowBlock]:
     ]
 
 
-def list_rows(unit: Unit, pressure: Pressure) -> list[Row]:
-    """A wait, a branch or a copy between blocks counts with the instruction before it."""
-    assert unit.transcript is not None
-    numbers = _lane_numbers(unit)
-    purposes: dict[Instruction, tuple[Block, Point, bool]] = {}
-    for block in unit.machine.blocks:
-        point: Point = block
-        for instr in block.body:
-            point = instr if instr in pressure.live else point
-            purposes |= dict.fromkeys(unit.transcript.written.get(instr, ()), (block, point, instr.op in SPILL_OPS))
-    first_rows, count = {}, 0
-    for code_block in unit.code.blocks:
-        first_rows[code_block] = count
-        count += len(code_block.steps)
-    rows = []
-    offset, block = -len(unit.encoded.data), unit.machine.blocks[0]
-    point = block
-    for step in (step for code_block in unit.code.blocks for step in code_block.steps):
-        instruction = step.instruction
-        known = instruction.x if isinstance(instruction, DualInstruction) else instruction
-        block, point, is_spill = purposes.get(known, (block, point, False))
-        target = None if step.target_block is None else first_rows[step.target_block]
-        location = instruction.location or unit.function.location
-        rows.append(Row(offset, instruction, location, numbers[block], target, is_spill, pressure.live[point]))
-        offset += instruction_size(instruction)
-    return rows
+class Listing:
+    """Make it just after emission, while the machine IR still says what each instruction is for."""
+
+    def __init__(self, unit: Unit, pressure: Pressure) -> None:
+        assert unit.transcript is not None
+        self._first = _Purpose(0, False, pressure.live[unit.machine.blocks[0]])
+        self._purposes: dict[Instruction, _Purpose] = {}
+        for block, number in _lane_numbers(unit).items():
+            live = pressure.live[block]
+            for instr in block.body:
+                live = pressure.live.get(instr, live)
+                purpose = _Purpose(number, instr.op in SPILL_OPS, live)
+                self._purposes |= dict.fromkeys(unit.transcript.written.get(instr, ()), purpose)
+
+    def rows(self, unit: Unit) -> list[Row]:
+        """List the finished code. A wait, a branch or a copy between blocks counts with the instruction before it."""
+        first_rows, count = {}, 0
+        for block in unit.code.blocks:
+            first_rows[block] = count
+            count += len(block.steps)
+        rows = []
+        offset, purpose = -len(unit.encoded.data), self._first
+        for step in (step for block in unit.code.blocks for step in block.steps):
+            instruction = step.instruction
+            known = instruction.x if isinstance(instruction, DualInstruction) else instruction
+            purpose = self._purposes.get(known) or purpose._replace(is_spill=False)
+            target = None if step.target_block is None else first_rows[step.target_block]
+            location = instruction.location or unit.function.location
+            rows.append(Row(offset, instruction, location, purpose.block, target, purpose.is_spill, purpose.live))
+            offset += instruction_size(instruction)
+        return rows

@@ -7,21 +7,25 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wavesmith.codeobject.code import CodeObject
+from wavesmith.compiler import NamedText, compile_texts
 from wavesmith.explainer import wording
 from wavesmith.explainer.facts import BANDS, KINDS, Cost, FunctionFacts, Row
 from wavesmith.explainer.places import ShortNames, counted, own_place
 from wavesmith.explainer.snapshots import Snapshots
-from wavesmith.explainer.trials import Compiler
 from wavesmith.isa.printer import format_instruction
 from wavesmith.location import Location
+from wavesmith.options import Options
 from wavesmith.sources import Sources
 from wavesmith.terminal import printable
 
 
-def render_page(code: CodeObject, functions: list[FunctionFacts], sources: Sources, compile_again: Compiler) -> str:
+def render_page(
+    code: CodeObject, functions: list[FunctionFacts], sources: Sources, texts: list[NamedText], options: Options
+) -> str:
+    """Write the page. The texts are compiled again, for what each pass leaves."""
     places, names = _Places(), ShortNames()
     snapshots = Snapshots([facts.name for facts in functions], places.number, code.is_r600)
-    compile_again(snapshots)
+    compile_texts(texts, options._replace(observer=snapshots))
     costs = next((facts.profile.by_address for facts in functions if facts.profile), None)
     described = [
         _function(code, facts, places, costs) | {"passes": snapshots.by_function[facts.name]} for facts in functions

@@ -9,7 +9,6 @@ from math import prod
 from operator import index
 from typing import TYPE_CHECKING, Any, Unpack
 
-from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.kernel import MAX_GROUP_SIZE
 from wavesmith.compiler import NamedText, Source, compile_texts, read_sources
 from wavesmith.errors import Error
@@ -20,7 +19,7 @@ from wavesmith.explainer.places import merge_findings
 from wavesmith.explainer.r600.watcher import Watcher as R600Watcher
 from wavesmith.explainer.text import TextWriter
 from wavesmith.explainer.trials import try_advice
-from wavesmith.explainer.watcher import Observer, Watcher
+from wavesmith.explainer.watcher import Watcher
 from wavesmith.families import is_for_r600
 from wavesmith.options import CodeOptions, Options, check_options, listed
 from wavesmith.sources import Sources
@@ -73,7 +72,7 @@ class Report:
     def __init__(self, texts: list[NamedText], sources: Sources, options: Options, kernel: str | None) -> None:
         self._texts, self._sources, self._options, self._kernel = texts, sources, options, kernel
         watcher = R600Watcher() if is_for_r600(texts[0][1], options) else Watcher()
-        self.code = self._compile(watcher)
+        self.code = compile_texts(texts, options._replace(observer=watcher))
         functions = watcher.functions
         if kernel is not None and kernel not in self.code.kernels:
             raise Error(f"there is no kernel {kernel!r}; the input has {', '.join(self.code.kernels) or 'none'}")
@@ -82,7 +81,7 @@ class Report:
             dict.fromkeys(name for name in names if name in functions), key=lambda name: name not in self.code.kernels
         )
         if isinstance(watcher, Watcher):
-            try_advice(watcher, names, self._compile)
+            try_advice(watcher, names, texts, options)
         self._functions = [functions[name] for name in names]
         for facts in self._functions:
             facts.findings = _ranked(merge_findings(facts.findings))
@@ -99,7 +98,7 @@ class Report:
         """One page that needs no other file and no network."""
         from wavesmith.explainer.page import render_page
 
-        return render_page(self.code, self._functions, self._sources, self._compile)
+        return render_page(self.code, self._functions, self._sources, self._texts, self._options)
 
     def __str__(self) -> str:
         return self.text()
@@ -139,9 +138,6 @@ class Report:
         facts.findings = _ranked(facts.findings + find_slow_accesses(facts.profile))
         lds = launch["dynamic_lds"] + sum(value.nbytes for value in args if isinstance(value, Local))
         self.assume(launch["local_size"], lds)
-
-    def _compile(self, observer: Observer) -> CodeObject:
-        return compile_texts(self._texts, self._options._replace(observer=observer))
 
 
 def _ranked(findings: list[Finding]) -> list[Finding]:

@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, Final, NamedTuple
 
 from wavesmith.driver import IR, FunctionUnit, Locations, Stage
-from wavesmith.explainer.watcher import FIRST_STEP
 from wavesmith.gcn.pipeline import PASSES
 from wavesmith.location import Location
 from wavesmith.r600 import pipeline as r600
 from wavesmith.r600.stages import CODE
 
-_STAGES: Final[dict[str, Stage[Any]]] = {FIRST_STEP: IR} | {step.name: step.leaves for step in PASSES}
+_STAGES: Final[dict[str, Stage[Any]]] = {"inline": IR} | {step.name: step.leaves for step in PASSES}
 # Its last form is the assembly, which the page has anyway.
 _R600_STAGES: Final[dict[str, Stage[Any]]] = {step.name: step.leaves for step in r600.PASSES if step.leaves is not CODE}
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Final
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
+from wavesmith.early_passes import early_passes
 from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
 from wavesmith.gcn.abi.variables import check_room
 from wavesmith.gcn.allocate.assign import assign_registers
@@ -44,7 +44,6 @@ from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
 from wavesmith.gcn.target import choose_target, choose_version, spread_precise_memory
 from wavesmith.gcn.unit import Frame, Program, Unit
 from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
-from wavesmith.lir.passes.close_loops import close_loops
 from wavesmith.lir.passes.merge_accesses import merge_accesses
 from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_nodes
 from wavesmith.lir.passes.sink import sink_into_arms
@@ -52,18 +51,7 @@ from wavesmith.lir.passes.structurize import structurize
 from wavesmith.lir.passes.uniformity import analyse_uniformity
 from wavesmith.llvm.analysis.workload import check_workload
 from wavesmith.llvm.module import Module
-from wavesmith.llvm.passes.expand_atomics import expand_atomics
-from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
-from wavesmith.llvm.passes.expand_remainders import expand_remainders
-from wavesmith.llvm.passes.flatten_branches import flatten_branches
-from wavesmith.llvm.passes.fold_settings import fold_settings
-from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
 from wavesmith.llvm.passes.inline import inline_calls
-from wavesmith.llvm.passes.promote_allocas import promote_allocas
-from wavesmith.llvm.passes.shape_control_flow import shape_control_flow
-from wavesmith.llvm.passes.share_allocas import share_allocas
-from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
-from wavesmith.llvm.passes.unoptimised_loops import improve_loops
 from wavesmith.llvm.passes.waterfall import add_waterfall_loops
 from wavesmith.llvm.passes.widen_indexed_loads import widen_indexed_loads
 from wavesmith.options import Options
@@ -106,11 +94,6 @@ def _merge_accesses(unit: Unit) -> None:
     merge_accesses(unit.procedure, is_scalar_load, unit.access_rules)
 
 
-def _infer_address_spaces(unit: Unit) -> None:
-    if unit.options.opt_level or "flat_load_b32" not in unit.opcodes:
-        infer_address_spaces(unit.function)
-
-
 def _widen_indexed_loads(unit: Unit) -> None:
     """With a small register file, long runs would cost half of the waves."""
     widen_indexed_loads(
@@ -151,30 +134,17 @@ def _encode(unit: Unit) -> None:
     count_registers(unit)
 
 
-PASSES: Final[tuple[Pass[Unit], ...]] = (
-    Pass("simplify-cfg", IR, lambda unit: simplify_cfg(unit.function)),
-    Pass("promote-allocas", IR, lambda unit: promote_allocas(unit.function)),
-    Pass("fold-settings", IR, lambda unit: fold_settings(unit.function, unit.program.references.of(unit.function))),
-    Pass("share-allocas", IR, lambda unit: share_allocas(unit.function), 1),
-    Pass("expand-memory-intrinsics", IR, lambda unit: expand_memory_intrinsics(unit.function)),
-    # After promotion, which turns stored pointers into values, and after expansion, which makes accesses.
-    Pass("infer-address-spaces", IR, _infer_address_spaces),
-    # Before atomics become loops, which a helper lane could not leave.
-    Pass("shader-lanes", IR, _prepare_lanes),
-    # After inference, because each address space has its own instructions.
-    Pass("expand-atomics", IR, lambda unit: expand_atomics(unit.function, partial(is_native_atomic, unit))),
-    Pass("serialize-gds", IR, _serialize_gds),
-    Pass("expand-remainders", IR, lambda unit: expand_remainders(unit.function)),
-    Pass("flatten-branches", IR, lambda unit: flatten_branches(unit.function), 2),
-    # After flattening, which leaves more loops with a body of one block.
-    Pass("improve-loops", IR, lambda unit: improve_loops(unit.function), 2),
-    Pass("widen-indexed-loads", IR, _widen_indexed_loads, 3),
-    # After every pass that adds blocks.
-    Pass("shape-control-flow", IR, lambda unit: shape_control_flow(unit.function)),
-    Pass("lower", LOWERED, lower_function),
-    Pass("close-loops", LOWERED, lambda unit: close_loops(unit.procedure)),
-    # It lists each node's users, which the analyses follow.
-    Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
+_EARLY: Final[tuple[Pass[Unit], ...]] = early_passes(
+    lower_function,
+    is_native_atomic,
+    needs_address_spaces=lambda unit: "flat_load_b32" not in unit.opcodes,
+    # A helper lane could not leave the loop that an atomic may become.
+    before_atomics=[Pass("shader-lanes", IR, _prepare_lanes)],
+    after_atomics=[Pass("serialize-gds", IR, _serialize_gds)],
+    after_loops=[Pass("widen-indexed-loads", IR, _widen_indexed_loads, 3)],
+)
+_UP_TO_SELECTION: Final[tuple[Pass[Unit], ...]] = (
+    *_EARLY,
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
     Pass("waterfall", LOWERED, _waterfall),
     Pass("wave-atomics", LOWERED, _unless_off("dpp", _combine_atomics), 2),
@@ -189,6 +159,8 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("accumulators", LOWERED, place_accumulators),
     Pass("structurize", LOWERED, _structurize),
     Pass("select", MACHINE, select_instructions),
+)
+_UP_TO_EMISSION: Final[tuple[Pass[Unit], ...]] = (
     Pass("fold-dpp", MACHINE, _unless_off("dpp", fold_dpp), 1),
     Pass("fold-sdwa", MACHINE, _unless_off("sdwa", fold_sdwa), 1),
     Pass("remove-dead-instructions", MACHINE, lambda unit: remove_dead_instructions(unit.machine)),
@@ -201,6 +173,8 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("spill", MACHINE, spill_registers),
     Pass("allocate", MACHINE, assign_registers),
     Pass("emit", EMITTED, emit_function),
+)
+_FINISHING: Final[tuple[Pass[Unit], ...]] = (
     Pass("lds-limit", CODE, _lift_lds_limit),
     Pass("inherited-m0", CODE, check_inherited_m0),
     Pass("compare-into-exec", CODE, compare_into_exec, 2),
@@ -213,8 +187,7 @@ PASSES: Final[tuple[Pass[Unit], ...]] = (
     Pass("hints", CODE, lambda unit: add_issue_hints(unit.code), 1),
     Pass("encode", CODE, _encode),
 )
-_SELECTED: Final = [step.name for step in PASSES].index("select") + 1
-_EMITTED: Final = [step.name for step in PASSES].index("emit") + 1
+PASSES: Final = _UP_TO_SELECTION + _UP_TO_EMISSION + _FINISHING
 
 
 def compile_module(module: Module, options: Options) -> CodeObject:
@@ -238,17 +211,13 @@ def prepare_units(module: Module, options: Options) -> tuple[Program, list[Unit]
 
 
 def compile_unit(unit: Unit) -> None:
-    """Each form goes as soon as it can, which halves the peak of memory. An observer may look back, though."""
+    """Run all the passes. Each form is released as soon as it can be, which halves the peak of memory."""
     first_blocks = unit.function.blocks.copy()
     if unit.options.observer is not None:
         unit.options.observer("inline", unit)
-        run_passes(PASSES, unit)
-        release_sources(unit, first_blocks)
-        release_machine_blocks(unit)
-    else:
-        run_passes(PASSES[:_SELECTED], unit)
-        release_sources(unit, first_blocks)
-        run_passes(PASSES[_SELECTED:_EMITTED], unit)
-        release_machine_blocks(unit)
-        run_passes(PASSES[_EMITTED:], unit)
+    run_passes(_UP_TO_SELECTION, unit)
+    release_sources(unit, first_blocks)
+    run_passes(_UP_TO_EMISSION, unit)
+    release_machine_blocks(unit)
+    run_passes(_FINISHING, unit)
     release_code(unit)

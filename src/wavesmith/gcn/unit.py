@@ -118,7 +118,7 @@ class Unit(FunctionUnit):
     encoded: EncodedCode
 
     def __init__(self, program: Program, function: Function) -> None:
-        FunctionUnit.__init__(self, function, program.options)
+        FunctionUnit.__init__(self, function, program.options, program.references)
         self.program = program
         self.target = program.targets[function]
         self.processor = program.target.processor
@@ -143,7 +143,7 @@ class Unit(FunctionUnit):
         self.owed_registers = 0 if owes_nothing else preserved_registers(self.processor)
         self.frame = Frame()
         self.usage = Usage()
-        self.transcript = Transcript() if self.options.verify else None
+        self.transcript = Transcript() if self.options.verify or self.options.observer else None
         self.inputs: dict[str, int] = {}  # Of a kernel: the registers that the dispatch sets up, by name.
         self.mask_killers: set[Step] = set()  # They narrow exec to a mask that is not read again.
         self.lds_accesses: set[Step] = set()  # Listed only where M0 bounds them.

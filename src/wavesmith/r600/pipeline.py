@@ -7,27 +7,15 @@ from typing import Final
 from wavesmith.codeobject.r600.code import R600CodeObject
 from wavesmith.codeobject.r600.objectfile import Entry, build
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
+from wavesmith.early_passes import early_passes
 from wavesmith.errors import CompileWarning
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.encoder import encode
-from wavesmith.lir.passes.close_loops import close_loops
 from wavesmith.lir.passes.nest import nest_control_flow
-from wavesmith.lir.passes.remove_dead_nodes import remove_dead_nodes
 from wavesmith.lir.passes.sink import sink_into_arms
 from wavesmith.llvm.analysis.workload import check_workload
 from wavesmith.llvm.module import Module
-from wavesmith.llvm.passes.expand_atomics import expand_atomics
-from wavesmith.llvm.passes.expand_memory_intrinsics import expand_memory_intrinsics
-from wavesmith.llvm.passes.expand_remainders import expand_remainders
-from wavesmith.llvm.passes.flatten_branches import flatten_branches
-from wavesmith.llvm.passes.fold_settings import fold_settings
-from wavesmith.llvm.passes.infer_address_spaces import infer_address_spaces
 from wavesmith.llvm.passes.inline import inline_calls
-from wavesmith.llvm.passes.promote_allocas import promote_allocas
-from wavesmith.llvm.passes.shape_control_flow import shape_control_flow
-from wavesmith.llvm.passes.share_allocas import share_allocas
-from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
-from wavesmith.llvm.passes.unoptimised_loops import improve_loops
 from wavesmith.options import Options
 from wavesmith.r600.allocate.assign import allocate_registers
 from wavesmith.r600.allocate.coalesce import coalesce_copies
@@ -50,11 +38,6 @@ _RETRIES: Final = ((8, None), (1, None), (4, 3), (2, 2), (1, 1), (1, 0))
 _DEEPEST_LOOP: Final = 128
 
 
-def _promote_allocas(unit: Unit) -> None:
-    relax_private_accesses(unit.function)
-    promote_allocas(unit.function)
-
-
 def _nest(unit: Unit) -> None:
     if any(loop.depth > _DEEPEST_LOOP for loop in unit.procedure.loops):
         raise unit.error(f"loops are nested more than {_DEEPEST_LOOP} deep")
@@ -62,7 +45,7 @@ def _nest(unit: Unit) -> None:
 
 
 def _allocate(unit: Unit) -> None:
-    """Few programs run out of registers, so those that do are selected and scheduled again."""
+    """Allocate registers. The few programs that run out are selected and scheduled again, for less pressure."""
     if allocate_registers(unit):
         return
     for window, values_per_register in _RETRIES:
@@ -86,25 +69,16 @@ def _encode(unit: Unit) -> None:
     unit.encoded = encode(unit.code, unit.chip)
 
 
-PASSES: Final[tuple[Pass[Unit], ...]] = (
-    Pass("simplify-cfg", IR, lambda unit: simplify_cfg(unit.function)),
-    Pass("promote-allocas", IR, _promote_allocas),
-    Pass("fold-settings", IR, lambda unit: fold_settings(unit.function, unit.program.references.of(unit.function))),
-    Pass("share-allocas", IR, lambda unit: share_allocas(unit.function), 1),
-    Pass("private-memory", IR, lay_out_private_memory),
-    Pass("expand-memory-intrinsics", IR, lambda unit: expand_memory_intrinsics(unit.function)),
-    Pass("infer-address-spaces", IR, lambda unit: infer_address_spaces(unit.function), 1),
+_EARLY: Final[tuple[Pass[Unit], ...]] = early_passes(
+    lower_function,
+    lambda _unit, access, space, is_used: is_native_atomic(access, space, is_used),
+    before_promotion=[Pass("relax-private-accesses", IR, lambda unit: relax_private_accesses(unit.function))],
+    before_expansion=[Pass("private-memory", IR, lay_out_private_memory)],
     # After every pass that makes flat accesses.
-    Pass("route-accesses", IR, route_accesses),
-    Pass("expand-atomics", IR, lambda unit: expand_atomics(unit.function, is_native_atomic)),
-    Pass("expand-remainders", IR, lambda unit: expand_remainders(unit.function)),
-    Pass("flatten-branches", IR, lambda unit: flatten_branches(unit.function), 2),
-    Pass("improve-loops", IR, lambda unit: improve_loops(unit.function), 2),
-    # After every pass that adds blocks.
-    Pass("shape-control-flow", IR, lambda unit: shape_control_flow(unit.function)),
-    Pass("lower", LOWERED, lower_function),
-    Pass("close-loops", LOWERED, lambda unit: close_loops(unit.procedure)),
-    Pass("remove-dead-nodes", LOWERED, lambda unit: remove_dead_nodes(unit.procedure)),
+    before_atomics=[Pass("route-accesses", IR, route_accesses)],
+)
+PASSES: Final[tuple[Pass[Unit], ...]] = (
+    *_EARLY,
     Pass("sink", LOWERED, lambda unit: sink_into_arms(unit.procedure), 2),
     # After sinking, which may fill a latch.
     Pass("structurize", LOWERED, _nest),

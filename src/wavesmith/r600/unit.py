@@ -44,7 +44,7 @@ class Unit(FunctionUnit):
     encoded: Encoded
 
     def __init__(self, program: Program, function: Function) -> None:
-        FunctionUnit.__init__(self, function, program.options)
+        FunctionUnit.__init__(self, function, program.options, program.references)
         self.program = program
         self.chip = program.chip
         self.opcodes = opcodes(self.chip).alu

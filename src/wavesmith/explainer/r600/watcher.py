@@ -11,7 +11,6 @@ from wavesmith.explainer.variables import find_scratch_variables
 from wavesmith.isa.r600.operands import FIRST_TEMPORARY
 from wavesmith.isa.r600.program import AluClause
 from wavesmith.location import Location
-from wavesmith.r600.pipeline import PASSES
 from wavesmith.r600.unit import Unit
 
 
@@ -23,7 +22,7 @@ class Watcher:
     def __call__(self, step: str, unit: Unit) -> None:
         if step == "schedule":
             self._first_peak = Pressure(unit).peak()
-        elif step == PASSES[-1].name:
+        elif step == "encode":
             self.functions[unit.function.name] = self._gather(unit)
 
     def _gather(self, unit: Unit) -> FunctionFacts:
