@@ -10,6 +10,7 @@ from wavesmith.isa.dpp import ROW_BROADCASTS, dpp_control_names
 from wavesmith.isa.fields import Field, codes_by_pattern
 from wavesmith.isa.footprint import operand_dwords
 from wavesmith.isa.form import BUFFER_ADDRESS_MODES, Form, exported
+from wavesmith.isa.generations.names import export_targets
 from wavesmith.isa.images import (
     DIMENSIONS,
     address_dwords,
@@ -22,7 +23,6 @@ from wavesmith.isa.images import (
 )
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.layouts import DPP_IDENTITY, SDWA_DWORD, SDWA_PRESERVE
-from wavesmith.isa.names import export_targets
 from wavesmith.isa.opcode import (
     ACCEPTS_AGPR,
     ACCEPTS_INLINE,

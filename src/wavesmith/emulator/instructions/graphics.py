@@ -16,7 +16,7 @@ from wavesmith.emulator.instructions.operands import as_type, read_named, read_s
 from wavesmith.emulator.instructions.site import Action, Reader, Site
 from wavesmith.emulator.memory import Access
 from wavesmith.emulator.waves import Batch, Lanes, Pattern
-from wavesmith.isa.names import export_targets, messages
+from wavesmith.isa.generations.names import export_targets, messages
 from wavesmith.isa.operands import M0
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.machine.ir import Instr
+from wavesmith.isa.generations.names import export_targets
 from wavesmith.isa.instruction import Reference
-from wavesmith.isa.names import export_targets
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF
 from wavesmith.isa.waits.counters import make_wait, wait_rules
 from wavesmith.llvm.values import Argument, Constant, Instruction

@@ -8,9 +8,9 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.errors import CompileError
-from wavesmith.gcn.finish.cache_rules import AGENT, SYSTEM, WAVE, WORKGROUP, Bits, CacheOperations, cache_rules
 from wavesmith.gcn.finish.code import LDS_LOAD_WAIT, SOFT_WAIT, Code, Step, make_instruction
 from wavesmith.gcn.finish.sync import ACCESS, BARRIER, FENCE, GLOBAL_SPACE, LOCAL_SPACE, Sync
+from wavesmith.isa.generations.caches import AGENT, SYSTEM, WAVE, WORKGROUP, Bits, CacheOperations, cache_rules
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table

@@ -11,7 +11,7 @@ from wavesmith.gcn.lower.cross_lane import OWN_LANE
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.lower.shaders import shader_of
 from wavesmith.gcn.prepare.shader_lanes import blends_two_sources
-from wavesmith.isa.names import export_targets
+from wavesmith.isa.generations.names import export_targets
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, Node
 from wavesmith.llvm.values import Instruction

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.finish.cache_rules import SYSTEM
 from wavesmith.gcn.lower.buffers import BufferMode
 from wavesmith.gcn.machine.ir import EARLY_CLOBBER, INHERITS_M0, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
 from wavesmith.gcn.select.atomics import atomic_mnemonic
@@ -12,6 +11,7 @@ from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.memory import add_constant, address_operands, describe_access, emit_access, emit_buffer_access
 from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.isa.generations.caches import SYSTEM
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_SGPR, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import NULL, inline_constant
 from wavesmith.lir.nodes import MemoryAccess, Node

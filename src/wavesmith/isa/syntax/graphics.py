@@ -6,8 +6,8 @@ import re
 from typing import Final
 
 from wavesmith.isa.footprint import operand_dwords
+from wavesmith.isa.generations.names import export_targets
 from wavesmith.isa.instruction import Instruction
-from wavesmith.isa.names import export_targets
 from wavesmith.isa.opcode import Opcode
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.scanner import Scanner

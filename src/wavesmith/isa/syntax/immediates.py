@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Final
 
 from wavesmith.isa.fields import Field, field
-from wavesmith.isa.names import MESSAGE_OPERATIONS, hardware_registers, messages
+from wavesmith.isa.generations.names import MESSAGE_OPERATIONS, hardware_registers, messages
 from wavesmith.isa.opcode import BRANCHES, Opcode
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.expressions import parse_bounded
