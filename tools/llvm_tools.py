@@ -13,11 +13,12 @@ import yaml
 from elftools.elf.elffile import ELFFile
 
 import wavesmith
+from wavesmith.isa.generations.gcn import GCN1, GCN2
 from wavesmith.isa.r600.processors import CHIPS
 
 SHF_ALLOC = 2
 HINTS = ("s_delay_alu", "s_clause")  # Not counted, so that leaving them out gains nothing.
-NOT_DISASSEMBLED = ("gfx6", "gfx7")
+NOT_DISASSEMBLED = (GCN1, GCN2)
 NO_FALL_THROUGH = ("s_endpgm", "s_branch", "s_setpc_b64")
 
 
@@ -93,7 +94,7 @@ def disassemble(image: bytes) -> list[tuple[str, str]]:
 
 def count_instructions(image: bytes) -> int:
     code = wavesmith.load(image)
-    if code.target.processor.architecture in NOT_DISASSEMBLED:  # wavesmith's listing has no padding either.
+    if code.target.processor.generation in NOT_DISASSEMBLED:  # wavesmith's listing has no padding either.
         return len(re.findall(r"^\t[a-z]+_", code.assembly, re.MULTILINE))
     return sum(mnemonic not in HINTS for mnemonic, _ in disassemble(image))
 

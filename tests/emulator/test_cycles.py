@@ -8,7 +8,7 @@ from wavesmith.emulator.cycles.traffic import INACTIVE, Shape, Traffic
 from wavesmith.emulator.profile import profile_launch
 from wavesmith.isa.processors import PROCESSORS, Target
 from wavesmith.isa.table import opcode_table
-from wavesmith.isa.timing import NO_UNIT, cost_of, rates_of
+from wavesmith.isa.timing import NO_UNIT, cost_of
 
 ALL_LDS = 65536  # It leaves room for one wave on a SIMD.
 DEPENDENT = "v_add_f32 v1, v1, v1"
@@ -134,7 +134,7 @@ def test_a_profile_tells_each_instructions_costs():
 def test_traffic_agrees_with_counting_sets(size):
     random = np.random.default_rng(size)
     addresses = np.where(random.random((9, 64)) < 0.8, size * random.integers(0, 300, (9, 64)), INACTIVE)
-    traffic = Traffic(rates_of(PROCESSORS[CDNA3]))
+    traffic = Traffic(PROCESSORS[CDNA3])
     traffic.note(0, Shape("global", size, False), addresses, 60)
     traffic.note(0, Shape("lds", size, False), addresses, 0)
     traffic.measure()

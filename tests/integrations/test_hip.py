@@ -150,6 +150,12 @@ def test_selftest_passes_on_a_gpu_with_another_order_of_waves_and_other_approxim
     assert result.exit_code == 0
 
 
+def test_selftest_leaves_out_matrices_where_there_are_none(gpu):
+    gpu.become("gfx1030")
+    result = CliRunner().invoke(main, ["selftest"], catch_exceptions=False)
+    assert result.stdout.endswith("\n27 of 27 kernels agree with the emulator\n"), result.stdout
+
+
 def test_selftest_reports_one_wrong_bit(gpu):
     def flip_a_bit(name, values):
         values[0][40] ^= name == "matrix"

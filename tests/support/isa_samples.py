@@ -61,7 +61,7 @@ def random_instruction(rng, opcode, encoding, target):
         operands = [codes.OFF if code == codes.NULL and index else code for index, code in enumerate(operands)]
     modifiers = {name: random_bits(rng, field) for name, field in form.modifiers.items() if rng.random() < 0.5}
     if "dpp_ctrl" in form.modifiers:
-        controls = list(dpp_control_names(target.processor.architecture))
+        controls = list(dpp_control_names(target.processor))
         modifiers["dpp_ctrl"] = rng.choice(rng.choice([controls, controls[256:]]))
     if encoding == "SMEM_LITERAL":
         modifiers["offset"] = modifiers.get("offset", 0) | 0x400  # What fits the short form has no text of its own.

@@ -17,6 +17,7 @@ from wavesmith.codeobject.reader import read_object
 from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.hazards import resolve_hazards
 from wavesmith.isa import errata
+from wavesmith.isa.generations.rdna import RDNA1, RDNA2, RDNA3, RDNA3_5
 from wavesmith.isa.hazards import hazards_of, watches_for
 from wavesmith.isa.hazards.distances import DistanceWatch
 from wavesmith.isa.hazards.forwarding import ForwardingWatch
@@ -162,9 +163,9 @@ def rdna_samples(mcpu, wave_size):
         f"{v(5)} = GLOBAL_LOAD_DWORD_SADDR {s(0, 2)}, {v(0)}, 0, 0, {VALU}",
         f"DS_WRITE_B32_gfx9 {v(4)}, {v(0)}, 0, 0, {VALU}",
     ]
-    if PROCESSORS[mcpu].architecture == "gfx11":
+    if PROCESSORS[mcpu].generation in (RDNA3, RDNA3_5):
         samples.append(f"{v(0)} = LDS_PARAM_LOAD 0, 0, 0, implicit $m0, {VALU}")
-    if PROCESSORS[mcpu].architecture == "gfx10":
+    if PROCESSORS[mcpu].generation in (RDNA1, RDNA2):
         samples += [
             f"{s(0)} = V_READFIRSTLANE_B32 {v(0)}, {VALU}",
             f"{v(5)} = FLAT_LOAD_DWORD {v(6, 2)}, 0, 0, {VALU}, implicit $flat_scr",

@@ -66,7 +66,7 @@ def test_llvm_assembles_our_text_to_our_bytes(target):
     assert [text for (_, text, ours), theirs in zip(samples(target), codes, strict=True) if ours != theirs] == []
 
 
-@for_each([target for target in TARGETS if target.processor.architecture not in MODELS])
+@for_each([target for target in TARGETS if target.processor.generation not in MODELS])
 def test_we_assemble_llvms_text(target):
     # With a literal, LLVM prints some constants in a form that it does not read back.
     codes = [code for instruction, _, code in samples(target) if LITERAL not in instruction.operands]

@@ -20,7 +20,6 @@ from wavesmith.emulator.checks.scoreboard import PlacedTraits
 from wavesmith.emulator.cycles.timeline import Moment
 from wavesmith.isa.decoder import Decoder
 from wavesmith.isa.processors import Target
-from wavesmith.isa.timing import rates_of
 
 ITERATIONS = 50
 
@@ -44,7 +43,7 @@ def modelled_cycles(body: str, target: Target) -> int:
 def mca_cycles(body: str, target: Target) -> int:
     command = "llvm-mca-22", "-mtriple=amdgcn", f"-mcpu={target.processor.name}", f"-iterations={ITERATIONS}"
     total = llvm_tools.run_on(body.encode(), *command).partition(b"Total Cycles:")[2].split()[0]
-    return int(total) * rates_of(target.processor).issue_cycles
+    return int(total) * target.processor.issue_cycles
 
 
 def main() -> int:

@@ -71,7 +71,7 @@ def _row(erratum: Erratum) -> str:
     if link := re.fullmatch(r"https://[^/]+/([^/]+/[^/]+)/\D+(\d+)", source):
         source = f"[{link[1]} {link[2]}]({source})"
     trigger, cure = (_with_code_spans(text) for text in (erratum.trigger, erratum.cure))
-    processors = (", ".join(names) for names in (erratum.confirmed_on, erratum.precaution_on))
+    processors = (", ".join(place.name for place in places) for places in (erratum.confirmed_on, erratum.precaution_on))
     return "| " + " | ".join((f"`{erratum.name}`", *processors, trigger, cure, source)) + " |\n"
 
 

@@ -21,8 +21,8 @@ class CrossLane:
 
     def __init__(self, rng: Random, target: Target, operand: Callable[[Type], Expression]) -> None:
         self.rng, self.operand, self.mask = rng, operand, Type("i", target.wave_size)
-        architecture = PROCESSORS[target.mcpu].architecture
-        self.controls = sorted(dpp_control_names(architecture))
+        processor = PROCESSORS[target.mcpu]
+        self.controls = sorted(dpp_control_names(processor))
         kinds = [
             self.ballot, self.inverse_ballot, self.first_lane, self.read_lane, self.write_lane, self.swizzle,
             self.reduction,
@@ -31,8 +31,8 @@ class CrossLane:
             target.mcpu, "ds_permute_b32"
         )
         kinds += [self.dpp8, self.permute_rows] * has_operation(target.mcpu, "v_permlane16_b32")
-        kinds += [self.permute_rows_by_lane] * (architecture == "gfx12")
-        kinds += [self.swap_halves] * (architecture in ("gfx11", "gfx12") and target.wave_size == 64)
+        kinds += [self.permute_rows_by_lane] * has_operation(target.mcpu, "v_permlane16_var_b32")
+        kinds += [self.swap_halves] * (has_operation(target.mcpu, "v_permlane64_b32") and target.wave_size == 64)
         kinds += [self.swap_rows] * (target.mcpu == "gfx950")
         self.kinds = rng.sample(kinds, rng.randint(2, min(len(kinds), 8)))
 

@@ -131,7 +131,7 @@ def _graphics_flags(operation: str, unit: str, processor: Processor) -> int:
         return facts.READS_EXEC | facts.SIDE_EFFECTS | facts.UNSAFE_WITH_EMPTY_EXEC
     if unit == "ldsdir":
         return facts.READS_EXEC | facts.READS_M0 | facts.LOADS
-    if operation.startswith("v_interp") and "VINTRP" in layouts_of(processor.architecture):
+    if operation.startswith("v_interp") and "VINTRP" in layouts_of(processor.generation):
         return facts.READS_M0 | facts.READS_RESULT * (operation == "v_interp_p2_f32")
     return 0
 

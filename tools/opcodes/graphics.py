@@ -89,7 +89,7 @@ def _image_probes(layout: Layout) -> Iterator[Probe]:
 
 
 def _candidates(processor: Processor) -> Iterator[Probe]:
-    layouts = layouts_of(processor.architecture)
+    layouts = layouts_of(processor.generation)
     for name in ("MIMG", "VIMAGE", "VSAMPLE"):
         yield from _image_probes(layouts[name]) if name in layouts else ()
     for encodings, opcodes in _OTHERS.items():
@@ -169,7 +169,7 @@ def _scattered_forms(probe: Probe, processor: Processor) -> Iterator[Probe]:
     sizes = {address_dwords(opcode, {"dim": dim, "a16": a16}) for dim, a16 in choices}
     needed = {scattered_encoding(opcode, size) for size in sizes if size <= most_address_dwords(opcode)}
     for name in sorted(needed - {probe.layout.name}):
-        layout = layouts_of(processor.architecture)[name]
+        layout = layouts_of(processor.generation)[name]
         word = probe.word | layout.matches[0]
         yield replace(probe, layout=layout, word=word, accepts=[_accepts(layout, key) for key in probe.keys])
 
@@ -178,7 +178,7 @@ def graphics_opcodes(processor: Processor) -> list[list[Probe]]:
     """For each opcode, its encodings."""
     probes = list(_candidates(processor))
     for probe in probes:
-        probe.operation = operation_of(probe.name, probe.implied, processor.architecture)
+        probe.operation = operation_of(probe.name, probe.implied, processor.generation)
         probe.accepts = [_accepts(probe.layout, key) for key in probe.keys]
     probes = _keep_known(processor, probes)
     _find_modifiers(processor, probes)

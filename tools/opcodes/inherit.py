@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wavesmith.isa.fields import patterns_by_code
+from wavesmith.isa.generations.gcn import GCN1, GCN2
 from wavesmith.isa.layouts import layouts_of
 from wavesmith.isa.operands import OFF, VCC
 from wavesmith.isa.processors import Processor
@@ -16,7 +17,7 @@ from .llvm import Llvm
 from .names import operation_of
 from .probe import Probe, with_operand
 
-MODELS = {"gfx6": "gfx803", "gfx7": "gfx803"}
+MODELS = {GCN1: "gfx803", GCN2: "gfx803"}
 
 # From the Southern Islands and Sea Islands manuals: what the model lacks, after one of its own with the same operands.
 _DROPPED = {
@@ -48,11 +49,11 @@ def _relatives(probe: Probe) -> Iterator[Probe]:
 
 def _candidates(model: Probe, processor: Processor) -> Iterator[Probe]:
     """The opcode in each encoding that it might have."""
-    layouts = layouts_of(processor.architecture)
+    layouts = layouts_of(processor.generation)
     keys = model.keys
     if model.name in ("v_readlane_b32", "v_writelane_b32"):
         keys = [*keys[:2], "src1:lane"]
-    operation = operation_of(model.name, model.implied, processor.architecture)
+    operation = operation_of(model.name, model.implied, processor.generation)
     for name in ("VOP1", "VOP2", "VOPC", "VOP3") if model.layout.name.startswith("VOP") else (model.layout.name,):
         layout = layouts.get(name)
         if layout is None or not model.implied.keys() <= layout.modifiers.keys():
@@ -74,7 +75,7 @@ def inherit_opcodes(processor: Processor, models: list[list[Probe]]) -> list[lis
         for index, slot in probe.slots():
             word = with_operand(word, slot, probe.codes[index])
         trials.append(Trial(probe, probe.bytes_of(word)))
-    narrow = [layout for layout in layouts_of(processor.architecture).values() if layout.name in ("VOP1", "VOPC")]
+    narrow = [layout for layout in layouts_of(processor.generation).values() if layout.name in ("VOP1", "VOPC")]
     siblings: dict[str, list[Probe]] = {}
     for probe, result in zip(probes, AssemblerAlone(Llvm(processor.name)).try_out(trials), strict=True):
         if result is None:

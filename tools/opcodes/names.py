@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import re
 
+from wavesmith.isa.generations.facts import Generation
+from wavesmith.isa.generations.gcn import GCN1, GCN2, GCN3
+from wavesmith.isa.generations.rdna import RDNA1, RDNA2
+
 _SIZES = {
     "dword": "b32", "dwordx2": "b64", "dwordx3": "b96", "dwordx4": "b128", "dwordx8": "b256", "dwordx16": "b512",
     "ubyte": "u8", "sbyte": "i8", "ushort": "u16", "sshort": "i16", "byte": "b8", "short": "b16",
@@ -64,14 +68,14 @@ _RENAMINGS = [
 ]
 
 
-def operation_of(mnemonic: str, implied: dict[str, int], architecture: str) -> str:
+def operation_of(mnemonic: str, implied: dict[str, int], generation: Generation) -> str:
     name = mnemonic
     if name.startswith("image_"):
-        if name == "image_msaa_load" and architecture == "gfx10":  # One sample's components, not four samples.
+        if name == "image_msaa_load" and generation in (RDNA1, RDNA2):  # One sample's components, not four samples.
             return "image_msaa_load_x"
         kind = name.removeprefix("image_atomic_")
         return name.replace(kind, IMAGE_ATOMICS.get(kind, kind)) + "_rtn" * bool(implied)
-    if architecture in ("gfx6", "gfx7", "gfx8"):  # Every 32-bit addition writes a carry, and its name does not say so.
+    if generation in (GCN1, GCN2, GCN3):  # Every 32-bit addition writes a carry, and its name does not say so.
         name = re.sub(r"^v_(add|sub|subrev|addc|subb|subbrev)_[iu]32", r"v_\1_co_u32", name)
     sizes = "|".join(_SIZES)
     name = re.sub(rf"_({sizes})(_d16_hi|_d16|_addtid|)$", lambda match: f"{match[2]}_{_SIZES[match[1]]}", name)

@@ -69,7 +69,7 @@ def _find_opcodes(llvm: Llvm, layouts: dict[str, Layout]) -> list[Probe]:
         if text is None or text.startswith(("v_interp", "v_illegal")):
             continue
         probe.name, probe.text = _mnemonic(text), text
-        probe.operation = operation_of(probe.name, probe.implied, find_processor(llvm.processor).architecture)
+        probe.operation = operation_of(probe.name, probe.implied, find_processor(llvm.processor).generation)
         if probe.layout.name == "VOP3P":
             is_opcode = probe.has_op_sel_hi == bool(re.match("v_(dot|s?wmma)", probe.name))
         elif probe.layout.name == "VOP3PX":  # Before any other opcode, the prefix is an instruction of its own.
@@ -297,7 +297,7 @@ def _add_dual_encodings(llvm: Llvm, layouts: dict[str, Layout], opcodes: list[li
             if text is None:
                 continue
             probe.name = _mnemonic(text.split(" :: ")[half]).replace("v_dual_", "v_")
-            probe.operation = operation_of(probe.name, {}, find_processor(llvm.processor).architecture)
+            probe.operation = operation_of(probe.name, {}, find_processor(llvm.processor).generation)
             if probe.name not in by_name:
                 by_name[probe.name] = []
                 opcodes.append(by_name[probe.name])
@@ -313,11 +313,11 @@ def llvm_for(processor: Processor) -> Llvm:
 
 def _first_probes(processor: Processor) -> list[list[Probe]]:
     """For each opcode, its plain encodings. The last has the operands."""
-    if processor.architecture in MODELS:
-        return inherit_opcodes(processor, _first_probes(PROCESSORS[MODELS[processor.architecture]]))
+    if processor.generation in MODELS:
+        return inherit_opcodes(processor, _first_probes(PROCESSORS[MODELS[processor.generation]]))
     llvm = llvm_for(processor)
     siblings: dict[tuple[str, str], list[Probe]] = {}
-    for probe in _find_opcodes(llvm, layouts_of(processor.architecture)):
+    for probe in _find_opcodes(llvm, layouts_of(processor.generation)):
         siblings.setdefault((probe.name, str(probe.implied)), []).append(probe)
     _find_operands(llvm, [probes[-1] for probes in siblings.values()])
     return list(siblings.values())
@@ -326,8 +326,8 @@ def _first_probes(processor: Processor) -> list[list[Probe]]:
 def sweep(processor: Processor) -> list[list[Probe]]:
     """For each opcode, its encodings."""
     llvm = llvm_for(processor)
-    judge = AssemblerAlone(llvm) if processor.architecture in MODELS else Judge(llvm)
-    layouts = layouts_of(processor.architecture)
+    judge = AssemblerAlone(llvm) if processor.generation in MODELS else Judge(llvm)
+    layouts = layouts_of(processor.generation)
     siblings = _first_probes(processor)
     longest = [probes[-1] for probes in siblings]
     candidates = [list(_other_encodings(probes[-1], probes, layouts)) for probes in siblings]

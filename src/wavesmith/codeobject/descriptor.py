@@ -29,7 +29,7 @@ class Field(NamedTuple):
     name: str  # Of the attribute and, unless it `is_derived`, of the directive after .amdhsa_.
     bit: int
     width: int = 1
-    architectures: tuple[str, ...] = ()  # Empty for all.
+    exists: bool = True
     is_derived: bool = False  # The assembler works it out from register counts.
 
 
@@ -37,65 +37,58 @@ _RSRC3: Final = 352
 _RSRC1: Final = 384
 _RSRC2: Final = 416
 _PROPERTIES: Final = 448
-_SOFTWARE_SCRATCH: Final = ("gfx6", "gfx7", "gfx8", "gfx9", "gfx90a", "gfx10")
-_UNIFIED_VGPRS: Final = ("gfx90a", "gfx942")
-_RDNA: Final = ("gfx10", "gfx11", "gfx12")
-_BEFORE_GFX12: Final = (*_SOFTWARE_SCRATCH, "gfx942", "gfx11")
-_FROM_GFX9: Final = ("gfx9", *_UNIFIED_VGPRS, *_RDNA)
-
-FIELDS: Final = (
-    Field("group_segment_fixed_size", 0, 32),
-    Field("private_segment_fixed_size", 32, 32),
-    Field("kernarg_size", 64, 32),
-    Field("user_sgpr_count", _RSRC2 + 1, 5),
-    Field("user_sgpr_private_segment_buffer", _PROPERTIES, 1, _SOFTWARE_SCRATCH),
-    Field("user_sgpr_dispatch_ptr", _PROPERTIES + 1),
-    Field("user_sgpr_queue_ptr", _PROPERTIES + 2),
-    Field("user_sgpr_kernarg_segment_ptr", _PROPERTIES + 3),
-    Field("user_sgpr_dispatch_id", _PROPERTIES + 4),
-    Field("user_sgpr_flat_scratch_init", _PROPERTIES + 5, 1, _SOFTWARE_SCRATCH),
-    Field("user_sgpr_private_segment_size", _PROPERTIES + 6),
-    Field("user_sgpr_kernarg_preload_length", _PROPERTIES + 16, 7, _UNIFIED_VGPRS),
-    Field("user_sgpr_kernarg_preload_offset", _PROPERTIES + 23, 9, _UNIFIED_VGPRS),
-    Field("wavefront_size32", _PROPERTIES + 10, 1, _RDNA),
-    Field("uses_dynamic_stack", _PROPERTIES + 11),
-    Field("enable_private_segment", _RSRC2),
-    Field("system_sgpr_workgroup_id_x", _RSRC2 + 7),
-    Field("system_sgpr_workgroup_id_y", _RSRC2 + 8),
-    Field("system_sgpr_workgroup_id_z", _RSRC2 + 9),
-    Field("system_sgpr_workgroup_info", _RSRC2 + 10),
-    Field("system_vgpr_workitem_id", _RSRC2 + 11, 2),
-    Field("vgpr_blocks", _RSRC1, 6, is_derived=True),
-    Field("sgpr_blocks", _RSRC1 + 6, 4, is_derived=True),
-    Field("accum_blocks", _RSRC3, 6, _UNIFIED_VGPRS, is_derived=True),
-    Field("float_round_mode_32", _RSRC1 + 12, 2),
-    Field("float_round_mode_16_64", _RSRC1 + 14, 2),
-    Field("float_denorm_mode_32", _RSRC1 + 16, 2),
-    Field("float_denorm_mode_16_64", _RSRC1 + 18, 2),
-    Field("dx10_clamp", _RSRC1 + 21, 1, _BEFORE_GFX12),
-    Field("ieee_mode", _RSRC1 + 23, 1, _BEFORE_GFX12),
-    Field("round_robin_scheduling", _RSRC1 + 21, 1, ("gfx12",)),
-    Field("fp16_overflow", _RSRC1 + 26, 1, _FROM_GFX9),
-    Field("tg_split", _RSRC3 + 16, 1, _UNIFIED_VGPRS),
-    Field("workgroup_processor_mode", _RSRC1 + 29, 1, _RDNA),
-    Field("memory_ordered", _RSRC1 + 30, 1, _RDNA),
-    Field("forward_progress", _RSRC1 + 31, 1, _RDNA),
-    Field("shared_vgpr_count", _RSRC3, 4, ("gfx10", "gfx11")),
-    Field("inst_pref_size", _RSRC3 + 4, 6, ("gfx11",)),
-    Field("inst_pref_size", _RSRC3 + 4, 8, ("gfx12",)),
-    Field("exception_fp_ieee_invalid_op", _RSRC2 + 24),
-    Field("exception_fp_denorm_src", _RSRC2 + 25),
-    Field("exception_fp_ieee_div_zero", _RSRC2 + 26),
-    Field("exception_fp_ieee_overflow", _RSRC2 + 27),
-    Field("exception_fp_ieee_underflow", _RSRC2 + 28),
-    Field("exception_fp_ieee_inexact", _RSRC2 + 29),
-    Field("exception_int_div_zero", _RSRC2 + 30),
-)
 
 
 @cache
-def fields_of(architecture: str) -> tuple[Field, ...]:
-    return tuple(field for field in FIELDS if not field.architectures or architecture in field.architectures)
+def fields_of(processor: Processor) -> tuple[Field, ...]:
+    fields = (
+        Field("group_segment_fixed_size", 0, 32),
+        Field("private_segment_fixed_size", 32, 32),
+        Field("kernarg_size", 64, 32),
+        Field("user_sgpr_count", _RSRC2 + 1, 5),
+        Field("user_sgpr_private_segment_buffer", _PROPERTIES, exists=not processor.has_architected_scratch),
+        Field("user_sgpr_dispatch_ptr", _PROPERTIES + 1),
+        Field("user_sgpr_queue_ptr", _PROPERTIES + 2),
+        Field("user_sgpr_kernarg_segment_ptr", _PROPERTIES + 3),
+        Field("user_sgpr_dispatch_id", _PROPERTIES + 4),
+        Field("user_sgpr_flat_scratch_init", _PROPERTIES + 5, exists=not processor.has_architected_scratch),
+        Field("user_sgpr_private_segment_size", _PROPERTIES + 6),
+        Field("user_sgpr_kernarg_preload_length", _PROPERTIES + 16, 7, exists=processor.has_kernarg_preload),
+        Field("user_sgpr_kernarg_preload_offset", _PROPERTIES + 23, 9, exists=processor.has_kernarg_preload),
+        Field("wavefront_size32", _PROPERTIES + 10, exists=32 in processor.wave_sizes),
+        Field("uses_dynamic_stack", _PROPERTIES + 11),
+        Field("enable_private_segment", _RSRC2),
+        Field("system_sgpr_workgroup_id_x", _RSRC2 + 7),
+        Field("system_sgpr_workgroup_id_y", _RSRC2 + 8),
+        Field("system_sgpr_workgroup_id_z", _RSRC2 + 9),
+        Field("system_sgpr_workgroup_info", _RSRC2 + 10),
+        Field("system_vgpr_workitem_id", _RSRC2 + 11, 2),
+        Field("vgpr_blocks", _RSRC1, 6, is_derived=True),
+        Field("sgpr_blocks", _RSRC1 + 6, 4, is_derived=True),
+        Field("accum_blocks", _RSRC3, 6, exists=processor.has_unified_vgprs, is_derived=True),
+        Field("float_round_mode_32", _RSRC1 + 12, 2),
+        Field("float_round_mode_16_64", _RSRC1 + 14, 2),
+        Field("float_denorm_mode_32", _RSRC1 + 16, 2),
+        Field("float_denorm_mode_16_64", _RSRC1 + 18, 2),
+        Field("dx10_clamp", _RSRC1 + 21, exists=processor.has_ieee_mode),
+        Field("ieee_mode", _RSRC1 + 23, exists=processor.has_ieee_mode),
+        Field("round_robin_scheduling", _RSRC1 + 21, exists=processor.has_round_robin),
+        Field("fp16_overflow", _RSRC1 + 26, exists=processor.has_fp16_overflow),
+        Field("tg_split", _RSRC3 + 16, exists=processor.has_tg_split),
+        Field("workgroup_processor_mode", _RSRC1 + 29, exists=processor.has_wgp_mode),
+        Field("memory_ordered", _RSRC1 + 30, exists=processor.has_memory_ordered),
+        Field("forward_progress", _RSRC1 + 31, exists=processor.has_memory_ordered),
+        Field("shared_vgpr_count", _RSRC3, 4, exists=processor.has_shared_vgprs),
+        Field("inst_pref_size", _RSRC3 + 4, processor.prefetch_size_bits, exists=processor.prefetch_size_bits > 0),
+        Field("exception_fp_ieee_invalid_op", _RSRC2 + 24),
+        Field("exception_fp_denorm_src", _RSRC2 + 25),
+        Field("exception_fp_ieee_div_zero", _RSRC2 + 26),
+        Field("exception_fp_ieee_overflow", _RSRC2 + 27),
+        Field("exception_fp_ieee_underflow", _RSRC2 + 28),
+        Field("exception_fp_ieee_inexact", _RSRC2 + 29),
+        Field("exception_int_div_zero", _RSRC2 + 30),
+    )
+    return tuple(field for field in fields if field.exists)
 
 
 class KernelDescriptor(SimpleNamespace):  # A dataclass of this size would take 5 ms to import.
@@ -159,15 +152,15 @@ class KernelDescriptor(SimpleNamespace):  # A dataclass of this size would take 
     def unpack(data: bytes | bytearray, processor: Processor) -> KernelDescriptor:
         """The fields that the processor lacks read as 0."""
         bits = int.from_bytes(data, "little")
-        values = {field.name: 0 for field in FIELDS}
-        for field in fields_of(processor.architecture):
+        values = dict.fromkeys(KernelDescriptor.__annotations__, 0)
+        for field in fields_of(processor):
             values[field.name] = bits >> field.bit & ((1 << field.width) - 1)
         return KernelDescriptor(**values)
 
     def pack(self, processor: Processor) -> bytes:
         """The distance to the entry is left at 0, for a relocation to fill in."""
         bits = 0
-        for field in fields_of(processor.architecture):
+        for field in fields_of(processor):
             value: int = getattr(self, field.name)
             if value >> field.width:
                 raise Error(f"the kernel descriptor's {field.name} is {value}, which does not fit {field.width} bits")

@@ -21,7 +21,6 @@ from wavesmith.codeobject.shader_config import (
     WAVE_SIZE_SYMBOL,
     as_descriptor,
     lds_field,
-    scratch_granule,
 )
 from wavesmith.errors import Error
 from wavesmith.isa.processors import Target
@@ -59,7 +58,7 @@ def _shader(target: Target, name: str, stage: str, registers: dict[int, int]) ->
     first, width, granule = lds_field(processor, stage)
     lds_bytes = (registers.get(RSRC1[stage] + 4, 0) >> first & (1 << width) - 1) * granule
     ring = registers.get(COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE, 0)
-    scratch_bytes = (ring >> WAVE_SCRATCH_SHIFT) * scratch_granule(processor) // target.wave_size
+    scratch_bytes = (ring >> WAVE_SCRATCH_SHIFT) * processor.scratch_granule // target.wave_size
     vgprs, sgprs = descriptor.allocated_vgprs(processor), descriptor.allocated_sgprs(processor)
     return Shader(name, stage, vgprs, sgprs, lds_bytes, scratch_bytes, registers)
 
@@ -97,7 +96,7 @@ def _from_pal_metadata(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]
         stage, name = str(key)[1:], str(_map(entry).get(".entry_point_symbol", entry.get(".entry_point")))
         if RSRC1.get(stage) in registers and name in file.symbols and _is_function(file.symbols[name]):
             wave_bytes = _number(entry.get(".scratch_memory_size", 0)) * file.target.wave_size
-            ring = -(-wave_bytes // scratch_granule(file.target.processor)) << WAVE_SCRATCH_SHIFT
+            ring = -(-wave_bytes // file.target.processor.scratch_granule) << WAVE_SCRATCH_SHIFT
             described.append(
                 (name, stage, registers | {COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE: ring})
             )

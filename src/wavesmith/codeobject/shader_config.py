@@ -44,22 +44,16 @@ _MERGED_WAVE_OFFSET: Final = 5
 _MERGED_TABLE_POINTER: Final = 8
 
 
-def scratch_granule(processor: Processor) -> int:
-    """In bytes, for a whole wave."""
-    return 256 if processor.architecture in ("gfx11", "gfx12") else 1024
-
-
 def lds_field(processor: Processor, stage: str) -> tuple[int, int, int]:
     """Where RSRC2 has the size of LDS: the first bit, the width and the granule in bytes."""
-    granule = 256 if processor.architecture == "gfx6" else 1280 if processor.lds_bytes > 64 << 10 else 512
     if stage == "ps":
-        return 8, 8, granule * (2 if processor.architecture in ("gfx11", "gfx12") else 1)
-    return 15, 9 if stage == "cs" else 0, granule
+        return 8, 8, processor.lds_granule * processor.pixel_lds_granules
+    return 15, 9 if stage == "cs" else 0, processor.lds_granule
 
 
 def scratch_inputs(processor: Processor, stage: str, argument_sgprs: int) -> tuple[int, int]:
-    """The SGPRs of the wave's offset in scratch and of PAL's table. From Vega on, hs and gs have them in set places."""
-    if stage in ("hs", "gs") and processor.architecture not in ("gfx6", "gfx7", "gfx8"):
+    """The SGPRs of the wave's offset in scratch and of PAL's table. Merged stages have them in set places."""
+    if stage in ("hs", "gs") and processor.has_merged_stages:
         return _MERGED_WAVE_OFFSET, _MERGED_TABLE_POINTER
     return argument_sgprs, 0
 

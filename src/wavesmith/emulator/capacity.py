@@ -5,16 +5,13 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.codeobject.kernel import Kernel
-from wavesmith.codeobject.shader_config import scratch_granule
 from wavesmith.errors import Error
 from wavesmith.isa import errata
 from wavesmith.isa.occupancy import min_waves, vgpr_budget
-from wavesmith.isa.processors import Processor, Target
+from wavesmith.isa.processors import Target
 
 _MOST_EMULATED_SCRATCH: Final = 1 << 20  # For one work-item. Only RDNA4 offers more.
 _MOST_SGPRS: Final = 112  # That a descriptor may ask for (AMDGPUUsage, GRANULATED_WAVEFRONT_SGPR_COUNT).
-_SCRATCH_SIZE_BITS: Final = {"gfx11": 15, "gfx12": 18}  # Of COMPUTE_TMPRING_SIZE.WAVESIZE.
-_OLDER_SCRATCH_SIZE_BITS: Final = 13
 
 
 def check_work_group_fits(kernel: Kernel, target: Target, work_items: int, lds_bytes: int, scratch_bytes: int) -> None:
@@ -41,12 +38,7 @@ def check_work_group_fits(kernel: Kernel, target: Target, work_items: int, lds_b
     if sgprs > _MOST_SGPRS:
         raise Error(f"{name} allocates {sgprs} SGPRs, but a wave can have {_MOST_SGPRS}")
 
-    lane_limit = _most_wave_scratch(processor) // kernel.wave_size
+    lane_limit = ((1 << processor.scratch_size_bits) - 1) * processor.scratch_granule // kernel.wave_size
     for owner, most in ((processor.name, lane_limit), ("the emulator", _MOST_EMULATED_SCRATCH)):
         if scratch_bytes > most:
             raise Error(f"{name} needs {scratch_bytes} bytes of scratch memory, but {owner} has {most} for a work-item")
-
-
-def _most_wave_scratch(processor: Processor) -> int:
-    bits = _SCRATCH_SIZE_BITS.get(processor.architecture, _OLDER_SCRATCH_SIZE_BITS)
-    return ((1 << bits) - 1) * scratch_granule(processor)

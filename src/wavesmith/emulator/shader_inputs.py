@@ -162,7 +162,7 @@ def _describe_buffer(processor: Processor, address: int, buffer: Buffer, what: s
     stride, size = whole_number(buffer.stride, f"the stride of {what}"), buffer.array.nbytes
     if stride > _MOST_STRIDE or size >> 32:
         raise Error(f"{what} may have a stride of {_MOST_STRIDE} bytes and a size below 4 GiB")
-    records = size // stride if stride and processor.architecture != "gfx8" else size
+    records = size // stride if stride and not processor.counts_buffer_bytes else size
     flags = _PLAIN_CHANNELS | _FLOAT_FORMAT
     if processor.has_buffer_range_modes:
         flags = _PLAIN_CHANNELS | _UNIFIED_FLOAT_FORMAT | (_CHECKS_RECORDS if stride else _CHECKS_BYTES)

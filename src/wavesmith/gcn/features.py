@@ -84,9 +84,9 @@ _FUNDAMENTAL: Final = {
     "vop3p": "v_pk_add_f16", "add-no-carry-insts": "v_add_nc_u32", "flat-address-space": "flat_load_b32",
     "flat-global-insts": "global_load_b32", "flat-inst-offsets": "global_load_b32", "int-clamp-insts": "v_add_f16",
     "flat-scratch-insts": "scratch_load_b32", "gfx90a-insts": "has_unified_vgprs", "gfx940-insts": "buffer_inv",
-    "gfx950-insts": "v_bitop3_b32", "gfx10-insts": "has_wgp_mode", "gfx10-3-insts": "has_fast_cmpx",
-    "gfx11-insts": "has_true16", "gfx12-insts": "has_architected_sgprs", "vop3-literal": "has_vop3_literal",
-    "inv-2pi-inline-imm": "has_inverse_two_pi", "nsa-encoding": "has_wgp_mode",
+    "gfx950-insts": "v_bitop3_b32", "gfx10-insts": "s_code_end", "gfx10-3-insts": "has_fast_cmpx",
+    "gfx11-insts": "s_delay_alu", "gfx12-insts": "s_wait_loadcnt", "vop3-literal": "has_vop3_literal",
+    "inv-2pi-inline-imm": "has_inverse_two_pi", "nsa-encoding": "has_nsa",
 }  # fmt: skip
 # These decide what a wave finds in its registers, so either sign must agree with the field of `Processor`.
 _INITIAL_STATE: Final = {

@@ -35,19 +35,17 @@ def scratch_reach(processor: Processor) -> int:
 
 def access_rules(target: Target, opcodes: OpcodeTable, features_off: frozenset[str]) -> dict[int, AccessRule]:
     processor, rules = target.processor, {}
-    if not features_off.isdisjoint(("unaligned-access-mode", "unaligned-ds-access", "unaligned-buffer-access")):
-        processor = processor._replace(has_unaligned_lds_access=False, has_unaligned_global_access=False)
-    if not features_off.isdisjoint(("unaligned-access-mode", "unaligned-scratch-access")):
-        processor = processor._replace(has_wide_flat_scratch_access=False)
-        rules[types.PRIVATE] = _INTERLEAVED
+    may_misalign = features_off.isdisjoint(("unaligned-access-mode", "unaligned-ds-access", "unaligned-buffer-access"))
+    may_misalign_scratch = features_off.isdisjoint(("unaligned-access-mode", "unaligned-scratch-access"))
     if _has_gds(opcodes):
         rules[types.REGION] = AccessRule(widest=4, alignment=4)
-    if not processor.has_architected_scratch:
+    if not (may_misalign_scratch and processor.has_architected_scratch):
         rules[types.PRIVATE] = _INTERLEAVED
-    if not processor.has_unaligned_lds_access or (errata.MISALIGNED_LDS.affects(processor) and not target.cu_mode):
+    has_lds_erratum = errata.MISALIGNED_LDS.affects(processor) and not target.cu_mode
+    if has_lds_erratum or not (may_misalign and processor.has_unaligned_lds_access):
         rules[types.LOCAL] = rules[types.FLAT] = AccessRule(16 if "ds_load_b128" in opcodes else 8, alignment=16)
-    if not processor.has_wide_flat_scratch_access:
+    if not (may_misalign_scratch and processor.has_wide_flat_scratch_access):
         rules[types.FLAT] = _INTERLEAVED
-    if not processor.has_unaligned_global_access:
+    if not (may_misalign and processor.has_unaligned_global_access):
         rules[types.GLOBAL] = rules[types.CONSTANT] = AccessRule(alignment=4, has_triples=processor.has_triple_accesses)
     return rules

@@ -98,7 +98,7 @@ def choose_modes(functions: list[Function], target: Target) -> dict[Function, Ta
     processor, targets = target.processor, {}
     splits = [
         function
-        for function in (functions if processor.has_unified_vgprs else ())
+        for function in (functions if processor.has_tg_split else ())
         if stated_features(function).get("tgsplit", "amdgpu-tg-split" in function.attributes)
     ]
     for function in functions:

@@ -1,4 +1,4 @@
-"""DPP: the lane patterns that each architecture has, with their names in assembly, and the source that they move."""
+"""DPP: the lane patterns that each generation has, with their names in assembly, and the source that they move."""
 
 from __future__ import annotations
 
@@ -35,14 +35,16 @@ def _numbered(name: str, zero: int, first: int) -> dict[int, str]:
 
 
 @cache
-def dpp_control_names(architecture: str) -> dict[int, str]:
-    names = {
-        control: f"quad_perm:[{','.join(str(control >> 2 * lane & 3) for lane in range(4))}]" for control in range(256)
+def dpp_control_names(processor: Processor) -> dict[int, str]:
+    """The patterns that the processor has, by their values of dpp_ctrl."""
+    quads = {each: f"quad_perm:[{','.join(str((each >> 2 * lane) & 3) for lane in range(4))}]" for each in range(256)}
+    shifts = _numbered("row_shl", 0x100, 1) | _numbered("row_shr", 0x110, 1) | _numbered("row_ror", 0x120, 1)
+    kinds = {
+        "row": quads | shifts | {0x140: "row_mirror", 0x141: "row_half_mirror"},
+        "wave": {0x130: "wave_shl:1", 0x134: "wave_rol:1", 0x138: "wave_shr:1", 0x13C: "wave_ror:1"},
+        "row_bcast": {0x142: "row_bcast:15", 0x143: "row_bcast:31"},
+        "row_newbcast": _numbered("row_newbcast", 0x150, 0),
+        "row_share": _numbered("row_share", 0x150, 0),
+        "row_xmask": _numbered("row_xmask", 0x160, 0),
     }
-    names |= _numbered("row_shl", 0x100, 1) | _numbered("row_shr", 0x110, 1) | _numbered("row_ror", 0x120, 1)
-    names |= {0x140: "row_mirror", 0x141: "row_half_mirror"}
-    if architecture in ("gfx10", "gfx11", "gfx12"):
-        return names | _numbered("row_share", 0x150, 0) | _numbered("row_xmask", 0x160, 0)
-    names |= {0x130: "wave_shl:1", 0x134: "wave_rol:1", 0x138: "wave_shr:1", 0x13C: "wave_ror:1"}
-    names |= {0x142: "row_bcast:15", 0x143: "row_bcast:31"}
-    return names if architecture in ("gfx8", "gfx9") else names | _numbered("row_newbcast", 0x150, 0)
+    return {control: name for kind in processor.dpp_patterns for control, name in kinds[kind].items()}

@@ -126,7 +126,7 @@ class Unencoded(Field):
 
 
 class Layout(NamedTuple):
-    """One encoding of one architecture.
+    """One encoding of one generation.
 
     `slots`, `immediates` and `modifiers` are keyed by name, or by `name:variant` where opcodes differ in how they use
     the bits. The opcode table says which of them each opcode has.

@@ -10,7 +10,6 @@ from wavesmith.isa.dpp import ROW_BROADCASTS, dpp_control_names
 from wavesmith.isa.fields import Field, codes_by_pattern
 from wavesmith.isa.footprint import operand_dwords
 from wavesmith.isa.form import BUFFER_ADDRESS_MODES, Form, exported
-from wavesmith.isa.generations.names import export_targets
 from wavesmith.isa.images import (
     DIMENSIONS,
     address_dwords,
@@ -180,7 +179,7 @@ def _register_problem(instruction: Instruction, index: int, target: Target) -> s
     if code == LDS_DIRECT:
         is_plain = dwords == 1 and not _REVERSED_SOURCES.match(opcode.operation)
         return None if is_plain else "cannot be lds_direct"
-    if opcode.operation.startswith("s_waitcnt_") and code != NULL and processor.has_true16:
+    if opcode.operation.startswith("s_waitcnt_") and code != NULL and not processor.waits_take_registers:
         return "must be null"
     if opcode.unit == "salu" and "barrier" in opcode.operation and operand.name == "src0" and code != M0:
         return "must be m0 or an inline constant"
@@ -223,7 +222,7 @@ def _modifier_violation(instruction: Instruction, form: Form, target: Target) ->
             return Violation(f"it cannot have this {name} in {form.layout.name}", modifier=name)
     if "dpp_ctrl" in form.modifiers:
         control = instruction.modifiers.get("dpp_ctrl", DPP_IDENTITY)
-        if control not in dpp_control_names(target.processor.architecture):
+        if control not in dpp_control_names(target.processor):
             return Violation(f"{target.processor.name} has no such DPP pattern", modifier="dpp_ctrl")
         if any(operand.dwords > 1 for operand in instruction.opcode.operands) and control not in ROW_BROADCASTS:
             return Violation("64-bit DPP can only be row_newbcast", modifier="dpp_ctrl")
@@ -286,7 +285,7 @@ def _image_violation(instruction: Instruction) -> Violation | None:
 
 
 def _export_violation(instruction: Instruction, processor: Processor) -> Violation | None:
-    if instruction.operands[0] not in export_targets(processor.architecture).values():
+    if instruction.operands[0] not in processor.export_targets.values():
         return Violation(f"{processor.name} has no such export target", 0)
     for index, is_used in enumerate(exported(instruction.modifiers), 1):
         if is_used == (instruction.operands[index] == OFF):

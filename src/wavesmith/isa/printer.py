@@ -16,7 +16,7 @@ from wavesmith.isa.syntax.expressions import format_reference
 from wavesmith.isa.syntax.graphics import format_graphics_immediate, written_image_dwords
 from wavesmith.isa.syntax.immediates import format_immediate
 from wavesmith.isa.syntax.modifiers import RESULT_BIT, format_modifiers, source_indices
-from wavesmith.isa.syntax.quirks import is_beyond_llvm, reads_register_halves
+from wavesmith.isa.syntax.quirks import is_beyond_llvm
 from wavesmith.isa.syntax.registers import format_register
 
 
@@ -27,7 +27,7 @@ def format_instruction(instruction: Instruction, target: Target, branch_label: s
     """
     if isinstance(instruction, DualInstruction):
         return f"{_format_half(instruction.x, target)} :: {_format_half(instruction.y, target)}"
-    has_halves = reads_register_halves(target.processor)
+    has_halves = target.processor.llvm_reads_halves
     if is_beyond_llvm(instruction, target.processor):
         words = struct.iter_unpack("<I", Encoder(target).encode(instruction))
         return f".long {', '.join(f'{word:#010x}' for (word,) in words)} /* {_format(instruction, target, True)} */"
@@ -57,7 +57,7 @@ def _format(instruction: Instruction, target: Target, has_halves: bool, branch_l
     if opcode.unit == "smem":
         trailing = _place_scalar_offset(instruction, operands)
         modifiers = modifiers | {"offset": 0}
-    trailing += format_modifiers(opcode, opcode.forms[instruction.encoding], modifiers, target.processor.architecture)
+    trailing += format_modifiers(opcode, opcode.forms[instruction.encoding], modifiers, target.processor)
     return " ".join(filter(None, (mnemonic, ", ".join(operands), *trailing)))
 
 

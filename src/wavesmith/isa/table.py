@@ -42,7 +42,7 @@ class OpcodeTable:
     def __init__(self, processor: Processor) -> None:
         self._processor = processor
         self._denied: frozenset[str] = frozenset()
-        self.layouts = layouts_of(processor.architecture)
+        self.layouts = layouts_of(processor.generation)
         self._data: dict[str, Any] = read_table(processor.model.family)
         self._rows: dict[str, list[Any]] = self._data["opcodes"]
         for part in processor.lacks:

@@ -38,8 +38,8 @@ from wavesmith.codeobject.objectfile import (
 from wavesmith.codeobject.shader_config import WAVE_SIZE_SYMBOL
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.encoder import Encoder
+from wavesmith.isa.errata import BRANCH_OF_63_DWORDS
 from wavesmith.isa.footprint import register_masks
-from wavesmith.isa.hazards import is_rdna1
 from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
@@ -251,7 +251,7 @@ class _Assembler:
 
     def finish_branch(self, number: int, section: Section, offset: int, reference: Reference, source: Text) -> None:
         dwords = self.fixups.branch(section, offset, reference, source)
-        if dwords == FAULTY_BRANCH_DISTANCE and is_rdna1(self.file.target.processor):
+        if dwords == FAULTY_BRANCH_DISTANCE and BRANCH_OF_63_DWORDS.affects(self.file.target.processor):
             self.faulty_branches[number] = source
 
     def parse(self, statement: Text) -> Instruction:

@@ -47,7 +47,7 @@ from wavesmith.codeobject.shader import read_shaders
 from wavesmith.codeobject.shader_config import WAVE_SIZE_SYMBOL, config_lines
 from wavesmith.errors import Error
 from wavesmith.isa.encoder import Encoder, instruction_size
-from wavesmith.isa.hazards import is_rdna1
+from wavesmith.isa.errata import BRANCH_OF_63_DWORDS
 from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.legality import find_violation
@@ -327,7 +327,9 @@ class _Disassembler:
     def branch_label(self, offset: int, branch: Instruction, labels: dict[int, str]) -> str | None:
         """Assemblers put an s_nop after the branch that RDNA1 gets wrong, unless its distance is a number."""
         destination = branch_destination(offset, branch)
-        is_padded = destination == offset + 4 + 4 * FAULTY_BRANCH_DISTANCE and is_rdna1(self.file.target.processor)
+        is_padded = destination == offset + 4 + 4 * FAULTY_BRANCH_DISTANCE and BRANCH_OF_63_DWORDS.affects(
+            self.file.target.processor
+        )
         return None if is_padded else labels.get(destination)
 
     def data(self, section: Section, start: int, end: int) -> Iterator[str]:

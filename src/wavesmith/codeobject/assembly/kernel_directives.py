@@ -8,6 +8,7 @@ from wavesmith.codeobject.descriptor import KernelDescriptor, fields_of
 from wavesmith.errors import Error
 from wavesmith.isa.occupancy import special_sgprs, total_sgprs, vgpr_budget
 from wavesmith.isa.processors import Processor, Target
+from wavesmith.isa.table import opcode_table
 
 
 def setting_limits(target: Target) -> dict[str, int]:
@@ -15,16 +16,16 @@ def setting_limits(target: Target) -> dict[str, int]:
     processor = target.processor
     limits = {
         _setting_name(field.name, processor): (1 << field.width) - 1
-        for field in fields_of(processor.architecture)
+        for field in fields_of(processor)
         if not field.is_derived
     }
     limits |= {"next_free_vgpr": vgpr_budget(target, 1), "next_free_sgpr": processor.sgprs}
     limits["reserve_vcc"] = 1
-    if processor.architecture not in ("gfx6", "gfx7"):
+    if processor.can_reserve_xnack_mask:
         limits["reserve_xnack_mask"] = int(target.may_replay)
     if processor.has_unified_vgprs:
         limits["accum_offset"] = 256
-    if not processor.has_architected_scratch and processor.architecture != "gfx6":
+    if not processor.has_architected_scratch and "flat_load_b32" in opcode_table(processor):
         limits["reserve_flat_scratch"] = 1
     return limits
 
@@ -36,7 +37,7 @@ def build_descriptor(settings: dict[str, int], target: Target) -> KernelDescript
         if name not in settings:
             raise Error(f"the kernel needs .amdhsa_{name}")
     descriptor = KernelDescriptor.for_target(target)
-    for field in fields_of(processor.architecture):
+    for field in fields_of(processor):
         name = _setting_name(field.name, processor)
         if name in settings:
             setattr(descriptor, field.name, settings[name])
@@ -69,7 +70,7 @@ def describe_descriptor(
     processor = target.processor
     settings = {
         _setting_name(field.name, processor): getattr(descriptor, field.name)
-        for field in fields_of(processor.architecture)
+        for field in fields_of(processor)
         if not field.is_derived and not (field.name == "uses_dynamic_stack" and version < 5)
     }
     vgprs, sgprs = descriptor.allocated_vgprs(processor), descriptor.allocated_sgprs(processor)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from wavesmith.emulator.dispatch import Dispatch
 from wavesmith.isa.occupancy import occupancy
-from wavesmith.isa.timing import LDS_UNIT, MEMORY_UNIT, NO_UNIT, UNIT_COUNT, rates_of
+from wavesmith.isa.timing import LDS_UNIT, MEMORY_UNIT, NO_UNIT, UNIT_COUNT
 
 
 class _Bottleneck(NamedTuple):
@@ -50,7 +50,7 @@ def _bottleneck(dispatch: Dispatch) -> _Bottleneck:
     candidates = [_Bottleneck(elapsed / waves, NO_UNIT, 0)]
     for unit, demand in enumerate(demands):
         if demand:
-            simds = rates_of(dispatch.processor).sharing_simds if unit in (LDS_UNIT, MEMORY_UNIT) else 1
+            simds = dispatch.processor.sharing_simds if unit in (LDS_UNIT, MEMORY_UNIT) else 1
             idle = _idle_share(waves * simds, max(elapsed - demand, 0) / demand)
             candidates.append(_Bottleneck(simds * demand / (1 - idle), unit, simds * demand))
     return max(candidates)

@@ -18,7 +18,6 @@ from wavesmith.isa.timing import (
     NO_UNIT,
     UNIT_COUNT,
     instruction_cost,
-    rates_of,
 )
 from wavesmith.isa.traits import ALU_WAIT, MEMORY, NOP, SCALARS, TRANS, VALU, VECTORS, WAIT, Traits
 from wavesmith.isa.waits.counters import read_wait, traffic_of, wait_rules
@@ -85,7 +84,7 @@ class Moment:
             before = wave.now
             unit, busy = wave.issue(traits)
             if jumps and traits is last:
-                wave.now += JUMP_CYCLES - rates_of(self._target.processor).issue_cycles
+                wave.now += JUMP_CYCLES - self._target.processor.issue_cycles
             instructions.append((traits.pc, wave.now - before, unit, busy))
         if len(self._known) > MOST_REMEMBERED:
             while self._known:
@@ -100,7 +99,7 @@ class _Wave:
         self.now = 0  # When the next instruction can issue at the earliest.
         self._target = target
         self._rules = wait_rules(target.processor)
-        self._rates = rates_of(target.processor)
+        self._processor = target.processor
         self._results = list(in_flight.results)
         self._units = list(in_flight.units)
         self._accesses = list(in_flight.accesses)
@@ -133,10 +132,10 @@ class _Wave:
         self._await(traits.reads)
         start = self.now
         self._units[unit] = start + busy
-        self.now += self._rates.issue_cycles
+        self.now += self._processor.issue_cycles
         if start + latency > self.now:
             self._results.append((traits.writes, start + latency))
-        if self._rates.stalls_in_alu:
+        if self._processor.stalls_in_alu:
             self._name(kinds, start + latency)
             if kinds & VALU:  # A stall that no hint foresaw happens inside the ALU, where it holds up every wave.
                 busy += start - unstalled
@@ -150,7 +149,7 @@ class _Wave:
             self._results = [result for result in self._results if result[1] > self.now]
 
     def _control(self, traits: Traits) -> None:
-        instruction, issue_cycles = traits.instruction, self._rates.issue_cycles
+        instruction, issue_cycles = traits.instruction, self._processor.issue_cycles
         operation = instruction.opcode.operation
         if operation == "s_delay_alu":
             self._take_hints(instruction.operands[0])
@@ -180,7 +179,7 @@ class _Wave:
         start = max(self.now, self._units[unit])
         self._units[unit] = start + busy
         self._accesses += [(start + latency, counter) for counter in counters]
-        self.now += self._rates.issue_cycles
+        self.now += self._processor.issue_cycles
 
     def _drain(self, counter: str, left: int) -> None:
         times = sorted([time for time, name in self._accesses if name == counter])

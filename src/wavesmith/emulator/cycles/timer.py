@@ -12,7 +12,6 @@ import numpy as np
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.cycles.timeline import MOST_REMEMBERED, Moment, Passage, Stretch
 from wavesmith.emulator.cycles.traffic import INACTIVE, Shape, Traffic
-from wavesmith.isa.timing import rates_of
 
 if TYPE_CHECKING:
     from wavesmith.emulator.dispatch import Dispatch
@@ -60,7 +59,7 @@ class _Track:
 
 class Timer:
     def __init__(self, dispatch: Dispatch) -> None:
-        self.traffic = Traffic(rates_of(dispatch.processor))
+        self.traffic = Traffic(dispatch.processor)
         self.usage: defaultdict[int, Usage] = defaultdict(Usage)  # By address; complete after `finish`.
         self.passages: Counter[Passage] = Counter()  # Not yet in `usage`.
         self.active_lanes: Counter[int] = Counter()  # By address; only in a profile.

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array
-from wavesmith.isa.timing import Rates
+from wavesmith.isa.processors import Processor
 
 INACTIVE: Final = -1 << 62  # In place of a lane's address. It stays negative when an offset is added.
 _MOST_WAITING_WAVES: Final = 2048
@@ -28,11 +28,11 @@ class Shape(NamedTuple):
 class Traffic:
     """The counts are by the address of the instruction."""
 
-    def __init__(self, rates: Rates) -> None:
+    def __init__(self, processor: Processor) -> None:
         self.bank_conflicts: Counter[int] = Counter()
         self.segments: Counter[int] = Counter()
         self.fewest_segments: Counter[int] = Counter()
-        self._rates = rates
+        self._processor = processor
         self._waiting: defaultdict[Shape, list[tuple[int, Array, int]]] = defaultdict(list)
         self._waiting_waves = 0
 
@@ -52,7 +52,7 @@ class Traffic:
     def _measure_lds(self, shape: Shape, accesses: list[tuple[int, Array, int]]) -> None:
         """An offset moves all the lanes by as many banks, so addresses that are used again are measured once."""
         distinct = {id(addresses): addresses for _, addresses, _ in accesses}
-        by_wave = _bank_conflicts(np.concatenate(list(distinct.values())), shape, self._rates.lds_banks)
+        by_wave = _bank_conflicts(np.concatenate(list(distinct.values())), shape, self._processor.lds_banks)
         conflicts = dict(zip(distinct, _totals(by_wave, list(distinct.values())), strict=True))
         for pc, addresses, _ in accesses:
             self.bank_conflicts[pc] += conflicts[id(addresses)]
@@ -65,7 +65,7 @@ class Traffic:
             lanes = addresses.shape[1]
             addresses = np.where(addresses < 0, INACTIVE, 4 * (lanes * (addresses >> 2) + np.arange(lanes)))
             size, repeats = 4, -(-size // 4)
-        touched, fewest = _segments(addresses, size, self._rates.segment_bytes)
+        touched, fewest = _segments(addresses, size, self._processor.segment_bytes)
         for counts, by_wave in ((self.segments, touched), (self.fewest_segments, fewest)):
             for pc, total in zip(pcs, _totals(by_wave, list(parts)), strict=True):
                 counts[pc] += repeats * total

@@ -202,7 +202,7 @@ def _finisher(site: Site, kind: str, denormals: Denormals, is_packed: bool = Fal
     if kind[0] != "f":
         return _finisher_for(kind, denormals, 0, 0)
     omod = site.modifier("omod")
-    if is_packed and kind == "f16" and site.processor.has_true16:  # RDNA3 and RDNA4 do not scale packed halves.
+    if is_packed and kind == "f16" and not site.processor.scales_packed_halves:
         omod = 0
     return _finisher_for(kind, denormals, omod, site.modifier("clamp"))
 

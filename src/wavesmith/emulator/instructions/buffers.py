@@ -23,20 +23,20 @@ from wavesmith.emulator.waves import Batch, Pattern
 
 _ADDRESS_MASK: Final = (1 << 48) - 1
 _ADD_LANE: Final = 1 << 23
-# By architecture, the bits of the last dword that are all zero if no buffer is bound.
-_FORMAT_BITS: Final = {"gfx10": 0x7F000, "gfx11": 0x3F000, "gfx12": 0x3F000}
 _DATA_FORMAT_BITS: Final = 0x78000
 
 
 def _format_bits(site: Site) -> int:
-    return _FORMAT_BITS.get(site.processor.architecture, _DATA_FORMAT_BITS)
+    """The bits of a descriptor's last dword that are all zero if no buffer is bound."""
+    processor = site.processor
+    return _DATA_FORMAT_BITS if processor.data_formats == "paired" else ((1 << processor.buffer_format_bits) - 1) << 12
 
 
 def _element_size(site: Site, layout: int, flags: int) -> int:
     """0 if the buffer is not swizzled."""
     if site.processor.has_buffer_element_size:
         return (2 << (flags >> 19 & 3)) * (layout >> 15)
-    return (0, 4, 8, 16)[layout >> 14] if site.processor.architecture in ("gfx11", "gfx12") else 4 * (layout >> 15)
+    return site.processor.swizzle_sizes[layout >> 14]
 
 
 class _Descriptor:
@@ -63,7 +63,7 @@ class _Descriptor:
         if self.is_scratch or not self._is_bound:  # An access outside scratch faults, whether dropped or not.
             result = np.full((1, 1), bool(self.is_scratch))
         elif self._processor.has_buffer_element_size:
-            if not self.stride or (self._processor.architecture == "gfx8" and not self.element_size):
+            if not self.stride or (self._processor.counts_buffer_bytes and not self.element_size):
                 result = self.position(index, offset) < self.records - scalar_offset
             else:
                 result = in_records & (offset < self.stride) if self._has_index or self.adds_lane else in_records

@@ -40,7 +40,7 @@ class TexelRegisters:
             dword = batch.flatten(batch.registers[self._source + register]) >> 16 * (half + self._is_high)
             values.append(format.widen(dword) if self._is_half else dword)
         result = np.zeros((4, batch.shape[0] * batch.shape[1]), np.uint32)
-        if descriptors.generation(self._site.processor).repeats_first_channel:
+        if self._site.processor.repeats_first_channel:
             result[:] = values[0]
         result[self._channels] = values
         return result

@@ -16,7 +16,6 @@ from wavesmith.emulator.instructions.operands import as_type, read_named, read_s
 from wavesmith.emulator.instructions.site import Action, Reader, Site
 from wavesmith.emulator.memory import Access
 from wavesmith.emulator.waves import Batch, Lanes, Pattern
-from wavesmith.isa.generations.names import export_targets, messages
 from wavesmith.isa.operands import M0
 
 if TYPE_CHECKING:
@@ -40,9 +39,7 @@ def _stage(batch: Batch) -> Stage:
 
 def _export(site: Site) -> Action:
     """Packed halves are left as they are, in the first two channels, which is how RDNA3 exports them."""
-    target = {number: name for name, number in export_targets(site.processor.architecture).items()}.get(
-        site.code("target")
-    )
+    target = {number: name for name, number in site.processor.export_targets.items()}.get(site.code("target"))
     if target is None:
         raise Unsupported(f"the export target {site.code('target')}")
     sources = {channel: site.code(f"src{channel}") for channel in range(4) if site.has(f"src{channel}")}
@@ -169,7 +166,7 @@ def _load_directly(site: Site) -> Action:
 def _send_message(site: Site) -> Action:
     """Whoever a shader halts for is taken to resume it."""
     message = site.immediate() & 0xFFFF
-    is_hint = message == messages(site.processor).get("DEALLOC_VGPRS")
+    is_hint = message == site.processor.messages.get("DEALLOC_VGPRS")
 
     def run(batch: Batch) -> None:
         stage = batch.cohort.dispatch.stage

@@ -10,38 +10,12 @@ from wavesmith.emulator.textures.formats import Format
 from wavesmith.emulator.textures.sampler import ADDRESS_MODES, COMPARISONS, FILTERS, SamplerState
 from wavesmith.emulator.textures.texture import Layout
 from wavesmith.errors import Error
+from wavesmith.isa.generations.resources import BitFields
 from wavesmith.isa.processors import Processor
 
-Fields: TypeAlias = dict[str, tuple[int, int]]  # The lowest bit and the width of each.
 Color: TypeAlias = tuple[float, ...]
 
-_GCN1_IMAGE: Final[Fields] = {
-    "address": (0, 40), "min_lod": (40, 12), "format": (52, 10), "width": (64, 14), "height": (78, 14),
-    "swizzle": (96, 12), "first_level": (108, 4), "last_level": (112, 4), "tiling_index": (116, 5), "type": (124, 4),
-    "depth": (128, 13), "pitch": (141, 14), "first_layer": (160, 13), "last_layer": (173, 13),
-}  # fmt: skip
-_VEGA_IMAGE: Final[Fields] = {name: place for name, place in _GCN1_IMAGE.items() if name != "tiling_index"} | {
-    "tiling": (116, 5), "pitch": (141, 16), "last_layer": (128, 13), "max_mip": (188, 4),
-}  # fmt: skip
-_RDNA1_IMAGE: Final[Fields] = _VEGA_IMAGE | {
-    "format": (52, 9), "width": (62, 14), "resource_level": (95, 1), "pitch": (128, 14), "first_layer": (144, 13),
-    "max_mip": (164, 4),
-}  # fmt: skip
-_RDNA3_IMAGE: Final[Fields] = _RDNA1_IMAGE | {
-    "max_mip": (48, 4), "format": (52, 8), "resource_level": (95, 0), "min_lod": (187, 12),
-}  # fmt: skip
-_RDNA4_IMAGE: Final[Fields] = _RDNA3_IMAGE | {
-    "max_mip": (44, 5), "format": (49, 8), "first_level": (57, 5), "width": (62, 16), "height": (78, 16),
-    "last_level": (111, 5), "depth": (128, 14), "pitch": (128, 16), "min_lod": (186, 13),
-}  # fmt: skip
-_SAMPLER: Final[Fields] = {
-    "address_x": (0, 3), "address_y": (3, 3), "address_z": (6, 3), "compare": (12, 3), "unnormalized": (15, 1),
-    "truncates": (27, 1), "has_seams": (28, 1), "reduction": (29, 2), "min_lod": (32, 12), "max_lod": (44, 12),
-    "lod_bias": (64, 14), "mag_filter": (84, 2), "min_filter": (86, 2), "z_filter": (88, 2), "mip_filter": (90, 2),
-    "border_index": (96, 12), "border": (126, 2),
-}  # fmt: skip
-_RDNA4_SAMPLER: Final[Fields] = _SAMPLER | {"min_lod": (32, 13), "max_lod": (45, 13), "border_index": (114, 12)}
-_BUFFER: Final[Fields] = {"address": (0, 48), "stride": (48, 14), "records": (64, 32), "swizzle": (96, 12)}
+_BUFFER: Final[BitFields] = {"address": (0, 48), "stride": (48, 14), "records": (64, 32), "swizzle": (96, 12)}
 
 # From 8: the dimensions, and whether it is an array, a cube or multisampled.
 TYPES: Final = (
@@ -64,30 +38,6 @@ _KINDS: Final = ("unorm", "snorm", "uscaled", "sscaled", "uint", "sint", "", "fl
 _BUFFER_WIDTHS: Final = 15  # The rest are for images alone.
 
 
-class _Generation(NamedTuple):
-    image: Fields
-    sampler: Fields = _SAMPLER
-    first_image_format: int = 0  # Where formats have one number: that of the first that buffers lack.
-    buffer_format_bits: int = 7
-    counts_bytes: bool = False  # A typed buffer's size is in bytes, not in records.
-    repeats_first_channel: bool = False  # A store fills the channels that it lacks with its first, not with zeros.
-
-
-_GENERATIONS: Final = {
-    6: _Generation(_GCN1_IMAGE),
-    7: _Generation(_GCN1_IMAGE),
-    8: _Generation(_GCN1_IMAGE, counts_bytes=True),
-    9: _Generation(_VEGA_IMAGE),
-    10: _Generation(_RDNA1_IMAGE, first_image_format=128),
-    11: _Generation(_RDNA3_IMAGE, first_image_format=64, buffer_format_bits=6),
-    12: _Generation(_RDNA4_IMAGE, _RDNA4_SAMPLER, 64, buffer_format_bits=6, repeats_first_channel=True),
-}
-
-
-def generation(processor: Processor) -> _Generation:
-    return _GENERATIONS[int(processor.model.name[3:-2])]
-
-
 class View(NamedTuple):
     """What an image descriptor says."""
 
@@ -99,7 +49,7 @@ class View(NamedTuple):
     min_lod: float = 0
 
 
-def _pack(fields: Fields, **values: int) -> int:
+def _pack(fields: BitFields, **values: int) -> int:
     known = ((*fields[name], value) for name, value in values.items() if name in fields)
     bits = 0
     for shift, width, value in known:
@@ -107,7 +57,7 @@ def _pack(fields: Fields, **values: int) -> int:
     return bits
 
 
-def _unpack(fields: Fields, bits: int) -> dict[str, int]:
+def _unpack(fields: BitFields, bits: int) -> dict[str, int]:
     return {name: bits >> shift & (1 << width) - 1 for name, (shift, width) in fields.items()}
 
 
@@ -124,32 +74,34 @@ def _kinds_of(widths: tuple[int, ...], is_pruned: bool) -> tuple[str, ...]:
 
 
 @cache
-def _formats(first_image_format: int) -> dict[int, Format]:
-    """By the number in an image descriptor."""
-    first, is_pruned = first_image_format, first_image_format == 64
+def _formats(processor: Processor) -> dict[int, Format]:
+    """The formats by their numbers in an image descriptor."""
+    is_pruned = processor.data_formats == "pruned"
     shared = [Format(widths, kind) for widths in _WIDTHS[1:_BUFFER_WIDTHS] for kind in _kinds_of(widths, is_pruned)]
     gamma = [Format((8,) * count, "srgb") for count in (1, 2, 4)]
     short = [Format(widths, "unorm") for widths in _WIDTHS[_BUFFER_WIDTHS + 1 :]]
-    if not first:
+    if processor.data_formats == "paired":
         return {_WIDTHS.index(each.widths) | _KINDS.index(each.kind) << 6: each for each in shared + gamma + short}
-    return dict(enumerate(shared, 1)) | dict(enumerate(gamma, first)) | dict(enumerate(short, first + 4 + (first > 64)))
+    first_gamma = 1 << processor.buffer_format_bits  # The first number that buffers lack.
+    first_short = first_gamma + (4 if is_pruned else 5)
+    return dict(enumerate(shared, 1)) | dict(enumerate(gamma, first_gamma)) | dict(enumerate(short, first_short))
 
 
 def _format(processor: Processor, number: int, selects: int) -> Format:
-    format = _formats(generation(processor).first_image_format).get(number)
+    format = _formats(processor).get(number)
     if format is None:
         raise Unsupported(f"the data format {number}")
     return format._replace(swizzle="".join(_SELECTS[selects >> 3 * channel & 7] for channel in range(4)))
 
 
 def _format_fields(processor: Processor, format: Format) -> tuple[int, int]:
-    numbers = {each[:2]: number for number, each in _formats(generation(processor).first_image_format).items()}
+    numbers = {each[:2]: number for number, each in _formats(processor).items()}
     selects = sum(_SELECTS.index(source) << 3 * channel for channel, source in enumerate(format.swizzle))
     return numbers[format[:2]], selects
 
 
 def pack_image(processor: Processor, view: View) -> bytes:
-    layout, fields = view.layout, generation(processor).image
+    layout, fields = view.layout, processor.image_fields
     width, height, depth = (*layout.size, 1, 1)[:3]
     number, selects = _format_fields(processor, view.format)
     last_level = layout.levels - 1 if layout.samples == 1 else layout.samples.bit_length() - 1
@@ -166,7 +118,7 @@ def pack_image(processor: Processor, view: View) -> bytes:
 
 
 def unpack_image(processor: Processor, bits: int) -> View:
-    fields = generation(processor).image
+    fields = processor.image_fields
     values = _unpack(fields, bits)
     if values["type"] < _FIRST_TYPE:
         raise Fault(f"the image descriptor has the type {values['type']}, which is no image's")
@@ -192,23 +144,23 @@ def unpack_image(processor: Processor, bits: int) -> View:
 
 
 def pack_buffer(processor: Processor, view: View) -> bytes:
-    kind, size = generation(processor), view.format.size
+    size = view.format.size
     number, selects = _format_fields(processor, view.format)
     if view.format.kind == "srgb" or view.format.widths not in _WIDTHS[:_BUFFER_WIDTHS]:
         raise Error("a buffer image cannot have an sRGB format, nor one that is packed into 16 bits")
-    if not kind.first_image_format:
+    if processor.data_formats == "paired":
         number = number >> 6 | (number & 15) << 3
-    records = view.layout.texels * (size if kind.counts_bytes else 1)
-    fields = _BUFFER | {"format": (108, 7), "resource_level": (120, kind.image.get("resource_level", (0, 0))[1])}
+    records = view.layout.texels * (size if processor.counts_buffer_bytes else 1)
+    _, level_bits = processor.image_fields.get("resource_level", (0, 0))
+    fields = _BUFFER | {"format": (108, 7), "resource_level": (120, level_bits)}
     values = {"address": view.address, "stride": size, "records": records, "swizzle": selects, "format": number}
     return _pack(fields, **values, resource_level=1).to_bytes(16, "little")
 
 
 def buffer_format(processor: Processor, last_dword: int, stated: int | None) -> Format | None:
     """That of a buffer descriptor, unless the instruction states its own. None if there is none."""
-    kind = generation(processor)
-    number = last_dword >> 12 & (1 << kind.buffer_format_bits) - 1 if stated is None else stated
-    if not kind.first_image_format:
+    number = last_dword >> 12 & (1 << processor.buffer_format_bits) - 1 if stated is None else stated
+    if processor.data_formats == "paired":
         widths, numbers = (number >> 3, number & 7) if stated is None else (number & 15, number >> 4)
         number = widths and widths | numbers << 6
     if not number:
@@ -223,7 +175,7 @@ def pack_sampler(processor: Processor, state: SamplerState, borders: list[Color]
         borders.append(state.border)
     is_known = state.border in _BORDERS
     bits = _pack(
-        generation(processor).sampler,
+        processor.sampler_fields,
         **{f"address_{axis}": ADDRESS_MODES.index(mode) for axis, mode in zip("xyz", state.address, strict=True)},
         **{name: round(getattr(state, name) * _LOD_UNIT) for name in ("min_lod", "max_lod", "lod_bias")},
         compare=COMPARISONS.index(state.compare),
@@ -238,7 +190,7 @@ def pack_sampler(processor: Processor, state: SamplerState, borders: list[Color]
 
 
 def unpack_sampler(processor: Processor, bits: int, borders: list[Color]) -> SamplerState:
-    values = _unpack(generation(processor).sampler, bits)
+    values = _unpack(processor.sampler_fields, bits)
     if values["reduction"]:
         raise Unsupported("minimum and maximum filters")
     if values["border"] == len(_BORDERS) and values["border_index"] >= len(borders):

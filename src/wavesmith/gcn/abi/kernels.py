@@ -14,9 +14,6 @@ from wavesmith.isa import occupancy
 from wavesmith.llvm import types
 from wavesmith.llvm.module import Function
 
-# For one wave. COMPUTE_TMPRING_SIZE holds no more, and ROCm's runtime (amd_gpu_agent.cpp) allocates no more.
-_MOST_SCRATCH: Final = 8191 << 10
-_MOST_SCRATCH_ON_GFX12: Final = 65534 << 10
 # Version 4 cannot ask the runtime for a stack that grows, so its fixed size has this room, as with llc.
 _ROOM_FOR_CALLS: Final = 16 << 10
 _ROOM_FOR_ALLOCAS: Final = 4 << 10
@@ -26,9 +23,7 @@ _MOST_PREFETCHED: Final = 63
 
 
 def check_scratch(unit: Unit, size: int) -> None:
-    limit = (
-        _MOST_SCRATCH_ON_GFX12 if unit.processor.architecture == "gfx12" else _MOST_SCRATCH
-    ) // unit.target.wave_size
+    limit = unit.processor.most_wave_scratch // unit.target.wave_size
     if size > limit:
         raise unit.error(f"{size} bytes of private memory exceed the limit of {limit}")
 

@@ -82,7 +82,7 @@ def _pixel_inputs(shader: ShaderLayout) -> dict[int, int]:
 def _config(unit: Unit, shader: ShaderLayout) -> dict[int, int]:
     """The driver completes a graphics stage's registers."""
     (first, second), address = _resources(unit, shader), names.RSRC1[shader.stage]
-    ring = -(-_scratch_bytes(unit) * unit.target.wave_size // names.scratch_granule(unit.processor))
+    ring = -(-_scratch_bytes(unit) * unit.target.wave_size // unit.processor.scratch_granule)
     if shader.stage == "cs":
         return {address: first, address + 4: second, names.COMPUTE_TMPRING_SIZE: ring << names.WAVE_SCRATCH_SHIFT}
     registers = {address: first & _REGISTER_COUNTS, names.SPI_TMPRING_SIZE: ring << names.WAVE_SCRATCH_SHIFT}
@@ -100,9 +100,10 @@ def _pal_metadata(units: list[Unit]) -> dict[str, Any]:
         first, second = _resources(unit, shader)
         if stage != "cs":
             first &= _COMMON_FIELDS
-            if unit.processor.has_wgp_mode:
+            if unit.processor.has_memory_ordered:
                 first |= _MEMORY_ORDERED.get(stage, 0)
-                first |= 0 if unit.target.cu_mode else _WORKGROUP_PROCESSOR_MODE.get(stage, 0)
+            if unit.processor.has_wgp_mode and not unit.target.cu_mode:
+                first |= _WORKGROUP_PROCESSOR_MODE.get(stage, 0)
         registers |= {names.RSRC1[stage]: first, names.RSRC1[stage] + 4: second, **_pixel_inputs(shader)}
         if unit.target.wave_size == 32 and stage in names.WAVE32_BITS:
             address, bit = names.WAVE32_BITS[stage]

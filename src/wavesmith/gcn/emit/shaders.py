@@ -12,7 +12,6 @@ from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.machine.ir import Instr
-from wavesmith.isa.generations.names import export_targets
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF
 from wavesmith.isa.waits.counters import make_wait, wait_rules
@@ -21,10 +20,9 @@ from wavesmith.llvm.values import Argument, Constant, Instruction
 _COUNT_BITS: Final = 7
 _NO_HIGH_HALF: Final = 0xFFFF_FFFF
 # In the last dword of the descriptor of scratch: each lane adds its number, and rows have 32 lanes or, with the low
-# bit, 64. The rest gives the format and the element's size, where the generation has them.
+# bit, 64.
 _SWIZZLED_BY_LANE: Final = 0xC0_0000
 _WIDE_ROWS_BIT: Final = 21
-_SCRATCH_FORMATS: Final = {"gfx6": 0x8_F000, "gfx7": 0x8_F000, "gfx8": 0x8_0000, "gfx10": 0x3101_6000}
 
 
 def write_shader_entry(mover: Mover, shader: ShaderLayout) -> None:
@@ -65,8 +63,7 @@ def _describe_scratch(mover: Mover, shader: ShaderLayout) -> None:
         else:
             w.add("s_load_b64", first, 0, OFF)
         mover.move(first + 2, ~0xFFFF_FFFF)
-        format = _SCRATCH_FORMATS.get(unit.processor.architecture, 0)
-        mover.move(first + 3, ~(format | _SWIZZLED_BY_LANE | is_wave64 << _WIDE_ROWS_BIT))
+        mover.move(first + 3, ~(unit.processor.scratch_format | _SWIZZLED_BY_LANE | (is_wave64 << _WIDE_ROWS_BIT)))
     w.add("s_add_u32", first, first, shader.wave_offset)
     w.add("s_addc_u32", first + 1, first + 1, INLINE_ZERO)
 
@@ -109,9 +106,9 @@ def keep_live_lanes(mover: Mover, instr: Instr) -> None:
     end_with_branch(w, alive)
     has_colour = (numbers(unit.function, "amdgpu-color-export") or [1])[0]
     has_depth = (numbers(unit.function, "amdgpu-depth-export") or [0])[0]
-    is_awaited = has_colour or has_depth or not unit.processor.has_wgp_mode  # RDNA may be told to expect none.
+    is_awaited = has_colour or has_depth or unit.processor.needs_pixel_export
     if is_awaited and "exp" in w.opcodes:
-        targets = export_targets(unit.processor.architecture)
+        targets = unit.processor.export_targets
         target = targets.get("null", targets["mrt0" if has_colour else "mrtz"])
         w.add("exp", target, OFF, OFF, OFF, OFF, modifiers={"done": 1} | ({"vm": 1} if "null" in targets else {}))
     if shader.results:

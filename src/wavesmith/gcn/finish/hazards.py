@@ -6,8 +6,8 @@ from typing import Final
 
 from wavesmith.gcn.finish.code import GIVEN, INSERTED, Code, Step, make_instruction
 from wavesmith.gcn.finish.errata import work_around_errata
-from wavesmith.isa.hazards import is_rdna1, watches_for
-from wavesmith.isa.hazards.watch import NO_ALU_WAIT, NO_RDNA1_ALU_WAIT, Cure, Violation, Watch
+from wavesmith.isa.hazards import watches_for
+from wavesmith.isa.hazards.watch import HOLD_CNT, NO_ALU_WAIT, Cure, Violation, Watch
 from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.paths import Walk
 from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, MATRIX_SCALE, PERMLANE
@@ -73,7 +73,7 @@ def _prepare(code: Code, step: Step, watch: Watch, steps: list[Step]) -> None:
 
 
 def alu_wait(code: Code, served: Step, fields: int) -> Step:
-    none = NO_RDNA1_ALU_WAIT if is_rdna1(code.target.processor) else NO_ALU_WAIT
+    none = NO_ALU_WAIT | (HOLD_CNT if code.target.processor.has_hold_counter else 0)
     return code.new_step(served, "s_waitcnt_depctr", none & ~fields)
 
 

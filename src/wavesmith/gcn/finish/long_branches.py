@@ -10,7 +10,6 @@ from wavesmith.gcn.finish.code import NO_SPARE_SGPRS, Code, CodeBlock, Step
 from wavesmith.gcn.finish.hazards import alu_wait, resolve_hazards
 from wavesmith.isa import errata
 from wavesmith.isa.encoder import instruction_size
-from wavesmith.isa.hazards import is_rdna1
 from wavesmith.isa.hazards.watch import FAULTY_BRANCH_DISTANCE, VM_VSRC
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL
 
@@ -60,7 +59,7 @@ def lengthen_branches(code: Code, reach: int) -> None:
 
 def avoid_faulty_distance(code: Code) -> None:
     """Pads each branch that would have it, which may give it to another."""
-    is_changed = is_rdna1(code.target.processor)
+    is_changed = errata.BRANCH_OF_63_DWORDS.affects(code.target.processor)
     while is_changed:
         is_changed = False
         starts, ends = _measure(code, 0)
@@ -95,8 +94,8 @@ def _jump(code: Code, branch: Step, is_forward: bool) -> list[Step]:
     code.uses_spare_sgprs = True
     low, high = code.spare_sgprs, code.spare_sgprs + 1
     steps = [code.new_step(branch, "s_getpc_b64", low)]
-    if is_rdna1(code.target.processor):  # A spill may still be reading the pair.
-        steps.insert(0, alu_wait(code, branch, VM_VSRC))
+    if errata.SCALAR_WRITE_AFTER_VECTOR_MEMORY.affects(code.target.processor):
+        steps.insert(0, alu_wait(code, branch, VM_VSRC))  # A spill may still be reading the pair.
     if errata.UNEXTENDED_PC.affects(code.target.processor):
         steps.append(code.new_step(branch, "s_sext_i32_i16", high, high))
     steps += [

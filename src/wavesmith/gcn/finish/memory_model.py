@@ -10,7 +10,7 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn.finish.code import LDS_LOAD_WAIT, SOFT_WAIT, Code, Step, make_instruction
 from wavesmith.gcn.finish.sync import ACCESS, BARRIER, FENCE, GLOBAL_SPACE, LOCAL_SPACE, Sync
-from wavesmith.isa.generations.caches import AGENT, SYSTEM, WAVE, WORKGROUP, Bits, CacheOperations, cache_rules
+from wavesmith.isa.generations.caches import AGENT, SYSTEM, WAVE, WORKGROUP, Bits, CacheOperations
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table
@@ -61,7 +61,7 @@ class _Sequence:
         self.code = code
         self.step = step
         self.sync = sync
-        self.rules = cache_rules(code.target)
+        self.rules = code.target.cache_rules
         self.steps: list[Step] = []
         scope = sync.scope.removesuffix("one-as").removesuffix("-")
         if scope not in _SCOPES:

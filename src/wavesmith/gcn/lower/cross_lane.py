@@ -129,7 +129,7 @@ def _permute(b: GcnLowering, operation: str, operands: list[Node], modifiers: di
 def _dpp(source_index: int, b: GcnLowering, call: Instruction) -> list[Node]:
     control, rows, banks, zeroes = (node.value for node in _arguments(b, call, source_index + 1))
     has_dpp = "VOP1_DPP" in b.unit.opcodes["v_mov_b32"].encodings
-    if not has_dpp or control not in dpp_control_names(b.unit.processor.architecture):
+    if not has_dpp or control not in dpp_control_names(b.unit.processor):
         raise CompileError(f"the DPP control {control:#x} is not supported on {b.unit.processor.name}", b.location)
     modifiers = {"dpp_ctrl": control, "row_mask": rows & 15, "bank_mask": banks & 15, "bound_ctrl": zeroes}
 

@@ -48,10 +48,10 @@ def _last_active_lane(b: GcnLowering) -> Node:
 def _ordered(is_swap: bool, b: GcnLowering, call: Instruction) -> list[Node]:
     operation, processor = b.require("ds_ordered_count", name_of(call)), b.unit.processor
     m0, data, _, _, _, index, releases, is_done = (b.scalar(operand) for operand in call.operands[:-1])
-    dwords, counter = divmod(index.value, 1 << 24) if processor.has_wgp_mode else (1, index.value)
+    dwords, counter = divmod(index.value, 1 << 24) if processor.has_wide_ordered_count else (1, index.value)
     stage = "cs" if b.unit.shader is None else b.unit.shader.stage
     if counter >= _COUNTERS or not 1 <= dwords <= _MOST_ORDERED_DWORDS:
-        counts = f", with 1 to {_MOST_ORDERED_DWORDS} dwords from its bit 24 on" * processor.has_wgp_mode
+        counts = f", with 1 to {_MOST_ORDERED_DWORDS} dwords from its bit 24 on" * processor.has_wide_ordered_count
         raise CompileError(f"the index of {name_of(call)} must be less than {_COUNTERS}{counts}", b.location)
     if is_done.value and not releases.value:
         raise CompileError(f"{name_of(call)} cannot be done without releasing the next wave", b.location)

@@ -11,7 +11,6 @@ from wavesmith.gcn.lower.cross_lane import OWN_LANE
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.lower.shaders import shader_of
 from wavesmith.gcn.prepare.shader_lanes import blends_two_sources
-from wavesmith.isa.generations.names import export_targets
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, Node
 from wavesmith.llvm.values import Instruction
@@ -37,7 +36,7 @@ def _export(kind: str, b: GcnLowering, call: Instruction) -> list[Node]:
     target, enabled = b.scalar(call.operands[0]).value, _immediate(b, call, 1, 1 << _CHANNELS)
     if kind and kind not in known:
         raise CompileError(f"{name_of(call)} is not supported on {processor.name}", b.location)
-    if target not in export_targets(processor.architecture).values():
+    if target not in processor.export_targets.values():
         raise CompileError(f"{processor.name} has no export target {target}", b.location)
     if call.operands[2].type.bits != 32:
         raise b.unsupported(f"an export of {call.operands[2].type}")

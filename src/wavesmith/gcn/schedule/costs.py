@@ -39,14 +39,14 @@ class Costs:
         """From the opcode alone, or one compilation would depend on those before it."""
         if instr.opcode is None:
             return Cost(1, 1)
-        rates = timing.rates_of(self.target.processor)
+        processor = self.target.processor
         unit, cycles, latency = timing.cost_of(instr.opcode, self.target)
-        slots, latency = max(cycles // rates.issue_cycles, 1), max(latency // rates.issue_cycles, 1)
+        slots, latency = max(cycles // processor.issue_cycles, 1), max(latency // processor.issue_cycles, 1)
         if instr.opcode.flags & LOADS:
             return Cost(1, latency + _QUEUE_SLOTS[unit])
         if unit == timing.MATRIX_UNIT:
             return Cost(1, latency + _WAIT_STATES + 1, slots)
-        if unit == timing.VECTOR_UNIT and not rates.pipeline_cycles:
+        if unit == timing.VECTOR_UNIT and not processor.pipeline_cycles:
             makes_mask = any(first.is_result and first.accepts & ACCEPTS_SGPR for first in instr.opcode.operands[:1])
             return Cost(slots, latency + (_WAIT_STATES if makes_mask else 1))
         return Cost(slots if unit == timing.VECTOR_UNIT else 1, latency)

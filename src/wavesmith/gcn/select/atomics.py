@@ -25,10 +25,6 @@ _LDS_NAMES: Final = {"swap": "storexchg", "cmpswap": "cmpstore", "csub": "sub_cl
 _ALWAYS_RETURNING: Final = ("usub_cond", "usub_sat")  # Their other forms can be encoded, but are not defined.
 _OVER_PCIE: Final = ("xchg", "add")  # With compare-and-swap, all that PCI Express can do to the host's memory.
 
-# By architecture. These perform every atomic on fine-grained and remote memory too, unless its scope is the system.
-_SERVES_REMOTE_MEMORY: Final = ("gfx942", "gfx12")
-_FLUSHES_FLOAT_SUMS: Final = ("gfx9", "gfx90a")  # In global memory, whatever the MODE register says.
-
 
 def atomic_mnemonic(unit: Unit, segment: str, operation: str, type_name: str, bits: int, returns: bool) -> str:
     """The instruction, or "" if there is none. It may return the old value although that is not wanted."""
@@ -53,13 +49,13 @@ def is_native_atomic(unit: Unit, atomic: Access, space: int, is_used: bool) -> b
         return False
     if space in (types.LOCAL, types.REGION) or operation in _OVER_PCIE:
         return True
-    architecture, promises, is_float = unit.processor.architecture, atomic.flags, type.element.kind == "float"
+    promises, is_float = atomic.flags, type.element.kind == "float"
     needs_denormals = unit.settings.denormals_32 & KEEPS_RESULTS and not promises & flags.IGNORE_DENORMAL_MODE
-    if operation == "fadd" and type is types.FLOAT and needs_denormals and architecture in _FLUSHES_FLOAT_SUMS:
+    if operation == "fadd" and type is types.FLOAT and needs_denormals and unit.processor.flushes_atomic_sums:
         return False
     if promises & flags.NO_FINE_GRAINED_MEMORY:
         return True
-    if architecture in _SERVES_REMOTE_MEMORY:
+    if unit.processor.has_remote_atomics:
         return promises & flags.NO_REMOTE_MEMORY != 0 or atomic.scope not in ("", "one-as")
     return promises & flags.NO_REMOTE_MEMORY != 0 and not is_float
 

@@ -18,12 +18,10 @@ _SIZES: Final[dict[str, Any]] = {"global_size": (1024,), "local_size": (256,)}
 _WORDS: Final = 1024 * 8  # Each kernel takes `out` and `in`, with eight dwords for each work-item.
 _APPROXIMATE_ULPS: Final = 4
 _FEW_VGPRS: Final = 48
-# By architecture: the instruction, the type of its factors and that of its sums.
+# An intrinsic, the type of its factors, that of its sums, and its further arguments.
 _MFMA: Final = ("mfma.f32.16x16x16f16", "<4 x half>", "<4 x float>", ", i32 0, i32 0, i32 0")
-_MATRIX: Final = {
-    "gfx11": ("wmma.f32.16x16x16.f16", "<16 x half>", "<8 x float>", ""),
-    "gfx12": ("wmma.f32.16x16x16.f16", "<8 x half>", "<8 x float>", ""),
-}
+_WMMA: Final = ("wmma.f32.16x16x16.f16", "<8 x half>", "<8 x float>", "")
+_REPEATED_WMMA: Final = ("wmma.f32.16x16x16.f16", "<16 x half>", "<8 x float>", "")
 
 
 class Outcome(NamedTuple):
@@ -48,7 +46,9 @@ def compare_with_emulator(target_id: str, device: int) -> Iterator[Outcome]:
 def _builds(target_id: str) -> Iterator[tuple[str, wavesmith.CodeObject]]:
     processor = parse_target_id(target_id).processor
     yield "", wavesmith.compile(_KERNELS, mcpu=target_id)
-    yield "", wavesmith.compile(_matrix_kernel(*_MATRIX.get(processor.architecture, _MFMA)), mcpu=target_id)
+    if processor.matrix_passes:
+        product = _MFMA if processor.has_agprs else _REPEATED_WMMA if processor.has_repeated_wmma_inputs else _WMMA
+        yield "", wavesmith.compile(_matrix_kernel(*product), mcpu=target_id)
     yield ", -O0, few VGPRs", wavesmith.compile(_KERNELS, mcpu=target_id, max_vgprs=_FEW_VGPRS, opt_level=0)
     for size in processor.wave_sizes[1:]:
         yield f", wave{size}", wavesmith.compile(_KERNELS, mcpu=target_id, wave_size=size)

@@ -1,10 +1,8 @@
-"""What each architecture's caches and counters need for the memory model, from the tables in LLVM's AMDGPUUsage."""
+"""What each generation's caches and counters need for the memory model, from the tables in LLVM's AMDGPUUsage."""
 
 from __future__ import annotations
 
 from typing import Final, NamedTuple
-
-from wavesmith.isa.processors import Target
 
 # Scopes, from the narrowest.
 WAVE: Final = 0
@@ -30,41 +28,41 @@ class CacheRules(NamedTuple):
     # From these scopes on, waves do not see each other's global accesses in order, so a release or an acquire waits.
     release_scope: int
     acquire_scope: int
-    combines_volatile_and_nontemporal: bool = False
-    image_counters: tuple[str, ...] = ()  # Further counters of loads, which a release waits for too.
-    before_volatile_store: tuple[str, ...] = ()  # Counters to wait for.
+    combines_volatile_and_nontemporal: bool
+    image_counters: tuple[str, ...]  # Further counters of loads, which a release waits for too.
+    before_volatile_store: tuple[str, ...]  # Counters to wait for.
 
 
 _GLC: Final = {"glc": 1}
 _L1: Final[CacheOperations] = (("buffer_wbinvl1_vol", {}),)
-
-_GFX9: Final = CacheRules(
-    atomic_bits={"load": {AGENT: _GLC, SYSTEM: _GLC}},
-    volatile_bits={"load": _GLC},
-    nontemporal_bits={"load": {"glc": 1, "slc": 1}, "store": {"glc": 1, "slc": 1}},
-    write_backs={},
-    invalidations={AGENT: _L1, SYSTEM: _L1},
-    load_counter="vmcnt",
-    store_counter="vmcnt",
-    lds_counter="lgkmcnt",
-    release_scope=AGENT,
-    acquire_scope=AGENT,
-)
-
-_GFX6: Final = _GFX9._replace(invalidations=dict.fromkeys((AGENT, SYSTEM), (("buffer_wbinvl1", {}),)))
-
-_GFX90A: Final = _GFX9._replace(
-    write_backs={SYSTEM: (("buffer_wbl2", {}),)}, invalidations={AGENT: _L1, SYSTEM: (("buffer_invl2", {}), *_L1)}
-)
-
 _SC: Final = {WORKGROUP: {"sc0": 1}, AGENT: {"sc1": 1}, SYSTEM: {"sc0": 1, "sc1": 1}}
-_GFX942: Final = _GFX9._replace(
+
+
+def _gcn(agent: CacheOperations, system: CacheOperations, write_backs: dict[int, CacheOperations]) -> CacheRules:
+    """`agent` and `system` invalidate the caches for those scopes."""
+    return CacheRules(
+        atomic_bits={"load": {AGENT: _GLC, SYSTEM: _GLC}},
+        volatile_bits={"load": _GLC},
+        nontemporal_bits={"load": {"glc": 1, "slc": 1}, "store": {"glc": 1, "slc": 1}},
+        write_backs=write_backs,
+        invalidations={AGENT: agent, SYSTEM: system},
+        load_counter="vmcnt", store_counter="vmcnt", lds_counter="lgkmcnt", release_scope=AGENT, acquire_scope=AGENT,
+        combines_volatile_and_nontemporal=False, image_counters=(), before_volatile_store=(),
+    )  # fmt: skip
+
+
+_GCN1: Final = _gcn((("buffer_wbinvl1", {}),), (("buffer_wbinvl1", {}),), write_backs={})
+_GCN2: Final = _gcn(_L1, _L1, write_backs={})
+_CDNA2: Final = _gcn(_L1, (("buffer_invl2", {}), *_L1), write_backs={SYSTEM: (("buffer_wbl2", {}),)})
+_CDNA3: Final = CacheRules(
     atomic_bits={"load": _SC, "store": _SC, "atomic": {SYSTEM: {"sc1": 1}}},
     volatile_bits={"load": _SC[SYSTEM], "store": _SC[SYSTEM]},
     nontemporal_bits={"load": {"nt": 1}, "store": {"nt": 1}},
     write_backs={scope: (("buffer_wbl2", _SC[scope]),) for scope in (AGENT, SYSTEM)},
     invalidations={scope: (("buffer_inv", _SC[scope]),) for scope in (AGENT, SYSTEM)},
-)
+    load_counter="vmcnt", store_counter="vmcnt", lds_counter="lgkmcnt", release_scope=AGENT, acquire_scope=AGENT,
+    combines_volatile_and_nontemporal=False, image_counters=(), before_volatile_store=(),
+)  # fmt: skip
 
 
 def _split_groups(rules: CacheRules, load_bits: Bits, invalidation: CacheOperations) -> CacheRules:
@@ -82,35 +80,33 @@ def _incoherent_scopes(cu_mode: bool) -> range:
     return range(AGENT if cu_mode else WORKGROUP, SYSTEM + 1)
 
 
-def _gfx11(cu_mode: bool) -> CacheRules:
+def _rdna(cu_mode: bool, far_load: Bits, volatile: dict[str, Bits], nontemporal: dict[str, Bits]) -> CacheRules:
+    """`far_load` takes a load past the shader array's cache."""
     scopes = _incoherent_scopes(cu_mode)
     first_level: CacheOperations = (("buffer_gl0_inv", {}),)
     both_levels: CacheOperations = (("buffer_gl1_inv", {}), *first_level)
     return CacheRules(
-        atomic_bits={"load": dict.fromkeys(scopes, _GLC)},
-        volatile_bits={"load": {"glc": 1, "dlc": 1}, "store": {"dlc": 1}},
-        nontemporal_bits={"load": {"slc": 1, "dlc": 1}, "store": {"glc": 1, "slc": 1, "dlc": 1}},
-        write_backs={},
+        atomic_bits={"load": {scope: _GLC if scope == WORKGROUP else far_load for scope in scopes}},
+        volatile_bits=volatile, nontemporal_bits=nontemporal, write_backs={},
         invalidations={scope: first_level if scope == WORKGROUP else both_levels for scope in scopes},
-        load_counter="vmcnt",
-        store_counter="vscnt",
-        lds_counter="lgkmcnt",
-        release_scope=WORKGROUP,
-        acquire_scope=scopes[0],
-    )
+        load_counter="vmcnt", store_counter="vscnt", lds_counter="lgkmcnt",
+        release_scope=WORKGROUP, acquire_scope=scopes[0],
+        combines_volatile_and_nontemporal=False, image_counters=(), before_volatile_store=(),
+    )  # fmt: skip
 
 
-def _gfx10(cu_mode: bool) -> CacheRules:
+def _rdna1(cu_mode: bool) -> CacheRules:
     """Here dlc is what takes a load past the shader array's cache; stores always pass it, and must not have the bit."""
-    both = {"glc": 1, "dlc": 1}
-    return _gfx11(cu_mode)._replace(
-        atomic_bits={"load": {scope: _GLC if scope == WORKGROUP else both for scope in _incoherent_scopes(cu_mode)}},
-        volatile_bits={"load": both},
-        nontemporal_bits={"load": {"slc": 1}, "store": {"glc": 1, "slc": 1}},
-    )
+    far_load = {"glc": 1, "dlc": 1}
+    return _rdna(cu_mode, far_load, {"load": far_load}, {"load": {"slc": 1}, "store": {"glc": 1, "slc": 1}})
 
 
-def _gfx12(cu_mode: bool) -> CacheRules:
+def _rdna3(cu_mode: bool) -> CacheRules:
+    volatile = {"load": {"glc": 1, "dlc": 1}, "store": {"dlc": 1}}
+    return _rdna(cu_mode, _GLC, volatile, {"load": {"slc": 1, "dlc": 1}, "store": {"glc": 1, "slc": 1, "dlc": 1}})
+
+
+def _rdna4(cu_mode: bool) -> CacheRules:
     # The hardware's scopes (CU, SE, DEV, SYS) are numbered as those above are.
     bits = {scope: {"scope": scope} for scope in _incoherent_scopes(cu_mode)}
     return CacheRules(
@@ -119,30 +115,19 @@ def _gfx12(cu_mode: bool) -> CacheRules:
         nontemporal_bits={"load": {"th": 1}, "store": {"th": 1}},
         write_backs={SYSTEM: (("global_wb", bits[SYSTEM]),)},
         invalidations={scope: (("global_inv", bits[scope]),) for scope in bits},
-        load_counter="loadcnt",
-        store_counter="storecnt",
-        lds_counter="dscnt",
-        release_scope=WORKGROUP,
-        acquire_scope=min(bits),
+        load_counter="loadcnt", store_counter="storecnt", lds_counter="dscnt",
+        release_scope=WORKGROUP, acquire_scope=min(bits),
         combines_volatile_and_nontemporal=True,
         image_counters=("samplecnt", "bvhcnt"),
         before_volatile_store=("loadcnt", "samplecnt", "bvhcnt", "kmcnt", "storecnt"),
-    )
+    )  # fmt: skip
 
 
-# By architecture: in the default mode, and in the other one, which is tgsplit on CDNA and CU mode on RDNA.
-_RULES: Final = {
-    "gfx6": (_GFX6, _GFX6),
-    "gfx7": (_GFX9, _GFX9),
-    "gfx8": (_GFX9, _GFX9),
-    "gfx9": (_GFX9, _GFX9),
-    "gfx90a": (_GFX90A, _split_groups(_GFX90A, _GLC, _L1)),
-    "gfx942": (_GFX942, _split_groups(_GFX942, _SC[WORKGROUP], (("buffer_inv", _SC[WORKGROUP]),))),
-    "gfx10": (_gfx10(False), _gfx10(True)),
-    "gfx11": (_gfx11(False), _gfx11(True)),
-    "gfx12": (_gfx12(False), _gfx12(True)),
-}
-
-
-def cache_rules(target: Target) -> CacheRules:
-    return _RULES[target.processor.architecture][target.cu_mode or target.tg_split]
+# In the default mode, and in the other one, which is tgsplit on CDNA and CU mode on RDNA.
+GCN1: Final = _GCN1, _GCN1
+GCN2: Final = _GCN2, _GCN2
+CDNA2: Final = _CDNA2, _split_groups(_CDNA2, _GLC, _L1)
+CDNA3: Final = _CDNA3, _split_groups(_CDNA3, _SC[WORKGROUP], (("buffer_inv", _SC[WORKGROUP]),))
+RDNA1: Final = _rdna1(cu_mode=False), _rdna1(cu_mode=True)
+RDNA3: Final = _rdna3(cu_mode=False), _rdna3(cu_mode=True)
+RDNA4: Final = _rdna4(cu_mode=False), _rdna4(cu_mode=True)

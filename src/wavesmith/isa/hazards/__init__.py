@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final
 
 from wavesmith.isa import errata
+from wavesmith.isa.generations.cdna import CDNA1, CDNA2, CDNA3, CDNA4
+from wavesmith.isa.generations.facts import Generation
+from wavesmith.isa.generations.gcn import GCN1, GCN2, GCN3, GCN5
+from wavesmith.isa.generations.rdna import RDNA1, RDNA2, RDNA3, RDNA3_5, RDNA4
 from wavesmith.isa.hazards import gcn, matrix, navi, rdna
 from wavesmith.isa.hazards.distances import DistanceWatch, Hazard
 from wavesmith.isa.hazards.forwarding import ForwardingWatch
@@ -12,37 +17,23 @@ from wavesmith.isa.hazards.parity import ParityWatch
 from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch, ScalarReadWatch
 from wavesmith.isa.hazards.watch import Cure, Watch
-from wavesmith.isa.processors import Processor, Target
+from wavesmith.isa.processors import Processor, Target, for_every_generation
 from wavesmith.isa.traits import SAME_PARITY_PAIR, SCALAR_MEMORY, VECTOR_MEMORY
 
-_BY_ARCHITECTURE: Final[dict[str, tuple[Hazard, ...]]] = {
-    "gfx6": gcn.GCN1, "gfx7": gcn.GCN2, "gfx8": gcn.GCN3, "gfx9": gcn.GCN5, "gfx10": (), "gfx11": rdna.RDNA3,
-    "gfx12": rdna.RDNA4,
-}  # fmt: skip
-_BY_FAMILY: Final[dict[str, tuple[Hazard, ...]]] = {
-    "gfx908": gcn.GCN5 + matrix.CDNA1,
-    "gfx90a": gcn.GCN5 + matrix.CDNA2,
-    "gfx942": gcn.CDNA3 + matrix.CDNA3,
-    "gfx950": gcn.CDNA4 + matrix.CDNA4,
-    "gfx9-4-generic": gcn.CDNA4 + matrix.CDNA3 + matrix.CDNA4,
-}
-_hazards: Final[dict[tuple[str, bool], tuple[Hazard, ...]]] = {}
+_MANUALS: Final[dict[Generation, tuple[Hazard, ...]]] = for_every_generation({
+    GCN1: gcn.GCN1, GCN2: gcn.GCN2, GCN3: gcn.GCN3, GCN5: gcn.GCN5,
+    CDNA1: gcn.GCN5 + matrix.CDNA1, CDNA2: gcn.GCN5 + matrix.CDNA2,
+    CDNA3: gcn.CDNA3 + matrix.CDNA3, CDNA4: gcn.CDNA4 + matrix.CDNA4,
+    RDNA1: (), RDNA2: (), RDNA3: rdna.RDNA3, RDNA3_5: rdna.RDNA3, RDNA4: rdna.RDNA4,
+})  # fmt: skip
 
 
-def is_rdna1(processor: Processor) -> bool:
-    return processor.family.startswith("gfx101")
-
-
+@cache
 def hazards_of(processor: Processor, with_precautions: bool = True) -> tuple[Hazard, ...]:
-    """The rows of the processor's manual, and those of its errata."""
-    key = processor.name, with_precautions
-    if key not in _hazards:
-        rows = _BY_FAMILY.get(processor.family) or _BY_ARCHITECTURE[processor.architecture]
-        rows += gcn.ERRATA + navi.ERRATA + rdna.ERRATA
-        _hazards[key] = tuple(
-            [row for row in rows if row.erratum is None or row.erratum.applies(processor, with_precautions)]
-        )
-    return _hazards[key]
+    """The rows of the manuals of all the hardware that the code runs on, and those of its errata."""
+    manuals = dict.fromkeys(row for member in processor.hardware for row in _MANUALS[member.generation])
+    rows = (*manuals, *gcn.ERRATA, *navi.ERRATA, *rdna.ERRATA)
+    return tuple(row for row in rows if row.erratum is None or row.erratum.applies(processor, with_precautions))
 
 
 def watches_for(
@@ -60,8 +51,7 @@ def watches_for(
     hazards = [row for row in rows if row.can_occur(present) and not (is_curing and row.cure is Cure.OTHER_CODE)]
     watches: list[Watch] = [DistanceWatch.of(hazards, processor)] if hazards else []
     if target.may_replay:
-        # RDNA replays vector memory instructions together only within an s_clause.
-        watches.append(ReplayWatch(SCALAR_MEMORY | (0 if processor.has_wgp_mode else VECTOR_MEMORY), is_strict))
+        watches.append(ReplayWatch(SCALAR_MEMORY | (0 if processor.replays_only_clauses else VECTOR_MEMORY), is_strict))
     if present & SAME_PARITY_PAIR and errata.VOPD_SOURCE_PARITY.applies(processor, is_strict):
         watches.append(ParityWatch(heeds_timing=False))
     if target.wave_size == 64 and errata.PARTIAL_FORWARDING.applies(processor, is_strict):

@@ -6,6 +6,7 @@ from typing import Final
 
 from wavesmith.isa import errata
 from wavesmith.isa.errata import Erratum
+from wavesmith.isa.generations import gcn as generations
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, touched, written
 from wavesmith.isa.hazards.watch import EVERYTHING, Cure
 from wavesmith.isa.opcode import LANE_MASK
@@ -116,12 +117,12 @@ _LANDED: Final = 1
 
 
 def _until_scalar_wait(traits: Traits, left: int) -> int:
-    return 0 if empties(traits, "gfx6", "lgkmcnt") else left
+    return 0 if empties(traits, generations.GCN1.waits, "lgkmcnt") else left
 
 
 def _until_vccz_is_restored(traits: Traits, left: int) -> int:
     if left == _LOADING:
-        return _LANDED if empties(traits, "gfx6", "lgkmcnt") else left
+        return _LANDED if empties(traits, generations.GCN1.waits, "lgkmcnt") else left
     return 0 if traits.writes & VCC_PAIR else left
 
 

@@ -7,6 +7,7 @@ from typing import Final
 from wavesmith.isa import errata
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.errata import Erratum
+from wavesmith.isa.generations.rdna import RDNA1
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, wait_states, written
 from wavesmith.isa.hazards.watch import (
     EVERYTHING,
@@ -69,12 +70,12 @@ def _if_offset_looks_like_nsa(traits: Traits) -> int:
 
 def _until_vector_memory_has_read(traits: Traits, left: int) -> int:
     is_over = traits.kinds & (VALU | _DEPARTS) or waits_for(traits, VM_VSRC)
-    return 0 if is_over or empties(traits, "gfx10", "vmcnt", "expcnt", "lgkmcnt") else left
+    return 0 if is_over or empties(traits, RDNA1.waits, "vmcnt", "expcnt", "lgkmcnt") else left
 
 
 def _until_scalar_memory_has_read(traits: Traits, left: int) -> int:
     if traits.kinds & WAIT:
-        return 0 if empties(traits, "gfx10", "lgkmcnt") else left
+        return 0 if empties(traits, RDNA1.waits, "lgkmcnt") else left
     instruction = traits.instruction
     is_alu = instruction.encoding in ("SOP1", "SOP2", "SOPC", "SOPK") and instruction.opcode.operation != "s_version"
     return 0 if is_alu else left
@@ -86,7 +87,7 @@ def _until_exec_has_been_read(traits: Traits, left: int) -> int:
 
 
 def _until_next_access(traits: Traits, left: int) -> int:
-    return 0 if traits.kinds & (LDS | VECTOR_MEMORY | _DEPARTS) or empties(traits, "gfx10", "vscnt") else left
+    return 0 if traits.kinds & (LDS | VECTOR_MEMORY | _DEPARTS) or empties(traits, RDNA1.waits, "vscnt") else left
 
 
 def _after_vector_memory(consumer: Side, within: int, erratum: Erratum) -> Hazard:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.isa import errata
+from wavesmith.isa.generations import rdna as generations
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, touched, written
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, VM_VSRC, Cure, waits_for
 from wavesmith.isa.opcode import READS_RESULT
@@ -67,7 +68,7 @@ def _until_vector_work(traits: Traits, left: int) -> int:
 
 def _until_sources_are_read(traits: Traits, left: int) -> int:
     is_over = traits.kinds & (VALU | EXPORT) or waits_for(traits, VM_VSRC)
-    return 0 if is_over or empties(traits, "gfx11", "vmcnt", "expcnt", "lgkmcnt") else left
+    return 0 if is_over or empties(traits, generations.RDNA3.waits, "vmcnt", "expcnt", "lgkmcnt") else left
 
 
 def _sparse_index(traits: Traits) -> int:
@@ -95,8 +96,8 @@ def _if_scratch(traits: Traits) -> int:
 def _until_stores_are_done(traits: Traits, left: int) -> int:
     operation = traits.instruction.opcode.operation
     if operation == "s_waitcnt_vscnt":
-        return 0 if empties(traits, "gfx11", "vscnt") else left
-    return 0 if operation.startswith("s_wait_") and empties(traits, "gfx12", "storecnt") else left
+        return 0 if empties(traits, generations.RDNA3.waits, "vscnt") else left
+    return 0 if operation.startswith("s_wait_") and empties(traits, generations.RDNA4.waits, "storecnt") else left
 
 
 def _unless_copied(traits: Traits) -> int:

@@ -19,8 +19,8 @@ VM_VSRC: Final = 0x001C  # For vector memory instructions to read their sources.
 VA_SDST: Final = 0x0E00  # For vector instructions to write other SGPRs.
 VA_VDST: Final = 0xF000  # For vector instructions to write VGPRs.
 _ALU_FIELDS: Final = {"sa_sdst": SA_SDST, "va_vcc": VA_VCC, "va_sdst": VA_SDST, "va_vdst": VA_VDST, "vm_vsrc": VM_VSRC}
-NO_ALU_WAIT: Final = 0xFF9F
-NO_RDNA1_ALU_WAIT: Final = 0xFF1F  # It has one field fewer.
+NO_ALU_WAIT: Final = 0xFF1F
+HOLD_CNT: Final = 0x80  # Where the processor `has_hold_counter`.
 
 FAULTY_BRANCH_DISTANCE: Final = 0x3F  # In dwords, on RDNA1.
 

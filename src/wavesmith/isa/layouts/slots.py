@@ -21,17 +21,17 @@ from wavesmith.isa.operands import (
 
 
 class Style(NamedTuple):
-    """The ways in which architectures differ across many encodings."""
+    """The ways in which generations differ across many encodings."""
 
     m0: int
     null: int | None
     special_sources: tuple[range, ...]  # The apertures and status bits that can be read as operands.
     vop3_prefix: int
-    vop3p_prefix: tuple[int, int] | None = None  # Mask and match.
-    has_vop3_literal: bool = False
-    has_inverse_two_pi: bool = True
-    has_lds_direct: bool = True
-    has_agpr_memory_operands: bool = False
+    vop3p_prefix: tuple[int, int] | None  # Mask and match.
+    has_vop3_literal: bool
+    has_inverse_two_pi: bool
+    has_lds_direct: bool
+    has_agpr_memory_operands: bool
 
 
 def one_code(code: int, pattern: int = 0, mask: int = 0) -> Slot:

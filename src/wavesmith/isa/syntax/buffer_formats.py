@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Final
 
+from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.expressions import parse_bounded
 from wavesmith.isa.syntax.scanner import Scanner
 
@@ -17,37 +18,26 @@ _COMPONENTS: Final = {
     "10_10_10_2": _INTEGERS, "2_10_10_10": _INTEGERS, "8_8_8_8": _INTEGERS, "32_32": _WIDE, "16_16_16_16": _ALL,
     "32_32_32": _WIDE, "32_32_32_32": _WIDE,
 }  # fmt: skip
-_GFX11_COMPONENTS: Final = _COMPONENTS | {
-    "10_11_11": "FLOAT",
-    "11_11_10": "FLOAT",
-    "10_10_10_2": "UNORM SNORM UINT SINT",
-}
+_PRUNED: Final = _COMPONENTS | {"10_11_11": "FLOAT", "11_11_10": "FLOAT", "10_10_10_2": "UNORM SNORM UINT SINT"}
 _UNIFIED: Final = {
-    architecture: [
-        "BUF_FMT_INVALID",
-        *(f"BUF_FMT_{sizes}_{kind}" for sizes, kinds in components.items() for kind in kinds.split()),
-    ]
-    for architecture, components in {
-        "gfx10": _COMPONENTS,
-        "gfx11": _GFX11_COMPONENTS,
-        "gfx12": _GFX11_COMPONENTS,
-    }.items()
+    name: ["BUF_FMT_INVALID", *(f"BUF_FMT_{sizes}_{kind}" for sizes, kinds in table.items() for kind in kinds.split())]
+    for name, table in {"unified": _COMPONENTS, "pruned": _PRUNED}.items()
 }
 _DATA: Final = [f"BUF_DATA_FORMAT_{sizes}" for sizes in ("INVALID", *_COMPONENTS, "RESERVED_15")]
 
 
-def _number_formats(architecture: str) -> list[str]:
-    sixth = "SNORM_OGL" if architecture in ("gfx6", "gfx7") else "RESERVED_6"
-    return [f"BUF_NUM_FORMAT_{kind}" for kind in (*_INTEGERS.split(), sixth, "FLOAT")]
+def _number_formats(processor: Processor) -> list[str]:
+    return [f"BUF_NUM_FORMAT_{kind}" for kind in (*_INTEGERS.split(), processor.sixth_number_format, "FLOAT")]
 
 
-def format_buffer_format(value: int, architecture: str) -> str:
-    if architecture not in _UNIFIED:
-        return f"[{_DATA[value & 15]},{_number_formats(architecture)[value >> 4]}]"
-    return f"[{_UNIFIED[architecture][value]}]" if value < len(_UNIFIED[architecture]) else str(value)
+def format_buffer_format(value: int, processor: Processor) -> str:
+    if processor.data_formats == "paired":
+        return f"[{_DATA[value & 15]},{_number_formats(processor)[value >> 4]}]"
+    names = _UNIFIED[processor.data_formats]
+    return f"[{names[value]}]" if value < len(names) else str(value)
 
 
-def parse_buffer_format(scanner: Scanner, architecture: str, symbols: Mapping[str, int]) -> int:
+def parse_buffer_format(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> int:
     if scanner.token != "[":
         return parse_bounded(scanner, symbols, 0, 127, "the format")
     start = scanner.position + 1
@@ -56,25 +46,25 @@ def parse_buffer_format(scanner: Scanner, architecture: str, symbols: Mapping[st
         names.append(scanner.take())
     scanner.expect("]")
     data = [_DATA.index(name) for name in names if name in _DATA]
-    kinds = _number_formats(architecture)
+    kinds = _number_formats(processor)
     number = [kinds.index(name) for name in names if name in kinds]
     if len(data) <= 1 and len(number) <= 1 and len(data + number) == len(names):
         sizes, kind = data[0] if data else 1, number[0] if number else 0
-        if architecture not in _UNIFIED:
+        if processor.data_formats == "paired":
             return sizes | kind << 4
         names = [_DATA[sizes].replace("DATA_FORMAT", "FMT") + kinds[kind].removeprefix("BUF_NUM_FORMAT")]
         names = ["BUF_FMT_INVALID"] if names == ["BUF_FMT_INVALID_UNORM"] else names
-    if len(names) > 1 or names[0] not in _UNIFIED.get(architecture, ()):
+    if processor.data_formats == "paired" or len(names) > 1 or names[0] not in _UNIFIED[processor.data_formats]:
         raise scanner.error("this processor has no such buffer format", start)
-    return _UNIFIED[architecture].index(names[0])
+    return _UNIFIED[processor.data_formats].index(names[0])
 
 
-def parse_early_format(scanner: Scanner, architecture: str, symbols: Mapping[str, int]) -> int:
+def parse_early_format(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> int:
     """format:N, or before RDNA dfmt:N and nfmt:N, of which either may be left out."""
-    if architecture in _UNIFIED:
+    if processor.data_formats != "paired":
         scanner.expect("format")
         scanner.expect(":")
-        return parse_buffer_format(scanner, architecture, symbols)
+        return parse_buffer_format(scanner, processor, symbols)
     limits, parts = {"dfmt": 15, "nfmt": 7}, {"dfmt": 1, "nfmt": 0}
     if scanner.token not in limits:
         raise scanner.unexpected("dfmt or nfmt")

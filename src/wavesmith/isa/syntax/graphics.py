@@ -6,7 +6,6 @@ import re
 from typing import Final
 
 from wavesmith.isa.footprint import operand_dwords
-from wavesmith.isa.generations.names import export_targets
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.opcode import Opcode
 from wavesmith.isa.processors import Processor
@@ -21,7 +20,7 @@ _LONGEST_EXACT_TUPLE: Final = 12  # The next has 16 VGPRs.
 def format_graphics_immediate(name: str, value: int, processor: Processor) -> str:
     if name == "attr":
         return f"attr{value >> 2}.{_CHANNELS[value & 3]}"
-    names = _PARAMETERS if name == "param" else export_targets(processor.architecture)
+    names = _PARAMETERS if name == "param" else processor.export_targets
     return next((name for name, number in names.items() if number == value), str(value))
 
 
@@ -31,7 +30,7 @@ def parse_graphics_immediate(scanner: Scanner, opcode: Opcode, index: int, proce
     if name == "param":
         return scanner.choose(_PARAMETERS, "p10, p20 or p0")
     if name == "target":
-        return scanner.choose(export_targets(processor.architecture), f"an export target of {processor.name}")
+        return scanner.choose(processor.export_targets, f"an export target of {processor.name}")
     if name != "attr":
         return None
     match = _ATTRIBUTE.fullmatch(scanner.token)

@@ -6,22 +6,12 @@ from collections.abc import Mapping
 from typing import Final
 
 from wavesmith.isa.fields import Field, field
-from wavesmith.isa.generations.names import MESSAGE_OPERATIONS, hardware_registers, messages
 from wavesmith.isa.opcode import BRANCHES, Opcode
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.expressions import parse_bounded
 from wavesmith.isa.syntax.scanner import END, Scanner
 
-_GFX6_COUNTERS: Final = {"vmcnt": field(0, 4), "expcnt": field(4, 3), "lgkmcnt": field(8, 4)}
-_GFX9_COUNTERS: Final = _GFX6_COUNTERS | {"vmcnt": Field(((0x0F, 0), (0x30, 10)))}
-_GFX11_COUNTERS: Final = {"vmcnt": field(10, 6), "expcnt": field(0, 3), "lgkmcnt": field(4, 6)}
-_COUNTERS: Final = {
-    **dict.fromkeys(("gfx6", "gfx7", "gfx8"), _GFX6_COUNTERS),
-    **dict.fromkeys(("gfx9", "gfx90a", "gfx942"), _GFX9_COUNTERS),
-    "gfx10": _GFX9_COUNTERS | {"lgkmcnt": field(8, 6)},
-    **dict.fromkeys(("gfx11", "gfx12"), _GFX11_COUNTERS),
-}
-_RDNA1_DEPENDENCY_COUNTERS: Final = {
+_DEPENDENCY_COUNTERS: Final = {
     "depctr_sa_sdst": field(0),
     "depctr_va_vdst": field(12, 4),
     "depctr_va_sdst": field(9, 3),
@@ -29,7 +19,7 @@ _RDNA1_DEPENDENCY_COUNTERS: Final = {
     "depctr_va_vcc": field(1),
     "depctr_vm_vsrc": field(2, 3),
 }
-_DEPENDENCY_COUNTERS: Final = {"depctr_hold_cnt": field(7)} | _RDNA1_DEPENDENCY_COUNTERS
+_WITH_HOLD_COUNTER: Final = {"depctr_hold_cnt": field(7)} | _DEPENDENCY_COUNTERS
 
 _DELAYS: Final = (
     "NO_DEP", "VALU_DEP_1", "VALU_DEP_2", "VALU_DEP_3", "VALU_DEP_4", "TRANS32_DEP_1", "TRANS32_DEP_2", "TRANS32_DEP_3",
@@ -47,8 +37,15 @@ MICROCODE_VERSIONS: Final = {
         "GFX7": 0, "GFX10": 4, "GFX11": 6, "GFX12": 9, "W64_BIT": 0x2000, "W32_BIT": 0x4000, "MDP_BIT": 0x8000,
     }.items()
 }  # fmt: skip
+_GEOMETRY_OPERATIONS: Final = {"GS_OP_CUT": 1, "GS_OP_EMIT": 2, "GS_OP_EMIT_CUT": 3}
+# These go in bits 4 to 6. The stream of a geometry operation other than GS_OP_NOP goes in bits 8 and 9.
 _MESSAGE_OPERATIONS: Final = {
-    name: number for operations in MESSAGE_OPERATIONS.values() for name, number in operations.items()
+    "MSG_GS": _GEOMETRY_OPERATIONS,
+    "MSG_GS_DONE": _GEOMETRY_OPERATIONS | {"GS_OP_NOP": 0},
+    "MSG_SYSMSG": {"SYSMSG_OP_ECC_ERR_INTERRUPT": 1, "SYSMSG_OP_REG_RD": 2, "SYSMSG_OP_TTRACE_PC": 4},
+}
+_OPERATIONS_BY_NAME: Final = {
+    name: number for operations in _MESSAGE_OPERATIONS.values() for name, number in operations.items()
 } | {"SYSMSG_OP_HOST_TRAP_ACK": 3}
 _INDEXED_OPERANDS: Final = {"SRC0": 1, "SRC1": 2, "SRC2": 4, "DST": 8}
 _HEXADECIMAL: Final = ("s_clause", "s_wait", "s_round_mode", "s_set_inst", "s_ttrace")
@@ -56,8 +53,8 @@ _HEXADECIMAL: Final = ("s_clause", "s_wait", "s_round_mode", "s_set_inst", "s_tt
 
 def _counters(operation: str, processor: Processor) -> dict[str, Field]:
     if operation == "s_waitcnt":
-        return _COUNTERS[processor.architecture]
-    return _RDNA1_DEPENDENCY_COUNTERS if processor.family.startswith("gfx101") else _DEPENDENCY_COUNTERS
+        return processor.waitcnt_fields
+    return _WITH_HOLD_COUNTER if processor.has_hold_counter else _DEPENDENCY_COUNTERS
 
 
 def format_immediate(opcode: Opcode, value: int, processor: Processor) -> str:
@@ -69,7 +66,7 @@ def format_immediate(opcode: Opcode, value: int, processor: Processor) -> str:
     elif operation == "s_delay_alu":
         text = _format_delay(bits)
     elif operation.startswith(("s_getreg", "s_setreg")):
-        name = _name_of(bits & 63, hardware_registers(processor)) or bits & 63
+        name = _name_of(bits & 63, processor.hardware_registers) or bits & 63
         text = f"hwreg({name})" if bits >> 6 == 31 << 5 else f"hwreg({name}, {bits >> 6 & 31}, {(bits >> 11) + 1})"
     elif operation.startswith("s_sendmsg"):
         text = _format_message(bits, processor)
@@ -89,11 +86,11 @@ def _name_of(number: int, names: dict[str, int]) -> str | None:
 
 
 def _format_message(bits: int, processor: Processor) -> str | None:
-    message = _name_of(bits & 15, messages(processor))
-    if message not in MESSAGE_OPERATIONS:
-        message = _name_of(bits, messages(processor))
+    message = _name_of(bits & 15, processor.messages)
+    if message not in _MESSAGE_OPERATIONS:
+        message = _name_of(bits, processor.messages)
         return message and f"sendmsg({message})"
-    operation = _name_of(bits >> 4 & 15, MESSAGE_OPERATIONS[message])
+    operation = _name_of(bits >> 4 & 15, _MESSAGE_OPERATIONS[message])
     if operation and operation != "GS_OP_NOP" and operation.startswith("GS_") and bits >> 8 < 4:
         return f"sendmsg({message}, {operation}, {bits >> 8})"
     return f"sendmsg({message}, {operation})" if operation and not bits >> 8 else None
@@ -179,7 +176,7 @@ def _parse_name_or_number(
 
 def _parse_hardware_register(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> int:
     scanner.expect("(")
-    number = _parse_name_or_number(scanner, hardware_registers(processor), symbols, 63, "a hardware register")
+    number = _parse_name_or_number(scanner, processor.hardware_registers, symbols, 63, "a hardware register")
     offset, size = 0, 32
     if scanner.accept(","):
         offset = parse_bounded(scanner, symbols, 0, 31, "the bit offset")
@@ -191,10 +188,10 @@ def _parse_hardware_register(scanner: Scanner, processor: Processor, symbols: Ma
 
 def _parse_message(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> int:
     scanner.expect("(")
-    has_operations = "MSG_GS" in messages(processor)  # Where there are none, their bits are part of the number.
-    bits = _parse_name_or_number(scanner, messages(processor), symbols, 15 if has_operations else 255, "a message")
+    has_operations = "MSG_GS" in processor.messages  # Where there are none, their bits are part of the number.
+    bits = _parse_name_or_number(scanner, processor.messages, symbols, 15 if has_operations else 255, "a message")
     if scanner.accept(","):
-        bits |= _parse_name_or_number(scanner, _MESSAGE_OPERATIONS, symbols, 7, "a message's operation") << 4
+        bits |= _parse_name_or_number(scanner, _OPERATIONS_BY_NAME, symbols, 7, "a message's operation") << 4
         if scanner.accept(","):
             bits |= parse_bounded(scanner, symbols, 0, 3, "the stream") << 8
     scanner.expect(")")

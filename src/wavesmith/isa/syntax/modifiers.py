@@ -10,6 +10,7 @@ from wavesmith.isa.dpp import dpp_control_names
 from wavesmith.isa.form import Form
 from wavesmith.isa.images import DIMENSIONS
 from wavesmith.isa.opcode import LOADS, MATRIX, READS_RESULT, STORES, Opcode
+from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.buffer_formats import format_buffer_format, parse_buffer_format
 from wavesmith.isa.syntax.expressions import parse_bounded, parse_integer
 from wavesmith.isa.syntax.scanner import Scanner
@@ -83,7 +84,7 @@ def _access_kind(opcode: Opcode) -> str:
     return "LOAD" if not opcode.flags & STORES else "ATOMIC" if opcode.flags & LOADS else "STORE"
 
 
-def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], architecture: str) -> list[str]:
+def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], processor: Processor) -> list[str]:
     """neg is left to the operands, except in a matrix instruction."""
     words: list[str] = []
     for name in _ORDER:
@@ -101,13 +102,13 @@ def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], arch
         elif name == "omod":
             words.append(_OUTPUT_SCALES[value])
         elif name == "dpp_ctrl":
-            words.append(dpp_control_names(architecture).get(value, f"dpp_ctrl:{value:#x}"))
+            words.append(dpp_control_names(processor).get(value, f"dpp_ctrl:{value:#x}"))
         elif name == "th":
             words.append(f"th:{_format_temporal_hint(opcode, value, modifiers.get('scope', 0))}")
-        elif name == "wait_vdst" and architecture == "gfx12":
-            words.append(f"wait_va_vdst:{value}")
+        elif name == "wait_vdst":
+            words.append(f"{processor.vector_wait_modifier}:{value}")
         else:
-            words.append(f"{name}:{_format_value(opcode, form, name, value, architecture)}")
+            words.append(f"{name}:{_format_value(opcode, form, name, value, processor)}")
     if "_store_lds_" in opcode.operation:  # Here alone, lds comes before the cache bits.
         words.insert(int(words[0].startswith("offset")), words.pop())
     if form.layout.name in ("VOP3I", "VINTERP"):  # And here op_sel comes after clamp.
@@ -115,7 +116,7 @@ def format_modifiers(opcode: Opcode, form: Form, modifiers: dict[str, int], arch
     return words
 
 
-def _format_value(opcode: Opcode, form: Form, name: str, value: int, architecture: str) -> str:
+def _format_value(opcode: Opcode, form: Form, name: str, value: int, processor: Processor) -> str:
     if name in _BIT_LISTS:
         bits = list(range(2 if "permlane" in opcode.operation else _list_length(opcode, form, name)))
         if _has_result_entry(opcode, form, name):
@@ -126,7 +127,7 @@ def _format_value(opcode: Opcode, form: Form, name: str, value: int, architectur
     if name == "dpp8":
         return f"[{','.join(str(value >> 3 * lane & 7) for lane in range(8))}]"
     if name == "format":
-        return format_buffer_format(value, architecture)
+        return format_buffer_format(value, processor)
     if opcode.operation == "ds_swizzle_b32" and name == "offset":
         return format_swizzle(value)
     return hex(value) if name in _HEXADECIMAL or (name == "offset" and opcode.unit == "smem") else str(value)
@@ -150,7 +151,9 @@ def starts_modifier(scanner: Scanner) -> bool:
     return token.isidentifier() and (scanner.peek() == ":" or (is_flag and scanner.peek() != "@"))
 
 
-def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols: Mapping[str, int]) -> tuple[str, int]:
+def parse_modifier(
+    scanner: Scanner, opcode: Opcode, processor: Processor, symbols: Mapping[str, int]
+) -> tuple[str, int]:
     """The name and value. A bit list comes back with a 1 above its last entry; see `resolve_bit_list`."""
     start = scanner.position
     name = scanner.take()
@@ -158,7 +161,7 @@ def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols:
     if name in _FLAGS or name.removeprefix("no") in _FLAGS:
         return name.removeprefix("no"), int(name in _FLAGS)
     if name in _DPP_CONTROLS:
-        return "dpp_ctrl", _parse_dpp_control(scanner, name, architecture, symbols)
+        return "dpp_ctrl", _parse_dpp_control(scanner, name, processor, symbols)
     if name not in _ORDER and name not in ("mul", "div"):
         raise scanner.error(f"unknown modifier '{name}'", start)
     scanner.expect(":")
@@ -178,10 +181,9 @@ def parse_modifier(scanner: Scanner, opcode: Opcode, architecture: str, symbols:
     if name == "dpp8":
         return name, sum(lane << 3 * index for index, lane in enumerate(_parse_list(scanner, symbols, 7, range(8, 9))))
     if name == "bound_ctrl":
-        # Before RDNA3, assemblers wrote the set bit as bound_ctrl:0, and that spelling is kept.
-        return name, parse_bounded(scanner, symbols, 0, 1, name) or int(architecture not in ("gfx11", "gfx12"))
+        return name, parse_bounded(scanner, symbols, 0, 1, name) or int(processor.zero_sets_bound_ctrl)
     if name == "format":
-        return name, parse_buffer_format(scanner, architecture, symbols)
+        return name, parse_buffer_format(scanner, processor, symbols)
     if name == "th":
         return name, scanner.choose(_temporal_hints(_access_kind(opcode)), f"a TH_{_access_kind(opcode)} hint")
     scale = f"{name}:{parse_integer(scanner, symbols)}".replace("div:1", "mul:1")
@@ -218,20 +220,20 @@ def _temporal_hints(kind: str) -> dict[str, int]:
 
 
 @cache
-def _dpp_controls(architecture: str) -> dict[str, int]:
-    return {name: control for control, name in dpp_control_names(architecture).items()}
+def _dpp_controls(processor: Processor) -> dict[str, int]:
+    return {name: control for control, name in dpp_control_names(processor).items()}
 
 
-def _parse_dpp_control(scanner: Scanner, name: str, architecture: str, symbols: Mapping[str, int]) -> int:
+def _parse_dpp_control(scanner: Scanner, name: str, processor: Processor, symbols: Mapping[str, int]) -> int:
     start = scanner.position - 1
     if name == "quad_perm":
         scanner.expect(":")
         return sum(lane << 2 * index for index, lane in enumerate(_parse_list(scanner, symbols, 3, range(4, 5))))
     if scanner.accept(":"):
         name += f":{parse_integer(scanner, symbols)}"
-    if name not in _dpp_controls(architecture):
+    if name not in _dpp_controls(processor):
         raise scanner.error(f"this processor has no DPP pattern {name}", start)
-    return _dpp_controls(architecture)[name]
+    return _dpp_controls(processor)[name]
 
 
 def _parse_list(scanner: Scanner, symbols: Mapping[str, int], highest: int, lengths: range) -> list[int]:

@@ -23,16 +23,11 @@ _INTEGER_READ_AS_F16: Final = re.compile(r"v_(ldexp_f16|cmpx?_class_f16|cvt_pk_f
 _LOSES_SC1_WITH_AGPRS: Final = re.compile(r"(flat|global|buffer)_atomic_(add|min|max)_f64")
 
 
-def reads_register_halves(processor: Processor) -> bool:
-    """For gfx12 it reads v0.l and v0.h only with -mattr=+real-true16."""
-    return processor.architecture != "gfx12"
-
-
 def is_beyond_llvm(instruction: Instruction, processor: Processor) -> bool:
     opcode = instruction.opcode
     modifiers = instruction.modifiers
     if opcode.unit in ("salu", "valu"):
-        if not reads_register_halves(processor) and _needs_halves(instruction):
+        if not processor.llvm_reads_halves and _needs_halves(instruction):
             return True
         if instruction.encoding == "VOP2_SDWA" and opcode.operands[-1].dwords == LANE_MASK:
             sources = instruction.operands[-3:-1]

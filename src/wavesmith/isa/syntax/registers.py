@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Final, NamedTuple
 
 from wavesmith.isa import operands as codes
@@ -35,14 +36,11 @@ class Register(NamedTuple):
     half: str = ""  # ".l" or ".h"
 
 
-_names: Final[dict[str, tuple[dict[str, Register], dict[Register, str]]]] = {}  # By processor, in both directions.
-
-
+@cache
 def _name_tables(processor: Processor) -> tuple[dict[str, Register], dict[Register, str]]:
-    if processor.name not in _names:
-        registers = _list_registers(processor)
-        _names[processor.name] = registers, {register: name for name, register in registers.items()}
-    return _names[processor.name]
+    """The registers by their names, and the reverse."""
+    registers = _list_registers(processor)
+    return registers, {register: name for name, register in registers.items()}
 
 
 def _list_registers(processor: Processor) -> dict[str, Register]:

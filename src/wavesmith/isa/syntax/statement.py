@@ -68,7 +68,7 @@ class Statement:
         position = self._scanner.position
         if self.modifiers:
             raise self._scanner.error("the format is given twice" if self._has_early_format else "expected an operand")
-        self.modifiers["format"] = parse_early_format(self._scanner, self._processor.architecture, self._symbols)
+        self.modifiers["format"] = parse_early_format(self._scanner, self._processor, self._symbols)
         self.modifier_positions["format"] = position
         self._has_early_format = True
 
@@ -81,7 +81,7 @@ class Statement:
 
     def _read_modifier(self) -> None:
         position = self._scanner.position
-        name, value = parse_modifier(self._scanner, self._opcode, self._processor.architecture, self._symbols)
+        name, value = parse_modifier(self._scanner, self._opcode, self._processor, self._symbols)
         if name in self.modifiers:
             raise self._scanner.error(f"{name} is given twice", position)
         self.modifiers[name] = value

@@ -1,13 +1,15 @@
-"""The counters of each architecture, and the instructions that wait for them."""
+"""The counters of each generation, and the instructions that wait for them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Final, NamedTuple
 
 from wavesmith.isa import errata
+from wavesmith.isa.fields import Field, field
+from wavesmith.isa.generations.facts import Waits
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.opcode import LOADS, STORES, Opcode
 from wavesmith.isa.operands import NULL
@@ -30,28 +32,24 @@ class Stream(NamedTuple):
 
 
 class WaitForm(NamedTuple):
-    """An instruction that waits, with the bits of its immediate that hold each count, lowest first."""
+    """An instruction that waits, with the field of its immediate that holds each count."""
 
     operation: str
-    fields: dict[str, tuple[int, ...]]
+    fields: dict[str, Field]
 
 
 class WaitRules(NamedTuple):
     limits: dict[str, int]  # By counter, the count that never waits.
     streams: dict[str, tuple[Stream, ...]]  # By what `traffic_of` says.
     forms: tuple[WaitForm, ...]  # The best first.
-    store_counter: str = ""  # One that counts only stores, and so is not waited for at calls and returns.
-    loads_write_in_order: bool = True  # A vector load may have the same result register as an outstanding one.
-    overtaking_samples: tuple[str, ...] = ()  # Those that may write their result before an earlier sample does.
-    drained_by: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Operations, and the counters that must be 0 first.
-
-
-def _bits(low: int, width: int) -> tuple[int, ...]:
-    return tuple(range(low, low + width))
+    store_counter: str  # One that counts only stores, and so is not waited for at calls and returns.
+    loads_write_in_order: bool  # A vector load may have the same result register as an outstanding one.
+    overtaking_samples: tuple[str, ...]  # Those that may write their result before an earlier sample does.
+    drained_by: tuple[tuple[str, tuple[str, ...]], ...]  # Operations, and the counters that must be 0 first.
 
 
 def _alone(operation: str, counter: str) -> WaitForm:
-    return WaitForm(operation, {counter: _bits(0, 6)})
+    return WaitForm(operation, {counter: field(0, 6)})
 
 
 def _stored_data(traits: Traits) -> int:
@@ -62,7 +60,7 @@ def _lanes_sent(traits: Traits) -> int:
     return traits.reads & (VECTORS | EXEC_PAIR)
 
 
-# Exports keep their order only within a type. RDNA3's manual alone sets depth apart from colour.
+# Exports keep their order only within a type.
 _EXPORTS: Final = {
     f"{kind} export": (Stream(number, "expcnt", holds=_lanes_sent),)
     for number, kind in enumerate(("colour", "position", "parameter", "primitive", "blend"), 8)
@@ -74,36 +72,32 @@ _LDS_DIRECT: Final = (Stream(7, "expcnt"),)
 STREAM_COUNT: Final = 16
 
 
-def _gcn(vector_bits: tuple[int, ...], holds_store_data: bool = False) -> WaitRules:
+def _vmcnt_rules(waits: Waits) -> WaitRules:
     vector: tuple[Stream, ...] = (Stream(0, "vmcnt"),)
-    if holds_store_data:
+    if waits.counts_store_data:
         vector += (Stream(7, "expcnt", holds=_stored_data),)
     lds, scalar, message = Stream(1, "lgkmcnt"), Stream(2, "lgkmcnt", False), Stream(3, "lgkmcnt", False)
     # The half of a flat access that has no lanes to serve reports at once, ahead of older instructions.
     flat = (Stream(4, "vmcnt", False), Stream(5, "lgkmcnt", False))
-    fields = {"vmcnt": vector_bits, "expcnt": _bits(4, 3), "lgkmcnt": _bits(8, 4)}
     return WaitRules(
-        limits={counter: (1 << len(bits)) - 1 for counter, bits in fields.items()},
+        limits={counter: bits.value_mask for counter, bits in waits.waitcnt_fields.items()},
         streams={
             "load": vector, "sample": vector, "store": vector, "write back": (Stream(6, "vmcnt", False),),
             "flat load": flat, "flat store": flat, "lds": (lds,), "scalar": (scalar,), "message": (message,),
             "gds": _GDS, **_EXPORTS,
         },
-        forms=(WaitForm("s_waitcnt", fields),),
+        forms=(WaitForm("s_waitcnt", waits.waitcnt_fields),),
+        store_counter="", loads_write_in_order=True, overtaking_samples=(),
         # A load that was still on its way would put stale data back in the cache.
         drained_by=(("buffer_wbinvl1", ("vmcnt",)), ("buffer_wbinvl1_vol", ("vmcnt",))),
     )  # fmt: skip
 
 
-def _draining_at_barriers(rules: WaitRules) -> WaitRules:
-    """A wave that stops at a barrier here cannot be called back to replay an access."""
-    return rules._replace(drained_by=(*rules.drained_by, ("s_barrier", tuple(rules.limits))))
-
-
-def _rdna(fields: dict[str, tuple[int, ...]]) -> WaitRules:
+def _vscnt_rules(waits: Waits) -> WaitRules:
     load, store, lds = Stream(0, "vmcnt"), Stream(1, "vscnt"), Stream(2, "lgkmcnt")
     scalar, message = Stream(3, "lgkmcnt", False), Stream(4, "lgkmcnt", False)
     limits = {"vmcnt": 63, "expcnt": 7, "lgkmcnt": 63, "vscnt": 63}
+    singles = [_alone(f"s_waitcnt_{counter}", counter) for counter in limits]
     return WaitRules(
         limits=limits,
         streams={
@@ -111,18 +105,18 @@ def _rdna(fields: dict[str, tuple[int, ...]]) -> WaitRules:
             "flat store": (store, lds), "lds": (lds,), "scalar": (scalar,), "message": (message,),
             "lds direct": _LDS_DIRECT, "gds": _GDS, **_EXPORTS,
         },
-        forms=(WaitForm("s_waitcnt", fields), *(_alone(f"s_waitcnt_{counter}", counter) for counter in limits)),
-        store_counter="vscnt",
+        forms=(WaitForm("s_waitcnt", waits.waitcnt_fields), *singles),
+        store_counter="vscnt", loads_write_in_order=True, overtaking_samples=(),
         drained_by=(("buffer_gl0_inv", ("vmcnt",)), ("buffer_gl1_inv", ("vmcnt",))),
     )  # fmt: skip
 
 
-def _gfx12() -> WaitRules:
+def _loadcnt_rules(waits: Waits) -> WaitRules:
     load, store, lds = Stream(0, "loadcnt"), Stream(1, "storecnt"), Stream(2, "dscnt")
     scalar, message = Stream(3, "kmcnt", False), Stream(4, "kmcnt", False)
     limits = {"loadcnt": 63, "dscnt": 63, "expcnt": 7, "samplecnt": 63, "bvhcnt": 7, "kmcnt": 31, "storecnt": 63}
     pairs = [
-        WaitForm(f"s_wait_{counter}_dscnt", {counter: _bits(8, 6), "dscnt": _bits(0, 6)})
+        WaitForm(f"s_wait_{counter}_dscnt", {counter: field(8, 6), "dscnt": field(0, 6)})
         for counter in ("loadcnt", "storecnt")
     ]
     return WaitRules(
@@ -134,39 +128,31 @@ def _gfx12() -> WaitRules:
             "lds direct": _LDS_DIRECT, **_EXPORTS,
         },
         forms=(*(_alone(f"s_wait_{counter}", counter) for counter in limits), *pairs),
-        store_counter="storecnt",
-        loads_write_in_order=False,
+        store_counter="storecnt", loads_write_in_order=False, overtaking_samples=(), drained_by=(),
     )  # fmt: skip
 
 
-_SHORT_VMCNT: Final = _bits(0, 4)
-_LONG_VMCNT: Final = _SHORT_VMCNT + _bits(14, 2)
-_GFX7: Final = _draining_at_barriers(_gcn(_SHORT_VMCNT))
-_GFX90A: Final = _gcn(_LONG_VMCNT)
-_GFX11: Final = _rdna({"vmcnt": _bits(10, 6), "expcnt": _bits(0, 3), "lgkmcnt": _bits(4, 6)})
+_BUILDERS: Final = {"vmcnt": _vmcnt_rules, "vscnt": _vscnt_rules, "loadcnt": _loadcnt_rules}
 _POINT_SAMPLES: Final = ("image_sample", "image_sample_l", "image_sample_lz")
-WAIT_RULES: Final = {
-    "gfx6": _draining_at_barriers(_gcn(_SHORT_VMCNT, holds_store_data=True)),
-    "gfx7": _GFX7,
-    "gfx8": _GFX7,
-    "gfx9": _draining_at_barriers(_GFX90A),
-    "gfx90a": _GFX90A,
-    "gfx942": _GFX90A,
-    "gfx10": _rdna({"vmcnt": _LONG_VMCNT, "expcnt": _bits(4, 3), "lgkmcnt": _bits(8, 6)}),
-    "gfx11": _GFX11._replace(streams=_GFX11.streams | _DEPTH_APART),
-    "gfx12": _gfx12(),
-}
+
+
+@cache
+def _documented_rules(waits: Waits) -> WaitRules:
+    rules = _BUILDERS[waits.wait_counters](waits)
+    if waits.drains_at_barriers:
+        rules = rules._replace(drained_by=(*rules.drained_by, ("s_barrier", tuple(rules.limits))))
+    return rules._replace(streams=rules.streams | _DEPTH_APART) if waits.orders_depth_apart else rules
 
 
 def wait_rules(processor: Processor) -> WaitRules:
-    rules = WAIT_RULES[processor.architecture]
+    rules = _documented_rules(processor)
     return rules._replace(overtaking_samples=_POINT_SAMPLES) if errata.POINT_SAMPLE_ORDER.affects(processor) else rules
 
 
 def checked_wait_rules(processor: Processor) -> WaitRules:
-    """Before gfx9, flat instructions serve global memory too, and only their compiler knows which can reach LDS."""
+    """The rules for finished code, in which it is not known which of the flat accesses can reach LDS."""
     rules = wait_rules(processor)
-    if rules is not _GFX7:
+    if not processor.flat_serves_global:
         return rules
     return rules._replace(streams=rules.streams | dict.fromkeys(("flat load", "flat store"), rules.streams["load"]))
 
@@ -228,7 +214,7 @@ def read_wait(rules: WaitRules, instruction: Instruction) -> Wait:
     for form in rules.forms:
         if form.operation == operation:
             for counter, bits in form.fields.items():
-                count = sum((immediate >> bit & 1) << place for place, bit in enumerate(bits))
+                count = bits.unpack(immediate)
                 if count < rules.limits[counter]:
                     wait[counter] = count
     return wait
@@ -242,11 +228,11 @@ def own_wait(rules: WaitRules, traits: Traits) -> Wait:
     return {"expcnt": count} if count < rules.limits["expcnt"] else {}
 
 
-def empties(traits: Traits, architecture: str, *counters: str) -> bool:
+def empties(traits: Traits, waits: Waits, *counters: str) -> bool:
     """Whether the instruction waits until these counters are zero."""
     if not traits.kinds & WAIT:
         return False
-    wait = read_wait(WAIT_RULES[architecture], traits.instruction)
+    wait = read_wait(_documented_rules(waits), traits.instruction)
     return all(wait.get(counter) == 0 for counter in counters)
 
 
@@ -254,7 +240,7 @@ def make_wait(processor: Processor, wait: Wait) -> list[Instruction]:
     """As few instructions as can express `wait`."""
     table = opcode_table(processor)
     instructions = []
-    for operation, immediate in _immediates(processor.architecture, tuple(wait.items())):
+    for operation, immediate in _immediates(processor, tuple(wait.items())):
         opcode = table[operation]
         operands = [NULL, immediate] if len(opcode.operands) == 2 else [immediate]
         instructions.append(Instruction(opcode, next(iter(opcode.encodings)), operands))
@@ -262,15 +248,14 @@ def make_wait(processor: Processor, wait: Wait) -> list[Instruction]:
 
 
 @lru_cache(maxsize=4096)
-def _immediates(architecture: str, counts: tuple[tuple[str, int], ...]) -> list[tuple[str, int]]:
-    rules = WAIT_RULES[architecture]
+def _immediates(processor: Processor, counts: tuple[tuple[str, int], ...]) -> list[tuple[str, int]]:
+    rules = wait_rules(processor)
     left = dict(counts)
     found = []
     while left:
         form = max(rules.forms, key=lambda form: len(left.keys() & form.fields))
         immediate = 0
         for counter, bits in form.fields.items():
-            count = left.pop(counter, rules.limits[counter])
-            immediate |= sum((count >> place & 1) << bit for place, bit in enumerate(bits))
+            immediate |= bits.pack(left.pop(counter, rules.limits[counter]))
         found.append((form.operation, immediate))
     return found
