@@ -91,11 +91,28 @@ def test_packed_floats_read_no_high_half_into_the_low_one(mask, source):
         %r = call <2 x float> @llvm.fma.v2f32(<2 x float> %t, <2 x float> %s, <2 x float> %a)
         store <2 x float> %r, ptr addrspace(1) %to"""
     text = kernel(body, "ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %p")
-    assert any(line.startswith("v_pk_fma_f32") for line in instructions(text, "gfx950"))
+    assert any(line.startswith("v_pk_") for line in instructions(text, "gfx950"))
     a, b = np.arange(256, dtype=np.float32).reshape(2, 64, 2)
     expected = 3 * a * (b if source == "%at" else b[:1])[:, list(map(int, re.findall(r"i32 (.)", mask)))] + a
     wavesmith.emulate(wavesmith.compile(text, mcpu="gfx950"), "k", [a, b], global_size=(64,), local_size=(64,))
     assert (a == expected).all()
+
+
+@pytest.mark.parametrize(("x", "y"), [(0, 1), (1, 0), (2, 1)])
+def test_a_split_packed_instruction_overwrites_no_source_too_soon(x, y):
+    body = f"""%at = getelementptr <4 x float>, ptr addrspace(1) %p, i32 %id
+        %v = load <4 x float>, ptr addrspace(1) %at
+        %x = shufflevector <4 x float> %v, <4 x float> poison, <2 x i32> <i32 {x}, i32 {x}>
+        %y = shufflevector <4 x float> %v, <4 x float> poison, <2 x i32> <i32 {y}, i32 {y}>
+        %z = shufflevector <4 x float> %v, <4 x float> poison, <2 x i32> <i32 2, i32 3>
+        %minus = fneg <2 x float> %z
+        %r = call <2 x float> @llvm.fma.v2f32(<2 x float> %x, <2 x float> %minus, <2 x float> %y)
+        store <2 x float> %r, ptr addrspace(1) %at"""
+    assert sum(line.startswith("v_fma_f32") for line in instructions(kernel(body), "gfx950")) == 2
+    data = np.arange(256, dtype=np.float32).reshape(64, 4)
+    expected = data[:, [y]] - data[:, [x]] * data[:, 2:]
+    wavesmith.emulate(wavesmith.compile(kernel(body), mcpu="gfx950"), "k", [data], global_size=(64,), local_size=(64,))
+    assert (data[:, :2] == expected).all()
 
 
 def test_no_function_that_shares_a_wave_with_matrices_has_packed_floats():

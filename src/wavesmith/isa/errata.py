@@ -237,7 +237,7 @@ PACKED_FLOATS_BESIDE_MATRICES: Final = Erratum(
 PACKED_FLOAT_HIGH_HALF: Final = Erratum(
     "packed-float-high-half",
     "the low half of a packed float operation reads the high half of a source, by op_sel",
-    "a copy of that half in an even register",
+    "two plain instructions, or a copy of that half in an even register",
     _pull_request(2459, "ROCm/rocMLIR"),
     precaution_on=(CDNA4,),
 )

@@ -8,7 +8,7 @@ from typing import Final
 from wavesmith.gcn.abi.convention import RETURN_ADDRESS
 from wavesmith.gcn.emit import cross_lane
 from wavesmith.gcn.emit.moves import Mover
-from wavesmith.gcn.emit.writer import choose_encoding
+from wavesmith.gcn.emit.writer import Writer, choose_encoding
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
 from wavesmith.gcn.machine.ir import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr
@@ -45,6 +45,9 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
             opcode, codes = w.opcodes[_ACCUMULATING[instr.op]], codes[:3]
     elif "op_sel_hi" in modifiers and len(instr.results[0]) == 2:
         codes, modifiers = _choose_halves(instr)
+        if modifiers["op_sel"] and errata.PACKED_FLOAT_HIGH_HALF.affects(w.unit.processor):
+            _write_halves_apart(w, instr, codes, modifiers)
+            return
     encoding = instr.detail if isinstance(instr.detail, str) else choose_encoding(opcode, codes, modifiers)
     step = Step(Instruction(opcode, encoding, codes, modifiers, instr.literal, instr.location))
     if isinstance(instr.detail, Touch):
@@ -94,6 +97,23 @@ def _choose_halves(instr: Instr) -> tuple[list[int], dict[str, int]]:
         if len(operand) == 1 and (code >= VGPR0 or code < INLINE_ZERO) and code % 2:
             codes[1 + index], odd = code - 1, odd | 1 << index
     return codes, instr.modifiers | {name: instr.modifiers[name] | odd for name in ("op_sel", "op_sel_hi")}
+
+
+def _write_halves_apart(w: Writer, instr: Instr, codes: list[int], modifiers: dict[str, int]) -> None:
+    """Write a packed float instruction as two plain ones, in the order that overwrites no source too soon."""
+    w.location, result = instr.location, codes[0]
+    sources = [
+        [code + (modifiers[selector] >> index & 1) for index, code in enumerate(codes[1:])]
+        for selector in ("op_sel", "op_sel_hi")
+    ]
+    for half in (1, 0) if result in sources[1] else (0, 1):
+        negated = modifiers.get("neg_hi" if half else "neg_lo", 0)
+        w.add(
+            instr.op.replace("v_pk_", "v_"),
+            result + half,
+            *sources[half],
+            modifiers={"neg": negated} if negated else {},
+        )
 
 
 def _copy(mover: Mover, instr: Instr) -> None:

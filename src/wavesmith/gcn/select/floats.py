@@ -6,10 +6,10 @@ from typing import Final
 
 from wavesmith.gcn.machine.ir import (
     CONSTANT,
+    EARLY_CLOBBER,
     HAS_TUPLES,
     LITERAL,
     SGPR,
-    UNDEFINED,
     VGPR,
     Constraints,
     Operand,
@@ -121,8 +121,7 @@ def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, 
         low, high = (_strip_negation(half)[0] for half in node.operands)
         if low is high:
             return s.of(low), 0, 0
-        is_swap = low.op == high.op == "extract" and low.operands == high.operands and low.value == high.value + 1
-        if is_swap and not errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor):
+        if low.op == high.op == "extract" and low.operands == high.operands and low.value == high.value + 1:
             return s.of(high) + s.of(low), 1, 0
         return s.of(low) + s.of(high), 0, 1
     if node.op == "pack16":
@@ -130,21 +129,6 @@ def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, 
         if low is high:
             return s.of(low), low_half, high_half
     return s.of(node), 0, 1
-
-
-def _needs_even_register(s: Selector, lone: Operand, type: str) -> bool:
-    """Whether a float that both halves read must be the first of a pair, so that it takes no op_sel."""
-    is_inline = lone[0].file == CONSTANT and s.unit.inline_constant(lone[0].bits or 0, type) is not None
-    return not is_inline and errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor)
-
-
-def _first_of_a_pair(s: Selector, lone: Operand) -> Operand:
-    """The users in a block share one pair, and so at most one copy."""
-    if lone[0].file != VGPR:
-        return lone[0], UNDEFINED
-    if (s.block, lone) not in s.padded:
-        s.padded[s.block, lone] = s.vgprs((lone[0], UNDEFINED))
-    return s.padded[s.block, lone]
 
 
 def _packed(s: Selector, node: Node) -> Operand:
@@ -165,8 +149,6 @@ def _packed(s: Selector, node: Node) -> Operand:
         type = s.shape(operation).sources[index].type
         if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, type):
             source = s.sgprs(source)  # Processors disagree on the high half of an inline constant.
-        if node.format == "v2f32" and len(source) == 1 and _needs_even_register(s, source, type):
-            source = _first_of_a_pair(s, source)
         sources.append(source)
         low_halves, high_halves = low_halves | low << index, high_halves | high << index
     modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}
@@ -174,7 +156,13 @@ def _packed(s: Selector, node: Node) -> Operand:
         modifiers |= {"neg_lo": low_negated, "neg_hi": high_negated}
     if node.op.endswith(".sat"):
         modifiers["clamp"] = 1
-    return s.valu(operation, *sources, modifiers=modifiers)
+    result = s.valu(operation, *sources, modifiers=modifiers)
+    if len(result) == 2 and errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor):
+        # It may be split in two, and each half might then overwrite a source of the other.
+        assert s.last is not None
+        lone_vgprs = {source for source in s.last.sources if len(source) == 1 and source[0].file == VGPR}
+        s.last.flags |= EARLY_CLOBBER if low_halves or len(lone_vgprs) > 1 else 0
+    return result
 
 
 def _must_be_gathered(pair: Node) -> bool:
