@@ -17,7 +17,6 @@ _GRAPHICS_GROUP_SIZE: Final = 32  # One wave, of either size.
 # Bits of a denormal mode, as in the MODE register.
 KEEPS_SOURCES: Final = 1
 KEEPS_RESULTS: Final = 2
-KEEPS_DENORMALS: Final = KEEPS_SOURCES | KEEPS_RESULTS
 _DENORMAL_MODES: Final = frozenset(("ieee", "preserve-sign", "positive-zero", "dynamic"))
 
 

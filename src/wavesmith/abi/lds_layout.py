@@ -19,12 +19,8 @@ from wavesmith.llvm.types import align_up
 _NO_LIMIT: Final = 1 << 32
 
 
-def is_dynamic(variable: GlobalVariable) -> bool:
-    return variable.value_type.size == 0
-
-
 def _alignment(variable: GlobalVariable) -> int:
-    """A larger variable is aligned further, so that wider accesses can be used on it."""
+    """Align a variable to its size, up to the widest access, so that wide accesses can be used on it."""
     by_size = min(1 << max(variable.value_type.size - 1, 0).bit_length(), 16)
     return max(variable.align or variable.value_type.align, by_size)
 
@@ -41,12 +37,12 @@ class LdsLayout:
 
     def place(self, variables: list[GlobalVariable]) -> None:
         for variable in sorted(variables, key=lambda variable: -_alignment(variable)):
-            if not is_dynamic(variable) and variable not in self.addresses:
+            if not variable.is_dynamic_lds and variable not in self.addresses:
                 self.addresses[variable] = align_up(self.size, _alignment(variable))
                 self.size = self.addresses[variable] + variable.value_type.size
 
     def place_dynamic(self, variables: list[GlobalVariable], lowest: int = 0) -> None:
-        dynamic = [variable for variable in variables if is_dynamic(variable)]
+        dynamic = [variable for variable in variables if variable.is_dynamic_lds]
         if dynamic:
             self.size = align_up(max(self.size, lowest), max(map(_alignment, dynamic)))
             self.addresses.update(dict.fromkeys(dynamic, self.size))
@@ -56,7 +52,7 @@ class LdsLayout:
 def lay_out_lds(
     functions: list[Function], references: References, leaves_external: bool = False
 ) -> dict[Function, LdsLayout]:
-    """Mesa links the parts of a shader, and places the external variables that they share."""
+    """Lay out LDS for each function. `leaves_external` is for Mesa, which places what the parts of a shader share."""
 
     def used_by(users: list[Function]) -> list[GlobalVariable]:
         symbols = dict.fromkeys(symbol for function in users for symbol in references.of(function))
@@ -76,7 +72,7 @@ def lay_out_lds(
         if kernel in sharing:
             layouts[kernel].addresses, layouts[kernel].size = dict(shared.addresses), shared.size
         layouts[kernel].place(used_by([kernel]))
-    if any(map(is_dynamic, shared_variables)):
+    if any(variable.is_dynamic_lds for variable in shared_variables):
         everything = shared_variables + used_by(sharing)
         shared.place_dynamic(everything, max((layouts[kernel].size for kernel in sharing), default=0))
         for kernel in sharing:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.llvm.types import Type, pointer
+from wavesmith.llvm.types import LOCAL, Type, pointer
 from wavesmith.llvm.values import Argument, Attributes, Instruction, Phi, Terminator, Value
 from wavesmith.location import Location
 
@@ -61,6 +61,11 @@ class GlobalVariable(Global):
         self.value_type = value_type
         self.initializer: Value | None = None
         self.is_constant = False
+
+    @property
+    def is_dynamic_lds(self) -> bool:
+        """Whether it is in LDS and has no size. All such variables start where the static part ends."""
+        return self.type.address_space == LOCAL and self.value_type.size == 0
 
 
 class Alias(GlobalVariable):

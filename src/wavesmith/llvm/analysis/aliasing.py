@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.llvm import types
+from wavesmith.llvm.module import GlobalVariable
 from wavesmith.llvm.values import Argument, ConstantExpression, Value
 
 _SEARCH_LIMIT: Final = 64
@@ -47,9 +47,4 @@ def are_distinct(a: Value | None, b: Value | None) -> bool:
         return False
     if isinstance(a, Argument) or isinstance(b, Argument):
         return any(v.op == "alloca" or (isinstance(v, Argument) and "noalias" in v.attributes) for v in (a, b))
-    # Variables with no size all start where the dynamic part of LDS does.
-    return not (a.type is b.type and a.type.address_space == types.LOCAL and _is_external(a) and _is_external(b))
-
-
-def _is_external(value: Value) -> bool:
-    return getattr(value, "initializer", True) is None
+    return not all(isinstance(each, GlobalVariable) and each.is_dynamic_lds for each in (a, b))
