@@ -16,10 +16,10 @@ from wavesmith.emulator.arguments import whole_number
 from wavesmith.emulator.arithmetic import rounding
 from wavesmith.emulator.arithmetic.bits import Array, checksum
 from wavesmith.emulator.cohort import Cohort
-from wavesmith.emulator.cycles.throughput import total_cycles
 from wavesmith.emulator.dispatch import Dispatch, Options
 from wavesmith.emulator.grid import Grid, make_grid
 from wavesmith.emulator.scheduler import Scheduler
+from wavesmith.emulator.throughput import total_cycles
 from wavesmith.errors import Error
 
 # A cohort is big enough to hide NumPy's cost per call, and small enough that the busy registers stay in the cache.

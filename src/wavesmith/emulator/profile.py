@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.r600.code import R600CodeObject
-from wavesmith.emulator.cycles.throughput import cycles_by_address
 from wavesmith.emulator.launch import Run, check_launch, prepare, run_dispatch
 from wavesmith.emulator.r600.launch import run_kernel
 from wavesmith.emulator.r600.profile import Visits
+from wavesmith.emulator.throughput import cycles_by_address
 
 
 class InstructionProfile(NamedTuple):
