@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from wavesmith.errors import CompileError, CompileWarning, Error, KernelFault
 
 if TYPE_CHECKING:
-    from wavesmith.codeobject.code import CodeObject, load
+    from wavesmith.codeobject.code import CodeObject
+    from wavesmith.codeobject.loading import load
     from wavesmith.compiler import compile
     from wavesmith.emulator import Image, Local, Run, Sampler, emulate
     from wavesmith.emulator.shader import emulate_shader
@@ -42,7 +43,7 @@ __all__ = [
 # Each is imported on first use: compiling never pays for NumPy, nor emulating for the compiler.
 _HOMES = {
     "CodeObject": "wavesmith.codeobject.code",
-    "load": "wavesmith.codeobject.code",
+    "load": "wavesmith.codeobject.loading",
     "compile": "wavesmith.compiler",
     "Image": "wavesmith.emulator",
     "Sampler": "wavesmith.emulator",

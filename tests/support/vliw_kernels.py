@@ -3,7 +3,7 @@
 import numpy as np
 
 import wavesmith
-from wavesmith.codeobject.r600.code import program_of
+from wavesmith.codeobject.r600.objectfile import program_of
 
 CHIPS = ("cypress", "cayman", "cedar")  # Cedar has no FMA, waves of 32 and the bug in ALU_PUSH_BEFORE.
 

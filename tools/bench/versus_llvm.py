@@ -27,7 +27,8 @@ from typing import NamedTuple, TypeVar
 import wavesmith
 from tools import llvm_tools
 from tools.command_line import is_chosen, make_parser
-from wavesmith.codeobject.r600.code import R600CodeObject, program_of
+from wavesmith.codeobject.r600.code import R600CodeObject
+from wavesmith.codeobject.r600.objectfile import program_of
 from wavesmith.isa.occupancy import occupancy
 from wavesmith.isa.processors import Target, find_processor
 from wavesmith.isa.r600.occupancy import waves_for_gprs

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from wavesmith.codeobject.r600.code import program_of
-from wavesmith.codeobject.r600.objectfile import R600Object
+from wavesmith.codeobject.r600.objectfile import R600Object, program_of
 from wavesmith.errors import Error
 from wavesmith.isa.r600.printer import format_instruction
 from wavesmith.isa.r600.program import instructions_of

@@ -5,17 +5,14 @@ The readers and the disassembler are imported where they are needed, since compi
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from wavesmith.codeobject.elf import is_32_bit
 from wavesmith.codeobject.linker import link
 from wavesmith.codeobject.objectfile import ObjectFile
 from wavesmith.codeobject.writer import write_relocatable
 from wavesmith.errors import CompileError, CompileWarning, Error
-from wavesmith.input_files import read_file
 from wavesmith.isa.processors import Target
 from wavesmith.location import Location, Subprogram
 from wavesmith.sources import Sources
@@ -182,23 +179,6 @@ class CodeObject:
         start = self._linked().sections[".text"].address
         rows: list[tuple[int, Location | None]] = [(start + offset, location) for offset, location in self._file.lines]
         return [*rows, (start + self._file.sections[".text"].size, None)]
-
-
-def load(source: bytes | bytearray | memoryview | str | os.PathLike[str]) -> CodeObject:
-    """Read a code object, linked or relocatable, from its content or its path."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        data = bytes(source)
-        if is_32_bit(data):
-            from wavesmith.codeobject.r600.code import load_object
-
-            return load_object(data)
-        return CodeObject(_read(data), data)
-    try:
-        return load(read_file(source))
-    except OSError as error:
-        raise Error(f"{os.fspath(source)}: {error.strerror}") from error
-    except Error as error:
-        raise Error(f"{os.fspath(source)}: {error}") from error
 
 
 def _read(data: bytes) -> ObjectFile:

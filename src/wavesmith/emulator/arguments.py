@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Final, Protocol
+from typing import Any, Final, Protocol
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -15,11 +15,9 @@ from wavesmith.codeobject.kernel import Argument, Kernel
 from wavesmith.emulator.argument_types import check_buffer, value_bytes
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.textures.image import Image
+from wavesmith.emulator.textures.resources import Resources
 from wavesmith.emulator.textures.sampler import Sampler
 from wavesmith.errors import Error
-
-if TYPE_CHECKING:
-    from wavesmith.emulator.textures.resources import Resources
 
 _PROMISED_ALIGNMENT: Final = 16
 

@@ -7,8 +7,8 @@ from typing import Any, Final
 
 import numpy as np
 
+from wavesmith.emulator.lanes import Pattern
 from wavesmith.emulator.memory import Piece, Space, Storage, check_bounds
-from wavesmith.emulator.waves import Pattern
 from wavesmith.errors import Error
 
 _GDS_BYTES: Final = 64 << 10

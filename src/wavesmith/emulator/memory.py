@@ -9,17 +9,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from math import gcd
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import UNSIGNED, Array
-from wavesmith.emulator.waves import Lanes, Pattern
+from wavesmith.emulator.atomics import Atomic
+from wavesmith.emulator.checks.races import RaceDetector
+from wavesmith.emulator.lanes import Lanes, Pattern
 from wavesmith.errors import Error
-
-if TYPE_CHECKING:
-    from wavesmith.emulator.atomics import Atomic
-    from wavesmith.emulator.checks.races import RaceDetector
 
 JUNK_BYTE: Final = 0xA5
 # The high dwords of the flat addresses that lead to LDS and to scratch.

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import join
 from wavesmith.emulator.fault import Fault
 from wavesmith.emulator.memory import SCRATCH_BACKING
+from wavesmith.emulator.waves import Batch
 from wavesmith.isa.processors import Processor
-
-if TYPE_CHECKING:
-    from wavesmith.emulator.waves import Batch
 
 # On gfx10 FLAT_SCRATCH is a pair of hardware registers. The emulator keeps it under operand codes that name nothing.
 HIDDEN_FLAT_SCRATCH: Final = 210

@@ -15,7 +15,8 @@ from wavesmith.emulator.arithmetic.bits import Array, blend, join, unpack_lanes
 from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.checks.scoreboard import Scoreboard
 from wavesmith.emulator.cycles.timeline import Stretch
-from wavesmith.emulator.fault import Divergence, Fault
+from wavesmith.emulator.fault import Divergence
+from wavesmith.emulator.lanes import Lanes, Pattern
 from wavesmith.isa.operands import EXEC, SCC, VGPR0
 
 if TYPE_CHECKING:
@@ -27,11 +28,6 @@ _FEW_WAVES: Final = 16  # Up to here, one slow NumPy call beats three fast ones.
 
 def _is_uniform(column: Array) -> bool:
     return not np.count_nonzero(column != column[:1])
-
-
-def _extremes(values: Array) -> tuple[int, int]:
-    """Unlike `min` and `max`, these two need not set up a reduction."""
-    return values.item(values.argmin()), values.item(values.argmax())
 
 
 class RegisterFile:
@@ -189,75 +185,7 @@ class Batch:
             self._lanes = mask, Lanes(self.rows, self.wave_size, positions)
         return self._lanes[1]
 
-
-class Lanes:
-    """Some lanes of the waves in `rows`, as positions in flattened values; None stands for all of them."""
-
-    def __init__(self, rows: Array, width: int, positions: Array | None = None) -> None:
-        self.rows = rows
-        self.width = width
-        self.positions = positions
-        self.count = len(rows) * width if positions is None else len(positions)
-
-    def pick(self, flattened: Array) -> Array:
-        return flattened if self.positions is None else flattened.take(self.positions, axis=0)
-
-    def where(self, picked_condition: Array) -> Lanes:
-        if picked_condition.all():
-            return self
-        chosen = np.flatnonzero(picked_condition)
-        return Lanes(self.rows, self.width, chosen if self.positions is None else self.positions[chosen])
-
-    def spread(self, by_wave: Array) -> Array:
-        """From a value for each of `rows` to one for each of these lanes."""
-        return self.pick(by_wave.repeat(self.width))
-
-    @cached_property
-    def waves(self) -> Array:
-        """The cohort's row for each of these lanes."""
-        return self.spread(self.rows)
-
-    @cached_property
-    def numbers(self) -> Array:
-        """Each lane's number within its wave."""
-        return (np.arange(self.count) if self.positions is None else self.positions) & (self.width - 1)
-
-    def fault(self, index: int, message: str, other: int | None = None) -> Fault:
-        return Fault(message, int(self.waves[index]), int(self.numbers[index]) if self.width > 1 else None, other)
-
-
-class Pattern:
-    """An address for each of some lanes. Unrolled code adds many offsets to one, so what is learnt about it is kept."""
-
-    def __init__(self, lanes: Lanes, addresses: Array) -> None:
-        self.lanes = lanes
-        self.addresses = addresses
-        self.low, self.high = _extremes(addresses) if lanes.count else (0, 0)
-        self.in_storage: Pattern | None = None  # In LDS or scratch: with the start of each lane's own segment added.
-        self.sampled: Array | None = None  # Waves x lanes, for the waves that the cycle model follows.
-        self._indices: dict[tuple[int, int], Array] = {}
-
-    @staticmethod
-    def of_active_lanes(batch: Batch, addresses: Array) -> Pattern:
-        lanes = batch.active_lanes()
-        return Pattern(lanes, lanes.pick(batch.flatten(addresses)))
-
-    def where(self, condition: Array) -> Pattern:
-        lanes = self.lanes.where(condition)
-        return self if lanes is self.lanes else Pattern(lanes, self.addresses[condition])
-
-    @cached_property
-    def _distances(self) -> Array:
-        return self.addresses - self.low
-
-    @cached_property
-    def distance_bits(self) -> int:
-        """The bits that are set in the distance of any address from the lowest."""
-        return int(np.bitwise_or.reduce(self._distances))
-
-    def indices(self, unit: int, count: int) -> Array:
-        """`count` rows, which number consecutive units of `unit` bytes for each lane, from the lowest address."""
-        if (unit, count) not in self._indices:
-            first = (self._distances >> (unit.bit_length() - 1))[None]
-            self._indices[unit, count] = first if count == 1 else first + np.arange(count)[:, None]
-        return self._indices[unit, count]
+    def pattern_of(self, addresses: Array) -> Pattern:
+        """The addresses of the active lanes."""
+        lanes = self.active_lanes()
+        return Pattern(lanes, lanes.pick(self.flatten(addresses)))

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavesmith.codeobject.code import CodeObject, flatten_location, unflatten_location
 from wavesmith.codeobject.r600.config import registers
 from wavesmith.codeobject.r600.objectfile import Entry, R600Object
 from wavesmith.codeobject.r600.writer import write_object
-from wavesmith.errors import CompileWarning, Error
+from wavesmith.errors import CompileWarning
 from wavesmith.isa.r600.occupancy import waves_for_gprs, waves_for_lds
 from wavesmith.isa.r600.processors import Chip
-from wavesmith.isa.r600.program import Program, instructions_of
 from wavesmith.location import Location
 from wavesmith.sources import Sources
 
@@ -83,7 +80,7 @@ class R600CodeObject(CodeObject):
 
     def location_at(self, offset: int) -> Location | None:
         entry = next((each for each in self.file.entries if 0 <= offset - each.offset < len(each.code)), None)
-        return None if entry is None else _location_in(entry, offset - entry.offset)
+        return None if entry is None else entry.location_at(offset - entry.offset)
 
     def listing(self, sources: Sources | None) -> str:
         from wavesmith.codeobject.r600.disassembler import disassemble
@@ -97,24 +94,6 @@ def load_object(data: bytes) -> R600CodeObject:
     code = R600CodeObject(read_object(data), data)
     _ = code.kernels  # A damaged description is refused at once.
     return code
-
-
-def program_of(entry: Entry, chip: Chip) -> Program:
-    """Decoded from its bytes, with the source locations that are known."""
-    from wavesmith.isa.r600.decoder import DecodeError, decode
-
-    try:
-        program = decode(entry.code, chip)
-    except DecodeError as error:
-        raise Error(f"'{entry.name}' cannot be decoded: {error.problem} at {entry.offset + error.offset:#x}") from None
-    for instruction in instructions_of(program) if entry.lines else ():
-        instruction.location = _location_in(entry, instruction.offset)
-    return program
-
-
-def _location_in(entry: Entry, offset: int) -> Location | None:
-    index = bisect_right(entry.lines, offset, key=itemgetter(0))
-    return entry.lines[index - 1][1] if index else None
 
 
 def _kernel(entry: Entry, chip: Chip) -> Kernel:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from wavesmith.codeobject.assembly.line_directives import LineWriter
 from wavesmith.codeobject.objectfile import S_NOP
-from wavesmith.codeobject.r600.code import program_of
-from wavesmith.codeobject.r600.objectfile import Entry, R600Object
+from wavesmith.codeobject.r600.objectfile import Entry, R600Object, program_of
 from wavesmith.errors import Error
 from wavesmith.isa.r600.printer import format_alu, format_control, format_fetch, format_literals
 from wavesmith.isa.r600.program import Alu, AluClause, Control, Fetch, FetchClause, Program

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final
 
 from wavesmith.codeobject.objectfile import KERNEL_ALIGNMENT
-from wavesmith.errors import CompileWarning
+from wavesmith.errors import CompileWarning, Error
 from wavesmith.isa.r600.abi import MAX_GROUP_SIZE
 from wavesmith.isa.r600.processors import Chip
+from wavesmith.isa.r600.program import Program, instructions_of
 from wavesmith.location import Location
 
 STAGES: Final = ("kernel", "cs", "ps", "vs", "gs")
@@ -34,6 +36,10 @@ class Entry:
     offset: int = 0  # In .text.
     unresolved: str | None = None  # A symbol that its code needs, and that is not in .text.
 
+    def location_at(self, offset: int) -> Location | None:
+        index = bisect_right(self.lines, offset, key=lambda row: row[0])
+        return self.lines[index - 1][1] if index else None
+
 
 @dataclass(slots=True, eq=False)
 class R600Object:
@@ -51,3 +57,16 @@ def build(chip: Chip, data: bytes, entries: list[Entry], warnings: Sequence[Comp
         entry.offset = len(text)
         text += entry.code
     return R600Object(chip, bytes(text), entries, warnings)
+
+
+def program_of(entry: Entry, chip: Chip) -> Program:
+    """Decode the entry's bytes, with the source locations that are known."""
+    from wavesmith.isa.r600.decoder import DecodeError, decode
+
+    try:
+        program = decode(entry.code, chip)
+    except DecodeError as error:
+        raise Error(f"'{entry.name}' cannot be decoded: {error.problem} at {entry.offset + error.offset:#x}") from None
+    for instruction in instructions_of(program) if entry.lines else ():
+        instruction.location = entry.location_at(instruction.offset)
+    return program

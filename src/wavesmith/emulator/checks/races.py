@@ -13,7 +13,7 @@ import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.barrier import Barriers
-from wavesmith.emulator.waves import Lanes, Pattern
+from wavesmith.emulator.lanes import Lanes, Pattern
 
 # A stamp records an access. From the top: the wave's barrier signals plus 1, its number, the instruction's offset.
 _EPOCH_SHIFT: Final = 36

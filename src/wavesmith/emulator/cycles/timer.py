@@ -12,10 +12,10 @@ import numpy as np
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.cycles.timeline import MOST_REMEMBERED, Moment, Passage, Stretch
 from wavesmith.emulator.cycles.traffic import INACTIVE, Shape, Traffic
+from wavesmith.emulator.lanes import Pattern
 
 if TYPE_CHECKING:
     from wavesmith.emulator.dispatch import Dispatch
-    from wavesmith.emulator.waves import Pattern
 
 _SAMPLED_WAVES: Final = 32
 _FEWEST_SAMPLED_GROUPS: Final = 4

@@ -14,9 +14,10 @@ from wavesmith.emulator.instructions.buffers import bind_buffer_addressing
 from wavesmith.emulator.instructions.data_share import in_gds
 from wavesmith.emulator.instructions.operands import dword_per_lane, read_offset, read_pointer, read_register
 from wavesmith.emulator.instructions.site import Site
+from wavesmith.emulator.lanes import Pattern
 from wavesmith.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE, Access
 from wavesmith.emulator.scratch import check_flat_scratch
-from wavesmith.emulator.waves import Batch, Pattern
+from wavesmith.emulator.waves import Batch
 from wavesmith.isa import errata
 from wavesmith.isa.operands import M0
 
@@ -112,7 +113,7 @@ def _patterns(code: int, size: int) -> Callable[[Batch], Pattern]:
         value, known = read(batch), batch.patterns.get(code)
         if known is None or known[0] is not value or known[1].lanes is not batch.active_lanes():
             addresses = value.view(SIGNED[size]).astype(np.int64, copy=False)
-            known = batch.patterns[code] = value, Pattern.of_active_lanes(batch, addresses)
+            known = batch.patterns[code] = value, batch.pattern_of(addresses)
         return known[1]
 
     return pattern
@@ -127,9 +128,7 @@ def _global(site: Site) -> Addressing:
         raise Unsupported("an access with no address")
     base, steps = read_pointer(site, "saddr"), dword_per_lane(site)
     index = read_offset(site, "vaddr") if site.has("vaddr") else lambda batch: steps
-    return lambda batch: [
-        Access(batch.cohort.dispatch.memory, Pattern.of_active_lanes(batch, base(batch) + index(batch)), offset)
-    ]
+    return lambda batch: [Access(batch.cohort.dispatch.memory, batch.pattern_of(base(batch) + index(batch)), offset)]
 
 
 def _scratch(site: Site) -> Addressing:
@@ -139,7 +138,7 @@ def _scratch(site: Site) -> Addressing:
 
     def accesses(batch: Batch) -> list[Access]:
         check_flat_scratch(batch)
-        return [Access(batch.cohort.private, Pattern.of_active_lanes(batch, base(batch) + index(batch)), offset)]
+        return [Access(batch.cohort.private, batch.pattern_of(base(batch) + index(batch)), offset)]
 
     return accesses
 
@@ -177,7 +176,7 @@ def _lds(site: Site, size: int) -> Addressing:
     steps = dword_per_lane(site, 4 if "addtid" in site.operation else 0)
 
     def from_m0(batch: Batch) -> Pattern:
-        return Pattern.of_active_lanes(batch, (batch.registers[M0] & 0xFFFF) + steps)
+        return batch.pattern_of((batch.registers[M0] & 0xFFFF) + steps)
 
     pattern = _patterns(site.code("vaddr"), 4) if site.has("vaddr") else from_m0
     if site.modifier("gds"):

@@ -18,8 +18,9 @@ from wavesmith.emulator.instructions.operands import (
     read_register,
 )
 from wavesmith.emulator.instructions.site import Site
+from wavesmith.emulator.lanes import Pattern
 from wavesmith.emulator.memory import SCRATCH_BACKING, Access
-from wavesmith.emulator.waves import Batch, Pattern
+from wavesmith.emulator.waves import Batch
 
 _ADDRESS_MASK: Final = (1 << 48) - 1
 _ADD_LANE: Final = 1 << 23
@@ -100,7 +101,7 @@ def _wide_address(site: Site) -> Callable[[Batch], list[Access]]:
         if batch.active_lanes().count and (flags & _ADD_LANE or not flags & _format_bits(site)):
             raise Fault("a 64-bit address needs a descriptor that has a format and does not add the lane's number")
         addresses = address(batch) + (base(batch) + scalar_offset(batch) + offset) & _ADDRESS_MASK
-        return [Access(batch.cohort.dispatch.memory, Pattern.of_active_lanes(batch, addresses), 0)]
+        return [Access(batch.cohort.dispatch.memory, batch.pattern_of(addresses), 0)]
 
     return accesses
 

@@ -14,8 +14,9 @@ from wavesmith.emulator.fault import Fault, Unsupported
 from wavesmith.emulator.instructions.control import HALTED
 from wavesmith.emulator.instructions.operands import as_type, read_named, read_source, then, write_result
 from wavesmith.emulator.instructions.site import Action, Reader, Site
+from wavesmith.emulator.lanes import Lanes, Pattern
 from wavesmith.emulator.memory import Access
-from wavesmith.emulator.waves import Batch, Lanes, Pattern
+from wavesmith.emulator.waves import Batch
 from wavesmith.isa.operands import M0
 
 if TYPE_CHECKING:

@@ -18,11 +18,12 @@ from wavesmith.emulator.fault import Fault, Unsupported
 from wavesmith.emulator.instructions.formatted import UNBOUND, TexelRegisters
 from wavesmith.emulator.instructions.operands import read_dwords, write_register
 from wavesmith.emulator.instructions.site import Action, Site
+from wavesmith.emulator.lanes import Lanes, Pattern
 from wavesmith.emulator.textures import descriptors, filtering
 from wavesmith.emulator.textures.formats import float_bits, floats
 from wavesmith.emulator.textures.sampler import SamplerState
 from wavesmith.emulator.textures.texture import Layout, Place, Texture
-from wavesmith.emulator.waves import Batch, Lanes, Pattern
+from wavesmith.emulator.waves import Batch
 from wavesmith.isa.images import address_registers, has_dim
 
 _IMAGE: Final = re.compile(

@@ -9,7 +9,8 @@ import numpy as np
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.kernel import Kernel
-from wavesmith.codeobject.r600.code import R600CodeObject, program_of
+from wavesmith.codeobject.r600.code import R600CodeObject
+from wavesmith.codeobject.r600.objectfile import program_of
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.dispatch import Options
 from wavesmith.emulator.grid import Grid

@@ -13,8 +13,9 @@ from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.barrier import Barriers
 from wavesmith.emulator.checks.races import RaceDetector
+from wavesmith.emulator.lanes import Lanes, Pattern
 from wavesmith.emulator.memory import JUNK_BYTE, SegmentedMemory, Space, padded
-from wavesmith.emulator.waves import Lanes, Pattern, RegisterFile, Registers
+from wavesmith.emulator.waves import RegisterFile, Registers
 from wavesmith.errors import Error
 from wavesmith.isa.operands import VGPR0
 from wavesmith.isa.r600 import abi

@@ -8,8 +8,8 @@ from typing import Final
 import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array
+from wavesmith.emulator.lanes import Pattern
 from wavesmith.emulator.memory import GlobalMemory, Piece, Space
-from wavesmith.emulator.waves import Pattern
 from wavesmith.errors import Error
 
 _GAP: Final = 1 << 20  # Between two buffers, so that an overrun seldom lands in the next.

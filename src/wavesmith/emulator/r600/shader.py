@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from wavesmith.codeobject.code import CodeObject
-from wavesmith.codeobject.r600.code import R600CodeObject, program_of
+from wavesmith.codeobject.r600.code import R600CodeObject
+from wavesmith.codeobject.r600.objectfile import program_of
 from wavesmith.emulator.arguments import whole_number
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.arithmetic.rounding import NEAREST
