@@ -25,10 +25,10 @@ from wavesmith.isa.hazards.parity import ParityWatch
 from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch, ScalarReadWatch
 from wavesmith.isa.hazards.watch import Cure
+from wavesmith.isa.kind import NOP
 from wavesmith.isa.opcode import MATRIX
 from wavesmith.isa.processors import ALL_PROCESSORS, PROCESSORS, Target
 from wavesmith.isa.table import opcode_table
-from wavesmith.isa.traits import NOP
 
 LOAD_FROM_V0 = f"{v(2)} = GLOBAL_LOAD_DWORD {v(0, 2)}, 0, 0, {VALU}"
 SCATTERED = ", ".join(v(number) for number in (3, 0, 2, 1, 4))

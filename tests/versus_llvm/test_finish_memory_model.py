@@ -13,8 +13,8 @@ from wavesmith.codeobject.reader import read_object
 from wavesmith.gcn.finish.memory_model import apply_memory_model, barrier_step, fence_step
 from wavesmith.gcn.finish.sync import GLOBAL_SPACE, LOCAL_SPACE, Sync, access_sync
 from wavesmith.gcn.finish.waits import insert_waits
+from wavesmith.isa.kind import MEMORY
 from wavesmith.isa.opcode import LOADS, STORES
-from wavesmith.isa.traits import MEMORY
 from wavesmith.location import Location
 
 SCOPES = ["singlethread", "wavefront", "workgroup", "cluster", "agent", ""]

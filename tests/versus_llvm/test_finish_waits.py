@@ -12,7 +12,7 @@ from wavesmith.checker.findings import check_function
 from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.hazards import resolve_hazards
 from wavesmith.gcn.finish.waits import insert_waits
-from wavesmith.isa.traits import WAIT
+from wavesmith.isa.kind import WAIT
 from wavesmith.isa.waits.counters import read_wait, wait_rules
 
 FLAT = f"{VALU}, implicit $flat_scr"

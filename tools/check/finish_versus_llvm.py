@@ -26,9 +26,10 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.kind import ALU_WAIT, NOP, VECTOR_NOP, WAIT
 from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.printer import format_instruction
-from wavesmith.isa.traits import ALU_WAIT, NOP, VECTOR_NOP, WAIT, Traits
+from wavesmith.isa.traits import Traits
 from wavesmith.location import Location
 
 PASSES = (apply_memory_model, insert_waits, resolve_hazards, add_issue_hints)

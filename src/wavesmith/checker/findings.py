@@ -12,11 +12,12 @@ from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards import watches_for
 from wavesmith.isa.hazards.forms import FaultyForms, Setting
 from wavesmith.isa.hazards.watch import Violation, Watch
+from wavesmith.isa.kind import CALL, JUMP
 from wavesmith.isa.opcode import NO_FALL_THROUGH
 from wavesmith.isa.paths import State, Walk
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.syntax.registers import format_register
-from wavesmith.isa.traits import ALL_REGISTERS, CALL, JUMP, Traits
+from wavesmith.isa.traits import ALL_REGISTERS, Traits
 from wavesmith.isa.waits.counters import checked_wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
 

@@ -10,10 +10,11 @@ from wavesmith.codeobject.shader import read_shaders
 from wavesmith.errors import Error
 from wavesmith.isa.decoder import Decoder
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.kind import CALL, JUMP
 from wavesmith.isa.opcode import BRANCHES, NO_FALL_THROUGH
 from wavesmith.isa.operands import LITERAL
 from wavesmith.isa.processors import Target
-from wavesmith.isa.traits import CALL, JUMP, Traits
+from wavesmith.isa.traits import Traits
 
 _SIGN: Final = 1 << 31
 

@@ -9,20 +9,10 @@ from typing import Any, Final
 
 from elftools.elf.elffile import ELFFile
 
-from wavesmith.codeobject import elf
+from wavesmith.codeobject import elf, objectfile
 from wavesmith.codeobject.kernel import read_kernels
 from wavesmith.codeobject.metadata import unpack_metadata
 from wavesmith.codeobject.objectfile import (
-    ABSOLUTE,
-    ALLOCATED,
-    CODE_OBJECT_VERSIONS,
-    CONFIG_SECTION,
-    EXECUTABLE,
-    MAX_ALIGNMENT,
-    MAX_IMAGE_BYTES,
-    MAX_STORED_BYTES,
-    UNDEFINED,
-    WRITABLE,
     Binding,
     ObjectFile,
     Relocation,
@@ -83,8 +73,8 @@ def _read_header(data: bytes) -> ObjectFile:
         raise Error("not a code object: the ELF file is not for amdgcn")
     if file_type not in (elf.ET_REL, elf.ET_DYN):
         raise Error("not a code object: the ELF file is neither relocatable nor a shared object")
-    version = abi_version + elf.ABI_VERSION_BIAS if system == "amdhsa" else CODE_OBJECT_VERSIONS[-1]
-    if version not in CODE_OBJECT_VERSIONS:
+    version = abi_version + elf.ABI_VERSION_BIAS if system == "amdhsa" else objectfile.CODE_OBJECT_VERSIONS[-1]
+    if version not in objectfile.CODE_OBJECT_VERSIONS:
         raise Error(f"code object version {version} is not supported; versions 4 to 6 are")
     processor = next((known for known in ALL_PROCESSORS.values() if known.elf_machine == flags & 0xFF), None)
     if processor is None:
@@ -110,8 +100,10 @@ class _Reader:
     def read(self) -> None:
         self.headers = list(ELFFile(BytesIO(self.data)).iter_sections())
         stored = sum(header.data_size for header in self.headers if header["sh_type"] != "SHT_NOBITS")
-        if stored > len(self.data) + MAX_STORED_BYTES:  # Sections may be compressed, and may overlap.
-            raise Error(f"the sections hold over {MAX_STORED_BYTES >> 20} MiB more than the code object does")
+        if stored > len(self.data) + objectfile.MAX_STORED_BYTES:  # Sections may be compressed, and may overlap.
+            raise Error(
+                f"the sections hold over {objectfile.MAX_STORED_BYTES >> 20} MiB more than the code object does"
+            )
         for index in self.indices(*_CONTENT_TYPES):
             self.read_section(index)
         for index in self.indices("SHT_SYMTAB") + self.indices("SHT_DYNSYM"):
@@ -122,8 +114,11 @@ class _Reader:
             raise Error("packed relocations are not supported")
         for index in self.indices("SHT_NOTE"):
             self.read_notes(self.headers[index])
-        if max((section.address + section.size for section in self.sections.values()), default=0) > MAX_IMAGE_BYTES:
-            raise Error(f"the code object takes more than {MAX_IMAGE_BYTES >> 30} GiB of memory")
+        if (
+            max((section.address + section.size for section in self.sections.values()), default=0)
+            > objectfile.MAX_IMAGE_BYTES
+        ):
+            raise Error(f"the code object takes more than {objectfile.MAX_IMAGE_BYTES >> 30} GiB of memory")
 
     def indices(self, *types: str) -> list[int]:
         return [index for index, header in enumerate(self.headers) if header["sh_type"] in types]
@@ -133,15 +128,15 @@ class _Reader:
 
     def read_section(self, index: int) -> None:
         header = self.headers[index]
-        flags = header["sh_flags"] & (ALLOCATED | WRITABLE | EXECUTABLE)
-        if not flags & ALLOCATED and (
-            not header.name.startswith((".debug_", CONFIG_SECTION)) or header["sh_type"] == "SHT_NOBITS"
+        flags = header["sh_flags"] & (objectfile.ALLOCATED | objectfile.WRITABLE | objectfile.EXECUTABLE)
+        if not flags & objectfile.ALLOCATED and (
+            not header.name.startswith((".debug_", objectfile.CONFIG_SECTION)) or header["sh_type"] == "SHT_NOBITS"
         ):
             return
         section = Section(_unused_name(header.name, self.file.sections), flags, header["sh_type"] == "SHT_NOBITS")
         section.address = header["sh_addr"] if self.file.is_linked else 0
         section.alignment = max(header["sh_addralign"], 1)
-        if section.alignment.bit_count() != 1 or section.alignment > MAX_ALIGNMENT:
+        if section.alignment.bit_count() != 1 or section.alignment > objectfile.MAX_ALIGNMENT:
             raise Error(f"the section {section.name} cannot be aligned to {section.alignment} bytes")
         if section.is_zero_filled:
             section.zero_bytes = header["sh_size"]
@@ -159,7 +154,7 @@ class _Reader:
             name_offset, info, other, section_index, value, size = entries[position]
             name = strings[name_offset : strings.index(0, name_offset)].decode("utf-8", "surrogateescape")
             kind = SymbolKind(info & 15) if info & 15 <= SymbolKind.SECTION else SymbolKind.NONE
-            symbol = Symbol(name, UNDEFINED, 0, size, kind, Binding(info >> 4), Visibility(other & 3))
+            symbol = Symbol(name, objectfile.UNDEFINED, 0, size, kind, Binding(info >> 4), Visibility(other & 3))
             if section_index in self.sections:
                 section = self.sections[section_index]
                 symbol.section, symbol.value = section.name, value - section.address
@@ -167,7 +162,7 @@ class _Reader:
                 if symbol.value < 0:
                     raise Error(f"the symbol '{name}' lies before its section")
             elif section_index == elf.SHN_ABS and info & 15 != _STT_FILE:
-                symbol.section, symbol.value = ABSOLUTE, value
+                symbol.section, symbol.value = objectfile.ABSOLUTE, value
             elif section_index == elf.SHN_AMDGPU_LDS:
                 symbol.value = value
             elif section_index == elf.SHN_COMMON:
@@ -181,14 +176,14 @@ class _Reader:
     def place_common(self, symbol: Symbol, alignment: int) -> None:
         """A code object is linked alone, so a common symbol can be given its room at once."""
         room = self.file.section(".bss")
-        if alignment.bit_count() != 1 or alignment > MAX_ALIGNMENT or not room.is_zero_filled:
+        if alignment.bit_count() != 1 or alignment > objectfile.MAX_ALIGNMENT or not room.is_zero_filled:
             raise Error(f"the common symbol '{symbol.name}' cannot be placed in .bss")
         room.align(alignment)
         symbol.section, symbol.value = room.name, room.size
         room.reserve(symbol.size)
 
     def read_relocations(self, header: Any) -> None:
-        is_dynamic = bool(header["sh_flags"] & ALLOCATED)
+        is_dynamic = bool(header["sh_flags"] & objectfile.ALLOCATED)
         if is_dynamic != self.file.is_linked or not (is_dynamic or header["sh_info"] in self.sections):
             return
         names = self.symbol_names[header["sh_link"]]
@@ -208,7 +203,7 @@ class _Reader:
 
     def section_at(self, address: int) -> Section:
         for section in self.sections.values():
-            if section.flags & ALLOCATED and 0 <= address - section.address < section.size:
+            if section.flags & objectfile.ALLOCATED and 0 <= address - section.address < section.size:
                 return section
         raise Error(f"a relocation at {address:#x} lies in no section")
 
@@ -231,7 +226,7 @@ def _take_addend(section: Section, offset: int, width: int) -> int:
 
 def _unused_name(name: str, taken: Container[str]) -> str:
     candidate, count = name, 0
-    while candidate in taken or candidate in (UNDEFINED, ABSOLUTE):
+    while candidate in taken or candidate in (objectfile.UNDEFINED, objectfile.ABSOLUTE):
         count += 1
         candidate = f"{name}.{count}"
     return candidate

@@ -12,20 +12,12 @@ from typing import Any, Final
 
 import numpy as np
 
+from wavesmith.codeobject import shader_config
 from wavesmith.codeobject.assembly.unlink import unlink
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.codeobject.descriptor import KernelDescriptor
 from wavesmith.codeobject.objectfile import ABSOLUTE, UNDEFINED, ObjectFile, Symbol
 from wavesmith.codeobject.shader import Shader, read_shaders
-from wavesmith.codeobject.shader_config import (
-    PIXEL_INPUTS,
-    SCRATCH_SYMBOLS,
-    SPI_PS_INPUT_ADDR,
-    SPI_PS_INPUT_ENA,
-    as_descriptor,
-    scratch_inputs,
-    table_offset,
-)
 from wavesmith.emulator.arithmetic.bits import Array, pack_lanes, split, unpack_lanes
 from wavesmith.emulator.cohort import Cohort
 from wavesmith.emulator.dispatch import Dispatch
@@ -134,7 +126,7 @@ def _define_symbols(file: ObjectFile, shader: str, given: Mapping[str, int]) -> 
     """The driver's variables in LDS go into its upper half, clear of the shader's own."""
     if not isinstance(given, Mapping):
         raise Error(f"symbols must map names to numbers, not be a {type(given).__name__}")
-    values = dict(zip(SCRATCH_SYMBOLS, (_SCRATCH_BASE & 0xFFFF_FFFF, _SCRATCH_BASE >> 32), strict=True))
+    values = dict(zip(shader_config.SCRATCH_SYMBOLS, (_SCRATCH_BASE & 0xFFFF_FFFF, _SCRATCH_BASE >> 32), strict=True))
     values |= {name: int.from_bytes(number_bytes(value, f"'{name}'"), "little") for name, value in given.items()}
     entry, lds_end = file.symbols[shader], file.target.processor.lds_bytes // 2
     relocations = file.sections[entry.section].relocations
@@ -158,7 +150,7 @@ def _define_symbols(file: ObjectFile, shader: str, given: Mapping[str, int]) -> 
 
 def _add_kernel(file: ObjectFile, shader: Shader, arrays: int) -> None:
     """Where the registers leave the floating-point mode to the driver, it is LLVM's default for shaders."""
-    stated, descriptor = as_descriptor(shader.registers, shader.stage, file.target), KernelDescriptor()
+    stated, descriptor = shader_config.as_descriptor(shader.registers, shader.stage, file.target), KernelDescriptor()
     if shader.stage == "cs" or (file.system == "amdpal" and stated.float_denorm_mode_16_64):
         descriptor = stated
     else:
@@ -187,15 +179,17 @@ def _initial_registers(
     dispatch = cohort.dispatch
     sgprs = [0, 0] if system == "mesa3d" else []
     vgprs: list[Array | None] = []
-    address, enable = (shader.registers.get(each, -1) for each in (SPI_PS_INPUT_ADDR, SPI_PS_INPUT_ENA))
-    position = 0 if shader.stage == "ps" else PIXEL_INPUTS
+    address, enable = (
+        shader.registers.get(each, -1) for each in (shader_config.SPI_PS_INPUT_ADDR, shader_config.SPI_PS_INPUT_ENA)
+    )
+    position = 0 if shader.stage == "ps" else shader_config.PIXEL_INPUTS
     for index, value in enumerate(given):
         dwords = inputs.dwords(value, f"input {index}")
         if not is_per_lane(value):
             sgprs += dwords[0].tolist()
             continue
-        if position >= PIXEL_INPUTS or address >> position & 1:
-            is_enabled = position >= PIXEL_INPUTS or enable >> position & 1
+        if position >= shader_config.PIXEL_INPUTS or address >> position & 1:
+            is_enabled = position >= shader_config.PIXEL_INPUTS or enable >> position & 1
             vgprs += [_widen(column, dispatch.wave_size) if is_enabled else None for column in dwords.T]
         position += 1
     if len(sgprs) > dispatch.processor.sgprs or len(vgprs) > shader.vgprs:
@@ -211,10 +205,10 @@ def _scratch_registers(cohort: Cohort, shader: Shader, system: str, argument_sgp
     pointer = _SCRATCH_BASE if shader.stage == "cs" else table
     registers = {0: pointer, 1: pointer >> 32} if system == "mesa3d" else {}
     if not dispatch.processor.has_architected_scratch:
-        start = table - dispatch.image.base + table_offset(shader.stage)
+        start = table - dispatch.image.base + shader_config.table_offset(shader.stage)
         dispatch.image.data[start : start + 16] = np.array(dispatch.user_sgprs[:4], np.uint32).tobytes()
         if shader.scratch_bytes:
-            wave_offset, table_pointer = scratch_inputs(dispatch.processor, shader.stage, argument_sgprs)
+            wave_offset, table_pointer = shader_config.scratch_inputs(dispatch.processor, shader.stage, argument_sgprs)
             registers[wave_offset] = int(cohort.scratch_offsets(cohort.rows)[0])
             registers |= {table_pointer: table} if system == "amdpal" else {}
     return registers

@@ -12,8 +12,9 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.unit import Unit
+from wavesmith.isa.kind import CALL
 from wavesmith.isa.paths import PathState, Walk
-from wavesmith.isa.traits import CALL, M0_ALONE
+from wavesmith.isa.traits import M0_ALONE
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Constant, InlineAssembly, Value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import operands as codes
 from wavesmith.isa.images import address_sizes, data_dwords
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.layouts import SDWA_DWORD, SDWA_PRESERVE
@@ -21,38 +22,24 @@ from wavesmith.isa.opcode import (
     WRITES_SCC,
     Opcode,
 )
-from wavesmith.isa.operands import (
-    EXEC,
-    EXECZ,
-    INLINE_ZERO,
-    LDS_DIRECT,
-    M0,
-    NULL,
-    OFF,
-    REGISTER_END,
-    SCC,
-    VCC,
-    VCCZ,
-    VGPR0,
-)
 
 # The dwords of an f8f6f4 matrix, by the element format in cbsz or blgp: fp8, bf8, fp6, bf6, fp4.
 MATRIX_DWORDS: Final = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}
-_BITS: Final = [1 << code for code in range(REGISTER_END)]  # Looking one up makes no new long integer.
+_BITS: Final = [1 << code for code in range(codes.REGISTER_END)]  # Looking one up makes no new long integer.
 
 
 def operand_dwords(instruction: Instruction, index: int, wave_size: int) -> int:
     """The size of an operand, with LANE_MASK and VARIABLE resolved; 0 for one that is OFF."""
     opcode = instruction.opcode
     operand = opcode.operands[index]
-    if instruction.operands[index] == OFF:
+    if instruction.operands[index] == codes.OFF:
         return 0
     dwords = operand.wave32_dwords if wave_size == 32 else operand.wave64_dwords
     if dwords != VARIABLE:
         return dwords
     modifiers = instruction.modifiers
     if opcode.unit == "global":
-        return 2 if instruction.operands[-1] == OFF else 1
+        return 2 if instruction.operands[-1] == codes.OFF else 1
     if opcode.unit == "buffer":
         return 2 if modifiers.get("addr64") else modifiers.get("offen", 0) + modifiers.get("idxen", 0)
     if opcode.unit == "image":
@@ -73,9 +60,14 @@ class _Footprint:
         flags = opcode.flags
         lanes = 1 if wave_size == 32 else 3
         exec_span = 3 if opcode.unit == "salu" and opcode.operation.endswith("exec_b64") else lanes
-        exec_bits = (1 if opcode.operation.endswith("exec_b32") else exec_span) << EXEC
-        implicit_reads = {READS_EXEC: exec_bits, READS_VCC: lanes << VCC, READS_M0: 1 << M0, READS_SCC: 1 << SCC}
-        implicit_writes = {WRITES_EXEC: exec_bits, WRITES_M0: 1 << M0, WRITES_SCC: 1 << SCC}
+        exec_bits = (1 if opcode.operation.endswith("exec_b32") else exec_span) << codes.EXEC
+        implicit_reads = {
+            READS_EXEC: exec_bits,
+            READS_VCC: lanes << codes.VCC,
+            READS_M0: 1 << codes.M0,
+            READS_SCC: 1 << codes.SCC,
+        }
+        implicit_writes = {WRITES_EXEC: exec_bits, WRITES_M0: 1 << codes.M0, WRITES_SCC: 1 << codes.SCC}
         self.reads = sum(bits for flag, bits in implicit_reads.items() if flags & flag)
         self.writes = sum(bits for flag, bits in implicit_writes.items() if flags & flag)
         self.sources: list[tuple[int, int]] = []
@@ -112,25 +104,25 @@ def register_masks(instruction: Instruction, wave_size: int) -> tuple[int, int]:
     writes = footprint.writes
     for index, span in footprint.sources:
         code = operands[index]
-        if code >= VGPR0 or (0 <= code < INLINE_ZERO and code != NULL):
+        if code >= codes.VGPR0 or (0 <= code < codes.INLINE_ZERO and code != codes.NULL):
             reads |= _BITS[code] if span == 1 else (span or _varying_span(instruction, index, wave_size)) << code
-        elif code == SCC:
-            reads |= 1 << SCC
-        elif code == LDS_DIRECT:
-            reads |= 1 << M0
-        elif code in (VCCZ, EXECZ):
-            reads |= (1 if wave_size == 32 else 3) << (VCC if code == VCCZ else EXEC)
+        elif code == codes.SCC:
+            reads |= 1 << codes.SCC
+        elif code == codes.LDS_DIRECT:
+            reads |= 1 << codes.M0
+        elif code in (codes.VCCZ, codes.EXECZ):
+            reads |= (1 if wave_size == 32 else 3) << (codes.VCC if code == codes.VCCZ else codes.EXEC)
     for index, span in footprint.results:
         code = operands[index]
-        if code != NULL:
+        if code != codes.NULL:
             bits = _BITS[code] if span == 1 else (span or _varying_span(instruction, index, wave_size)) << code
             writes = writes | bits if writes else bits
     if "_" in instruction.encoding and _keeps_part_of_result(instruction):
-        reads |= writes >> VGPR0 << VGPR0
+        reads |= writes >> codes.VGPR0 << codes.VGPR0
     modifiers = instruction.modifiers
     if modifiers:
         if "gds" in modifiers or modifiers.get("row_en"):
-            reads |= 1 << M0
+            reads |= 1 << codes.M0
         elif opcode.unit == "image" and (modifiers.get("tfe") or modifiers.get("lwe")):
             reads |= writes  # A fetch that fails writes only the status, and one that succeeds may not write that.
     return reads, writes

@@ -6,20 +6,11 @@ import re
 from typing import Final, NamedTuple
 
 from wavesmith.errors import CompileError, Error
+from wavesmith.isa import images
 from wavesmith.isa.dpp import ROW_BROADCASTS, dpp_control_names
 from wavesmith.isa.fields import Field, codes_by_pattern
 from wavesmith.isa.footprint import operand_dwords
 from wavesmith.isa.form import BUFFER_ADDRESS_MODES, Form, exported
-from wavesmith.isa.images import (
-    DIMENSIONS,
-    address_dwords,
-    address_indices,
-    address_sizes,
-    gathers,
-    has_dim,
-    most_address_dwords,
-    scattered_encoding,
-)
 from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.layouts import DPP_IDENTITY, SDWA_DWORD, SDWA_PRESERVE
 from wavesmith.isa.opcode import (
@@ -265,21 +256,21 @@ def _address_violation(instruction: Instruction, form: Form) -> Violation | None
 
 def _image_violation(instruction: Instruction) -> Violation | None:
     opcode, encoding, modifiers = instruction.opcode, instruction.encoding, instruction.modifiers
-    dwords = address_dwords(opcode, modifiers)
-    if dwords < address_dwords(opcode, {}) and not has_dim(opcode):
-        return Violation(f"the address needs at least {address_dwords(opcode, {})} VGPRs", 1)
-    if "dim" in modifiers and dwords > most_address_dwords(opcode):
+    dwords = images.address_dwords(opcode, modifiers)
+    if dwords < images.address_dwords(opcode, {}) and not images.has_dim(opcode):
+        return Violation(f"the address needs at least {images.address_dwords(opcode, {})} VGPRs", 1)
+    if "dim" in modifiers and dwords > images.most_address_dwords(opcode):
         return Violation("it cannot read a multisampled array", modifier="dim")
-    sizes = address_sizes(opcode, encoding, modifiers)
-    is_used = [instruction.operands[index] != OFF for index in address_indices(opcode)]
-    if is_used != list(map(bool, sizes)) or encoding not in ("MIMG", scattered_encoding(opcode, dwords)):
+    sizes = images.address_sizes(opcode, encoding, modifiers)
+    is_used = [instruction.operands[index] != OFF for index in images.address_indices(opcode)]
+    if is_used != list(map(bool, sizes)) or encoding not in ("MIMG", images.scattered_encoding(opcode, dwords)):
         return Violation(f"with this dim and a16, the address has {dwords} dword{'s' * (dwords > 1)}", 1)
     mask = modifiers.get("dmask", 0)
-    if gathers(opcode) and mask.bit_count() != 1:
+    if images.gathers(opcode) and mask.bit_count() != 1:
         return Violation("dmask must choose one component", modifier="dmask")
     if "_atomic_" in opcode.operation and mask not in ((3, 15) if "cmpswap" in opcode.operation else (1, 3)):
         return Violation("dmask must cover one 32-bit or 64-bit value, or two for cmpswap", modifier="dmask")
-    if "msaa" in opcode.operation and "MSAA" not in DIMENSIONS[modifiers.get("dim", 0)].name:
+    if "msaa" in opcode.operation and "MSAA" not in images.DIMENSIONS[modifiers.get("dim", 0)].name:
         return Violation("dim must be multisampled", modifier="dim")
     return None
 

@@ -9,6 +9,7 @@ from functools import partial
 from io import StringIO
 from typing import Final
 
+from wavesmith.codeobject import objectfile
 from wavesmith.codeobject.assembly.fixups import Fixups
 from wavesmith.codeobject.assembly.kernel_directives import build_descriptor, setting_limits
 from wavesmith.codeobject.assembly.line_directives import LineReader
@@ -23,18 +24,7 @@ from wavesmith.codeobject.dwarf import add_debug_sections
 from wavesmith.codeobject.elf import is_temporary
 from wavesmith.codeobject.kernel import read_kernels
 from wavesmith.codeobject.metadata import format_target_id, parse_target_id, system_of
-from wavesmith.codeobject.objectfile import (
-    ALLOCATED,
-    CODE_OBJECT_VERSIONS,
-    EXECUTABLE,
-    KERNEL_ALIGNMENT,
-    Binding,
-    ObjectFile,
-    Section,
-    Symbol,
-    SymbolKind,
-    Visibility,
-)
+from wavesmith.codeobject.objectfile import Binding, ObjectFile, Section, Symbol, SymbolKind, Visibility
 from wavesmith.codeobject.shader_config import WAVE_SIZE_SYMBOL
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.encoder import Encoder
@@ -350,7 +340,7 @@ class _Assembler:
 
     def set_version(self, operands: Text) -> None:
         self.file.version = self.constant(operands)
-        if self.file.version not in CODE_OBJECT_VERSIONS:
+        if self.file.version not in objectfile.CODE_OBJECT_VERSIONS:
             raise operands.error("only code object versions 4 to 6 are supported")
 
     def block(self, opening: Text) -> Iterator[Text]:
@@ -365,7 +355,7 @@ class _Assembler:
         entry, section = self.symbols.symbol(symbol_name(opening.after_first_word())), self.sections.current
         if self.symbols.is_defined(f"{entry.name}.kd"):
             raise opening.error(f"'{entry.name}.kd' is already defined")
-        if section.is_zero_filled or not section.flags & ALLOCATED:
+        if section.is_zero_filled or not section.flags & objectfile.ALLOCATED:
             raise opening.error(f"a kernel descriptor cannot be in the section {section.name}")
         limits = setting_limits(self.file.target)
         settings: dict[str, Expression] = {}
@@ -391,11 +381,11 @@ class _Assembler:
             packed = build_descriptor(values, target).pack(target.processor)
         self.file.sections[descriptor.section].data[descriptor.value : descriptor.value + DESCRIPTOR_SIZE] = packed
         code = self.file.sections.get(entry.section)
-        if code is None or not code.flags & EXECUTABLE:
+        if code is None or not code.flags & objectfile.EXECUTABLE:
             raise opening.error(f"'{entry.name}' is not a label in a section of code")
-        if entry.value % KERNEL_ALIGNMENT:
+        if entry.value % objectfile.KERNEL_ALIGNMENT:
             raise opening.error(f"a kernel must start at a multiple of 256 bytes: put .p2align 8 before '{entry.name}'")
-        code.alignment = max(code.alignment, KERNEL_ALIGNMENT)
+        code.alignment = max(code.alignment, objectfile.KERNEL_ALIGNMENT)
 
     def metadata(self, opening: Text) -> None:
         if self.file.metadata:

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from wavesmith.codeobject import objectfile
 from wavesmith.codeobject.elf import is_temporary
 from wavesmith.codeobject.metadata import pack_metadata
-from wavesmith.codeobject.objectfile import (
-    ABSOLUTE,
-    ALLOCATED,
-    CONFIG_SECTION,
-    UNDEFINED,
-    Binding,
-    ObjectFile,
-    Section,
-    Symbol,
-    SymbolKind,
-)
+from wavesmith.codeobject.objectfile import Binding, ObjectFile, Section, Symbol, SymbolKind
 from wavesmith.codeobject.relocate import PC_RELATIVE, as_signed, relocate
 
 
@@ -27,7 +18,7 @@ def find_differences(original: ObjectFile, rebuilt: ObjectFile) -> Iterator[str]
     if pack_metadata(original.metadata) != pack_metadata(rebuilt.metadata):
         yield "the metadata"
     for name, section in original.sections.items():
-        if section.size and (section.flags & ALLOCATED or name == CONFIG_SECTION):
+        if section.size and (section.flags & objectfile.ALLOCATED or name == objectfile.CONFIG_SECTION):
             other = rebuilt.sections.get(name)
             if other is None or _shape(other) != _shape(section) or other.alignment < _needed_alignment(section):
                 yield f"the flags, size or alignment of the section {name}"
@@ -43,7 +34,7 @@ def _shape(section: Section) -> tuple[int, int, bool]:
 
 
 def _needed_alignment(section: Section) -> int:
-    return section.alignment if section.flags & ALLOCATED else 1
+    return section.alignment if section.flags & objectfile.ALLOCATED else 1
 
 
 def _content(file: ObjectFile, section: Section) -> tuple[bytearray, list[tuple[int, int, str, str, int]]]:
@@ -52,10 +43,10 @@ def _content(file: ObjectFile, section: Section) -> tuple[bytearray, list[tuple[
     for relocation in section.relocations:
         offset, kind, name, addend = relocation
         symbol = file.symbols[name]
-        if symbol.section == ABSOLUTE and kind not in PC_RELATIVE:  # The assembler fills these in itself.
+        if symbol.section == objectfile.ABSOLUTE and kind not in PC_RELATIVE:  # The assembler fills these in itself.
             relocate(data, offset, relocation, symbol.value, 0)
-        elif symbol.section == UNDEFINED:
-            relocations.append((offset, int(kind), UNDEFINED, name, addend))
+        elif symbol.section == objectfile.UNDEFINED:
+            relocations.append((offset, int(kind), objectfile.UNDEFINED, name, addend))
         else:
             relocations.append((offset, int(kind), symbol.section, "", as_signed(symbol.value + addend)))
     return data, sorted(relocations)
@@ -69,5 +60,5 @@ def _is_visible(symbol: Symbol) -> bool:
 
 
 def _meaning(symbol: Symbol) -> tuple[object, ...]:
-    has_size = symbol.is_in_lds or symbol.section not in (UNDEFINED, ABSOLUTE)
+    has_size = symbol.is_in_lds or symbol.section not in (objectfile.UNDEFINED, objectfile.ABSOLUTE)
     return symbol.section, as_signed(symbol.value), symbol.size * has_size, symbol.binding, symbol.visibility

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import Final
 
+from wavesmith.codeobject import objectfile
 from wavesmith.codeobject.assembly.kernel_directives import build_descriptor, describe_descriptor, setting_limits
 from wavesmith.codeobject.assembly.line_directives import LineWriter
 from wavesmith.codeobject.assembly.metadata_text import format_metadata
@@ -23,16 +24,6 @@ from wavesmith.codeobject.descriptor import DESCRIPTOR_ALIGNMENT, DESCRIPTOR_SIZ
 from wavesmith.codeobject.kernel import read_kernels
 from wavesmith.codeobject.metadata import format_target_id
 from wavesmith.codeobject.objectfile import (
-    ABSOLUTE,
-    ALLOCATED,
-    CONFIG_SECTION,
-    EXECUTABLE,
-    KERNEL_ALIGNMENT,
-    REFERENCE_KINDS,
-    S_CODE_END,
-    S_NOP,
-    UNDEFINED,
-    WRITABLE,
     Binding,
     ObjectFile,
     Relocation,
@@ -58,7 +49,7 @@ from wavesmith.isa.syntax.expressions import format_symbol
 from wavesmith.location import Location
 from wavesmith.sources import Sources
 
-_LITERAL_KINDS: Final = {kind: name for name, kind in REFERENCE_KINDS.items() if "64" not in name}
+_LITERAL_KINDS: Final = {kind: name for name, kind in objectfile.REFERENCE_KINDS.items() if "64" not in name}
 _LONG_RUN: Final = re.compile(rb"(....)\1{63,65535}", re.DOTALL)  # Bounded, because matching takes memory for each.
 _DATA_DIRECTIVES: Final = {RelocationKind.ABS64: (".quad", 8), RelocationKind.ABS32: (".long", 4)}
 # How far the usual addend is from the thing referred to: the literal's distance from s_getpc_b64's result, say.
@@ -105,7 +96,7 @@ class _Disassembler:
         self.relocations = {
             name: sorted(map(self.by_symbol, section.relocations))
             for name, section in file.sections.items()
-            if section.flags & ALLOCATED
+            if section.flags & objectfile.ALLOCATED
         }
         self.descriptors = {name: block for name in self.kernels if (block := self.descriptor_block(name))}
 
@@ -118,24 +109,24 @@ class _Disassembler:
             yield f"\t.amdhsa_code_object_version {file.version}"
         if target.wave_size != target.processor.wave_sizes[0] and not self.states_wave_size():
             yield f"\t.set {WAVE_SIZE_SYMBOL}, {target.wave_size}"
-        for symbol in self.symbols[UNDEFINED]:
+        for symbol in self.symbols[objectfile.UNDEFINED]:
             yield from _attributes(symbol, symbol.visibility)
             if symbol.is_in_lds:
                 yield f"\t.amdgpu_lds {quote_name(symbol.name)}, {symbol.size}, {symbol.value}"
         used = {relocation.symbol for relocations in self.relocations.values() for relocation in relocations}
-        for symbol in self.symbols[ABSOLUTE]:
+        for symbol in self.symbols[objectfile.ABSOLUTE]:
             if symbol.binding != Binding.LOCAL or symbol.name in used:
                 yield from _attributes(symbol, symbol.visibility)
                 yield f"\t.set {quote_name(symbol.name)}, {symbol.value:#x}"
         # Code goes first, since .amdhsa_kernel copies what has been declared of its kernel.
-        for section in sorted(file.sections.values(), key=lambda section: not section.flags & EXECUTABLE):
-            if section.flags & ALLOCATED:
+        for section in sorted(file.sections.values(), key=lambda section: not section.flags & objectfile.EXECUTABLE):
+            if section.flags & objectfile.ALLOCATED:
                 yield from self.section(section)
-        if CONFIG_SECTION in file.sections:
+        if objectfile.CONFIG_SECTION in file.sections:
             yield from (
                 "",
-                f'\t.section {CONFIG_SECTION},"",@progbits',
-                *config_lines(file.sections[CONFIG_SECTION].data),
+                f'\t.section {objectfile.CONFIG_SECTION},"",@progbits',
+                *config_lines(file.sections[objectfile.CONFIG_SECTION].data),
             )
         if file.metadata:
             name = "amdgpu_pal_metadata" if file.system == "amdpal" else "amdgpu_metadata"
@@ -169,7 +160,9 @@ class _Disassembler:
         return relocations[bisect_left(relocations, (start,)) : bisect_left(relocations, (end,))]
 
     def section(self, section: Section) -> Iterator[str]:
-        flags = "a" + "w" * bool(section.flags & WRITABLE) + "x" * bool(section.flags & EXECUTABLE)
+        flags = (
+            "a" + "w" * bool(section.flags & objectfile.WRITABLE) + "x" * bool(section.flags & objectfile.EXECUTABLE)
+        )
         kind = "@nobits" if section.is_zero_filled else "@progbits"
         yield ""
         yield f'\t.section {quote_name(section.name)},"{flags}",{kind}'
@@ -187,7 +180,7 @@ class _Disassembler:
                 ends[symbol.value + symbol.size].append(symbol)
         descriptor_ends = {s.value + s.size for s in self.symbols[section.name] if s.name in self.descriptors}
         edges = sorted({0, section.size, *starts, *ends, *descriptor_ends})
-        pieces = list(sweep(self.file, section)) if section.flags & EXECUTABLE else []
+        pieces = list(sweep(self.file, section)) if section.flags & objectfile.EXECUTABLE else []
         labels = self.branch_labels(section, pieces)
 
         for start, end in pairwise([*edges, section.size]):
@@ -226,9 +219,9 @@ class _Disassembler:
         if not symbols:
             return 1
         if any(f"{symbol.name}.kd" in self.kernels or symbol.name in self.shaders for symbol in symbols):
-            wanted = KERNEL_ALIGNMENT
+            wanted = objectfile.KERNEL_ALIGNMENT
         else:
-            wanted = 1 if section.flags & EXECUTABLE else DESCRIPTOR_ALIGNMENT
+            wanted = 1 if section.flags & objectfile.EXECUTABLE else DESCRIPTOR_ALIGNMENT
         combined = wanted | section.alignment | symbols[0].value
         return combined & -combined
 
@@ -236,7 +229,9 @@ class _Disassembler:
         """Whether aligning the following symbols makes these bytes."""
         if end - start >= self.alignment(section, following) or self.relocations_in(section, start, end):
             return False
-        filler = S_NOP * ((end - start) // 4) if section.flags & EXECUTABLE else bytes(end - start)
+        filler = (
+            objectfile.S_NOP * ((end - start) // 4) if section.flags & objectfile.EXECUTABLE else bytes(end - start)
+        )
         return section.is_zero_filled or section.data[start:end] == filler
 
     def descriptor_block(self, name: str) -> list[str]:
@@ -246,7 +241,7 @@ class _Disassembler:
         section, start, end = file.sections[symbol.section], symbol.value, symbol.value + DESCRIPTOR_SIZE
         if (
             entry is None
-            or section.flags != ALLOCATED
+            or section.flags != objectfile.ALLOCATED
             or symbol.size != DESCRIPTOR_SIZE
             or start % DESCRIPTOR_ALIGNMENT
         ):
@@ -302,7 +297,7 @@ class _Disassembler:
     def filler_word(self, section: Section, piece: _Piece, labels: dict[int, str]) -> bytes:
         offset, size, _ = piece
         word = bytes(section.data[offset : offset + size])
-        is_filler = word in (S_NOP, S_CODE_END) and offset not in labels
+        is_filler = word in (objectfile.S_NOP, objectfile.S_CODE_END) and offset not in labels
         return word if is_filler and not self.relocations_in(section, offset, offset + size) else b""
 
     def instruction(

@@ -8,26 +8,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
+from wavesmith.codeobject import objectfile
 from wavesmith.codeobject.assembly.quoting import unquote_name, unquote_string
 from wavesmith.codeobject.assembly.statements import Text
-from wavesmith.codeobject.objectfile import (
-    ABSOLUTE,
-    ALLOCATED,
-    EXECUTABLE,
-    MAX_ALIGNMENT,
-    MAX_IMAGE_BYTES,
-    MAX_STORED_BYTES,
-    STANDARD_SECTIONS,
-    UNDEFINED,
-    WRITABLE,
-    ObjectFile,
-    Section,
-)
+from wavesmith.codeobject.objectfile import ObjectFile, Section
 
 MAX_CODE_FILLING: Final = 1 << 20  # Whatever reads the code decodes it a word at a time.
 _ORDINARY_FILLING: Final = 512
-_FLAGS: Final = {"a": ALLOCATED, "w": WRITABLE, "x": EXECUTABLE}
-_LEGACY_FLAGS: Final = {"#alloc": ALLOCATED, "#write": WRITABLE, "#execinstr": EXECUTABLE}
+_FLAGS: Final = {"a": objectfile.ALLOCATED, "w": objectfile.WRITABLE, "x": objectfile.EXECUTABLE}
+_LEGACY_FLAGS: Final = {
+    "#alloc": objectfile.ALLOCATED,
+    "#write": objectfile.WRITABLE,
+    "#execinstr": objectfile.EXECUTABLE,
+}
 
 
 class Sections:
@@ -48,7 +41,7 @@ class Sections:
             ".popsection": self.pop,
             ".previous": lambda _: self.switch(self.previous),
         }
-        return table | {name: partial(self.enter_standard, name) for name in STANDARD_SECTIONS}
+        return table | {name: partial(self.enter_standard, name) for name in objectfile.STANDARD_SECTIONS}
 
     def data_directives(self) -> dict[str, Callable[[Text], None]]:
         table: dict[str, Callable[[Text], None]] = {
@@ -82,12 +75,12 @@ class Sections:
         """Of the flags, only a, w and x matter here: merging and grouping are savings that a linker may go without."""
         name, *rest = [piece.text for piece in operands.split()] or [""]
         name = unquote_name(name)
-        if name in (UNDEFINED, ABSOLUTE) or "\0" in name:
+        if name in (objectfile.UNDEFINED, objectfile.ABSOLUTE) or "\0" in name:
             raise operands.error("expected a section's name")
         if rest and not re.fullmatch(r'"[awxMSGRoe?]*"', rest[0]) and rest[0] not in _LEGACY_FLAGS:
             raise operands.error(f"unknown section flags {rest[0]}")
         family = "." + name.removeprefix(".").partition(".")[0] if name.startswith(".") else ""
-        flags = STANDARD_SECTIONS.get(family, 0)
+        flags = objectfile.STANDARD_SECTIONS.get(family, 0)
         for word in rest:
             flags |= _LEGACY_FLAGS.get(word, 0)
         for letter in rest[0] if rest and rest[0].startswith('"') else "":
@@ -122,12 +115,12 @@ class Sections:
 
     def charge(self, size: int, place: Text) -> None:
         section = self.current
-        if section.size + size > MAX_IMAGE_BYTES:
-            raise place.error(f"the section {section.name} holds at most {MAX_IMAGE_BYTES >> 30} GiB")
+        if section.size + size > objectfile.MAX_IMAGE_BYTES:
+            raise place.error(f"the section {section.name} holds at most {objectfile.MAX_IMAGE_BYTES >> 30} GiB")
         self.stored_bytes += 0 if section.is_zero_filled else size
-        if self.stored_bytes > MAX_STORED_BYTES:
-            raise place.error(f"code and initialised data take at most {MAX_STORED_BYTES >> 20} MiB")
-        self.code_filling += size if section.flags & EXECUTABLE and size > _ORDINARY_FILLING else 0
+        if self.stored_bytes > objectfile.MAX_STORED_BYTES:
+            raise place.error(f"code and initialised data take at most {objectfile.MAX_STORED_BYTES >> 20} MiB")
+        self.code_filling += size if section.flags & objectfile.EXECUTABLE and size > _ORDINARY_FILLING else 0
         if self.code_filling > MAX_CODE_FILLING:
             raise place.error(f"filling and alignment add at most {MAX_CODE_FILLING >> 20} MiB to code")
 
@@ -162,10 +155,10 @@ class Sections:
         self.append(integer_bytes(value, min(width, 4), operands).ljust(width, b"\0"), operands, count)
 
     def align(self, is_exponent: bool, width: int, operands: Text) -> None:
-        amount, value, most = self.numbers(operands, 0, MAX_ALIGNMENT)
+        amount, value, most = self.numbers(operands, 0, objectfile.MAX_ALIGNMENT)
         alignment = 1 << min(amount % (1 << 64), 64) if is_exponent else amount or 1
-        if alignment > MAX_ALIGNMENT:
-            raise operands.error(f"an alignment is at most {MAX_ALIGNMENT >> 20} MiB")
+        if alignment > objectfile.MAX_ALIGNMENT:
+            raise operands.error(f"an alignment is at most {objectfile.MAX_ALIGNMENT >> 20} MiB")
         if alignment < 0 or alignment.bit_count() != 1:
             raise operands.error("an alignment must be a power of two")
         section = self.current

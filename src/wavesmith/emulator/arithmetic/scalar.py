@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from wavesmith.emulator.arithmetic import integer
 from wavesmith.emulator.arithmetic.bits import (
     Array,
     choose,
@@ -16,14 +17,6 @@ from wavesmith.emulator.arithmetic.bits import (
     reverse_bits,
     trailing_zeros,
     width_of,
-)
-from wavesmith.emulator.arithmetic.integer import (
-    add_with_carry,
-    bit_mask,
-    multiply_high,
-    shift_left,
-    shift_right,
-    subtract_with_borrow,
 )
 from wavesmith.emulator.arithmetic.table import Function, define
 
@@ -45,10 +38,10 @@ def _shift_and_add(count: int, a: Array, b: Array) -> tuple[Array, Array]:
     return total, total >> 32 != 0
 
 
-define("s_add_u32", "u32 u32 -> u32 scc", add_with_carry)
-define("s_addc_u32", "u32 u32 scc -> u32 scc", add_with_carry)
-define("s_sub_u32", "u32 u32 -> u32 scc", subtract_with_borrow)
-define("s_subb_u32", "u32 u32 scc -> u32 scc", subtract_with_borrow)
+define("s_add_u32", "u32 u32 -> u32 scc", integer.add_with_carry)
+define("s_addc_u32", "u32 u32 scc -> u32 scc", integer.add_with_carry)
+define("s_sub_u32", "u32 u32 -> u32 scc", integer.subtract_with_borrow)
+define("s_subb_u32", "u32 u32 scc -> u32 scc", integer.subtract_with_borrow)
 define("s_add_i32", "i32 i32 -> i32 scc", _add_signed)
 define("s_sub_i32", "i32 i32 -> i32 scc", _subtract_signed)
 define("s_addk_i32", "dst i16 -> i32 scc", _add_signed)
@@ -56,7 +49,7 @@ define("s_add_nc_u64", "u64 u64 -> u64", operator.add)
 define("s_sub_nc_u64", "u64 u64 -> u64", operator.sub)
 define("s_mul_#", "# # -> #", operator.mul, "i32 u64")
 define("s_mulk_i32", "dst i16 -> i32", operator.mul)
-define("s_mul_hi_#", "# # -> #", multiply_high, "u32 i32")
+define("s_mul_hi_#", "# # -> #", integer.multiply_high, "u32 i32")
 define("s_abs_i32", "i32 -> i32 nonzero", np.abs)
 define("s_absdiff_i32", "i32 i32 -> i32 nonzero", lambda a, b: np.abs(a - b))
 define("s_min_#", "# # -> # scc", lambda a, b: (np.minimum(a, b), a < b), "u32 i32")
@@ -101,7 +94,7 @@ define("s_not_b#", "u# -> u# nonzero", operator.invert, _WIDTHS)
 
 
 def _bit(index: Array, like: Array) -> Array:
-    return shift_left(np.ones_like(like), index)
+    return integer.shift_left(np.ones_like(like), index)
 
 
 def _field(value: Array, place: Array) -> Array:
@@ -116,12 +109,12 @@ def _regroup(value: Array, take: int, give: int) -> Array:
     return result
 
 
-define("s_lshl_b#", "u# u32 -> u# nonzero", shift_left, _WIDTHS)
-define("s_lshr_b#", "u# u32 -> u# nonzero", shift_right, _WIDTHS)
-define("s_ashr_i#", "i# u32 -> i# nonzero", shift_right, _WIDTHS)
+define("s_lshl_b#", "u# u32 -> u# nonzero", integer.shift_left, _WIDTHS)
+define("s_lshr_b#", "u# u32 -> u# nonzero", integer.shift_right, _WIDTHS)
+define("s_ashr_i#", "i# u32 -> i# nonzero", integer.shift_right, _WIDTHS)
 define("s_bfe_#", "# u32 -> # nonzero", _field, "u32 i32 u64 i64")
-define("s_bfm_b32", "u32 u32 -> u32", bit_mask)
-define("s_bfm_b64", "u32 u32 -> u64", partial(bit_mask, dtype=np.uint64))
+define("s_bfm_b32", "u32 u32 -> u32", integer.bit_mask)
+define("s_bfm_b64", "u32 u32 -> u64", partial(integer.bit_mask, dtype=np.uint64))
 define("s_brev_b#", "u# -> u#", reverse_bits, _WIDTHS)
 define("s_bcnt0_i32_b#", "u# -> u32 nonzero", lambda a: np.bitwise_count(~a), _WIDTHS)
 define("s_bcnt1_i32_b#", "u# -> u32 nonzero", np.bitwise_count, _WIDTHS)

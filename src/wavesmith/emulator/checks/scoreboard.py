@@ -21,17 +21,10 @@ from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch
 from wavesmith.isa.hazards.watch import Violation, Watch
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.kind import CALL, COUNTS_LANES, FREES_VGPRS, JUMP, PARAMETER_LOAD, SAME_PARITY_PAIR
 from wavesmith.isa.opcode import BRANCHES
 from wavesmith.isa.processors import Target
-from wavesmith.isa.traits import (
-    CALL,
-    COUNTS_LANES,
-    FREES_VGPRS,
-    JUMP,
-    PARAMETER_LOAD,
-    SAME_PARITY_PAIR,
-    Traits,
-)
+from wavesmith.isa.traits import Traits
 from wavesmith.isa.waits.counters import checked_wait_rules
 from wavesmith.isa.waits.outstanding import Conflict, Outstanding
 

@@ -11,15 +11,10 @@ from dataclasses import dataclass
 from typing import Final, NamedTuple, TypeAlias
 
 from wavesmith.emulator.checks.scoreboard import PlacedTraits
+from wavesmith.isa import timing
+from wavesmith.isa.kind import ALU_WAIT, MEMORY, NOP, TRANS, VALU, WAIT
 from wavesmith.isa.processors import Target
-from wavesmith.isa.timing import (
-    BARRIER_CYCLES,
-    JUMP_CYCLES,
-    NO_UNIT,
-    UNIT_COUNT,
-    instruction_cost,
-)
-from wavesmith.isa.traits import ALU_WAIT, MEMORY, NOP, SCALARS, TRANS, VALU, VECTORS, WAIT, Traits
+from wavesmith.isa.traits import SCALARS, VECTORS, Traits
 from wavesmith.isa.waits.counters import read_wait, traffic_of, wait_rules
 
 MOST_REMEMBERED: Final = 8192  # Moments or passages. A loop whose path keeps changing may never settle.
@@ -52,7 +47,7 @@ class _InFlight(NamedTuple):
     """Times are in cycles from now."""
 
     results: tuple[tuple[int, int], ...] = ()  # Registers that an ALU will write, and when.
-    units: tuple[int, ...] = (0,) * UNIT_COUNT  # When each is free.
+    units: tuple[int, ...] = (0,) * timing.UNIT_COUNT  # When each is free.
     accesses: tuple[tuple[int, str], ...] = ()  # When a counter will fall.
     # When the instructions that the codes of s_delay_alu name will complete; the last is the latest scalar one.
     named: tuple[int, ...] = (0,) * (_SALU_CYCLE_1 + 1)
@@ -84,7 +79,7 @@ class Moment:
             before = wave.now
             unit, busy = wave.issue(traits)
             if jumps and traits is last:
-                wave.now += JUMP_CYCLES - self._target.processor.issue_cycles
+                wave.now += timing.JUMP_CYCLES - self._target.processor.issue_cycles
             instructions.append((traits.pc, wave.now - before, unit, busy))
         if len(self._known) > MOST_REMEMBERED:
             while self._known:
@@ -121,10 +116,10 @@ class _Wave:
         instruction, kinds = traits.instruction, traits.kinds
         if self._hints:
             self._obey(self._hints.pop(0))
-        unit, busy, latency = instruction_cost(instruction, self._target)
-        if unit == NO_UNIT or kinds & WAIT:
+        unit, busy, latency = timing.instruction_cost(instruction, self._target)
+        if unit == timing.NO_UNIT or kinds & WAIT:
             self._control(traits)
-            return NO_UNIT, 0
+            return timing.NO_UNIT, 0
         if kinds & MEMORY:
             self._access(traits, unit, busy, latency)
             return unit, busy
@@ -166,7 +161,7 @@ class _Wave:
             self.now += issue_cycles * (instruction.operands[0] & 15)
         elif operation == "s_sleep":
             self.now += _SLEEP_CYCLES * (instruction.operands[0] & 127)
-        self.now += BARRIER_CYCLES if operation in _BARRIERS else issue_cycles
+        self.now += timing.BARRIER_CYCLES if operation in _BARRIERS else issue_cycles
 
     def _access(self, traits: Traits, unit: int, busy: int, latency: int) -> None:
         """Accesses queue for their unit without holding up the wave, until a counter is full."""

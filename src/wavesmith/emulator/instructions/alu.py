@@ -16,24 +16,7 @@ from wavesmith.emulator.arithmetic.mode import Mode
 from wavesmith.emulator.arithmetic.rounding import flush, multiply, narrow
 from wavesmith.emulator.arithmetic.table import DTYPES, SEMANTICS, Denormals, Function, Semantics
 from wavesmith.emulator.fault import Unsupported
-from wavesmith.emulator.instructions import dpp
-from wavesmith.emulator.instructions.operands import (
-    SHARED_CLOSURES,
-    as_type,
-    read_bits,
-    read_dwords,
-    read_lane_mask,
-    read_packed,
-    read_register,
-    read_source,
-    result_is_high,
-    source_flag,
-    then,
-    write_lane_mask,
-    write_part,
-    write_register,
-    write_result,
-)
+from wavesmith.emulator.instructions import dpp, operands
 from wavesmith.emulator.instructions.site import Action, Reader, Site, Writer
 from wavesmith.emulator.waves import Batch
 from wavesmith.isa.instruction import DualInstruction
@@ -79,9 +62,11 @@ def _stages(site: Site) -> _Stages:
     if "_mix" in site.operation:
         return _mixed_precision(site)
     if site.operation == "v_pk_mov_b32":
-        low, high = (read_source(site, index, "u64", read_bits(site, index, "u64")) for index in (1, 2))
-        shifts = [32 * source_flag(site, index, "op_sel") for index in (1, 2)]
-        write = write_result(site, 0, 8)
+        low, high = (
+            operands.read_source(site, index, "u64", operands.read_bits(site, index, "u64")) for index in (1, 2)
+        )
+        shifts = [32 * operands.source_flag(site, index, "op_sel") for index in (1, 2)]
+        write = operands.write_result(site, 0, 8)
         site.ignore("op_sel_hi")  # op_sel alone chooses both dwords.
         return _Stages(lambda batch: low(batch) >> shifts[0] & 0xFFFFFFFF | high(batch) >> shifts[1] << 32, write)
     if site.operation.startswith("v_pk_"):
@@ -108,7 +93,7 @@ def _source_indices(site: Site) -> Iterator[int]:
 
 
 def _source_bits(site: Site, index: int, kind: str) -> Reader:
-    bits = read_bits(site, index, kind)
+    bits = operands.read_bits(site, index, kind)
     return dpp.from_other_lanes(site, bits) if dpp.is_permuted(site, index) else bits
 
 
@@ -117,29 +102,33 @@ def _readers(site: Site, semantics: Semantics) -> Iterator[Reader]:
     for word in semantics.sources:
         kind, _, count = word.partition("[")
         if word == "mask":
-            yield read_lane_mask(site, next(indices))
+            yield operands.read_lane_mask(site, next(indices))
         elif kind not in DTYPES:
             yield _implicit_source(site, word, semantics)
         elif count:
             yield _list_source(site, next(indices), kind, int(count[:-1]), semantics.denormals)
         else:
             index = next(indices)
-            yield _flushing(read_source(site, index, kind, _source_bits(site, index, kind)), kind, semantics.denormals)
+            yield _flushing(
+                operands.read_source(site, index, kind, _source_bits(site, index, kind)), kind, semantics.denormals
+            )
 
 
 def _implicit_source(site: Site, word: str, semantics: Semantics) -> Reader:
     result = semantics.results[0]
     if word == "dst":
-        old = as_type(read_bits(site, 0, result), result, result.endswith("16") and result_is_high(site))
+        old = operands.as_type(
+            operands.read_bits(site, 0, result), result, result.endswith("16") and operands.result_is_high(site)
+        )
         return _flushing(old, result, semantics.denormals)
     if word == "mode":
         return lambda batch: batch.mode
     if word == "scc":
-        return read_register(SCC)
+        return operands.read_register(SCC)
     if word == "vcc":
-        return then(read_register(VCC, site.wave_size // 8), unpack_lanes)
+        return operands.then(operands.read_register(VCC, site.wave_size // 8), unpack_lanes)
     if word == "exec":
-        return read_register(EXEC, DTYPES[result].itemsize)
+        return operands.read_register(EXEC, DTYPES[result].itemsize)
     if word == "lane":
         lanes = np.arange(site.wave_size, dtype=np.uint32)[None]
         return lambda batch: lanes
@@ -151,20 +140,22 @@ def _implicit_source(site: Site, word: str, semantics: Semantics) -> Reader:
 def _list_source(site: Site, index: int, kind: str, count: int, denormals: Denormals) -> Reader:
     if count == 2:
         bits = _source_bits(site, index, kind)
-        halves = [_flushing(read_packed(site, index, kind, upper, bits), kind, denormals) for upper in (False, True)]
+        halves = [
+            _flushing(operands.read_packed(site, index, kind, upper, bits), kind, denormals) for upper in (False, True)
+        ]
         return lambda batch: [half(batch) for half in halves]
     if kind == "u32":
-        return read_dwords(site, site.instruction.opcode.operands[index].name)
-    whole = read_bits(site, index, "u64")
+        return operands.read_dwords(site, site.instruction.opcode.operands[index].name)
+    whole = operands.read_bits(site, index, "u64")
     return lambda batch: split(whole(batch), DTYPES[kind])
 
 
-@lru_cache(SHARED_CLOSURES)
+@lru_cache(operands.SHARED_CLOSURES)
 def _flushing(read: Reader, kind: str, denormals: Denormals) -> Reader:
     if kind[0] != "f" or denormals in ("kept", "passed"):
         return read
     if denormals == "flushed":
-        return then(read, flush)
+        return operands.then(read, flush)
     size = DTYPES[kind].itemsize
     return lambda batch: flush(read(batch)) if batch.mode.flushes_inputs[size] else read(batch)
 
@@ -228,7 +219,7 @@ def _finisher_for(kind: str, denormals: Denormals, omod: int, clamps: int) -> _F
     return finish
 
 
-@lru_cache(SHARED_CLOSURES)
+@lru_cache(operands.SHARED_CLOSURES)
 def _finishing(write: Writer, finish: _Finisher, kind: str) -> Writer:
     if kind[0] == "f":
         return lambda batch, value: write(batch, finish(batch.mode, value))
@@ -240,9 +231,9 @@ def _value_writer(site: Site, word: str, denormals: Denormals) -> Writer:
     kind, _, count = word.partition("[")
     finish, size = _finisher(site, kind, denormals, is_packed=bool(count)), DTYPES[kind].itemsize
     if not count:
-        return _finishing(write_result(site, 0, size), finish, kind)
+        return _finishing(operands.write_result(site, 0, size), finish, kind)
     if size == 2:
-        write = write_result(site, 0, size * int(count[:-1]))
+        write = operands.write_result(site, 0, size * int(count[:-1]))
         return lambda batch, parts: write(batch, join(*(finish(batch.mode, part) for part in parts)))
 
     def write_tuple(batch: Batch, parts: list[Array]) -> None:
@@ -254,12 +245,14 @@ def _value_writer(site: Site, word: str, denormals: Denormals) -> Writer:
 
 def _writer(site: Site, word: str, semantics: Semantics) -> Writer:
     if word == "scc":
-        return write_register(SCC)
+        return operands.write_register(SCC)
     if word == "exec":
-        return write_register(EXEC, DTYPES[semantics.results[0]].itemsize)
+        return operands.write_register(EXEC, DTYPES[semantics.results[0]].itemsize)
     if word == "mask":
         listed = [site.code("sdst")] if site.has("sdst") else []
-        return write_lane_mask(site.wave_size, *listed, *[EXEC] * site.operation.startswith(("v_cmpx_", "v_cmpsx_")))
+        return operands.write_lane_mask(
+            site.wave_size, *listed, *[EXEC] * site.operation.startswith(("v_cmpx_", "v_cmpsx_"))
+        )
     return _value_writer(site, word, semantics.denormals)
 
 
@@ -270,7 +263,7 @@ def _commit(site: Site, semantics: Semantics) -> Writer:
     return writers[0] if len(writers) == 1 else _writing_each(*writers)
 
 
-@lru_cache(SHARED_CLOSURES)
+@lru_cache(operands.SHARED_CLOSURES)
 def _testing_for_zero(write: Writer) -> Writer:
     def commit(batch: Batch, value: Array) -> None:
         write(batch, value)
@@ -279,7 +272,7 @@ def _testing_for_zero(write: Writer) -> Writer:
     return commit
 
 
-@lru_cache(SHARED_CLOSURES)
+@lru_cache(operands.SHARED_CLOSURES)
 def _writing_each(*writers: Writer) -> Writer:
     def commit(batch: Batch, values: Sequence[Array]) -> None:
         for write, value in zip(writers, values, strict=True):
@@ -301,10 +294,10 @@ def _packed(site: Site) -> _Stages:
             if word == "mode":
                 yield lambda batch: batch.mode
             elif word == "dst":
-                yield _flushing(as_type(read_bits(site, 0), "f16", upper), "f16", semantics.denormals)
+                yield _flushing(operands.as_type(operands.read_bits(site, 0), "f16", upper), "f16", semantics.denormals)
             else:
                 index = next(indices)
-                half = read_packed(site, index, word, upper, _source_bits(site, index, word))
+                half = operands.read_packed(site, index, word, upper, _source_bits(site, index, word))
                 yield _flushing(half, word, semantics.denormals)
 
     low, high = (_call(site, semantics, list(readers(upper))) for upper in (False, True))
@@ -319,12 +312,12 @@ def _mixed_precision(site: Site) -> _Stages:
     singles: Denormals = "by mode" if is_fused else "flushed"
 
     def reader(index: int) -> Reader:
-        kind = "f16" if source_flag(site, index, "op_sel_hi") else "f32"
-        absolute = source_flag(site, index, "neg_hi") | source_flag(site, index, "abs")
-        negate = source_flag(site, index, "neg_lo") | source_flag(site, index, "neg")
+        kind = "f16" if operands.source_flag(site, index, "op_sel_hi") else "f32"
+        absolute = operands.source_flag(site, index, "neg_hi") | operands.source_flag(site, index, "abs")
+        negate = operands.source_flag(site, index, "neg_lo") | operands.source_flag(site, index, "neg")
         bits = _source_bits(site, index, kind)
-        value = as_type(bits, kind, source_flag(site, index, "op_sel"), absolute, negate)
-        return then(
+        value = operands.as_type(bits, kind, operands.source_flag(site, index, "op_sel"), absolute, negate)
+        return operands.then(
             _flushing(value, kind, singles if kind == "f32" else "by mode"), lambda source: source.astype(np.float32)
         )
 
@@ -334,7 +327,7 @@ def _mixed_precision(site: Site) -> _Stages:
             lambda batch: compute(batch.mode, a(batch), b(batch), c(batch)), _value_writer(site, "f32", singles)
         )
     finish = _finisher(site, "f16", "by mode")
-    write = write_part(site.code("vdst"), 16 * ("_mixhi_" in site.operation), 16)
+    write = operands.write_part(site.code("vdst"), 16 * ("_mixhi_" in site.operation), 16)
     return _Stages(
         lambda batch: narrow(compute(batch.mode, a(batch), b(batch), c(batch)), np.float16, batch.mode.roundings[2]),
         lambda batch, value: write(batch, bits_of(finish(batch.mode, value))),

@@ -9,14 +9,7 @@ import numpy as np
 
 from wavesmith.emulator.arithmetic.bits import Array, join
 from wavesmith.emulator.fault import Fault
-from wavesmith.emulator.instructions.operands import (
-    constant,
-    dword_per_lane,
-    read_dwords,
-    read_offset,
-    read_pointer,
-    read_register,
-)
+from wavesmith.emulator.instructions import operands
 from wavesmith.emulator.instructions.site import Site
 from wavesmith.emulator.lanes import Pattern
 from wavesmith.emulator.memory import SCRATCH_BACKING, Access
@@ -90,11 +83,11 @@ class _Descriptor:
 def _wide_address(site: Site) -> Callable[[Batch], list[Access]]:
     """With addr64 nothing is range-checked, and of the descriptor only the base and the format count."""
     base, address, scalar_offset = (
-        read_pointer(site, "srsrc"),
-        read_pointer(site, "vaddr"),
-        read_offset(site, "soffset"),
+        operands.read_pointer(site, "srsrc"),
+        operands.read_pointer(site, "vaddr"),
+        operands.read_offset(site, "soffset"),
     )
-    read_flags, offset = read_register(site.code("srsrc") + 3), site.modifier("offset")
+    read_flags, offset = operands.read_register(site.code("srsrc") + 3), site.modifier("offset")
 
     def accesses(batch: Batch) -> list[Access]:
         flags = batch.uniform(read_flags(batch))
@@ -109,11 +102,11 @@ def _wide_address(site: Site) -> Callable[[Batch], list[Access]]:
 def bind_buffer_addressing(site: Site, size: int, is_atomic: bool) -> Callable[[Batch], list[Access]]:
     if site.modifier("addr64"):
         return _wide_address(site)
-    words, scalar_offset = read_dwords(site, "srsrc"), read_offset(site, "soffset")
+    words, scalar_offset = operands.read_dwords(site, "srsrc"), operands.read_offset(site, "soffset")
     vaddr, has_index = site.code("vaddr"), site.modifier("idxen")
-    read_index = read_register(vaddr) if has_index else constant(0)
-    read_start = read_register(vaddr + has_index) if site.modifier("offen") else constant(0)
-    numbers, part_size = dword_per_lane(site, 1), size if is_atomic else min(size, 4)
+    read_index = operands.read_register(vaddr) if has_index else operands.constant(0)
+    read_start = operands.read_register(vaddr + has_index) if site.modifier("offen") else operands.constant(0)
+    numbers, part_size = operands.dword_per_lane(site, 1), size if is_atomic else min(size, 4)
     immediate = site.modifier("offset")
 
     def accesses(batch: Batch) -> list[Access]:

@@ -7,21 +7,8 @@ from dataclasses import fields
 from functools import cache
 from typing import Any, Final
 
+from wavesmith.isa.r600 import program
 from wavesmith.isa.r600.operands import GPRS
-from wavesmith.isa.r600.program import (
-    Alu,
-    AluClause,
-    Control,
-    Export,
-    Fetch,
-    FetchClause,
-    Flow,
-    MemoryWrite,
-    RatWrite,
-    ScratchFetch,
-    TextureFetch,
-    VertexFetch,
-)
 
 _LOCK_BY_LOOP_INDEX: Final = 3
 _RESERVED_FETCH_TYPE: Final = 3
@@ -42,11 +29,11 @@ def _always(names: str) -> dict[str, Callable[[Any], object]]:
     return dict.fromkeys(names.split(), lambda instruction: True)
 
 
-def _computes(alu: Alu) -> bool:
+def _computes(alu: program.Alu) -> bool:
     return bool(alu.opcode.sources)
 
 
-def _samples(fetch: TextureFetch) -> bool:
+def _samples(fetch: program.TextureFetch) -> bool:
     return fetch.operation.startswith("SAMPLE")
 
 
@@ -57,27 +44,27 @@ _WRITE: Final = _CONTROL | _always("gpr index_gpr burst mask is_indexed wants_ac
 
 # For each kind of instruction and each field, when the emulator honours a value other than the default.
 HONOURED: Final[dict[type, dict[str, Callable[[Any], object]]]] = {
-    Alu: _always("opcode gpr channel write predicate")
+    program.Alu: _always("opcode gpr channel write predicate")
     | dict.fromkeys(("relative", "clamp", "scale", "update_mask", "update_predicate"), _computes)
     | {
         "sources": lambda alu: not any(each.relative and each.select >= GPRS for each in alu.sources),
         "lds_offset": lambda alu: "_REL" in alu.opcode.name,
     },
-    AluClause: _always("operation bundles whole_quad")
+    program.AluClause: _always("operation bundles whole_quad")
     | {"locks": lambda clause: all(lock.lines != _LOCK_BY_LOOP_INDEX for lock in clause.locks)},
-    FetchClause: _CONTROL | _always("fetches whole_quad"),
-    Flow: _CONTROL | _always("target") | {"pop_count": lambda flow: flow.operation in _POPPING},
+    program.FetchClause: _CONTROL | _always("fetches whole_quad"),
+    program.Flow: _CONTROL | _always("target") | {"pop_count": lambda flow: flow.operation in _POPPING},
     # An export is always of whole vectors, and has no index.
-    Export: _CONTROL | _always("gpr burst kind base swizzle element_size index_gpr"),
+    program.Export: _CONTROL | _always("gpr burst kind base swizzle element_size index_gpr"),
     # A stream's elements and size matter only to an index, which is a fault.
-    MemoryWrite: _WRITE | _always("base element_size array_size"),
-    RatWrite: _WRITE | _always("function rat element_size"),
-    ScratchFetch: _FETCH | _always("base array_size source_channel is_indexed"),
-    VertexFetch: _FETCH
+    program.MemoryWrite: _WRITE | _always("base element_size array_size"),
+    program.RatWrite: _WRITE | _always("function rat element_size"),
+    program.ScratchFetch: _FETCH | _always("base array_size source_channel is_indexed"),
+    program.VertexFetch: _FETCH
     | _always("buffer source_channel displacement data_format number_format is_signed has_no_zero uses_buffer_format")
     | {"fetch_type": lambda fetch: fetch.fetch_type != _RESERVED_FETCH_TYPE},  # The first vertex and instance are 0.
     # Only a sample has a sampler and coordinates to normalise, and only a sample and LD have texels to offset.
-    TextureFetch: _FETCH
+    program.TextureFetch: _FETCH
     | _always("operation resource sampler source_swizzle normalized texel_offsets")
     | {
         "lod_bias": _samples,
@@ -91,7 +78,7 @@ def _defaults(kind: type) -> list[tuple[str, object]]:
     return [(field.name, field.default) for field in fields(kind) if field.name not in WITHOUT_EFFECT]
 
 
-def dropped_fields(instruction: Control | Fetch | Alu) -> Iterator[str]:
+def dropped_fields(instruction: program.Control | program.Fetch | program.Alu) -> Iterator[str]:
     """The names of those that are set and that the emulator would not honour."""
     kind: type = type(instruction)
     honoured = HONOURED[kind]

@@ -6,9 +6,9 @@ from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR, input_dwords
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.kind import INDEXED
 from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS, sgpr_budget
 from wavesmith.isa.operands import AGPR0, VCC, VGPR0
-from wavesmith.isa.traits import INDEXED
 
 
 def count_registers(unit: Unit) -> None:

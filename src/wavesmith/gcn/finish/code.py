@@ -6,10 +6,11 @@ from typing import Final
 
 from wavesmith.gcn.finish.sync import Sync
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction
+from wavesmith.isa.kind import INDEXED, SALU, VALU
 from wavesmith.isa.opcode import NO_FALL_THROUGH
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import opcode_table
-from wavesmith.isa.traits import INDEXED, SALU, SGPRS, VALU, VGPRS, Traits
+from wavesmith.isa.traits import SGPRS, VGPRS, Traits
 
 NO_SPARE_SGPRS: Final = -1
 

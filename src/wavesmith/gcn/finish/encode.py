@@ -20,7 +20,6 @@ class EncodedCode(NamedTuple):
     data: bytes
     references: list[tuple[int, Reference]]  # Where the literal is.
     locations: list[tuple[int, Location]]  # Where each starts to apply.
-    block_offsets: list[int]
 
 
 def encode_code(code: Code) -> EncodedCode:
@@ -60,7 +59,7 @@ def _encode(code: Code) -> EncodedCode:
             data[end - 4 : end] = encode(step.instruction)
         elif step.origin == GIVEN:
             refuse(step, "a branch must go to a label")
-    return EncodedCode(bytes(data), references, locations, list(offsets.values()))
+    return EncodedCode(bytes(data), references, locations)
 
 
 def _correct_relative_references(code: Code) -> None:

@@ -12,8 +12,8 @@ from wavesmith.isa.errata import Erratum
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.hazards.forms import may_store_part_of_a_dword
 from wavesmith.isa.hazards.rdna import EXPORT_PRIORITY
+from wavesmith.isa.kind import BUFFER, EXPORT, SETS_WAVE_STATE, SHIFT_64, TRAP
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, LITERAL, M0, NULL, SGPR0, TTMP0, VGPR0
-from wavesmith.isa.traits import BUFFER, EXPORT, SETS_WAVE_STATE, SHIFT_64, TRAP
 from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 _VGPR_GRANULE: Final = 8

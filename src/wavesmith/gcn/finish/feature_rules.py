@@ -5,8 +5,8 @@ from __future__ import annotations
 from wavesmith.errors import CompileError
 from wavesmith.gcn.finish.code import SOFT_WAIT
 from wavesmith.gcn.unit import Unit
+from wavesmith.isa.kind import MEMORY
 from wavesmith.isa.opcode import LOADS, STORES
-from wavesmith.isa.traits import MEMORY
 from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 

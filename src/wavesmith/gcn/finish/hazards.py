@@ -8,9 +8,9 @@ from wavesmith.gcn.finish.code import GIVEN, INSERTED, Code, Step, make_instruct
 from wavesmith.gcn.finish.errata import work_around_errata
 from wavesmith.isa.hazards import watches_for
 from wavesmith.isa.hazards.watch import HOLD_CNT, NO_ALU_WAIT, Cure, Violation, Watch
+from wavesmith.isa.kind import ALU_WAIT, CALL, JUMP, MATRIX_SCALE, PERMLANE
 from wavesmith.isa.operands import INLINE_ZERO, NULL, VCC
 from wavesmith.isa.paths import Walk
-from wavesmith.isa.traits import ALU_WAIT, CALL, JUMP, MATRIX_SCALE, PERMLANE
 from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 _LONGEST_NOP: Final = 16

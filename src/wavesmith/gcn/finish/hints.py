@@ -7,9 +7,10 @@ from typing import Final
 from wavesmith.gcn.finish.code import Code, Step
 from wavesmith.isa.hazards.forms import LONGEST_CLAUSE
 from wavesmith.isa.hazards.rdna import drains_vector_results
+from wavesmith.isa.kind import SALU, SCALAR_MEMORY, TRANS, VALU, VECTOR_MEMORY
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.table import opcode_table
-from wavesmith.isa.traits import ALL_REGISTERS, EXEC_PAIR, SALU, SCALAR_MEMORY, SCALARS, TRANS, VALU, VECTOR_MEMORY
+from wavesmith.isa.traits import ALL_REGISTERS, EXEC_PAIR, SCALARS
 from wavesmith.isa.waits.counters import traffic_of
 
 # s_delay_alu's names for the latest vector, transcendental and scalar instruction; earlier ones follow each.

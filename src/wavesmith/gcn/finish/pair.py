@@ -11,11 +11,11 @@ from typing import Final
 from wavesmith.gcn.finish.code import GIVEN, Code, Step
 from wavesmith.isa import errata
 from wavesmith.isa.instruction import DualInstruction, Instruction
+from wavesmith.isa.kind import INDEXED
 from wavesmith.isa.opcode import BRANCHES, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL, VGPR0
 from wavesmith.isa.processors import Target
 from wavesmith.isa.table import OpcodeTable, opcode_table
-from wavesmith.isa.traits import INDEXED
 
 _WINDOW: Final = 20  # How far ahead a partner is looked for. Twice as far finds no more in CLBlast or Triton.
 COMMUTED: Final = {

@@ -6,23 +6,11 @@ from typing import Final
 
 from wavesmith.gcn.finish.code import LDS_LOAD_WAIT, SOFT_WAIT, Code, CodeBlock, Step
 from wavesmith.gcn.finish.sync import LOCAL_SPACE
-from wavesmith.isa import errata
+from wavesmith.isa import errata, kind
 from wavesmith.isa.opcode import LOADS, STORES
 from wavesmith.isa.operands import REGISTER_END
 from wavesmith.isa.paths import Walk
 from wavesmith.isa.table import opcode_table
-from wavesmith.isa.traits import (
-    BARRIER,
-    CALL,
-    JUMP,
-    LDS,
-    LOADS_TO_LDS,
-    MESSAGE,
-    SCALAR_MEMORY,
-    STORE,
-    VECTOR_MEMORY,
-    WAIT,
-)
 from wavesmith.isa.waits.counters import Wait, make_wait, read_wait, wait_rules
 from wavesmith.isa.waits.outstanding import COUNTED, Outstanding
 
@@ -33,7 +21,7 @@ _LDS_IN_USE: Final = 4 << REGISTER_END  # By an access, which a load straight to
 
 _GEOMETRY_DONE: Final = 3  # In the low four bits of a message, before gfx11.
 
-_NOTABLE: Final = COUNTED | WAIT | CALL | JUMP | BARRIER
+_NOTABLE: Final = COUNTED | kind.WAIT | kind.CALL | kind.JUMP | kind.BARRIER
 
 
 def insert_waits(code: Code) -> None:
@@ -44,7 +32,7 @@ def insert_waits(code: Code) -> None:
 class _WaitInserter:
     def __init__(self, code: Code, present: int) -> None:
         self.code = code
-        is_overtaken = present & LOADS_TO_LDS and errata.LOAD_TO_LDS_ORDER.affects(code.target.processor)
+        is_overtaken = present & kind.LOADS_TO_LDS and errata.LOAD_TO_LDS_ORDER.affects(code.target.processor)
         self.lds_in_use = _LDS_IN_USE if is_overtaken else 0
         self.rules = wait_rules(code.target.processor)
         self.drained_by = dict(self.rules.drained_by)
@@ -111,11 +99,11 @@ class _WaitInserter:
             _want_registers(_memory_touched(step), None, state, wanted)
         if registers & state.registers:
             _want_registers(registers, step, state, wanted)
-        if step.kinds & JUMP:
+        if step.kinds & kind.JUMP:
             _want_empty(self.all_but_stores, state, wanted)
         elif step.instruction.opcode.operation in self.drained_by:
             _want_empty(dict.fromkeys(self.drained_by[step.instruction.opcode.operation], 0), state, wanted)
-        elif step.kinds & MESSAGE and self._ends_geometry(step):
+        elif step.kinds & kind.MESSAGE and self._ends_geometry(step):
             _want_empty({"vmcnt": 0, "vscnt": 0}, state, wanted)
 
     def _ends_geometry(self, step: Step) -> bool:
@@ -159,21 +147,21 @@ def _want_empty(counters: Wait, state: Outstanding, wanted: Wait) -> None:
 
 def _memory_touched(step: Step) -> int:
     opcode = step.instruction.opcode
-    if step.kinds & LOADS_TO_LDS:
+    if step.kinds & kind.LOADS_TO_LDS:
         return _LDS_IN_USE
     if not opcode.flags & (LOADS | STORES):
         return 0
-    touches_lds = step.kinds & LDS or opcode.unit == "flat"
-    writes_memory = step.kinds & VECTOR_MEMORY and step.kinds & STORE
+    touches_lds = step.kinds & kind.LDS or opcode.unit == "flat"
+    writes_memory = step.kinds & kind.VECTOR_MEMORY and step.kinds & kind.STORE
     return (_LDS_BEING_FILLED if touches_lds else 0) | (_MEMORY_BEING_READ if writes_memory else 0)
 
 
 def _advance(step: Step, state: Outstanding, lds_in_use: int) -> None:
-    if step.kinds & CALL:
+    if step.kinds & kind.CALL:
         state.return_from_call()
-    elif step.kinds & SCALAR_MEMORY and step.sync is not None:
+    elif step.kinds & kind.SCALAR_MEMORY and step.sync is not None:
         state.issue(step, step.writes | _MEMORY_BEING_READ)
-    elif step.kinds & LOADS_TO_LDS:
+    elif step.kinds & kind.LOADS_TO_LDS:
         state.issue(step, _LDS_BEING_FILLED)
     elif step.sync is not None and step.instruction.opcode.unit == "flat" and not step.sync.spaces & LOCAL_SPACE:
         state.issue(step, step.writes, "load" if step.writes else "store")

@@ -17,8 +17,8 @@ from wavesmith.isa.hazards.parity import ParityWatch
 from wavesmith.isa.hazards.replay import ReplayWatch
 from wavesmith.isa.hazards.scalar_writes import LaneMaskWatch, ScalarReadWatch
 from wavesmith.isa.hazards.watch import Cure, Watch
+from wavesmith.isa.kind import SAME_PARITY_PAIR, SCALAR_MEMORY, VECTOR_MEMORY
 from wavesmith.isa.processors import Processor, Target, for_every_generation
-from wavesmith.isa.traits import SAME_PARITY_PAIR, SCALAR_MEMORY, VECTOR_MEMORY
 
 _MANUALS: Final[dict[Generation, tuple[Hazard, ...]]] = for_every_generation({
     GCN1: gcn.GCN1, GCN2: gcn.GCN2, GCN3: gcn.GCN3, GCN5: gcn.GCN5,

@@ -8,8 +8,9 @@ from typing import Final
 from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards.passes import matrix_passes
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
+from wavesmith.isa.kind import CALL, JUMP, MATRIX_SCALE, NOP
 from wavesmith.isa.processors import Processor
-from wavesmith.isa.traits import CALL, JUMP, MATRIX_SCALE, NOP, Traits
+from wavesmith.isa.traits import Traits
 
 # A jump is one wait state, and fetching from its destination takes at least another.
 _JUMP_WAIT_STATES: Final = 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from wavesmith.isa import errata
+from wavesmith.isa import errata, kind
 from wavesmith.isa.dpp import REVERSED_SHIFTS, REVERSED_SUBTRACTIONS
 from wavesmith.isa.errata import Erratum
 from wavesmith.isa.footprint import register_masks
@@ -15,22 +15,7 @@ from wavesmith.isa.instruction import DualInstruction
 from wavesmith.isa.opcode import LANE_MASK, LOADS
 from wavesmith.isa.operands import VGPR0, is_inline_constant
 from wavesmith.isa.processors import Target
-from wavesmith.isa.traits import (
-    ANY,
-    BRANCH,
-    BUFFER,
-    DPP,
-    IMAGE,
-    MFMA,
-    SCALAR_MEMORY,
-    SHIFT_64,
-    STORE,
-    VALU,
-    VALU_WRITES_SCALAR,
-    VECTOR_MEMORY,
-    VGPRS,
-    Traits,
-)
+from wavesmith.isa.traits import VGPRS, Traits
 
 LONGEST_CLAUSE: Final = 32
 _CLAUSE_LENGTH: Final = 0x3F  # In s_clause, which counts from 0.
@@ -83,69 +68,71 @@ def _overwrites_scalar_source(traits: Traits, setting: Setting) -> bool:
 
 def may_store_part_of_a_dword(traits: Traits) -> bool:
     operation = _operation(traits)
-    is_narrow = bool(traits.kinds & IMAGE) or "_format_" in operation or operation.endswith(("_b8", "_b16"))
-    return is_narrow and bool(traits.kinds & STORE) and not traits.instruction.opcode.flags & LOADS
+    is_narrow = bool(traits.kinds & kind.IMAGE) or "_format_" in operation or operation.endswith(("_b8", "_b16"))
+    return is_narrow and bool(traits.kinds & kind.STORE) and not traits.instruction.opcode.flags & LOADS
 
 
 _FORMS: Final = (
-    _Form(errata.DPP_REVERSED_SUBTRACTION, DPP, lambda t, _: _operation(t) in REVERSED_SUBTRACTIONS),
-    _Form(errata.DPP_REVERSED_SHIFT, DPP, lambda t, _: _operation(t) in REVERSED_SHIFTS),
-    _Form(errata.VOPD_OVERWRITTEN_SOURCE, VALU, _overwrites_second_half),
+    _Form(errata.DPP_REVERSED_SUBTRACTION, kind.DPP, lambda t, _: _operation(t) in REVERSED_SUBTRACTIONS),
+    _Form(errata.DPP_REVERSED_SHIFT, kind.DPP, lambda t, _: _operation(t) in REVERSED_SHIFTS),
+    _Form(errata.VOPD_OVERWRITTEN_SOURCE, kind.VALU, _overwrites_second_half),
     _Form(
-        errata.SHIFT_COUNT_IN_LAST_VGPR, SHIFT_64,
+        errata.SHIFT_COUNT_IN_LAST_VGPR, kind.SHIFT_64,
         lambda t, wave: wave.vgprs > 0 and t.instruction.operands[1] == VGPR0 + wave.vgprs - 1,
     ),
     _Form(
-        errata.MAD64_FORWARDING, VALU,
+        errata.MAD64_FORWARDING, kind.VALU,
         lambda t, _: _operation(t) in ("v_mad_u64_u32", "v_mad_i64_i32") and _overwrites_a_factor(t),
     ),
-    _Form(errata.WAVE64_MASK_OVER_SOURCE, VALU_WRITES_SCALAR, _overwrites_scalar_source),
+    _Form(errata.WAVE64_MASK_OVER_SOURCE, kind.VALU_WRITES_SCALAR, _overwrites_scalar_source),
     _Form(
-        errata.SCALAR_TRANSCENDENTAL_CONSTANT, VALU_WRITES_SCALAR,
+        errata.SCALAR_TRANSCENDENTAL_CONSTANT, kind.VALU_WRITES_SCALAR,
         lambda t, _: _operation(t).startswith("v_s_") and _operation(t).endswith("_f16")
         and is_inline_constant(t.instruction.operands[1]),
     ),
     _Form(
-        errata.PACKED_FLOATS_BESIDE_MATRICES, VALU,
-        lambda t, wave: bool(wave.present & MFMA) and _operation(t) in _PACKED_FLOATS,
+        errata.PACKED_FLOATS_BESIDE_MATRICES, kind.VALU,
+        lambda t, wave: bool(wave.present & kind.MFMA) and _operation(t) in _PACKED_FLOATS,
     ),
     _Form(
-        errata.PACKED_FLOAT_HIGH_HALF, VALU,
+        errata.PACKED_FLOAT_HIGH_HALF, kind.VALU,
         lambda t, _: _operation(t) in _PACKED_FLOATS and bool(t.instruction.modifiers.get("op_sel")),
     ),
-    _Form(errata.FP6_RESULT_OVER_SOURCE, VALU, lambda t, _: "_2xpk16_" in _operation(t) and bool(t.reads & t.writes)),
     _Form(
-        errata.FP8_WIDENING_ENCODING, VALU,
+        errata.FP6_RESULT_OVER_SOURCE, kind.VALU, lambda t, _: "_2xpk16_" in _operation(t) and bool(t.reads & t.writes),
+    ),
+    _Form(
+        errata.FP8_WIDENING_ENCODING, kind.VALU,
         lambda t, _: t.instruction.encoding == "VOP1" and _operation(t) in _FP8_WIDENINGS,
     ),
     _Form(
-        errata.NARROW_STORE, BUFFER,
+        errata.NARROW_STORE, kind.BUFFER,
         lambda t, _: may_store_part_of_a_dword(t) and not t.instruction.modifiers.get("glc")
     ),
-    _Form(errata.FLAT_OFFSET, VECTOR_MEMORY, lambda t, _: _offset(t, "flat") != 0),
+    _Form(errata.FLAT_OFFSET, kind.VECTOR_MEMORY, lambda t, _: _offset(t, "flat") != 0),
     _Form(
-        errata.NEGATIVE_SCRATCH_OFFSET, VECTOR_MEMORY,
+        errata.NEGATIVE_SCRATCH_OFFSET, kind.VECTOR_MEMORY,
         lambda t, _: _offset(t, "scratch") < 0 and bool(t.operand("saddr"))
     ),
     _Form(
-        errata.UNALIGNED_NEGATIVE_SCRATCH_OFFSET, VECTOR_MEMORY,
+        errata.UNALIGNED_NEGATIVE_SCRATCH_OFFSET, kind.VECTOR_MEMORY,
         lambda t, _: min(_offset(t, "scratch"), 0) % 4 != 0 and bool(t.operand("vaddr")),
     ),
     _Form(
-        errata.SCATTERED_ADDRESSES, IMAGE,
+        errata.SCATTERED_ADDRESSES, kind.IMAGE,
         lambda t, _: t.instruction.encoding != "MIMG"
         and len(address_registers(t.instruction)) > _MOST_SCATTERED_ADDRESSES,
     ),
     _Form(
-        errata.NARROW_SCALAR_BUFFER_LOAD, SCALAR_MEMORY,
+        errata.NARROW_SCALAR_BUFFER_LOAD, kind.SCALAR_MEMORY,
         lambda t, _: _operation(t).startswith(("s_buffer_load_u", "s_buffer_load_i")),
     ),
     _Form(
-        errata.LONG_CLAUSE, ANY,
+        errata.LONG_CLAUSE, kind.ANY,
         lambda t, _: _operation(t) == "s_clause" and t.instruction.operands[0] & _CLAUSE_LENGTH >= LONGEST_CLAUSE,
     ),
-    _Form(errata.BRANCH_OF_63_DWORDS, BRANCH, lambda t, _: t.instruction.operands[-1] == FAULTY_BRANCH_DISTANCE),
-    _Form(errata.INSTRUCTION_PREFETCH, ANY, lambda t, _: t.instruction.opcode.name == "s_inst_prefetch"),
+    _Form(errata.BRANCH_OF_63_DWORDS, kind.BRANCH, lambda t, _: t.instruction.operands[-1] == FAULTY_BRANCH_DISTANCE),
+    _Form(errata.INSTRUCTION_PREFETCH, kind.ANY, lambda t, _: t.instruction.opcode.name == "s_inst_prefetch"),
 )  # fmt: skip
 FORM_ERRATA: Final = tuple([form.erratum for form in _FORMS])
 

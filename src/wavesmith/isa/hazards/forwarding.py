@@ -7,8 +7,9 @@ from typing import Final
 from wavesmith.isa import errata
 from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
+from wavesmith.isa.kind import INDEXED, SALU_WRITES_EXEC, VALU
 from wavesmith.isa.opcode import READS_RESULT
-from wavesmith.isa.traits import INDEXED, SALU_WRITES_EXEC, VALU, VGPRS, Traits
+from wavesmith.isa.traits import VGPRS, Traits
 
 # The most vector instructions that can come between the two writes, and between the second write and the read.
 _BETWEEN_WRITES: Final = 2

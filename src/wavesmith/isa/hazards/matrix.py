@@ -10,15 +10,11 @@ from typing import Final
 from wavesmith.isa import errata
 from wavesmith.isa.hazards.distances import Hazard, Side, anything, operands, read, touched, written
 from wavesmith.isa.hazards.passes import matrix_passes
-from wavesmith.isa.opcode import READS_RESULT
-from wavesmith.isa.processors import Processor
-from wavesmith.isa.traits import (
+from wavesmith.isa.kind import (
     AGPR_READ,
     AGPR_WRITE,
-    AGPRS,
     DGEMM,
     DOT,
-    EXEC_PAIR,
     FMA_F64,
     LDS,
     MATRIX_SCALE,
@@ -27,11 +23,11 @@ from wavesmith.isa.traits import (
     VALU,
     VALU_WRITES_EXEC,
     VECTOR_MEMORY,
-    VECTORS,
-    VGPRS,
     XDL,
-    Traits,
-)  # fmt: skip
+)
+from wavesmith.isa.opcode import READS_RESULT
+from wavesmith.isa.processors import Processor
+from wavesmith.isa.traits import AGPRS, EXEC_PAIR, VECTORS, VGPRS, Traits
 
 _MEMORY: Final = VECTOR_MEMORY | LDS
 

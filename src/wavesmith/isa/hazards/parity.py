@@ -8,7 +8,8 @@ from wavesmith.isa import errata
 from wavesmith.isa.hazards.rdna import drains_vector_results
 from wavesmith.isa.hazards.watch import EVERYTHING, VA_VDST, Cure, Violation, Watch
 from wavesmith.isa.instruction import DualInstruction
-from wavesmith.isa.traits import SAME_PARITY_PAIR, VALU, VGPRS, Traits, same_parity_sources
+from wavesmith.isa.kind import SAME_PARITY_PAIR, VALU
+from wavesmith.isa.traits import VGPRS, Traits, same_parity_sources
 
 # No source gives the distance. A result can be under way for this many vector instructions, as s_delay_alu shows.
 _REACH: Final = 4

@@ -8,7 +8,8 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.isa.hazards.watch import EVERYTHING, Cure, Violation, Watch
-from wavesmith.isa.traits import STORE, Traits
+from wavesmith.isa.kind import STORE
+from wavesmith.isa.traits import Traits
 
 _LLVM_WINDOW: Final = 5  # llc-22 looks no further back in a run.
 

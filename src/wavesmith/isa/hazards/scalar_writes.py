@@ -7,19 +7,8 @@ from typing import Final, Self
 from wavesmith.isa import errata
 from wavesmith.isa.errata import Erratum
 from wavesmith.isa.hazards.watch import EVERYTHING, SA_SDST, VA_SDST, VA_VCC, Cure, Violation, Watch
-from wavesmith.isa.traits import (
-    ALU_WAIT,
-    BRANCHES_ON_VCC,
-    BUFFER,
-    DIV_FMAS,
-    SALU,
-    SCALAR_MEMORY,
-    SGPRS,
-    TAKES_LANE_MASK,
-    VALU,
-    VCC_PAIR,
-    Traits,
-)  # fmt: skip
+from wavesmith.isa.kind import ALU_WAIT, BRANCHES_ON_VCC, BUFFER, DIV_FMAS, SALU, SCALAR_MEMORY, TAKES_LANE_MASK, VALU
+from wavesmith.isa.traits import SGPRS, VCC_PAIR, Traits
 
 _WATCHED: Final = SGPRS | VCC_PAIR
 _EVEN: Final = _WATCHED // 3

@@ -7,8 +7,9 @@ from enum import Enum
 from typing import Final, NamedTuple
 
 from wavesmith.isa.errata import Erratum
+from wavesmith.isa.kind import ALU_WAIT
 from wavesmith.isa.paths import PathState
-from wavesmith.isa.traits import ALU_WAIT, Traits
+from wavesmith.isa.traits import Traits
 
 EVERYTHING: Final = -1
 

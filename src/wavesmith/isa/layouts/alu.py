@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.isa import operands as codes
 from wavesmith.isa.fields import Field, Layout, Run, Slot, bit_range, field, scattered_field, signed_field
 from wavesmith.isa.layouts.slots import (
     Style,
@@ -19,12 +20,6 @@ from wavesmith.isa.layouts.slots import (
     source,
     vgpr,
 )
-from wavesmith.isa.operands import (
-    AGPR0,
-    LITERAL,
-    VCC,
-    VGPR0,
-)
 
 # What the source field of a vector instruction holds to announce a further dword.
 _SDWA: Final = 0xF9
@@ -39,7 +34,7 @@ SDWA_PRESERVE: Final = 2
 
 def scalar_alu(style: Style) -> list[Layout]:
     sdst, src0, src1 = scalar(style, 16), scalar_source(style, 0), scalar_source(style, 8)
-    literal = one_code(LITERAL)
+    literal = one_code(codes.LITERAL)
     simm16 = {"simm16": field(0, 16), "simm16:signed": signed_field(0, 16)}
     sop2_slots = {"sdst": sdst, "src0": src0, "src1": src1, "literal": literal}
     sopk_slots = {"sdst": sdst, "src0": sdst, "literal": literal}
@@ -54,13 +49,13 @@ def scalar_alu(style: Style) -> list[Layout]:
 
 
 def short_vector_alu(style: Style) -> list[Layout]:
-    vcc = one_code(VCC)
+    vcc = one_code(codes.VCC)
     vdst = {"vdst": vgpr(17), "vdst:half": half(17)}
     src0 = {"src0": first_source(style, 0), "src0:half": scalar_source(style, 0).joined(half(0, 1 << 8))}
     src1 = {"src1": vgpr(9), "src1:half": half(9)}
-    agprs = {"vdst:agpr": vgpr(17, AGPR0), "src0:agpr": vgpr(0, AGPR0, 1 << 8)}
+    agprs = {"vdst:agpr": vgpr(17, codes.AGPR0), "src0:agpr": vgpr(0, codes.AGPR0, 1 << 8)}
     vop1_slots = vdst | src0 | agprs | {"sdst": scalar(style, 17)}
-    vop2_slots = vdst | src0 | src1 | {"sdst:carry": vcc, "src2": vcc, "literal": one_code(LITERAL)}
+    vop2_slots = vdst | src0 | src1 | {"sdst:carry": vcc, "src2": vcc, "literal": one_code(codes.LITERAL)}
     vopc_slots = src0 | src1 | {"sdst": vcc}
     halves = {"op_sel": scattered_field({0: 7, 1: 16, 3: 24})}
     return [
@@ -95,9 +90,9 @@ def long_vector_alu(style: Style) -> list[Layout]:
     }
     vop3p_slots = sources | {
         "vdst": vgpr(0),
-        "vdst:agpr": vgpr(0, AGPR0),
-        "src0:agpr": vgpr(32, AGPR0, 1 << 40),
-        "src2:agpr": vgpr(50, AGPR0, 1 << 58).joined(constant(style, 50)),
+        "vdst:agpr": vgpr(0, codes.AGPR0),
+        "src0:agpr": vgpr(32, codes.AGPR0, 1 << 40),
+        "src2:agpr": vgpr(50, codes.AGPR0, 1 << 58).joined(constant(style, 50)),
         **_matrix_slots(style, 0),
     }
     vop3p_modifiers = common | {
@@ -198,7 +193,7 @@ def sdwa(style: Style, base: Layout) -> Layout:
     modifiers = _sdwa_modifiers(base)
     if base.name == "VOPC":
         explicit = scalar(style, 40, 1 << 47)
-        slots["sdst"] = Slot(explicit.mask, explicit.runs + one_code(VCC).runs)
+        slots["sdst"] = Slot(explicit.mask, explicit.runs + one_code(codes.VCC).runs)
     else:
         modifiers |= {"clamp": field(45), "omod": field(46, 2)}
     return _extended(base, "SDWA", (_SDWA,), slots, modifiers)
@@ -206,8 +201,8 @@ def sdwa(style: Style, base: Layout) -> Layout:
 
 def dual(style: Style) -> list[Layout]:
     """The two halves of VOPD. Y's result lacks its lowest bit, which is the opposite of X's."""
-    common = {"src2": one_code(VCC), "literal": one_code(LITERAL)}
-    y_result = Slot(bit_range(49, 7), tuple(Run(range(VGPR0 + odd, AGPR0, 2), 0, 49) for odd in (0, 1)))
+    common = {"src2": one_code(codes.VCC), "literal": one_code(codes.LITERAL)}
+    y_result = Slot(bit_range(49, 7), tuple(Run(range(codes.VGPR0 + odd, codes.AGPR0, 2), 0, 49) for odd in (0, 1)))
     x_slots = common | {"vdst": vgpr(56), "src0": source(style, 0), "src1": vgpr(9)}
     y_slots = common | {"vdst": y_result, "src0": source(style, 32), "src1": vgpr(41)}
     prefix = (0xFC000000, 0xC8000000)

@@ -4,20 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from wavesmith.isa import operands as codes
 from wavesmith.isa.fields import Field, Layout, Run, Slot, bit_range, field
-from wavesmith.isa.operands import (
-    AGPR0,
-    EXEC,
-    INLINE_HALF,
-    INLINE_INVERSE_TWO_PI,
-    INLINE_ZERO,
-    LDS_DIRECT,
-    LITERAL,
-    M0,
-    NULL,
-    OFF,
-    VGPR0,
-)
 
 
 class Style(NamedTuple):
@@ -38,33 +26,33 @@ def one_code(code: int, pattern: int = 0, mask: int = 0) -> Slot:
     return Slot(mask, (Run(range(code, code + 1), pattern),))
 
 
-def vgpr(low: int, first: int = VGPR0, marker: int = 0) -> Slot:
+def vgpr(low: int, first: int = codes.VGPR0, marker: int = 0) -> Slot:
     return Slot(bit_range(low, 8) | marker, (Run(range(first, first + 256), marker, low),))
 
 
 def either_file(low: int, agpr_bit: int, marker: int = 0) -> Slot:
-    return vgpr(low, VGPR0, marker).joined(vgpr(low, AGPR0, marker | 1 << agpr_bit))
+    return vgpr(low, codes.VGPR0, marker).joined(vgpr(low, codes.AGPR0, marker | 1 << agpr_bit))
 
 
 def half(low: int, marker: int = 0) -> Slot:
     """A 16-bit operand of a short encoding, whose top bit is lent to op_sel."""
-    return Slot(bit_range(low, 8) | marker, (Run(range(VGPR0, VGPR0 + 128), marker, low, 1 << low + 7),))
+    return Slot(bit_range(low, 8) | marker, (Run(range(codes.VGPR0, codes.VGPR0 + 128), marker, low, 1 << low + 7),))
 
 
 def scalar(style: Style, low: int, marker: int = 0) -> Slot:
     runs = [
-        Run(range(M0), marker, low),
-        Run(range(M0, M0 + 1), marker | style.m0 << low),
-        Run(range(EXEC, EXEC + 2), marker | EXEC << low, low),
+        Run(range(codes.M0), marker, low),
+        Run(range(codes.M0, codes.M0 + 1), marker | style.m0 << low),
+        Run(range(codes.EXEC, codes.EXEC + 2), marker | codes.EXEC << low, low),
     ]
     if style.null is not None:
-        runs.append(Run(range(NULL, NULL + 1), marker | style.null << low))
+        runs.append(Run(range(codes.NULL, codes.NULL + 1), marker | style.null << low))
     return Slot(bit_range(low, 7) | marker, tuple(runs))
 
 
 def constant(style: Style, low: int, marker: int = 0, spare: int = 0) -> Slot:
-    floats = range(INLINE_HALF, INLINE_INVERSE_TWO_PI + style.has_inverse_two_pi)
-    spans = (range(INLINE_ZERO, 209), floats, range(LITERAL, LITERAL + 1), *style.special_sources)
+    floats = range(codes.INLINE_HALF, codes.INLINE_INVERSE_TWO_PI + style.has_inverse_two_pi)
+    spans = (range(codes.INLINE_ZERO, 209), floats, range(codes.LITERAL, codes.LITERAL + 1), *style.special_sources)
     return Slot(bit_range(low, 8), tuple(Run(span, marker | span[0] << low, low, spare) for span in spans))
 
 
@@ -78,7 +66,7 @@ def source(style: Style, low: int) -> Slot:
 
 def first_source(style: Style, low: int) -> Slot:
     slot = source(style, low)
-    return slot.joined(one_code(LDS_DIRECT, LDS_DIRECT << low)) if style.has_lds_direct else slot
+    return slot.joined(one_code(codes.LDS_DIRECT, codes.LDS_DIRECT << low)) if style.has_lds_direct else slot
 
 
 def aligned_sgprs(low: int, width: int, alignment: int) -> Slot:
@@ -99,7 +87,7 @@ def layout(
 
 
 def optional_scalar(style: Style, low: int, absent: int) -> Slot:
-    return one_code(OFF, absent << low).joined(scalar(style, low))
+    return one_code(codes.OFF, absent << low).joined(scalar(style, low))
 
 
 def flags(**positions: int) -> dict[str, Field]:

@@ -5,18 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, Final, NamedTuple
 
+from wavesmith.isa.r600 import program
 from wavesmith.isa.r600.processors import Chip
-from wavesmith.isa.r600.program import (
-    AluClause,
-    Export,
-    FetchClause,
-    Flow,
-    MemoryWrite,
-    RatWrite,
-    ScratchFetch,
-    TextureFetch,
-    VertexFetch,
-)
 
 ALU_CLAUSE_BIT: Final = 61  # Set in the instructions that start an ALU clause, and in no others.
 ALU_CLAUSE_SHIFT: Final = 58
@@ -64,17 +54,17 @@ def unpack(bits: int, layout: Layout) -> dict[str, Any]:
 
 _FETCH: Final = (Field("whole_quad", 7, 1), Field("source_gpr", 16, 7), Field("gpr", 32, 7), Field("swizzle", 41, 3, 4))
 _FETCHES: Final[dict[type, Layout]] = {
-    VertexFetch: (
+    program.VertexFetch: (
         *_FETCH, Field("fetch_type", 5, 2), Field("buffer", 8, 8), Field("source_channel", 24, 2),
         Field("mega_fetch_count", 26, 6), Field("uses_buffer_format", 53, 1), Field("data_format", 54, 6),
         Field("number_format", 60, 2), Field("is_signed", 62, 1), Field("has_no_zero", 63, 1),
         Field("displacement", 64, 16), Field("is_mega_fetch", 83, 1),
     ),
-    ScratchFetch: (
+    program.ScratchFetch: (
         *_FETCH, Field("is_indexed", 12, 1), Field("source_channel", 24, 2), Field("base", 64, 13),
         Field("array_size", 84, 12),
     ),
-    TextureFetch: (
+    program.TextureFetch: (
         *_FETCH, Field("modifier", 5, 2), Field("resource", 8, 8), Field("lod_bias", 53, 7),
         Field("normalized", 60, 1, 4), Field("texel_offsets", 64, 5, 3), Field("sampler", 79, 5),
         Field("source_swizzle", 84, 3, 4),
@@ -96,12 +86,12 @@ def layouts(chip: Chip) -> Layouts:
         Field("mask", 44, 4),
     )  # fmt: skip
     by_class: dict[type, Layout] = {
-        AluClause: common,
-        FetchClause: control,
-        Flow: (*control, Field("target", 0, 24), Field("pop_count", 32, 3)),
-        Export: (*output, Field("base", 0, 13), Field("kind", 13, 2), Field("swizzle", 32, 3, 4)),
-        MemoryWrite: (*write, Field("base", 0, 13)),
-        RatWrite: (*write, Field("rat", 0, 4)),
+        program.AluClause: common,
+        program.FetchClause: control,
+        program.Flow: (*control, Field("target", 0, 24), Field("pop_count", 32, 3)),
+        program.Export: (*output, Field("base", 0, 13), Field("kind", 13, 2), Field("swizzle", 32, 3, 4)),
+        program.MemoryWrite: (*write, Field("base", 0, 13)),
+        program.RatWrite: (*write, Field("rat", 0, 4)),
     }
     return Layouts(by_class | _FETCHES, 54 if is_new else 55, 38 if chip.family == "r600" else 37)
 

@@ -5,27 +5,8 @@ from __future__ import annotations
 from struct import pack, unpack
 from typing import Final
 
-from wavesmith.isa.r600 import operands
+from wavesmith.isa.r600 import operands, program
 from wavesmith.isa.r600.operands import CHANNELS, GPRS, KCACHE, KCACHE_END, KCACHE_LINE, KCACHE_WINDOW, Source
-from wavesmith.isa.r600.program import (
-    DATA_FORMATS,
-    INTEGER_FORMAT,
-    Alu,
-    AluClause,
-    BufferWrite,
-    Control,
-    Export,
-    Fetch,
-    FetchClause,
-    Flow,
-    Lock,
-    MemoryWrite,
-    RatWrite,
-    ScratchFetch,
-    Swizzle,
-    TextureFetch,
-    VertexFetch,
-)
 
 _LLVM_NAMES: Final = {
     "ASHR_INT": "ASHR", "LSHR_INT": "LSHR", "LSHL_INT": "LSHL", "MULHI_UINT": "MULHI",
@@ -41,17 +22,17 @@ _SCALES: Final = ("", " * 2.0", " * 4.0", " / 2.0")
 _PREDICATES: Final = ("", "", "Pred_sel_zero", "Pred_sel_one")
 _SWIZZLES: Final = ("", "BS:VEC_021/SCL_122", "BS:VEC_120/SCL_212", "BS:VEC_102/SCL_221", "BS:VEC_201", "BS:VEC_210")
 _EXPORT_KINDS: Final = ("PIXEL", "POS", "PARAM", "UNKNOWN")
-_FORMAT_BYTES: Final = {number: size for size, number in DATA_FORMATS.items()}
+_FORMAT_BYTES: Final = {number: size for size, number in program.DATA_FORMATS.items()}
 _SELECTS: Final = "XYZW01?_"
 
 
-def format_instruction(instruction: Control | Fetch | Alu) -> str:
-    if isinstance(instruction, Control):
+def format_instruction(instruction: program.Control | program.Fetch | program.Alu) -> str:
+    if isinstance(instruction, program.Control):
         return format_control(instruction)
-    return format_alu(instruction) if isinstance(instruction, Alu) else format_fetch(instruction)
+    return format_alu(instruction) if isinstance(instruction, program.Alu) else format_fetch(instruction)
 
 
-def format_alu(alu: Alu, is_last: bool = False) -> str:
+def format_alu(alu: program.Alu, is_last: bool = False) -> str:
     """A star marks the last of a bundle."""
     opcode = alu.opcode
     parts = [_source(source) for source in alu.sources[: opcode.sources]]
@@ -77,11 +58,11 @@ def format_literals(literals: list[int]) -> str:
     return ", ".join(f"{integer}({real:e})" for integer, real in both)
 
 
-def format_fetch(fetch: Fetch) -> str:
-    result = _swizzle(fetch.swizzle) if isinstance(fetch, TextureFetch) else _swizzle(fetch.swizzle).rstrip("_")
+def format_fetch(fetch: program.Fetch) -> str:
+    result = _swizzle(fetch.swizzle) if isinstance(fetch, program.TextureFetch) else _swizzle(fetch.swizzle).rstrip("_")
     operands = f"T{fetch.gpr}.{result or '_'}, T{fetch.source_gpr}."
     whole_quad = "WHOLE_QUAD" * fetch.whole_quad
-    if isinstance(fetch, TextureFetch):
+    if isinstance(fetch, program.TextureFetch):
         types = "".join("UN"[is_normalized] for is_normalized in fetch.normalized)
         return _join(
             f"TEX_{fetch.operation} {operands}{_swizzle(fetch.source_swizzle)}",
@@ -89,11 +70,11 @@ def format_fetch(fetch: Fetch) -> str:
             f"OFFSETS:{','.join(map(str, fetch.texel_offsets))}" * any(fetch.texel_offsets),
             _setting("LOD_BIAS", fetch.lod_bias), _setting("MOD", fetch.modifier), whole_quad,
         )  # fmt: skip
-    if isinstance(fetch, ScratchFetch):
+    if isinstance(fetch, program.ScratchFetch):
         place = f"{operands}{CHANNELS[fetch.source_channel]}, {fetch.base}"
         return _join("SCRATCH_READ", place, "INDEXED" * fetch.is_indexed, f"SIZE:{fetch.array_size}", whole_quad)
-    assert isinstance(fetch, VertexFetch)
-    is_plain = fetch.data_format in _FORMAT_BYTES and fetch.number_format == INTEGER_FORMAT
+    assert isinstance(fetch, program.VertexFetch)
+    is_plain = fetch.data_format in _FORMAT_BYTES and fetch.number_format == program.INTEGER_FORMAT
     return _join(
         f"VTX_READ_{8 * _FORMAT_BYTES[fetch.data_format]}" if is_plain else "VTX_READ",
         f"{operands}{CHANNELS[fetch.source_channel]}, {fetch.displacement}, #{fetch.buffer}",
@@ -102,39 +83,39 @@ def format_fetch(fetch: Fetch) -> str:
     )  # fmt: skip
 
 
-def format_control(control: Control) -> str:
+def format_control(control: program.Control) -> str:
     """Addresses count words of eight bytes, and lengths are one short, as in the encoding."""
     name, ends = _LLVM_NAMES.get(control.operation, control.operation), control.end_of_program
-    if isinstance(control, AluClause):
+    if isinstance(control, program.AluClause):
         address = control.bundles[0].instructions[0].offset // 8
         locks = ", ".join(f"KC{window}[{_lock(lock)}]" for window, lock in enumerate(control.locks))
         text = f"{name} {sum(bundle.words for bundle in control.bundles) - 1}, @{address}, {locks}"
-    elif isinstance(control, FetchClause):
+    elif isinstance(control, program.FetchClause):
         text = f"{name} {len(control.fetches) - 1} @{control.fetches[0].offset // 8}"
-    elif isinstance(control, Export):
+    elif isinstance(control, program.Export):
         place = f"{_EXPORT_KINDS[control.kind]}:{control.base}"
         text = _join(f"{name} T{control.gpr}.{_swizzle(control.swizzle)}", place, _setting("BURST", control.burst))
-    elif isinstance(control, BufferWrite):
+    elif isinstance(control, program.BufferWrite):
         text = _buffer_write(control)
     elif name == "NOP" and ends:
         text, ends = "CF_END", False
     else:
-        assert isinstance(control, Flow)
+        assert isinstance(control, program.Flow)
         has_target = control.target or name not in ("NOP", "CF_END", "CALL_FS", "WAIT_ACK")
         text = _join(name, f"@{control.target}" * bool(has_target), _setting("POP", control.pop_count))
     return _join(
-        text, ("MARK" if isinstance(control, BufferWrite) else "WHOLE_QUAD") * control.whole_quad,
+        text, ("MARK" if isinstance(control, program.BufferWrite) else "WHOLE_QUAD") * control.whole_quad,
         "VALID_PIXELS" * control.valid_pixels, "NO_BARRIER" * (not control.barrier), "END_OF_PROGRAM" * ends,
     )  # fmt: skip
 
 
-def _buffer_write(write: BufferWrite) -> str:
+def _buffer_write(write: program.BufferWrite) -> str:
     channels = "".join(name for bit, name in enumerate(CHANNELS) if write.mask >> bit & 1)
     operands = f"T{write.gpr}.{channels}" + f", T{write.index_gpr}.X" * write.is_indexed
-    if isinstance(write, RatWrite):
+    if isinstance(write, program.RatWrite):
         text = _join(write.operation, write.function, operands, _setting("RAT", write.rat))
     else:
-        assert isinstance(write, MemoryWrite)
+        assert isinstance(write, program.MemoryWrite)
         text = f"{write.operation} {operands} BASE:{write.base}"
     settings = (("SIZE", write.array_size), ("ELEMENT", write.element_size), ("BURST", write.burst))
     return _join(text, *(_setting(*setting) for setting in settings), "ACK" * write.wants_ack)
@@ -156,11 +137,11 @@ def _gpr(number: int, is_relative: bool) -> str:
     return f"T({number} + AR.x)" if is_relative else f"T{number}"
 
 
-def _lock(lock: Lock) -> str:
+def _lock(lock: program.Lock) -> str:
     return f"CB{lock.bank}:{lock.line * KCACHE_LINE}-{(lock.line + lock.lines) * KCACHE_LINE}" if lock.lines else ""
 
 
-def _swizzle(swizzle: Swizzle) -> str:
+def _swizzle(swizzle: program.Swizzle) -> str:
     return "".join(_SELECTS[select] for select in swizzle)
 
 

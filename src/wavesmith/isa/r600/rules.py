@@ -5,27 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
+from wavesmith.isa.r600 import operands as codes
 from wavesmith.isa.r600.flow import Violation, trace_stack
 from wavesmith.isa.r600.opcodes import TRANS
-from wavesmith.isa.r600.operands import (
-    CHANNELS,
-    FIRST_TEMPORARY,
-    GPRS,
-    KCACHE,
-    KCACHE_END,
-    KCACHE_LINE,
-    KCACHE_WINDOW,
-    LITERAL,
-    PS,
-    PV,
-    QUEUE_A,
-    QUEUE_A_POP,
-    QUEUE_B,
-    QUEUE_B_POP,
-    SELECT_NONE,
-    SELECT_ZERO,
-    Source,
-)
+from wavesmith.isa.r600.operands import Source
 from wavesmith.isa.r600.ports import MAX_CONSTANT_PAIRS, constant_pairs, swizzles_fit
 from wavesmith.isa.r600.printer import SPECIAL_SOURCES
 from wavesmith.isa.r600.processors import Chip
@@ -59,7 +42,7 @@ def violations(program: Program, chip: Chip, gprs: int, stack_entries: int) -> l
         elif isinstance(control, FetchClause):
             found += _fetch_violations(control, chip, gprs)
         elif isinstance(control, Output):
-            reads_gpr = not isinstance(control, Export) or min(control.swizzle) < SELECT_ZERO
+            reads_gpr = not isinstance(control, Export) or min(control.swizzle) < codes.SELECT_ZERO
             is_indexed = isinstance(control, BufferWrite) and control.is_indexed
             if (highest := max((control.gpr + control.burst) * reads_gpr, control.index_gpr * is_indexed)) >= gprs:
                 found.append(Violation("register", _beyond(highest, gprs), control))
@@ -77,7 +60,7 @@ def _fetch_violations(clause: FetchClause, chip: Chip, gprs: int) -> Iterator[Vi
     earlier: set[str] = set()
     for fetch in clause.fetches:
         reads = not isinstance(fetch, ScratchFetch) or fetch.is_indexed
-        if (highest := max(fetch.source_gpr * reads, fetch.gpr * (min(fetch.swizzle) != SELECT_NONE))) >= gprs:
+        if (highest := max(fetch.source_gpr * reads, fetch.gpr * (min(fetch.swizzle) != codes.SELECT_NONE))) >= gprs:
             yield Violation("register", _beyond(highest, gprs), fetch)
         if isinstance(fetch, TextureFetch):
             if clause.operation == "VTX":
@@ -113,7 +96,7 @@ class _ClauseChecker:
                     for message in (*_slot_problems(bundle, slot, alu), *self.operand_problems(bundle, alu)):
                         yield Violation("bundle", message, alu)
                     used = [source.select for source in alu.sources[: alu.opcode.sources]] + [alu.gpr] * alu.write
-                    if beyond := [gpr for gpr in used if self.gprs <= gpr < FIRST_TEMPORARY]:
+                    if beyond := [gpr for gpr in used if self.gprs <= gpr < codes.FIRST_TEMPORARY]:
                         yield Violation("register", _beyond(beyond[0], self.gprs), alu)
             self.advance(bundle, instructions)
         if self.queued:
@@ -128,24 +111,24 @@ class _ClauseChecker:
 
     def source_problem(self, bundle: Bundle, source: Source) -> str | None:
         select, channel = source.select, source.channel
-        if select < GPRS:
-            if select >= max(FIRST_TEMPORARY, self.gprs) and (select, channel) not in self.temporaries:
-                return f"the temporary T{select}.{CHANNELS[channel]} has not been written in this clause"
+        if select < codes.GPRS:
+            if select >= max(codes.FIRST_TEMPORARY, self.gprs) and (select, channel) not in self.temporaries:
+                return f"the temporary T{select}.{codes.CHANNELS[channel]} has not been written in this clause"
         elif source.relative:
             return "only a GPR can be relative to the address register"
-        elif select < KCACHE_END:
-            window, index = divmod(select - KCACHE, KCACHE_WINDOW)
-            if index >= self.clause.locks[window].lines * KCACHE_LINE:
+        elif select < codes.KCACHE_END:
+            window, index = divmod(select - codes.KCACHE, codes.KCACHE_WINDOW)
+            if index >= self.clause.locks[window].lines * codes.KCACHE_LINE:
                 return f"the clause has not locked KC{window}[{index}]"
-        elif select in (PV, PS):
-            slot = channel if select == PV else TRANS_SLOT
+        elif select in (codes.PV, codes.PS):
+            slot = channel if select == codes.PV else TRANS_SLOT
             producer = self.previous[slot]
             if producer is None or not producer.opcode.sources or producer.opcode.form == "lds":
                 return f"the bundle before it in the clause computes nothing in the {_SLOT_NAMES[slot]} slot"
-        elif select == LITERAL and channel >= len(bundle.literals):
+        elif select == codes.LITERAL and channel >= len(bundle.literals):
             return f"the bundle has no literal {_SLOT_NAMES[channel]}"
-        elif QUEUE_A <= select <= QUEUE_B_POP:
-            if not self.queued or (select in (QUEUE_B, QUEUE_B_POP) and self.queued[0] < 2):
+        elif codes.QUEUE_A <= select <= codes.QUEUE_B_POP:
+            if not self.queued or (select in (codes.QUEUE_B, codes.QUEUE_B_POP) and self.queued[0] < 2):
                 return "the LDS queue is empty"
         elif select not in SPECIAL_SOURCES:
             return f"the source {select} is unknown"
@@ -159,12 +142,14 @@ class _ClauseChecker:
             self.has_address |= alu.opcode.name == "MOVA_INT"
             if alu.opcode.results:
                 self.queued.append(alu.opcode.results)
-            if alu.write and alu.gpr >= FIRST_TEMPORARY:
+            if alu.write and alu.gpr >= codes.FIRST_TEMPORARY:
                 self.temporaries.add((alu.gpr, alu.channel))
 
 
 def pops_queue(instructions: list[Alu]) -> bool:
-    return any(source.select in (QUEUE_A_POP, QUEUE_B_POP) for alu in instructions for source in alu.sources)
+    return any(
+        source.select in (codes.QUEUE_A_POP, codes.QUEUE_B_POP) for alu in instructions for source in alu.sources
+    )
 
 
 def _is_relative(alu: Alu) -> bool:
@@ -177,7 +162,7 @@ def _bundle_problems(bundle: Bundle, instructions: list[Alu]) -> Iterator[str]:
     if constant_pairs(bundle.slots) > MAX_CONSTANT_PAIRS:
         yield f"the bundle reads over {MAX_CONSTANT_PAIRS} pairs of constants"
     last_read = max(
-        (each.channel for alu in instructions for each in alu.sources if each.select == LITERAL), default=-1
+        (each.channel for alu in instructions for each in alu.sources if each.select == codes.LITERAL), default=-1
     )
     if len(bundle.literals) > min((last_read + 2) & -2, MAX_LITERALS):
         yield "the bundle has literals that nothing reads, which would run as instructions"

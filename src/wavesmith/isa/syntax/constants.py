@@ -6,14 +6,8 @@ import math
 import struct
 from typing import Final
 
-from wavesmith.isa.operands import (
-    CONSTANT_WIDTHS,
-    INLINE_HALF,
-    INLINE_INVERSE_TWO_PI,
-    LITERAL,
-    constant_bits,
-    inline_constant,
-)
+from wavesmith.isa import operands as codes
+from wavesmith.isa.operands import constant_bits, inline_constant
 
 _FLOAT_NAMES: Final = ("0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494")
 
@@ -31,7 +25,7 @@ def number_bits(number: int | float, operand_type: str) -> int:
     """The value that an operand is meant to read, as an unsigned number of the operand's width."""
     if isinstance(number, float):
         return _float_bits(number, _FLOAT_FORMATS.get(operand_type, "f32"))
-    width = CONSTANT_WIDTHS[operand_type]
+    width = codes.CONSTANT_WIDTHS[operand_type]
     if operand_type == "f64" and -(1 << 31) <= number < 1 << 32 and not -16 <= number <= 64:
         return number % (1 << 32) << 32  # A short integer gives the literal itself, which is a double's high half.
     if not -(1 << width - 1) <= number < 1 << width:
@@ -73,15 +67,15 @@ def reads_as_inline(literal: int, operand_type: str) -> bool:
 
 
 def format_constant(code: int, literal: int, operand_type: str, has_inline_constants: bool) -> str:
-    if code == LITERAL:
+    if code == codes.LITERAL:
         literal &= 0xFFFFFFFF
         text = str(literal - (1 << 32)) if operand_type == "i16" and literal >> 31 else hex(literal)
         return f"lit({text})" if has_inline_constants and reads_as_inline(literal, operand_type) else text
-    if code < INLINE_HALF:
+    if code < codes.INLINE_HALF:
         return str((constant_bits(code, "i32") ^ 0x80000000) - 0x80000000)
-    if code == INLINE_INVERSE_TWO_PI and CONSTANT_WIDTHS[operand_type] == 64:
+    if code == codes.INLINE_INVERSE_TWO_PI and codes.CONSTANT_WIDTHS[operand_type] == 64:
         return "0.15915494309189532"
-    return _FLOAT_NAMES[code - INLINE_HALF]
+    return _FLOAT_NAMES[code - codes.INLINE_HALF]
 
 
 def format_double(literal: int) -> str | None:
@@ -92,8 +86,8 @@ def format_double(literal: int) -> str | None:
 
 def _float_bits(number: float, float_format: str) -> int:
     if float_format == "bf16":
-        if _float_bits(number, "f32") == constant_bits(INLINE_INVERSE_TWO_PI, "f32"):
-            return constant_bits(INLINE_INVERSE_TWO_PI, "bf16")  # The hardware's is truncated, not rounded.
+        if _float_bits(number, "f32") == constant_bits(codes.INLINE_INVERSE_TWO_PI, "f32"):
+            return constant_bits(codes.INLINE_INVERSE_TWO_PI, "bf16")  # The hardware's is truncated, not rounded.
         fraction, exponent = math.frexp(number)
         return _float_bits(math.copysign(math.ldexp(round(fraction * 256) / 256, exponent), number), "f32") >> 16
     try:

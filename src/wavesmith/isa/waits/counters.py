@@ -11,11 +11,12 @@ from wavesmith.isa import errata
 from wavesmith.isa.fields import Field, field
 from wavesmith.isa.generations.facts import Waits
 from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.kind import INTERPOLATES, STORE, WAIT
 from wavesmith.isa.opcode import LOADS, STORES, Opcode
 from wavesmith.isa.operands import NULL
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import opcode_table
-from wavesmith.isa.traits import EXEC_PAIR, INTERPOLATES, STORE, VECTORS, WAIT, Traits
+from wavesmith.isa.traits import EXEC_PAIR, VECTORS, Traits
 
 # For each counter that it names, the most instructions that a wait leaves outstanding.
 Wait = dict[str, int]

@@ -7,19 +7,9 @@ from typing import Final, NamedTuple
 
 from wavesmith.isa import errata
 from wavesmith.isa.errata import Erratum
+from wavesmith.isa.kind import EXPORT, INTERPOLATES, JUMP, MEMORY, MESSAGE, PARAMETER_LOAD, STORE, WAIT
 from wavesmith.isa.paths import PathState
-from wavesmith.isa.traits import (
-    ALL_REGISTERS,
-    EXPORT,
-    INTERPOLATES,
-    JUMP,
-    MEMORY,
-    MESSAGE,
-    PARAMETER_LOAD,
-    STORE,
-    WAIT,
-    Traits,
-)
+from wavesmith.isa.traits import ALL_REGISTERS, Traits
 from wavesmith.isa.waits.counters import STREAM_COUNT, Stream, Wait, WaitRules, own_wait, read_wait, traffic_of
 
 COUNTED: Final = MEMORY | MESSAGE | EXPORT | PARAMETER_LOAD
