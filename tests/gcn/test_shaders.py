@@ -79,6 +79,18 @@ def test_every_stored_form_runs(triple, mcpu):
     assert code.shaders["main"].scratch_bytes == 272 and code.shaders["nothing"].stage == "vs"
 
 
+@pytest.mark.parametrize(("mcpu", "expected"), [("gfx1030", [3]), ("gfx1100", [])])
+def test_freeing_vgprs_is_not_among_the_messages(mcpu, expected):
+    """Before RDNA3 the same number ends a geometry shader."""
+    text = """
+define amdgpu_gs void @main() {
+  call void @llvm.amdgcn.s.sendmsg(i32 3, i32 0)
+  ret void
+}"""
+    run = wavesmith.emulate_shader(wavesmith.compile(text, mcpu=mcpu), "main", [])
+    assert [message for message, _ in run.messages] == expected
+
+
 def test_helpers_are_not_counted():
     text = """
 define amdgpu_ps float @main(ptr addrspace(3) inreg %counter, float %x) {

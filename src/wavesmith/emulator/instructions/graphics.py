@@ -167,7 +167,7 @@ def _load_directly(site: Site) -> Action:
 def _send_message(site: Site) -> Action:
     """Whoever a shader halts for is taken to resume it."""
     message = site.immediate() & 0xFFFF
-    is_hint = message == site.processor.messages.get("DEALLOC_VGPRS")
+    is_hint = message == site.processor.messages.get("MSG_DEALLOC_VGPRS")
 
     def run(batch: Batch) -> None:
         stage = batch.cohort.dispatch.stage
