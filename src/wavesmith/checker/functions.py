@@ -62,7 +62,7 @@ def read_functions(file: ObjectFile) -> list[Function]:
         target, vgprs = file.target, 0
         if kernel := kernels.get(symbol.name):
             descriptor = kernel.descriptor
-            target = target._replace(wave_size=kernel.wave_size, cu_mode=not descriptor.workgroup_processor_mode)
+            target = descriptor.applied_to(target)
             vgprs = descriptor.allocated_vgprs(target.processor)
         unreadable: dict[int, str] = {}
         may_be_shader = file.system != "amdhsa" or symbol.name in shaders

@@ -167,6 +167,10 @@ class KernelDescriptor(SimpleNamespace):  # A dataclass of this size would take 
             bits |= value << field.bit
         return bits.to_bytes(DESCRIPTOR_SIZE, "little")
 
+    def applied_to(self, target: Target) -> Target:
+        """The target in the wave size and the mode that this kernel asks for."""
+        return target._replace(wave_size=self.wave_size, cu_mode=not self.workgroup_processor_mode)
+
     @property
     def wave_size(self) -> int:
         return 32 if self.wavefront_size32 else 64

@@ -71,7 +71,7 @@ def read_descriptor(file: ObjectFile, name: str) -> KernelDescriptor:
 def _read_kernel(file: ObjectFile, symbol: str, entry: dict[str, Any]) -> Kernel:
     processor = file.target.processor
     descriptor = read_descriptor(file, symbol)
-    target = file.target._replace(wave_size=descriptor.wave_size, cu_mode=not descriptor.workgroup_processor_mode)
+    target = descriptor.applied_to(file.target)
     total_vgprs = _count(entry, ".vgpr_count", descriptor.allocated_vgprs(processor))
     sgprs = _count(entry, ".sgpr_count", descriptor.allocated_sgprs(processor))
     agprs = _count(entry, ".agpr_count", 0)

@@ -20,7 +20,7 @@ def check_work_group_fits(kernel: Kernel, target: Target, work_items: int, lds_b
     SGPRs and wave slots need no sum: every processor holds 1,024 work-items with the most SGPRs that a wave can have.
     """
     descriptor, processor, name = kernel.descriptor, target.processor, f"kernel '{kernel.name}'"
-    target = target._replace(wave_size=kernel.wave_size, cu_mode=not descriptor.workgroup_processor_mode)
+    target = descriptor.applied_to(target)
     if lds_bytes > processor.lds_bytes:
         needs = f"{name} needs {lds_bytes} bytes of LDS"
         raise Error(f"{needs}, but {processor.name} has {processor.lds_bytes} for a work-group")

@@ -35,7 +35,7 @@ def explain_occupancy(
 
 
 def _on_gcn(target: Target, kernel: Kernel, lds: int, group_size: int | None) -> Occupancy:
-    target = target._replace(wave_size=kernel.wave_size, cu_mode=not kernel.descriptor.workgroup_processor_mode)
+    target = kernel.descriptor.applied_to(target)
     vgprs = int(kernel.metadata[".vgpr_count"])
     waves_for = partial(occupancy.occupancy, target, vgprs, kernel.sgprs, lds)
     group_size = group_size or max(range(kernel.max_group_size, 0, -kernel.wave_size), key=waves_for)
