@@ -142,9 +142,10 @@ def check_bounds(pattern: Pattern, offset: int, size: int, writes: bool, length:
     offsets = pattern.addresses + offset
     outside = (offsets < 0) | (offsets > length - size)
     if not writes:  # Compilers widen an aligned load up to its alignment.
-        aligned = offsets | 1 << (size - 1).bit_length()
+        aligned = offsets | (1 << (size - 1).bit_length())
         alignment = aligned & -aligned
-        outside &= (offsets < 0) | (offsets >= length) | (offsets + size > (length + alignment - 1 & -alignment))
+        padded_length = (length + alignment - 1) & ~(alignment - 1)
+        outside &= (offsets < 0) | (offsets >= length) | (offsets + size > padded_length)
     if outside.any():
         index = int(outside.argmax())
         message = f"{_describe(size, writes)} at offset {offsets[index]} is outside {name}, which has {length} bytes"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
@@ -156,7 +156,7 @@ def _load_directly(site: Site) -> Action:
         m0 = batch.uniform(batch.registers[M0])
         if m0 >> 16 & 7 not in _DIRECT_TYPES:
             raise Fault(f"M0 asks for the reserved type {m0 >> 16 & 7}")
-        dtype = np.dtype(_DIRECT_TYPES[m0 >> 16 & 7])
+        dtype: np.dtype[Any] = np.dtype(_DIRECT_TYPES[m0 >> 16 & 7])
         pattern = Pattern(Lanes(batch.rows, 1), np.full(len(batch.rows), m0 & 0xFFFF))
         value = Access(batch.cohort.shared, pattern, 0).load(dtype.itemsize).view(dtype).astype(np.uint32)
         _write_quads(batch, site.code("vdst"), value)
