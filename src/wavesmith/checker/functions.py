@@ -110,7 +110,7 @@ class _Reader:
         return sites
 
     def _find_destination(self, site: Site, addresses: dict[int, int]) -> None:
-        """`addresses` follows the SGPRs that hold an offset computed from s_getpc_b64."""
+        """Find where a jump or a call goes. `addresses` follows the SGPRs with offsets computed from s_getpc_b64."""
         instruction = site.instruction
         operation, codes = instruction.opcode.operation, instruction.operands
         if instruction.opcode.flags & BRANCHES and not site.kinds & CALL:

@@ -186,11 +186,11 @@ class KernelDescriptor(SimpleNamespace):  # A dataclass of this size would take 
         self.accum_blocks = max(accum_offset - 1, 0) // 4 if processor.has_unified_vgprs else 0
 
     def allocated_vgprs(self, processor: Processor) -> int:
-        """With the AGPRs of a unified file, which start at `accum_offset`."""
+        """The VGPRs that a wave gets, with the AGPRs of a unified file, which start at `accum_offset`."""
         return (self.vgpr_blocks + 1) * self.vgpr_block_size(processor)
 
     def allocated_sgprs(self, processor: Processor) -> int:
-        """With VCC and its kin where those come out of the same file. RDNA gives every wave all of them."""
+        """The SGPRs that a wave gets, with VCC and its kin where they share the file. RDNA gives it all of them."""
         return (self.sgpr_blocks + 1) * 8 if processor.simd_sgprs else processor.sgprs + 2
 
     @property

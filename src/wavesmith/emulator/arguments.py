@@ -48,7 +48,7 @@ def whole_number(value: Any, what: str, least: int = 0) -> int:
 
 
 class Arguments:
-    """`values` holds each argument's bytes, and `lds_end` the end of the LDS that `Local` arguments take."""
+    """A launch's arguments: the bytes of each in `values`, and in `lds_end` the end of the LDS that they take."""
 
     def __init__(
         self, kernel: Kernel, given: Sequence[Any], memory: Memory, lds_start: int, resources: Resources | None = None

@@ -15,7 +15,7 @@ _MOST_SGPRS: Final = 112  # That a descriptor may ask for (AMDGPUUsage, GRANULAT
 
 
 def check_work_group_fits(kernel: Kernel, target: Target, work_items: int, lds_bytes: int, scratch_bytes: int) -> None:
-    """`lds_bytes` is for the work-group and `scratch_bytes` for one work-item, each with its dynamic part.
+    """Refuse a launch that does not fit. LDS is for a work-group and scratch for a work-item, dynamic parts too.
 
     SGPRs and wave slots need no sum: every processor holds 1,024 work-items with the most SGPRs that a wave can have.
     """

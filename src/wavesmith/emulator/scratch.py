@@ -31,7 +31,7 @@ def flat_scratch_init(processor: Processor, lane_bytes: int) -> int:
 
 
 def check_flat_scratch(batch: Batch) -> None:
-    """It is a pointer, or before gfx9 a lane's size and the wave's offset."""
+    """Check that FLAT_SCRATCH is set up: a pointer, or before gfx9 a lane's size and the wave's offset."""
     dispatch = batch.cohort.dispatch
     processor = dispatch.processor
     if processor.has_architected_scratch:

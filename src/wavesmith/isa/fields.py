@@ -147,7 +147,7 @@ class Layout(NamedTuple):
         return self.slots.get(key) or self.slots[key.partition(":")[0]]
 
     def with_far_opcode_bit(self, position: int) -> Layout:
-        """RDNA1 found room for one more opcode bit away from the field. It is among the fixed bits of each form."""
+        """Add the opcode bit that RDNA1 put away from the field. It is among the fixed bits of each form."""
         return self._replace(mask=self.mask | 1 << position, matches=(self.matches[0], self.matches[0] | 1 << position))
 
 
@@ -164,5 +164,5 @@ def signed_field(low: int, width: int) -> Field:
 
 
 def scattered_field(positions: dict[int, int], default: int = 0) -> Field:
-    """`positions` maps each bit of the value to a bit of the instruction."""
+    """A field whose bits lie apart. `positions` maps each bit of the value to a bit of the instruction."""
     return Field(tuple((1 << bit, position - bit) for bit, position in positions.items()), default)

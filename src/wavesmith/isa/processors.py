@@ -45,7 +45,7 @@ class Processor(
         return f"<Processor {self.name}>"
 
     def __reduce__(self) -> tuple[Callable[[str], Processor], tuple[str]]:
-        """There is one object for each processor, so that comparing and hashing go by identity."""
+        """Pickle by name. There is one object for each processor, so that comparing and hashing go by identity."""
         return find_processor, (self.name,)
 
     @property

@@ -110,7 +110,7 @@ def _opcode_kinds(opcode: Opcode) -> int:
 
 
 class Traits:
-    """`reads` and `writes` are indexed by operand code. All three sets are empty until `describe` is called."""
+    """An instruction's kinds, and the registers that it reads and writes. All are empty until `describe` is called."""
 
     __slots__ = ("instruction", "kinds", "reads", "wave_size", "writes")
 

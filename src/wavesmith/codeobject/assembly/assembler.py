@@ -66,7 +66,7 @@ _IGNORED: Final = (".ident", ".addrsig", ".addrsig_sym")
 
 
 def assemble(source: str | bytes, name: str, mcpu: str | None = None, wave_size: int | None = None) -> ObjectFile:
-    """`name` is the file's, for messages and source lines."""
+    """Assemble a file's text. `name` is the file's, for messages and source lines."""
     if len(source) > MAX_SOURCE_LENGTH:
         raise CompileError(f"assembly longer than {MAX_SOURCE_LENGTH >> 20} MiB is not supported", Location(name, 1, 1))
     text = source if isinstance(source, str) else source.decode("utf-8-sig", "surrogateescape")
@@ -80,7 +80,7 @@ def assemble(source: str | bytes, name: str, mcpu: str | None = None, wave_size:
 
 
 def _assemble_lines(target: Target, lines: list[Text]) -> ObjectFile:
-    """RDNA1 cannot branch over exactly 63 dwords. An s_nop after the branch cures that, but may move another."""
+    """Assemble until no branch is over exactly 63 dwords, which RDNA1 cannot take. Padding one may move another."""
     padded: set[int] = set()
     for _ in range(_MOST_PADDING_ROUNDS):
         assembler = _Assembler(target, lines, padded)

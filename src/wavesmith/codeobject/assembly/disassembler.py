@@ -65,7 +65,7 @@ def disassemble(
     sources: Sources | None = None,
     data: bytes | None = None,
 ) -> str:
-    """`source_lines` are as in `ObjectFile.lines`. With `sources`, their text is interleaved.
+    """The file as assembly. `source_lines` are as in `ObjectFile.lines`; `sources` interleaves their text.
 
     `data` is the ELF file that `file` was read from. That may hold anything, so the text is then checked against it.
     """

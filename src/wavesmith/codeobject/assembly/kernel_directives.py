@@ -31,7 +31,7 @@ def setting_limits(target: Target) -> dict[str, int]:
 
 
 def build_descriptor(settings: dict[str, int], target: Target) -> KernelDescriptor:
-    """Each setting is within its limit."""
+    """Make a descriptor from settings that are each within their limit, and check that they agree."""
     processor = target.processor
     for name in ("next_free_vgpr", "next_free_sgpr", *(["accum_offset"] if processor.has_unified_vgprs else [])):
         if name not in settings:

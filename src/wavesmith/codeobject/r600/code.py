@@ -29,7 +29,7 @@ class R600Target(NamedTuple):
 
 
 class R600CodeObject(CodeObject):
-    """Nothing links these, so `bytes(code)` and `code.relocatable()` are the same."""
+    """Code for the R600 family. Nothing links it, so `bytes(code)` and `code.relocatable()` are the same."""
 
     is_r600 = True
 

@@ -35,7 +35,7 @@ def _summary(entry: Entry) -> str:
 
 
 def _data(text: bytes, start: int, end: int) -> Iterator[str]:
-    """Nothing if it is only padding, which LLVM fills with GCN's s_nop."""
+    """Print bytes as data, unless they are only padding, which LLVM fills with GCN's s_nop."""
     data = text[start:end]
     if not data.replace(S_NOP, b"").strip(b"\0"):
         return

@@ -116,7 +116,7 @@ class Sample:
         self._places: Array = np.arange(0)  # Of the followed waves in those rows.
 
     def follow(self, rows: Array, path: list[Stretch]) -> None:
-        """These waves have all taken this path."""
+        """Record that these waves have all taken this path."""
         alike: defaultdict[Moment, list[_Track]] = defaultdict(list)
         for row in rows[self._places_in(rows)].tolist():
             alike[self._tracks[row].moment].append(self._tracks[row])

@@ -37,7 +37,7 @@ class Traffic:
         self._waiting_waves = 0
 
     def note(self, pc: int, shape: Shape, addresses: Array, offset: int) -> None:
-        """`addresses` is waves x lanes."""
+        """Queue an access to be measured. `addresses` is waves x lanes."""
         self._waiting[shape].append((pc, addresses, offset))
         self._waiting_waves += len(addresses)
         if self._waiting_waves > _MOST_WAITING_WAVES:

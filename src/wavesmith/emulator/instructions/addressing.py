@@ -26,7 +26,7 @@ Addressing: TypeAlias = Callable[[Batch], list[Access]]
 
 
 def bind_addressing(site: Site, size: int, is_atomic: bool = False) -> Addressing:
-    """`size` is in bytes, for one lane and one address."""
+    """Bind the computing of an instruction's addresses. `size` is in bytes, for one lane and one address."""
     locate = _locator(site, size, is_atomic)
     is_lds = site.instruction.opcode.unit == "lds"
 
@@ -58,7 +58,7 @@ def _require_alignment(access: Access, alignment: int, size: int, memory: str) -
 
 
 def _aligned_in_buffer(site: Site, locate: Addressing, size: int) -> Addressing:
-    """Before gfx9 the low bits of an address in scratch are dropped, and on gfx6 those of any address."""
+    """Drop the low bits of addresses, as the hardware does in scratch before gfx9, and everywhere on gfx6."""
 
     def accesses(batch: Batch) -> list[Access]:
         found = locate(batch)

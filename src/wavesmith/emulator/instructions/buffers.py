@@ -27,7 +27,7 @@ def _format_bits(site: Site) -> int:
 
 
 def _element_size(site: Site, layout: int, flags: int) -> int:
-    """0 if the buffer is not swizzled."""
+    """The bytes of an element of a swizzled buffer, or 0 if it is not swizzled."""
     if site.processor.has_buffer_element_size:
         return (2 << (flags >> 19 & 3)) * (layout >> 15)
     return site.processor.swizzle_sizes[layout >> 14]
@@ -81,7 +81,7 @@ class _Descriptor:
 
 
 def _wide_address(site: Site) -> Callable[[Batch], list[Access]]:
-    """With addr64 nothing is range-checked, and of the descriptor only the base and the format count."""
+    """Bind addr64: nothing is range-checked, and of the descriptor only the base and the format count."""
     base, address, scalar_offset = (
         operands.read_pointer(site, "srsrc"),
         operands.read_pointer(site, "vaddr"),

@@ -126,7 +126,7 @@ def _move(site: Site) -> Action:
 
 
 def _from_quad(site: Site) -> Action:
-    """It reads the other lanes whether or not they are active."""
+    """Interpolate from parameters in the quad's lanes, whether or not those are active."""
     is_first, kind = "_p10" in site.operation, "f16" if "f16" in site.operation else "f32"
 
     def parameter(name: str, which: int) -> Reader:
@@ -165,7 +165,7 @@ def _load_directly(site: Site) -> Action:
 
 
 def _send_message(site: Site) -> Action:
-    """Whoever a shader halts for is taken to resume it."""
+    """Record a message. Whoever a shader halts for is taken to resume it."""
     message = site.immediate() & 0xFFFF
     is_hint = message == site.processor.messages.get("MSG_DEALLOC_VGPRS")
 

@@ -136,7 +136,7 @@ class _Operation:
 
 
 def _dim_of(site: Site, addressing: _Addressing, layout: Layout) -> _Dim:
-    """Before RDNA the descriptor decides, and the instruction says only whether a layer follows."""
+    """The image's dimensions. Before RDNA the descriptor decides, and the instruction only adds a layer."""
     if has_dim(site.instruction.opcode):
         return _Dim(*descriptors.TYPES[addressing.dim])
     dimensions = len(layout.size)

@@ -124,7 +124,7 @@ class Batch:
         return Pattern(lanes, lanes.pick(self.flatten(addresses)).astype(np.int64))
 
     def write(self, code: int, value: Array, mask: Array | None) -> None:
-        """None stands for all the lanes."""
+        """Write a register in the lanes of `mask`; None stands for all of them."""
         self.registers[code] = value if mask is None else np.where(mask, value, self.registers[code])
 
     def executing(self, control: Control) -> Array:

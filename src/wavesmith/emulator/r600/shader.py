@@ -62,7 +62,7 @@ def run_shader(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
 
 
 def _constant_buffers(given: Any) -> dict[int, Array]:
-    """As bytes, in whole vectors."""
+    """The constant buffers as bytes, in whole vectors."""
     if given is None:
         return {}
     if not isinstance(given, Mapping) or not all(isinstance(each, np.ndarray | bytes) for each in given.values()):

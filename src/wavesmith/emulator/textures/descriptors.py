@@ -62,7 +62,7 @@ def _unpack(fields: BitFields, bits: int) -> dict[str, int]:
 
 
 def _kinds_of(widths: tuple[int, ...], is_pruned: bool) -> tuple[str, ...]:
-    """RDNA numbers these in turn. RDNA3 leaves out some that never made sense."""
+    """The kinds of number that go with these widths, in RDNA's order. RDNA3 prunes some that never made sense."""
     fixed_point = _KINDS[:6]
     if 32 in widths:
         return ("uint", "sint", "float")

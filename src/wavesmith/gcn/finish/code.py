@@ -113,6 +113,6 @@ class Code:
 def make_instruction(
     target: Target, operation: str, *operands: int, modifiers: dict[str, int] = NO_MODIFIERS
 ) -> Instruction:
-    """In its shortest encoding."""
+    """Make an instruction in its shortest encoding."""
     opcode = opcode_table(target.processor)[operation]
     return Instruction(opcode, next(iter(opcode.encodings)), list(operands), modifiers)

@@ -79,7 +79,7 @@ def _abort_without_trap(code: Code, step: Step, _: int) -> list[Step]:
 
 
 def _yield_after_exports(code: Code) -> None:
-    """On RDNA3.5 a wave that exports runs at a raised priority, and drops it for a moment after each run of exports."""
+    """Raise the priority of a wave that exports, and drop it for a moment after each run of exports (RDNA3.5)."""
     for block in code.blocks:
         steps = []
         for step, following in zip_longest(block.steps, block.steps[1:]):

@@ -11,7 +11,7 @@ from wavesmith.isa.waits.counters import make_wait, wait_rules
 
 
 def wait_after_each_access(unit: Unit) -> None:
-    """With precise-memory, a fault is reported before the next instruction runs."""
+    """Wait after every access under precise-memory, so that a fault is reported before the next instruction runs."""
     if "precise-memory" not in unit.features.on:
         return
     code = unit.code

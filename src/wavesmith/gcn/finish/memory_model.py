@@ -33,7 +33,7 @@ def fence_step(target: Target, ordering: str, scope: str, location: Location, sp
 
 
 def barrier_step(target: Target, location: Location, is_single_wave: bool = False, spaces: int = 0) -> Step:
-    """With no `spaces` it orders no memory, as llvm.amdgcn.s.barrier does not; with some it brings its own fences."""
+    """Make a barrier with its own fences for `spaces`. With none it orders no memory, like llvm.amdgcn.s.barrier."""
     return _placeholder(target, Sync(BARRIER, spaces, "acq_rel", "workgroup", is_single_wave=is_single_wave), location)
 
 
@@ -162,7 +162,7 @@ class _Sequence:
         self._add_wait(counters, SOFT_WAIT)
 
     def _wait_for_loads_to_lds(self, spaces: int) -> None:
-        """They write LDS, but count as vector loads."""
+        """Wait for loads to LDS, which write it but count as vector loads."""
         if spaces & LOCAL_SPACE and self.scope >= WORKGROUP:
             self._add_wait((self.rules.load_counter,), LDS_LOAD_WAIT)
 

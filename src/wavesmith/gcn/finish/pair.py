@@ -25,7 +25,7 @@ COMMUTED: Final = {
 
 
 class _Half:
-    """`ports` has a bit for the bank that each port reads or writes; `swapped_ports` is with the sources exchanged."""
+    """Half of a pair. `ports` has a bit for each port's bank; `swapped_ports` is with the sources exchanged."""
 
     __slots__ = ("can_lead", "ports", "scalars", "swapped_ports")
 

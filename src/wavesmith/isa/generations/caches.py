@@ -39,7 +39,7 @@ _SC: Final = {WORKGROUP: {"sc0": 1}, AGENT: {"sc1": 1}, SYSTEM: {"sc0": 1, "sc1"
 
 
 def _gcn(agent: CacheOperations, system: CacheOperations, write_backs: dict[int, CacheOperations]) -> CacheRules:
-    """`agent` and `system` invalidate the caches for those scopes."""
+    """The rules of GCN, where `agent` and `system` invalidate the caches for those scopes."""
     return CacheRules(
         atomic_bits={"load": {AGENT: _GLC, SYSTEM: _GLC}},
         volatile_bits={"load": _GLC},
@@ -66,7 +66,7 @@ _CDNA3: Final = CacheRules(
 
 
 def _split_groups(rules: CacheRules, load_bits: Bits, invalidation: CacheOperations) -> CacheRules:
-    """With tgsplit a work-group spans compute units, each with its own first-level cache."""
+    """The rules with tgsplit, where a work-group spans compute units, each with its own first-level cache."""
     return rules._replace(
         atomic_bits=rules.atomic_bits | {"load": rules.atomic_bits["load"] | {WORKGROUP: load_bits}},
         invalidations=rules.invalidations | {WORKGROUP: invalidation},
@@ -76,12 +76,12 @@ def _split_groups(rules: CacheRules, load_bits: Bits, invalidation: CacheOperati
 
 
 def _incoherent_scopes(cu_mode: bool) -> range:
-    """In WGP mode a work-group spans two compute units, each with its own first-level cache."""
+    """The scopes that span first-level caches. In WGP mode a work-group does, since it has two compute units."""
     return range(AGENT if cu_mode else WORKGROUP, SYSTEM + 1)
 
 
 def _rdna(cu_mode: bool, far_load: Bits, volatile: dict[str, Bits], nontemporal: dict[str, Bits]) -> CacheRules:
-    """`far_load` takes a load past the shader array's cache."""
+    """The rules of RDNA1 to RDNA3, where `far_load` takes a load past the shader array's cache."""
     scopes = _incoherent_scopes(cu_mode)
     first_level: CacheOperations = (("buffer_gl0_inv", {}),)
     both_levels: CacheOperations = (("buffer_gl1_inv", {}), *first_level)
@@ -96,7 +96,7 @@ def _rdna(cu_mode: bool, far_load: Bits, volatile: dict[str, Bits], nontemporal:
 
 
 def _rdna1(cu_mode: bool) -> CacheRules:
-    """Here dlc is what takes a load past the shader array's cache; stores always pass it, and must not have the bit."""
+    """The rules where loads need dlc to pass the shader array's cache. Stores always pass it, and must not have it."""
     far_load = {"glc": 1, "dlc": 1}
     return _rdna(cu_mode, far_load, {"load": far_load}, {"load": {"slc": 1}, "store": {"glc": 1, "slc": 1}})
 

@@ -184,7 +184,7 @@ class Waits(Record):
 
 
 class Timing(Record):
-    """In clock cycles. docs/cycle-model.md gives the source of each figure."""
+    """Rates and latencies, in clock cycles. docs/cycle-model.md gives the source of each figure."""
 
     simd_lanes: int  # Those that one pass of a vector instruction computes.
     issue_cycles: int  # Between two instructions of one wave. Also a wait state, and a pass of a matrix instruction.

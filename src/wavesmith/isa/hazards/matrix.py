@@ -116,7 +116,7 @@ def _accumulator_overwritten(producers: int) -> Hazard:
 
 
 def _double_precision(passes: int, overlap: int, valu_read: int) -> tuple[Hazard, ...]:
-    """`passes` and the two distances are those of the 16x16 instruction; the 4x4 one takes four passes."""
+    """The hazards of DGEMMs. The numbers are those of the 16x16 instruction; the 4x4 one takes four passes."""
     result, writer = Side(DGEMM, written), Side(VALU | _MEMORY, written, but=MFMA)
     return (
         _as_factor(DGEMM, {4: 6, passes: valu_read}),

@@ -18,7 +18,7 @@ _SKIP_MASK: Final = 7
 
 
 class ParityWatch(Watch):
-    """With `heeds_timing`, it lets pass a pair that a delay or other work holds up until the result is there.
+    """Finds pairs that read fresh results of one parity. `heeds_timing` excuses those that are held up long enough.
 
     That is no cure, since nothing promises it. But it keeps a fault in the emulator for launches that are likely to go
     wrong on a GPU, and not for most code from llc-22.

@@ -64,7 +64,7 @@ class _ScalarWriteWatch(Watch):
 
 
 class ScalarReadWatch(_ScalarWriteWatch):
-    """RDNA4, section 5.7 of its manual: any vector read of an SGPR exposes its aligned pair, for good."""
+    """Tracks the SGPR pairs that any vector read has exposed, for good (RDNA4, section 5.7 of its manual)."""
 
     __slots__ = ("_is_strict",)
 
@@ -117,7 +117,7 @@ class ScalarReadWatch(_ScalarWriteWatch):
 
 
 class LaneMaskWatch(_ScalarWriteWatch):
-    """RDNA3 in wave64: reading SGPRs as a lane mask exposes them until they are next written."""
+    """Tracks the SGPRs that were read as a lane mask, which exposes them until they are written (RDNA3, wave64)."""
 
     __slots__ = ("_exposed_by_calls",)
 

@@ -181,7 +181,7 @@ def _sdwa_modifiers(base: Layout) -> dict[str, Field]:
 
 
 def gfx8_sdwa(base: Layout) -> Layout:
-    """It reads only VGPRs, and a comparison writes only VCC."""
+    """GCN3's SDWA, which reads only VGPRs, and in which a comparison writes only VCC."""
     return _extended(base, "SDWA", (_SDWA,), {}, _sdwa_modifiers(base) | flags(clamp=45))
 
 

@@ -53,7 +53,7 @@ def format_alu(alu: program.Alu, is_last: bool = False) -> str:
 
 
 def format_literals(literals: list[int]) -> str:
-    """As integers and as floats."""
+    """Print literals as integers and as floats."""
     both = (unpack("<if", pack("<II", bits, bits)) for bits in literals)
     return ", ".join(f"{integer}({real:e})" for integer, real in both)
 

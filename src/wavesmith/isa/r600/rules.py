@@ -34,7 +34,7 @@ _GRADIENTS: Final = {"SET_GRADIENTS_H", "SET_GRADIENTS_V"}
 
 
 def violations(program: Program, chip: Chip, gprs: int, stack_entries: int) -> list[Violation]:
-    """`gprs` and `stack_entries` are what the program's configuration asks for."""
+    """The rules that a program breaks, if its configuration asks for `gprs` and `stack_entries`."""
     found = trace_stack(program, chip, stack_entries)[1]
     for control in program:
         if isinstance(control, AluClause):

@@ -25,7 +25,7 @@ def format_graphics_immediate(name: str, value: int, processor: Processor) -> st
 
 
 def parse_graphics_immediate(scanner: Scanner, opcode: Opcode, index: int, processor: Processor) -> int | None:
-    """None, with nothing taken, unless the operand with this index is a target, attribute or parameter."""
+    """Parse an export target, an attribute or a parameter. If the operand is none of those, take nothing."""
     name = opcode.operands[index].name if index < len(opcode.operands) else ""
     if name == "param":
         return scanner.choose(_PARAMETERS, "p10, p20 or p0")

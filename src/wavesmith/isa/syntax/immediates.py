@@ -113,7 +113,7 @@ def _format_delay(bits: int) -> str | None:
 def parse_symbolic_immediate(
     scanner: Scanner, operation: str, processor: Processor, symbols: Mapping[str, int]
 ) -> int | None:
-    """None, with nothing taken, unless the immediate is written by its parts."""
+    """Parse an immediate that is written by its parts. If it is not, take nothing."""
     if scanner.peek() != "(" or not scanner.token[:1].isalpha():
         return None
     if operation in ("s_waitcnt", "s_waitcnt_depctr"):

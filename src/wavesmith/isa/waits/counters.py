@@ -222,7 +222,7 @@ def read_wait(rules: WaitRules, instruction: Instruction) -> Wait:
 
 
 def own_wait(rules: WaitRules, traits: Traits) -> Wait:
-    """RDNA3's interpolations can wait for their parameters themselves."""
+    """The wait that an instruction makes itself, as RDNA3's interpolations do for their parameters."""
     if not traits.kinds & INTERPOLATES or traits.instruction.encoding != "VINTERP":
         return {}
     count = traits.instruction.modifiers.get("wait_exp", 0)
@@ -238,7 +238,7 @@ def empties(traits: Traits, waits: Waits, *counters: str) -> bool:
 
 
 def make_wait(processor: Processor, wait: Wait) -> list[Instruction]:
-    """As few instructions as can express `wait`."""
+    """Express `wait` in the fewest instructions."""
     table = opcode_table(processor)
     instructions = []
     for operation, immediate in _immediates(processor, tuple(wait.items())):

@@ -30,7 +30,7 @@ class Conflict(NamedTuple):
 
 
 class Outstanding(PathState):
-    """Only an instruction that touches `registers` can have conflicts; only one of COUNTED or WAIT changes anything."""
+    """The accesses in flight. Only what touches `registers` can conflict; only COUNTED and WAIT change anything."""
 
     __slots__ = ("_busy", "_issued", "_results", "registers", "rules")
 
@@ -136,7 +136,7 @@ class Outstanding(PathState):
         self._busy = frozenset([stream for stream in self._busy if wait.get(stream.counter) != 0])
 
     def enter_function(self) -> None:
-        """By the calling convention a caller need wait for nothing."""
+        """Take everything to be in flight, since by the calling convention a caller need wait for nothing."""
         for streams in self.rules.streams.values():
             for stream in streams:
                 self._busy |= {stream}
@@ -144,14 +144,14 @@ class Outstanding(PathState):
                     self._add([(ALL_REGISTERS, stream, self._issued[stream.number], None)])
 
     def return_from_call(self) -> None:
-        """By the calling convention a callee waits for everything but the store counter."""
+        """Forget all but the stores, since by the calling convention a callee waits for every other counter."""
         self.wait(dict.fromkeys(self.rules.limits, 0))
         self._busy = frozenset(
             [stream for stream in self.rules.streams["store"] if stream.counter == self.rules.store_counter]
         )
 
     def _add(self, added: list[_Result]) -> None:
-        """Only the latest write of a register matters, so the results of one stream never overlap."""
+        """Add accesses. Only the latest write of a register matters, so the results of one stream never overlap."""
         by_stream, registers = [0] * STREAM_COUNT, 0
         for new, stream, _, _ in added:
             by_stream[stream.number] |= new
