@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, Generic, TypeVar
 
 from wavesmith.errors import CompileError, Error
-from wavesmith.lir.nodes import Procedure, print_procedure, verify_procedure
+from wavesmith.lir.nodes import Procedure
 from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.verifier import verify
@@ -110,11 +110,21 @@ def _ir_locations(unit: FunctionUnit) -> Locations:
     return [[instruction.location for instruction in block.instructions()] for block in unit.function.blocks]
 
 
+def _print_lowered(unit: FunctionUnit) -> str:
+    from wavesmith.lir.text import print_procedure
+
+    return print_procedure(unit.procedure)
+
+
+def _verify_lowered(unit: FunctionUnit) -> None:
+    from wavesmith.lir.verifier import verify_procedure
+
+    verify_procedure(unit.procedure)
+
+
 def _lowered_locations(unit: FunctionUnit) -> Locations:
-    return [[node.location for node in (*b.phis, *b.body, b.terminator)] for b in unit.procedure.blocks]
+    return [[node.location for node in block.nodes()] for block in unit.procedure.blocks]
 
 
 IR: Final[Stage[FunctionUnit]] = Stage(_print_ir, lambda unit: verify(unit.function), _ir_locations)
-LOWERED: Final[Stage[FunctionUnit]] = Stage(
-    lambda unit: print_procedure(unit.procedure), lambda unit: verify_procedure(unit.procedure), _lowered_locations
-)
+LOWERED: Final[Stage[FunctionUnit]] = Stage(_print_lowered, _verify_lowered, _lowered_locations)

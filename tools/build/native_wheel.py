@@ -34,6 +34,7 @@ COMPILED: Final = (
 )
 # Those of them that a compilation seldom or never runs.
 INTERPRETED: Final = (
+    *("lir/text.py", "lir/verifier.py"),
     *("llvm/printer.py", "gcn/machine/text.py", "r600/machine/text.py"),
     *("isa/parser.py", "isa/printer.py", "isa/decoder.py", "isa/processors.py"),
 )

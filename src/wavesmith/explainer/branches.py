@@ -6,10 +6,11 @@ from typing import Final
 
 from wavesmith.explainer.facts import Finding
 from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
-from wavesmith.gcn.optimise.divergent_operands import DESCRIPTOR_OPS, find_divergent_operands
+from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.optimise.divergent_operands import find_divergent_operands
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block
-from wavesmith.llvm.image_intrinsics import IMAGE_OPS
 from wavesmith.location import Location
 
 SAY_UNIFORM: Final = "pass it through `readfirstlane`"
@@ -24,7 +25,7 @@ def find_divergent_branches(unit: Unit, reasons: Reasons, written: set[Location]
     findings = []
     for block in unit.procedure.blocks:
         branch, loop = block.terminator, block.loop
-        if branch.op != "branch" or not branch.is_divergent or branch.location not in written:
+        if branch.op is not ops.BRANCH or not branch.is_divergent or branch.location not in written:
             continue
         if loop is not None and not all(map(loop.contains, block.successors)):
             summary = "Lanes may leave the loop at different times, and the wave runs it until the last one has."
@@ -46,13 +47,15 @@ def find_waterfalls(unit: Unit) -> list[Finding]:
         return []
     reasons, findings = Reasons(unit), []
     for node in all_nodes(unit):
-        if node.location not in locations or (node.op != "call" and node.op not in DESCRIPTOR_OPS):
+        if node.location not in locations or (
+            node.op is not gcn_ops.CALL and not node.op.traits & ops.TAKES_DESCRIPTOR
+        ):
             continue
-        if node.op == "call":
+        if node.op is gcn_ops.CALL:
             operands = {"function pointer": node.operands[0]}
             otherwise = "Otherwise call each possible function directly, in a branch of its own."
         else:
-            names = ("image", "sampler") if node.op in IMAGE_OPS else ("buffer descriptor", "scalar offset")
+            names = ("image", "sampler") if node.op.traits & ops.ON_IMAGE else ("buffer descriptor", "scalar offset")
             operands = dict(zip(names, node.operands, strict=False))
             otherwise = "Otherwise use one descriptor and one scalar offset, and put what differs in the vector offset."
         for what, operand in operands.items():

@@ -9,7 +9,9 @@ from wavesmith.explainer.branches import SAY_UNIFORM, loop_depth
 from wavesmith.explainer.facts import Finding, Note
 from wavesmith.explainer.places import counted
 from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, MemoryAccess, Node
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.analysis.aliasing import are_distinct
@@ -44,9 +46,11 @@ class Loads:
         for node in nodes:
             self._note_effects(node)
         for node in nodes:
-            if node.op == "load" and node.vector_reason and node.access is not None and node.access.space in _SPACES:
+            if node.op is ops.LOAD and node.vector_reason and node.access is not None and node.access.space in _SPACES:
                 self._explain(node, node.access, reasons)
-            elif node.op == "buffer_load" and (reason := reasons.first_among(node.operands)):
+            elif node.op in (gcn_ops.BUFFER_LOAD, gcn_ops.INVARIANT_BUFFER_LOAD) and (
+                reason := reasons.first_among(node.operands)
+            ):
                 summary = "Each lane loads from its own offset in a buffer."
                 self.findings.append(_finding("vector-load", node, summary, chain_of(reason), []))
 
@@ -57,7 +61,7 @@ class Loads:
         is_wide = access is not None and not access.scope.startswith(("workgroup", "wavefront", "singlethread"))
         if node.flags & WRITES_MEMORY or (node.flags & SYNCHRONIZES and is_wide):
             self._writes.setdefault(None, node)
-        is_write = node.op not in ("load", "fence") and node.flags & HAS_EFFECT
+        is_write = node.op not in (ops.LOAD, ops.FENCE) and node.flags & HAS_EFFECT
         if is_write and access is not None and access.space not in (types.LOCAL, types.PRIVATE):
             self._writes.setdefault(access.origin, node)
 

@@ -7,25 +7,32 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Final
+from typing import Any, Final
 
 from wavesmith.explainer.facts import Note, Reason
 from wavesmith.explainer.places import Line, line_of
+from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.ops import BufferMode, HardwareOp, ImageMode
 from wavesmith.gcn.optimise.banks import VECTOR_OPERAND
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
+from wavesmith.lir.formats import NO_FORMAT
 from wavesmith.lir.nodes import PER_LANE, Block, Loop, Node, loops_left
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import types
 from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.location import Location
 
 _COMPUTED: Final = "computed from a value that differs among lanes"
 _FOLLOWS: Final = "the same in all lanes, but computed from a value in a VGPR"
-_SOURCES: Final = {
-    **dict.fromkeys(("atomic", "buffer_atomic", "image_atomic"), "an atomic gives each lane its own result"),
-    "matrix": "a matrix instruction spreads its result over the lanes",
-    "call": "a call gives each lane its own result",
-    "assembly_output": "inline assembly gives each lane its own result",
-    "input": "a function's arguments arrive in VGPRs",
+_SOURCES: Final[dict[Op[Any], str]] = {
+    **dict.fromkeys(
+        (ops.ATOMIC, gcn_ops.BUFFER_ATOMIC, gcn_ops.IMAGE_ATOMIC), "an atomic gives each lane its own result"
+    ),
+    gcn_ops.MATRIX: "a matrix instruction spreads its result over the lanes",
+    gcn_ops.CALL: "a call gives each lane its own result",
+    gcn_ops.ASSEMBLY_OUTPUT: "inline assembly gives each lane its own result",
+    gcn_ops.INPUT: "a function's arguments arrive in VGPRs",
 }
 _LONGEST_CHAIN: Final = 12
 _LOOP_SEARCH: Final = 32
@@ -57,7 +64,7 @@ class Reasons:
         self._effects: dict[Node, list[tuple[Node, str]]] = {}  # What each node makes divergent or takes along.
         self._partings: dict[Block, Node | None] = {}
         self._id_reads = _workitem_id_reads(unit)
-        nodes = [node for node in all_nodes(unit) if _is_vector(node) or (node.op == "branch" and node.is_divergent)]
+        nodes = [node for node in all_nodes(unit) if _is_vector(node) or (node.op is ops.BRANCH and node.is_divergent)]
         sources = []
         for node in nodes:
             causes = [] if node.flags & PER_LANE else self._causes(node)
@@ -107,14 +114,14 @@ class Reasons:
             follows = node.vector_reason == VECTOR_OPERAND
             return [(operand, _FOLLOWS) for operand in node.operands if follows and operand.vector_reason]
         text = _COMPUTED
-        if node.op == "branch":
+        if node.op is ops.BRANCH:
             text = "the lanes go different ways here"
-        elif node.op.endswith("load"):
+        elif node.op.traits & ops.IS_LOAD:
             text = "loaded from an address that differs among lanes"
         causes = [(operand, text) for operand in node.operands if operand.is_divergent]
-        if node.op == "phi" and not node.block.is_loop_header and (branch := self._parting_before(node.block)):
+        if node.op is ops.PHI and not node.block.is_loop_header and (branch := self._parting_before(node.block)):
             causes.append((branch, "its value depends on which way each lane came"))
-        if node.op == "escape":
+        if node.op is ops.ESCAPE:
             exits = (_divergent_exit(self.unit, loop) for loop in loops_left(node) if loop.is_divergent)
             causes += [(branch, "read after a loop that lanes leave at different times") for branch in exits if branch]
         return causes
@@ -125,29 +132,30 @@ class Reasons:
         return self._partings[join]
 
     def _describe_source(self, node: Node) -> tuple[Location, str]:
-        operation = node.format if "_" in node.format else ".".join(filter(None, (node.op, node.format)))
+        name = node.op.name.removeprefix("gcn.") + (f".{node.format}" if node.format is not NO_FORMAT else "")
+        operation = node.payload.mnemonic if isinstance(node.payload, HardwareOp | BufferMode | ImageMode) else name
         space = None if node.access is None else node.access.space
-        if node.op == "input" and node.format == "workitem_id":
-            axis = "xyz"[node.value]
+        if node.op is gcn_ops.INPUT and (source := gcn_ops.INPUT.payload_of(node)).name == "workitem_id":
+            axis = "xyz"[source.number]
             return self._id_reads.get(axis, node.location), f"the work-item id ({axis}) differs among lanes"
-        if node.op == "load" and space == types.PRIVATE:
+        if node.op is ops.LOAD and space == types.PRIVATE:
             text = "loaded from private memory, which is each lane's own"
-        elif node.op == "load" and space == types.FLAT:
+        elif node.op is ops.LOAD and space == types.FLAT:
             text = "loaded through a generic pointer, which may point into each lane's private memory"
-        elif node.op == "permute_lanes":
+        elif node.op in (gcn_ops.PERMUTE_LANES, gcn_ops.DPP_MOVE):
             text = "an exchange among the lanes gives each its own result"
         elif node.flags & PER_LANE:
             text = _SOURCES.get(node.op, f"`{operation}` gives each lane its own result")
         elif node.is_divergent:
             text = "it differs among lanes"
-        elif node.op == "load" and space == types.LOCAL:
+        elif node.op is ops.LOAD and space == types.LOCAL:
             text = "the same in all lanes, but only the vector unit reads LDS"
-        elif node.op.endswith("load"):
+        elif node.op.traits & ops.IS_LOAD:
             text = "the same in all lanes, but it takes a vector load"
-        elif node.op.endswith("_indexed"):
+        elif node.op in (ops.READ_INDEXED, ops.WRITE_INDEXED):
             text = "the same in all lanes, but an index that is known only at run time picks among VGPRs"
         else:
-            operation += " on 64 bits" * (not node.format and any(each.width == 64 for each in node.operands))
+            operation += " on 64 bits" * (node.format is NO_FORMAT and any(each.width == 64 for each in node.operands))
             text = f"the same in all lanes, but {self.unit.processor.name} has no scalar instruction for {operation}"
         return node.location, text
 
@@ -168,7 +176,7 @@ def _workitem_id_reads(unit: Unit) -> dict[str, Location]:
 
 
 def _is_divergent_branch(block: Block) -> bool:
-    return block.terminator.op == "branch" and block.terminator.is_divergent
+    return block.terminator.op is ops.BRANCH and block.terminator.is_divergent
 
 
 def _find_parting(unit: Unit, join: Block) -> Node | None:

@@ -15,6 +15,7 @@ from wavesmith.gcn.unit import Unit
 from wavesmith.isa.kind import CALL
 from wavesmith.isa.paths import PathState, Walk
 from wavesmith.isa.traits import M0_ALONE
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Constant, InlineAssembly, Value
@@ -27,7 +28,7 @@ _ENDS_BY_SETTING_M0: Final = r"(?i)\bs_\w+\s+m0\s*,[^\n]*(\s+s_nop\s+\w+)*\s*$"
 def lds_target(b: GcnLowering, pointer: Value, excess: int) -> list[Node]:
     """Where a load to LDS goes, which is `excess` bytes past its pointer; no node if M0 is to stay as it is."""
     target = b.scalar(pointer)
-    if target.op == "const" and target.value == _LDS_NULL and _has_assembly(b.function, _NAMES_M0):
+    if target.op is ops.CONST and target.value == _LDS_NULL and _has_assembly(b.function, _NAMES_M0):
         if excess:
             raise CompileError("this offset is too large for a load to LDS that takes M0 from assembly", b.location)
         return []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.gcn.unit import Unit
-from wavesmith.lir.nodes import Node, Procedure
+from wavesmith.lir.nodes import NO_USERS, Procedure
 from wavesmith.llvm.module import Block
 
 
@@ -35,14 +35,13 @@ def _release_ir(blocks: list[Block]) -> None:
 
 def _release_procedure(procedure: Procedure) -> None:
     end = procedure.blocks[-1].terminator
-    nobody: list[Node] = []
     for block in procedure.blocks:
         block.body.append(block.terminator)
         block.body += block.phis
         for node in block.body:
             for operand in node.operands:
-                operand.users = nobody
-            node.users = nobody
+                operand.users = NO_USERS
+            node.users = NO_USERS
         for node in block.phis:
             node.operands = []
         block.phis.clear()

@@ -2,36 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.lir import ops
+from wavesmith.lir.formats import NO_FORMAT, Format
 from wavesmith.lir.nodes import IS_PINNED, AccessRule, Block, Node
+from wavesmith.lir.ops import Comparison, Op, Payload
 from wavesmith.location import Location
 
 MASK32: Final = 0xFFFF_FFFF
 MASK64: Final = (1 << 64) - 1
 SIGN32: Final = 1 << 31
 
-SWAPPED: Final = {
-    "icmp.eq": "icmp.eq", "icmp.ne": "icmp.ne",
-    "icmp.ult": "icmp.ugt", "icmp.ule": "icmp.uge", "icmp.ugt": "icmp.ult", "icmp.uge": "icmp.ule",
-    "icmp.slt": "icmp.sgt", "icmp.sle": "icmp.sge", "icmp.sgt": "icmp.slt", "icmp.sge": "icmp.sle",
-}  # fmt: skip
-_OPPOSITES: Final = (
-    ("icmp.eq", "icmp.ne"), ("icmp.ult", "icmp.uge"), ("icmp.ule", "icmp.ugt"), ("icmp.slt", "icmp.sge"),
-    ("icmp.sle", "icmp.sgt"), ("fcmp.oeq", "fcmp.une"), ("fcmp.one", "fcmp.ueq"), ("fcmp.olt", "fcmp.uge"),
-    ("fcmp.ole", "fcmp.ugt"), ("fcmp.ogt", "fcmp.ule"), ("fcmp.oge", "fcmp.ult"), ("fcmp.ord", "fcmp.uno"),
-)  # fmt: skip
-INVERTED: Final = dict(_OPPOSITES) | {second: first for first, second in _OPPOSITES}
-_UNSIGNED: Final = {"icmp.slt": "icmp.ult", "icmp.sle": "icmp.ule", "icmp.sgt": "icmp.ugt", "icmp.sge": "icmp.uge"}
-_FUNNEL_PARTNERS: Final = {"shl": "lshr", "lshr": "shl"}
-_JOINABLE: Final = ("select", "fcmp.ord", "fcmp.uno")
+_FUNNEL_PARTNERS: Final = {ops.SHL: ops.LSHR, ops.LSHR: ops.SHL}
+_JOINABLE: Final = (ops.SELECT, ops.FCMP_ORD, ops.FCMP_UNO)
 _EXTREMES: Final = {  # What a select of the two operands, in their order, comes to.
-    f"icmp.{sign}{relation}": f"{sign}{'min' if relation[0] == 'l' else 'max'}"
-    for sign in "us"
-    for relation in ("lt", "le", "gt", "ge")
-}
-_TRUE_WHEN: Final = {  # The first operand is less than, equal to, or greater than the second.
-    "eq": (0, 1, 0), "ne": (1, 0, 1), "lt": (1, 0, 0), "le": (1, 1, 0), "gt": (0, 0, 1), "ge": (0, 1, 1),
+    ops.ICMP_ULT: ops.UMIN, ops.ICMP_ULE: ops.UMIN, ops.ICMP_UGT: ops.UMAX, ops.ICMP_UGE: ops.UMAX,
+    ops.ICMP_SLT: ops.SMIN, ops.ICMP_SLE: ops.SMIN, ops.ICMP_SGT: ops.SMAX, ops.ICMP_SGE: ops.SMAX,
 }  # fmt: skip
 
 
@@ -48,15 +35,15 @@ def fits_signed(node: Node, bits: int) -> bool:
     """Whether a dword is known to be the sign extension of its low bits."""
     if node.nonzero_bits >> (bits - 1) == 0:
         return True
-    if node.op == "const":
+    if node.op is ops.CONST:
         return signed(node.value, 32) >> (bits - 1) == -1
-    if node.op == "sbfe":
+    if node.op is ops.SBFE:
         return node.operands[2].value <= bits
-    if node.op == "ashr":
-        return node.operands[1].op == "const" and 32 - node.operands[1].value <= bits
-    if node.op in ("smin", "smax", "select"):
+    if node.op is ops.ASHR:
+        return node.operands[1].op is ops.CONST and 32 - node.operands[1].value <= bits
+    if node.op in (ops.SMIN, ops.SMAX, ops.SELECT):
         return all(
-            operand.op not in ("smin", "smax", "select") and fits_signed(operand, bits)
+            operand.op not in (ops.SMIN, ops.SMAX, ops.SELECT) and fits_signed(operand, bits)
             for operand in node.operands[-2:]
         )
     return False
@@ -75,6 +62,7 @@ class Builder:
         self.location = location
         self.access_rules: dict[int, AccessRule] = {}  # For the address spaces that have limits.
         self.zeroes_undefined = False  # For a value on which all its users must agree.
+        self.has_substitutes = False  # Asking for one takes time, which a processor that has everything is spared.
         self._numbered: dict[tuple[object, ...], Node] = {}
         self._constants: dict[int, Node] = {}
         self._undefined: dict[int, Node] = {}
@@ -87,28 +75,64 @@ class Builder:
         key = value | 1 << width
         node = self._constants.get(key)
         if node is None:
-            node = self._constants[key] = Node("const", width, [], self.entry, self.location, value, "", value)
+            node = self._constants[key] = Node(ops.CONST, width, [], self.entry, self.location, value, NO_FORMAT, value)
         return node
 
     def undefined(self, width: int = 32) -> Node:
         if self.zeroes_undefined:
             return self.constant(0, width)
         if width not in self._undefined:
-            self._undefined[width] = Node("undef", width, [], self.entry, self.location, (1 << width) - 1)
+            self._undefined[width] = Node(ops.UNDEF, width, [], self.entry, self.location, (1 << width) - 1)
         return self._undefined[width]
+
+    def substitute(self, op: Op[None], width: int, operands: list[Node], format: Format) -> Node | None:
+        """What a back end makes in place of an operation that its processor lacks."""
+        return None
 
     def pure(
         self,
-        op: str,
+        op: Op[None],
         width: int,
         operands: list[Node],
         nonzero_bits: int = -1,
-        format: str = "",
-        value: int = 0,
+        *,
+        format: Format = NO_FORMAT,
         flags: int = 0,
     ) -> Node:
         """A node that depends on its operands alone: it is shared, and placed outside as many loops as it can be."""
-        key = (op, width, format, value, flags, *operands)
+        if self.has_substitutes and (node := self.substitute(op, width, operands, format)):
+            return node
+        return self._share((op, width, format, flags, *operands), op, width, operands, nonzero_bits, format, flags)
+
+    def pure_with(
+        self,
+        op: Op[Payload],
+        payload: Payload,
+        width: int,
+        operands: list[Node],
+        nonzero_bits: int = -1,
+        *,
+        format: Format = NO_FORMAT,
+        flags: int = 0,
+    ) -> Node:
+        """As `pure`, with a payload. Nothing is substituted for it."""
+        node = self._share(
+            (op, payload, width, format, flags, *operands), op, width, operands, nonzero_bits, format, flags
+        )
+        node.payload = payload
+        return node
+
+    def _share(
+        self,
+        key: tuple[object, ...],
+        op: Op[Any],
+        width: int,
+        operands: list[Node],
+        nonzero_bits: int,
+        format: Format,
+        flags: int,
+    ) -> Node:
+        """The node with this key if it is available here, or else a new one in the outermost block that will do."""
         block = self.block
         node = self._numbered.get(key)
         if node is not None and block.index < node.block.scope_end:
@@ -121,18 +145,23 @@ class Builder:
                     latest = operand.block.index
             while loop is not None and latest < loop.header.index:
                 block, loop = loop.preheader, loop.parent
-        node = Node(op, width, operands, block, self.location, nonzero_bits & ((1 << width) - 1), format, value, flags)
+        node = Node(op, width, operands, block, self.location, nonzero_bits & ((1 << width) - 1), format, 0, flags)
         block.body.append(node)
         self._numbered[key] = node
         return node
 
-    def pinned(
-        self, op: str, width: int, operands: list[Node], flags: int = 0, format: str = "", value: int = 0
-    ) -> Node:
-        """A node that is neither shared nor hoisted."""
-        node = Node(op, width, operands, self.block, self.location, (1 << width) - 1, format, value, flags | IS_PINNED)
+    def pinned(self, op: Op[None], width: int, operands: list[Node], flags: int = 0) -> Node:
+        """A node that is neither shared nor hoisted. It has the flags of its operation, and these."""
+        return self.pinned_with(op, None, width, operands, flags)
+
+    def pinned_with(self, op: Op[Payload], payload: Payload, width: int, operands: list[Node], flags: int = 0) -> Node:
+        node = Node(op, width, operands, self.block, self.location, (1 << width) - 1, NO_FORMAT, 0, flags | IS_PINNED)
+        node.payload = payload
         self.block.body.append(node)
         return node
+
+    def convert(self, node: Node, source: Format, target: Format) -> Node:
+        return self.pure(ops.CONVERSION_TO[target], target.width, [node], format=source)
 
     # Wide values
 
@@ -142,125 +171,131 @@ class Builder:
             return first
         width = 32 * len(dwords)
         nonzero_bits, is_constant = 0, True
-        source = first.operands[0] if first.op == "extract" else None
+        source = first.operands[0] if first.op is ops.EXTRACT else None
         for index, dword in enumerate(dwords):
             nonzero_bits |= dword.nonzero_bits << 32 * index
-            is_constant = is_constant and dword.op == "const"
-            if dword.op != "extract" or dword.operands[0] is not source or dword.value != first.value + index:
+            is_constant = is_constant and dword.op is ops.CONST
+            if dword.op is not ops.EXTRACT or dword.operands[0] is not source or dword.value != first.value + index:
                 source = None
         if is_constant:
             return self.constant(nonzero_bits, width)
         if source is not None:
             return self.extract(source, first.value, width)
-        return self.pure("pack", width, dwords, nonzero_bits)
+        return self.pure(ops.PACK, width, dwords, nonzero_bits)
 
     def extract(self, node: Node, dword: int, width: int = 32) -> Node:
         if node.width == width:
             return node
         op = node.op
-        if op == "pack":
+        if op is ops.PACK:
             return node.operands[dword] if width == 32 else self.pack(node.operands[dword : dword + width // 32])
-        nonzero_bits = node.nonzero_bits >> 32 * dword & (1 << width) - 1
-        if op == "const" or nonzero_bits == 0:
+        nonzero_bits = (node.nonzero_bits >> (32 * dword)) & ((1 << width) - 1)
+        if op is ops.CONST or nonzero_bits == 0:
             return self.constant(nonzero_bits, width)
-        if op == "undef":
+        if op is ops.UNDEF:
             return self.undefined(width)
-        if op == "extract":
+        if op is ops.EXTRACT:
             return self.extract(node.operands[0], node.value + dword, width)
-        return self.pure("extract", width, [node], nonzero_bits, "", dword)
+        part = self._share((node, dword, width), ops.EXTRACT, width, [node], nonzero_bits, NO_FORMAT, 0)
+        part.value = dword
+        return part
 
     def dwords(self, node: Node) -> list[Node]:
         if node.width == 64:
             return [self.extract(node, 0), self.extract(node, 1)]
         return [self.extract(node, dword) for dword in range(node.width // 32)]
 
-    def _by_dword(self, op: str, a: Node, b: Node) -> Node:
+    def _by_dword(self, op: Op[None], a: Node, b: Node) -> Node:
         return self.pack([self.bitwise(op, x, y) for x, y in zip(self.dwords(a), self.dwords(b), strict=True)])
 
     # Logic, at any width
 
-    def bitwise(self, op: str, a: Node, b: Node) -> Node:
-        if op == "and":
+    def bitwise(self, op: Op[None], a: Node, b: Node) -> Node:
+        if op is ops.AND:
             return self.and_(a, b)
-        return self.or_(a, b) if op == "or" else self.xor(a, b)
+        return self.or_(a, b) if op is ops.OR else self.xor(a, b)
 
     def and_(self, a: Node, b: Node) -> Node:
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
         nonzero_bits = a.nonzero_bits & b.nonzero_bits
-        if nonzero_bits == 0 or a.op == "const":
+        if nonzero_bits == 0 or a.op is ops.CONST:
             return self.constant(nonzero_bits, a.width)
-        if a is b or (b.op == "const" and nonzero_bits == a.nonzero_bits):
+        if a is b or (b.op is ops.CONST and nonzero_bits == a.nonzero_bits):
             return a
         if a.width > 32:
-            return self._by_dword("and", a, b)
-        if a.op == b.op and a.op in _JOINABLE and (joined := self._join("and", a, b)):
+            return self._by_dword(ops.AND, a, b)
+        if a.op is b.op and a.op in _JOINABLE and (joined := self._join(ops.AND, a, b)):
             return joined
-        if b.op == "const":
-            if a.op == "and" and a.operands[1].op == "const":
+        if b.op is ops.CONST:
+            if a.op is ops.AND and a.operands[1].op is ops.CONST:
                 return self.mask(a.operands[0], a.operands[1].value & b.value)
-            if a.op == "sbfe" and b.value >> a.operands[2].value == 0:
+            if a.op is ops.SBFE and b.value >> a.operands[2].value == 0:
                 return self.and_(self.lshr(a.operands[0], a.operands[1]), b)
-            if a.op == "pack16" and b.value <= 0xFFFF:
+            if a.op is ops.PACK16 and b.value <= 0xFFFF:
                 return self.and_(a.operands[0], b)
-        return self.pure("and", a.width, [a, b], nonzero_bits)
+        return self.pure(ops.AND, a.width, [a, b], nonzero_bits)
 
     def mask(self, node: Node, bits: int) -> Node:
         return self.and_(node, self.constant(bits, node.width))
 
     def or_(self, a: Node, b: Node) -> Node:
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
         nonzero_bits = a.nonzero_bits | b.nonzero_bits
-        if b.op == "const" and (a.op == "const" or nonzero_bits == b.value):
+        if b.op is ops.CONST and (a.op is ops.CONST or nonzero_bits == b.value):
             return self.constant(nonzero_bits, a.width)
         if a is b or b.nonzero_bits == 0:
             return a
         if a.width > 32:
-            return self._by_dword("or", a, b)
-        if a.op == b.op and a.op in _JOINABLE and (joined := self._join("or", a, b)):
+            return self._by_dword(ops.OR, a, b)
+        if a.op is b.op and a.op in _JOINABLE and (joined := self._join(ops.OR, a, b)):
             return joined
         if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
             return funnel
-        return self.pure("or", a.width, [a, b], nonzero_bits)
+        return self.pure(ops.OR, a.width, [a, b], nonzero_bits)
 
-    def _join(self, op: str, a: Node, b: Node) -> Node | None:
+    def _join(self, op: Op[None], a: Node, b: Node) -> Node | None:
         """Logic on two widened booleans, or on two tests for NaN, as one."""
         x, y = a.operands, b.operands
-        if a.op == "select":
-            is_alike = x[1] is y[1] and x[1].op == "const" and x[2] is y[2] is self.zero
+        if a.op is ops.SELECT:
+            is_alike = x[1] is y[1] and x[1].op is ops.CONST and x[2] is y[2] is self.zero
             return self.select(self.bitwise(op, x[0], y[0]), x[1], x[2]) if is_alike else None
-        if a.op == ("fcmp.ord" if op == "and" else "fcmp.uno") and a.format == b.format and x[1] is y[1] is self.zero:
-            return self.pure(a.op, 1, [x[0], y[0]], 1, a.format)
+        if (
+            a.op == (ops.FCMP_ORD if op is ops.AND else ops.FCMP_UNO)
+            and a.format is b.format
+            and x[1] is y[1] is self.zero
+        ):
+            return self.pure(a.op, 1, [x[0], y[0]], format=a.format)
         return None
 
     def xor(self, a: Node, b: Node) -> Node:
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
-        if a.op == "const" or a is b:
+        if a.op is ops.CONST or a is b:
             return self.constant(a.value ^ b.value, a.width)
         if b.nonzero_bits == 0:
             return a
         if a.width > 32:
-            return self._by_dword("xor", a, b)
-        if b.op == "const":
-            if a.op == "xor" and a.operands[1].op == "const":
+            return self._by_dword(ops.XOR, a, b)
+        if b.op is ops.CONST:
+            if a.op is ops.XOR and a.operands[1].op is ops.CONST:
                 return self.xor(a.operands[0], self.constant(a.operands[1].value ^ b.value, a.width))
-            if a.op in INVERTED:
-                return self.pure(INVERTED[a.op], 1, list(a.operands), 1, a.format)
-        return self.pure("xor", a.width, [a, b], a.nonzero_bits | b.nonzero_bits)
+            if isinstance(a.op, Comparison):
+                return self.pure(a.op.inverted, 1, list(a.operands), format=a.format)
+        return self.pure(ops.XOR, a.width, [a, b], a.nonzero_bits | b.nonzero_bits)
 
     def not_(self, node: Node) -> Node:
         return self.xor(node, self.constant(-1, node.width))
 
     def select(self, condition: Node, a: Node, b: Node) -> Node:
-        if condition.op == "const":
+        if condition.op is ops.CONST:
             return a if condition.value else b
-        if a is b or b.op == "undef":
+        if a is b or b.op is ops.UNDEF:
             return a
-        if a.op == "undef":
+        if a.op is ops.UNDEF:
             return b
-        if condition.op == "xor" and condition.operands[1] is self.true:
+        if condition.op is ops.XOR and condition.operands[1] is self.true:
             condition, a, b = condition.operands[0], b, a
         if a.width == 1:
             if a is self.true:
@@ -273,24 +308,26 @@ class Builder:
         if a.width > 32:
             pairs = zip(self.dwords(a), self.dwords(b), strict=True)
             return self.pack([self.select(condition, x, y) for x, y in pairs])
-        if condition.op in _EXTREMES and a in condition.operands and b in condition.operands:
-            return self.min_max(_EXTREMES[condition.op if a is condition.operands[0] else SWAPPED[condition.op]], a, b)
-        return self.pure("select", 32, [condition, a, b], a.nonzero_bits | b.nonzero_bits)
+        if isinstance(condition.op, Comparison) and a in condition.operands and b in condition.operands:
+            test = condition.op if a is condition.operands[0] else condition.op.commuted
+            if test in _EXTREMES:
+                return self.min_max(_EXTREMES[test], a, b)
+        return self.pure(ops.SELECT, 32, [condition, a, b], a.nonzero_bits | b.nonzero_bits)
 
     # Arithmetic on 32 or 64 bits
 
     def add(self, a: Node, b: Node) -> Node:
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
         width = a.width
-        if b.op == "const":
-            if a.op == "const":
+        if b.op is ops.CONST:
+            if a.op is ops.CONST:
                 return self.constant(a.value + b.value, width)
             if b.value == 0:
                 return a
-            if a.op == "add" and a.operands[1].op == "const":
+            if a.op is ops.ADD and a.operands[1].op is ops.CONST:
                 return self.offset(a.operands[0], a.operands[1].value + b.value)
-            if a.op == "sub" and a.operands[0].op == "const":
+            if a.op is ops.SUB and a.operands[0].op is ops.CONST:
                 return self.sub(self.offset(a.operands[0], b.value), a.operands[1])
         if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
             return funnel
@@ -300,48 +337,53 @@ class Builder:
             if a.nonzero_bits & b.nonzero_bits == 0
             else up_to(a.nonzero_bits + b.nonzero_bits) & -(either & -either)
         )
-        return self.pure("add", width, [a, b], nonzero_bits)
+        return self.pure(ops.ADD, width, [a, b], nonzero_bits)
 
     def offset(self, node: Node, amount: int) -> Node:
         return self.add(node, self.constant(amount, node.width))
 
     def sub(self, a: Node, b: Node) -> Node:
-        if b.op == "const":
+        if b.op is ops.CONST:
             return self.offset(a, -b.value)
         if a is b:
             return self.constant(0, a.width)
-        if a.op == "const" and b.op == "add" and b.operands[1].op == "const":
+        if a.op is ops.CONST and b.op is ops.ADD and b.operands[1].op is ops.CONST:
             return self.sub(self.offset(a, -b.operands[1].value), b.operands[0])
-        if b.op == "sub" and b.operands[0] is a:
+        if b.op is ops.SUB and b.operands[0] is a:
             return b.operands[1]
-        if a.op == "add" and b in a.operands:
+        if a.op is ops.ADD and b in a.operands:
             return a.operands[a.operands[0] is b]
         either = a.nonzero_bits | b.nonzero_bits
         nonzero_bits = -(either & -either)
-        if a.op == "const" and a.value >= b.nonzero_bits:
+        if a.op is ops.CONST and a.value >= b.nonzero_bits:
             nonzero_bits &= up_to(a.value)
-        return self.pure("sub", a.width, [a, b], nonzero_bits)
+        return self.pure(ops.SUB, a.width, [a, b], nonzero_bits)
+
+    def add_with_carry(self, x: Node, y: Node, carry: Node, subtracts: bool) -> tuple[Node, Node]:
+        """The sum or difference of two dwords and a boolean, and the carry or borrow out of it."""
+        total = self.pure(ops.SUB_BORROW if subtracts else ops.ADD_CARRY, 32, [x, y, carry])
+        return total, self.pure(ops.SECOND_RESULT, 1, [total])
 
     def negate(self, node: Node) -> Node:
         return self.sub(self.constant(0, node.width), node)
 
     def mul(self, a: Node, b: Node) -> Node:
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
         width = a.width
-        if b.op == "const":
-            if a.op == "const" or b.value == 0:
+        if b.op is ops.CONST:
+            if a.op is ops.CONST or b.value == 0:
                 return self.constant(a.value * b.value, width)
             if b.value & (b.value - 1) == 0:
-                return self.shift("shl", a, b.value.bit_length() - 1)
+                return self.shift(ops.SHL, a, b.value.bit_length() - 1)
             if b.value == (1 << width) - 1:
                 return self.negate(a)
         bit, other = (a, b) if a.nonzero_bits == 1 else (b, a)
-        if bit.nonzero_bits == 1 and self.extract(bit, 0).op == "select":  # A widened boolean.
+        if bit.nonzero_bits == 1 and self.extract(bit, 0).op is ops.SELECT:  # A widened boolean.
             zero = self.constant(0, width)
-            return self.select(self.compare("icmp.ne", bit, zero), other, zero)
+            return self.select(self.compare(ops.ICMP_NE, bit, zero), other, zero)
         if width == 32:
-            return self.pure("mul", 32, [a, b], _product_bits(a, b))
+            return self.pure(ops.MUL, 32, [a, b], _product_bits(a, b))
         (a_low, a_high), (b_low, b_high) = self.dwords(a), self.dwords(b)
         if (
             self.is_sign_of(a_high, a_low)
@@ -349,7 +391,7 @@ class Builder:
             and (a.nonzero_bits | b.nonzero_bits) > MASK32
         ):
             return self.pure(
-                "smul_wide",
+                ops.SMUL_WIDE,
                 64,
                 [a_low, b_low],
                 -((a.nonzero_bits & -a.nonzero_bits) * (b.nonzero_bits & -b.nonzero_bits)),
@@ -360,178 +402,184 @@ class Builder:
 
     def mul_wide(self, a: Node, b: Node) -> Node:
         """The 64-bit product of two unsigned dwords."""
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
         if a.nonzero_bits * b.nonzero_bits <= MASK32:
             return self.pack([self.mul(a, b), self.zero])
-        if b.op == "const" and (a.op == "const" or b.value & (b.value - 1) == 0):
+        if b.op is ops.CONST and (a.op is ops.CONST or b.value & (b.value - 1) == 0):
             return self.mul(self.pack([a, self.zero]), self.constant(b.value, 64))
-        return self.pure("umul_wide", 64, [a, b], _product_bits(a, b))
+        return self.pure(ops.UMUL_WIDE, 64, [a, b], _product_bits(a, b))
 
     def is_sign_of(self, high: Node, low: Node) -> bool:
         if high.nonzero_bits == 0:
             return low.nonzero_bits < SIGN32
-        if high.op == "const":
-            return high.value == MASK32 and low.op == "const" and low.value >= SIGN32
-        return high is self.shift("ashr", low, 31) if high.op in ("ashr", "sbfe") else False
+        if high.op is ops.CONST:
+            return high.value == MASK32 and low.op is ops.CONST and low.value >= SIGN32
+        return high is self.shift(ops.ASHR, low, 31) if high.op in (ops.ASHR, ops.SBFE) else False
 
-    def min_max(self, op: str, a: Node, b: Node) -> Node:
+    def min_max(self, op: Op[None], a: Node, b: Node) -> Node:
         """`op` is umin, umax, smin or smax."""
-        if a.op == "const":
+        if a.op is ops.CONST:
             a, b = b, a
-        if a.op == "const" or a.width > 32 or a is b:
-            return self.select(self.compare(f"icmp.{op[0]}{'lt' if op.endswith('min') else 'gt'}", a, b), a, b)
+        if a.op is ops.CONST or a.width > 32 or a is b:
+            return self.select(self.compare(ops.CHOOSES_FIRST[op], a, b), a, b)
         nonzero_bits = a.nonzero_bits | b.nonzero_bits
-        if op == "umin" or (op == "smin" and nonzero_bits < SIGN32):
+        if op is ops.UMIN or (op is ops.SMIN and nonzero_bits < SIGN32):
             nonzero_bits &= up_to(min(a.nonzero_bits, b.nonzero_bits))
-        elif op == "smax" and min(a.nonzero_bits, b.nonzero_bits) < SIGN32:
+        elif op is ops.SMAX and min(a.nonzero_bits, b.nonzero_bits) < SIGN32:
             nonzero_bits &= SIGN32 - 1
         return self.pure(op, 32, [a, b], nonzero_bits)
 
-    def compare(self, op: str, a: Node, b: Node) -> Node:
-        if a.op == "const" and b.op != "const":
-            op, a, b = SWAPPED[op], b, a
-        if op in _UNSIGNED and (a.nonzero_bits | b.nonzero_bits) >> (a.width - 1) == 0:
-            op = _UNSIGNED[op]
+    def compare(self, op: Comparison, a: Node, b: Node) -> Node:
+        if a.op is ops.CONST and b.op is not ops.CONST:
+            op, a, b = op.commuted, b, a
+        if op.traits & ops.SIGNED and (a.nonzero_bits | b.nonzero_bits) >> (a.width - 1) == 0:
+            op = op.unsigned
         if a is b:
-            return self.constant(_TRUE_WHEN[op[-2:]][1], 1)
-        if b.op == "const":
+            return self.constant(op.outcomes & ops.EQUAL != 0, 1)
+        if b.op is ops.CONST:
             known = self._compare_with_constant(op, a, b)
             if known is not None:
                 return known
         if a.width == 64:
             a_high, b_high = self.extract(a, 1), self.extract(b, 1)
             if a_high is b_high:
-                return self.compare(_UNSIGNED.get(op, op), self.extract(a, 0), self.extract(b, 0))
-            if a.op == "pack" and b.op in ("pack", "const"):
+                return self.compare(op.unsigned, self.extract(a, 0), self.extract(b, 0))
+            if a.op is ops.PACK and b.op in (ops.PACK, ops.CONST):
                 a_low, b_low = self.extract(a, 0), self.extract(b, 0)
                 if self.is_sign_of(a_high, a_low) and self.is_sign_of(b_high, b_low):
                     return self.compare(op, a_low, b_low)
-            if (op == "icmp.slt" and b.nonzero_bits == 0) or (
-                op == "icmp.sgt" and b.op == "const" and b.value == MASK64
+            if (op is ops.ICMP_SLT and b.nonzero_bits == 0) or (
+                op is ops.ICMP_SGT and b.op is ops.CONST and b.value == MASK64
             ):
                 return self.compare(op, a_high, b_high)
         return self.pure(op, 1, [a, b], 1)
 
-    def _compare_with_constant(self, op: str, a: Node, b: Node) -> Node | None:
-        less, equal, greater = _TRUE_WHEN[op[-2:]]
-        if a.op == "const":
-            x, y = (signed(a.value, a.width), signed(b.value, a.width)) if op in _UNSIGNED else (a.value, b.value)
+    def _compare_with_constant(self, op: Comparison, a: Node, b: Node) -> Node | None:
+        less, equal, greater = op.outcomes & ops.LESS != 0, op.outcomes & ops.EQUAL != 0, op.outcomes & ops.GREATER != 0
+        is_signed = op.traits & ops.SIGNED
+        if a.op is ops.CONST:
+            x, y = (signed(a.value, a.width), signed(b.value, a.width)) if is_signed else (a.value, b.value)
             return self.constant(less if x < y else equal if x == y else greater, 1)
-        if op not in _UNSIGNED:
+        if not is_signed:
             if a.nonzero_bits < b.value or (a.nonzero_bits == b.value and less == equal):
                 return self.constant(less, 1)
             if b.value == 0 and equal == greater:
                 return self.constant(equal, 1)
-        if a.op == "select" and a.operands[1].op == "const" and a.operands[2].op == "const":
+        if a.op is ops.SELECT and a.operands[1].op is ops.CONST and a.operands[2].op is ops.CONST:
             return self.select(a.operands[0], self.compare(op, a.operands[1], b), self.compare(op, a.operands[2], b))
         return None
 
     # Shifts and fields
 
     def shl(self, node: Node, amount: Node) -> Node:
-        if amount.op == "const":
-            return self.shift("shl", node, amount.value % node.width)
+        if amount.op is ops.CONST:
+            return self.shift(ops.SHL, node, amount.value % node.width)
         if node.nonzero_bits == 0:
             return node
         most = min(amount.nonzero_bits, node.width)
         nonzero_bits = up_to(node.nonzero_bits << most) & -(node.nonzero_bits & -node.nonzero_bits)
-        return self.pure("shl", node.width, [node, _unmasked(amount, node.width)], nonzero_bits)
+        return self.pure(ops.SHL, node.width, [node, _unmasked(amount, node.width)], nonzero_bits)
 
     def lshr(self, node: Node, amount: Node) -> Node:
-        if amount.op == "const":
-            return self.shift("lshr", node, amount.value % node.width)
+        if amount.op is ops.CONST:
+            return self.shift(ops.LSHR, node, amount.value % node.width)
         if node.nonzero_bits == 0:
             return node
-        return self.pure("lshr", node.width, [node, _unmasked(amount, node.width)], up_to(node.nonzero_bits))
+        return self.pure(ops.LSHR, node.width, [node, _unmasked(amount, node.width)], up_to(node.nonzero_bits))
 
     def ashr(self, node: Node, amount: Node) -> Node:
-        if amount.op == "const":
-            return self.shift("ashr", node, amount.value % node.width)
+        if amount.op is ops.CONST:
+            return self.shift(ops.ASHR, node, amount.value % node.width)
         if node.nonzero_bits >> (node.width - 1) == 0:
             return self.lshr(node, amount)
-        return self.pure("ashr", node.width, [node, _unmasked(amount, node.width)])
+        return self.pure(ops.ASHR, node.width, [node, _unmasked(amount, node.width)])
 
-    def shift(self, op: str, node: Node, amount: int) -> Node:
+    def shift(self, op: Op[None], node: Node, amount: int) -> Node:
         """Shift by a constant that is less than the width."""
         width = node.width
         if amount == 0:
             return node
-        if op == "ashr" and node.nonzero_bits >> (width - 1) == 0:
-            op = "lshr"
-        if op == "shl":
-            nonzero_bits = node.nonzero_bits << amount & (1 << width) - 1
+        if op is ops.ASHR and node.nonzero_bits >> (width - 1) == 0:
+            op = ops.LSHR
+        if op is ops.SHL:
+            nonzero_bits = (node.nonzero_bits << amount) & ((1 << width) - 1)
         else:
-            nonzero_bits = (signed(node.nonzero_bits, width) if op == "ashr" else node.nonzero_bits) >> amount
-        if node.op == "const" or nonzero_bits == 0:
+            nonzero_bits = (signed(node.nonzero_bits, width) if op is ops.ASHR else node.nonzero_bits) >> amount
+        if node.op is ops.CONST or nonzero_bits == 0:
             return self.constant(nonzero_bits, width)
-        if node.op == op and node.operands[1].op == "const":
+        if node.op is op and node.operands[1].op is ops.CONST:
             return self.shift(op, node.operands[0], min(amount + node.operands[1].value, width - 1))
         if width == 64:
             halves = self._shift_halves(op, node, amount, nonzero_bits)
             if halves is not None:
                 return self.pack(halves)
-        elif op == "shl" and node.op in ("lshr", "ashr") and node.operands[1] is self.constant(amount):
+        elif op is ops.SHL and node.op in (ops.LSHR, ops.ASHR) and node.operands[1] is self.constant(amount):
             return self.mask(node.operands[0], -1 << amount)
-        elif op == "shl" and node.op == "and" and _keeps_low_bits(node.operands[1], 32 - amount):
+        elif op is ops.SHL and node.op is ops.AND and _keeps_low_bits(node.operands[1], 32 - amount):
             return self.shift(op, node.operands[0], amount)
-        elif op == "ashr" and node.op == "shl" and node.operands[1].op == "const" and node.operands[1].value <= amount:
+        elif (
+            op is ops.ASHR
+            and node.op is ops.SHL
+            and node.operands[1].op is ops.CONST
+            and node.operands[1].value <= amount
+        ):
             return self.signed_field(node.operands[0], amount - node.operands[1].value, 32 - amount)
         return self.pure(op, width, [node, self.constant(amount)], nonzero_bits)
 
-    def _shift_halves(self, op: str, node: Node, amount: int, nonzero_bits: int) -> list[Node] | None:
+    def _shift_halves(self, op: Op[None], node: Node, amount: int, nonzero_bits: int) -> list[Node] | None:
         """A 64-bit shift as work on dwords, where that takes no more than one real shift or the pair is not whole."""
-        if amount < 32 and nonzero_bits > MASK32 and op == "shl":
+        if amount < 32 and nonzero_bits > MASK32 and op is ops.SHL:
             return None
         low, high = self.dwords(node)
-        if op == "shl":
+        if op is ops.SHL:
             return (
                 [self.zero, self.shift(op, low, amount - 32)]
                 if amount >= 32
                 else [self.shift(op, low, amount), self.zero]
             )
         if amount >= 32:
-            return [self.shift(op, high, amount - 32), self.zero if op == "lshr" else self.shift(op, high, 31)]
-        if op == "ashr" and self.is_sign_of(high, low):
+            return [self.shift(op, high, amount - 32), self.zero if op is ops.LSHR else self.shift(op, high, 31)]
+        if op is ops.ASHR and self.is_sign_of(high, low):
             return [self.shift(op, low, amount), high]
-        if node.op == "pack" or 0 <= nonzero_bits <= MASK32:
+        if node.op is ops.PACK or 0 <= nonzero_bits <= MASK32:
             return [self.funnel(high, low, self.constant(amount)), self.shift(op, high, amount)]
         return None
 
     def funnel(self, high: Node, low: Node, amount: Node) -> Node:
         """The low dword of the pair shifted right by the amount modulo 32."""
-        if amount.op != "const":
-            return self.pure("funnel", 32, [high, low, _unmasked(amount, 32)])
+        if amount.op is not ops.CONST:
+            return self.pure(ops.FUNNEL, 32, [high, low, _unmasked(amount, 32)])
         count = amount.value % 32
         if count == 0:
             return low
         upper, lower = high.nonzero_bits << (32 - count) & MASK32, low.nonzero_bits >> count
-        if upper == 0 or lower == 0 or (high.op == "const" and low.op == "const"):
-            return self.or_(self.shift("shl", high, 32 - count), self.shift("lshr", low, count))
-        return self.pure("funnel", 32, [high, low, self.constant(count)], upper | lower)
+        if upper == 0 or lower == 0 or (high.op is ops.CONST and low.op is ops.CONST):
+            return self.or_(self.shift(ops.SHL, high, 32 - count), self.shift(ops.LSHR, low, count))
+        return self.pure(ops.FUNNEL, 32, [high, low, self.constant(count)], upper | lower)
 
     def _join_shifts(self, a: Node, b: Node) -> Node | None:
         """Two dwords that are shifted by constants so as to fill one between them."""
-        if b.op != _FUNNEL_PARTNERS[a.op] or a.width != 32 or not a.operands[1].op == b.operands[1].op == "const":
+        if b.op is not _FUNNEL_PARTNERS[a.op] or a.width != 32 or not a.operands[1].op is b.operands[1].op is ops.CONST:
             return None
-        high, low = (a, b) if a.op == "shl" else (b, a)
+        high, low = (a, b) if a.op is ops.SHL else (b, a)
         if high.operands[1].value + low.operands[1].value != 32:
             return None
-        return self.pure("funnel", 32, [high.operands[0], *low.operands], a.nonzero_bits | b.nonzero_bits)
+        return self.pure(ops.FUNNEL, 32, [high.operands[0], *low.operands], a.nonzero_bits | b.nonzero_bits)
 
     def signed_field(self, node: Node, offset: int, bits: int) -> Node:
         """Sign-extend a field of a dword."""
         if offset + bits == 32:
-            return node if offset == 0 else self.shift("ashr", node, offset)
+            return node if offset == 0 else self.shift(ops.ASHR, node, offset)
         if offset == 0 and fits_signed(node, bits):
             return node
-        if node.op == "const":
-            return self.constant(signed(node.value >> offset & (1 << bits) - 1, bits))
+        if node.op is ops.CONST:
+            return self.constant(signed((node.value >> offset) & ((1 << bits) - 1), bits))
         if node.nonzero_bits >> (offset + bits - 1) & 1 == 0:
-            return self.mask(self.shift("lshr", node, offset), (1 << bits) - 1)
-        if node.op == "lshr" and node.operands[1].op == "const":
+            return self.mask(self.shift(ops.LSHR, node, offset), (1 << bits) - 1)
+        if node.op is ops.LSHR and node.operands[1].op is ops.CONST:
             return self.signed_field(node.operands[0], offset + node.operands[1].value, bits)
-        return self.pure("sbfe", 32, [node, self.constant(offset), self.constant(bits)])
+        return self.pure(ops.SBFE, 32, [node, self.constant(offset), self.constant(bits)])
 
 
 def _product_bits(a: Node, b: Node) -> int:
@@ -542,10 +590,10 @@ def _product_bits(a: Node, b: Node) -> int:
 
 def _unmasked(amount: Node, width: int) -> Node:
     """A shift amount without a mask that the shift applies anyway."""
-    if amount.op == "and" and _keeps_low_bits(amount.operands[1], width.bit_length() - 1):
+    if amount.op is ops.AND and _keeps_low_bits(amount.operands[1], width.bit_length() - 1):
         return amount.operands[0]
     return amount
 
 
 def _keeps_low_bits(mask: Node, count: int) -> bool:
-    return mask.op == "const" and ~mask.value & (1 << count) - 1 == 0
+    return mask.op is ops.CONST and ~mask.value & ((1 << count) - 1) == 0

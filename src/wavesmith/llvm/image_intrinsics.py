@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Final, NamedTuple
 
 _PREFIX: Final = "amdgcn.image."
-IMAGE_OPS: Final = frozenset(("image_load", "image_store", "image_atomic", "image_sample"))  # In the lowered IR.
 # In the order of the hardware's numbers for them, each with its coordinates and the dimensions that have gradients.
 DIMS: Final = {
     "1d": (1, 1), "2d": (2, 2), "3d": (3, 3), "cube": (3, 2), "1darray": (2, 1), "2darray": (3, 2),

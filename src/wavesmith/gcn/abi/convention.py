@@ -102,10 +102,3 @@ def place_arguments(processor: Processor, arguments: list[tuple[Type, Attributes
 def returns_in_memory(processor: Processor, type: Type) -> bool:
     """Then the caller passes a private pointer before the other arguments."""
     return type is not types.VOID and dword_count(processor, type) > MOST_RESULT_VGPRS
-
-
-class Placement(NamedTuple):
-    """The registers of a node's operands and of its result's dwords; -1 leaves an operand's to the allocator."""
-
-    operands: list[int]
-    results: list[int]

@@ -11,7 +11,9 @@ from wavesmith.gcn.machine.ir import VGPR, Instr
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.whole_wave import NOT_A_REGISTER, WholeWave
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, M0
-from wavesmith.lir.lower.floats import number_bits
+from wavesmith.lir import ops
+from wavesmith.lir.formats import F32, F64
+from wavesmith.lir.ops import Op
 
 
 def write_row_swap(mover: Mover, instr: Instr) -> None:
@@ -22,10 +24,10 @@ def write_row_swap(mover: Mover, instr: Instr) -> None:
 def write_reduction(mover: Mover, instr: Instr) -> None:
     """A loop over the active lanes, which touches no other lane and keeps its state in M0 and the spare SGPRs."""
     w, op, (total, source) = mover.w, instr.detail, instr.codes
-    assert isinstance(op, str)
+    assert isinstance(op, Op)
     dwords, remaining, item = len(instr.results[0]), w.spare_mask, w.spare
-    format = f"f{32 * dwords}"
-    identity = IDENTITIES[op] if op in IDENTITIES else number_bits(format, -0.0 if op == "fadd" else float("nan"))
+    format = F64 if dwords == 2 else F32
+    identity = IDENTITIES[op] if op in IDENTITIES else format.encode(-0.0 if op is ops.FADD else float("nan"))
     for dword in range(dwords):
         mover.move(total + dword, ~(identity >> 32 * dword & 0xFFFF_FFFF))
     w.masks("s_mov", remaining, EXEC)

@@ -15,8 +15,8 @@ from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import SOFT_WAIT, Step
-from wavesmith.gcn.lower.inline_assembly import ANYWHERE, UNTIED
 from wavesmith.gcn.machine.ir import Instr
+from wavesmith.gcn.ops import ANYWHERE, UNTIED
 from wavesmith.gcn.select.inline_assembly import SelectedAssembly
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.footprint import register_masks

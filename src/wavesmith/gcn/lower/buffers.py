@@ -1,8 +1,4 @@
-"""The intrinsics that reach memory through a buffer descriptor.
-
-A node's first operands are the descriptor, the scalar offset, the lane's offset and the index. Its format is the
-hardware's operation. Its `access` tells only what it may alias, so the constant offset is in the `BufferMode`.
-"""
+"""The intrinsics that reach memory through a buffer descriptor."""
 
 from __future__ import annotations
 
@@ -10,14 +6,18 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final, NamedTuple
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.inherited_m0 import lds_target
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.gcn.ops import BufferMode
 from wavesmith.isa import errata
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.memory import split_constant
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, MemoryAccess, Node
+from wavesmith.lir.nodes import HAS_EFFECT, MemoryAccess, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.analysis.aliasing import find_origin
 from wavesmith.llvm.edit import intrinsic_of
@@ -25,9 +25,6 @@ from wavesmith.llvm.intrinsic_table import BUFFER_KINDS
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Instruction, Value
 
-OPS: Final[frozenset[str]] = frozenset(
-    ("buffer_load", "buffer_store", "buffer_atomic", "buffer_to_lds", "s_buffer_load")
-)
 LARGEST_LDS_LOAD_OFFSET: Final = 4095
 
 _ATOMICS: Final = {
@@ -37,13 +34,6 @@ _ATOMICS: Final = {
 }  # fmt: skip
 _VOLATILE_BIT: Final = 1 << 31  # In a cache policy.
 _WIDEST_ACCESS: Final = 16
-
-
-class BufferMode(NamedTuple):
-    offset: int
-    has_index: bool
-    policy: int  # The cache bits, numbered as the intrinsics number them.
-    data_format: int | None = None  # Of a typed access.
 
 
 class _Layout(NamedTuple):
@@ -89,7 +79,7 @@ def _split_offset(b: GcnLowering, offset: Value) -> tuple[Node, int]:
 
 def descriptor_of(b: GcnLowering, call: Instruction, position: int) -> Node:
     """A node of its own, so that its dwords are gathered once, and outside loops."""
-    return b.pure("s_descriptor", call.operands[position].type.bits, [whole(b, call, position)])
+    return b.pure(gcn_ops.DESCRIPTOR, call.operands[position].type.bits, [whole(b, call, position)])
 
 
 class _Buffer:
@@ -102,7 +92,7 @@ class _Buffer:
         self.scalar_offset = b.scalar(operands[layout.offset + 1])
         self.offset, constant = _split_offset(b, operands[layout.offset])
         self.index = b.scalar(operands[layout.offset - 1]) if layout.has_index else b.undefined()
-        self.mode = BufferMode(constant, layout.has_index, b.scalar(operands[-2]).value)
+        self.mode = BufferMode("", constant, layout.has_index, b.scalar(operands[-2]).value)
         if ".tbuffer." in name_of(call):
             self.mode = self.mode._replace(data_format=b.scalar(operands[-3]).value)
         pointer = operands[layout.descriptor]
@@ -110,13 +100,15 @@ class _Buffer:
             pointer = pointer.operands[0]
         self.origin = find_origin(pointer, b.origins) if pointer.type.kind == "pointer" else None
 
-    def node(self, op: str, operation: str, dwords: int, data: list[Node], node_flags: int, position: int = 0) -> Node:
+    def node(self, op: Op[BufferMode], mnemonic: str, dwords: int, data: list[Node], position: int = 0) -> Node:
+        """An access to the bytes from `position` on."""
         b, constant = self.b, self.mode.offset + position
         # Every processor's offset field holds 12 bits. A round amount goes to the register, for neighbours to share.
         address = [self.descriptor, self.scalar_offset, b.offset(self.offset, constant & -4096), self.index]
-        node = b.pinned(op, 32 * dwords, address + data, node_flags | policy_flags(self.mode.policy), operation)
-        node.detail = self.mode._replace(offset=constant % 4096)
-        node.access = MemoryAccess(types.BUFFER_RESOURCE, _WIDEST_ACCESS, 1, 0, self.origin)
+        mode = self.mode._replace(mnemonic=mnemonic, offset=constant % 4096)
+        node = b.pinned_with(op, mode, 32 * dwords, address + data, policy_flags(mode.policy))
+        if op.traits & ops.HAS_ACCESS:
+            node.access = MemoryAccess(types.BUFFER_RESOURCE, _WIDEST_ACCESS, 1, 0, self.origin)
         return node
 
 
@@ -135,7 +127,8 @@ def _pieces(b: GcnLowering, call: Instruction, type: Type) -> Iterator[tuple[int
 def _load(node_flags: int, b: GcnLowering, call: Instruction) -> list[Node]:
     buffer, dwords = _Buffer(b, call), []
     for position, size in _pieces(b, call, call.type):
-        node = buffer.node("buffer_load", f"buffer_load_{_size_name(size)}", (size + 3) // 4, [], node_flags, position)
+        node = buffer.node(gcn_ops.BUFFER_LOAD, f"buffer_load_{_size_name(size)}", (size + 3) // 4, [], position)
+        node.flags |= node_flags
         node.nonzero_bits = (1 << 8 * size) - 1
         node.flags |= b.racing_load_flags if node.flags & HAS_EFFECT else 0
         dwords += b.dwords(node)
@@ -148,7 +141,7 @@ def _store(b: GcnLowering, call: Instruction) -> list[Node]:
     dwords = packing.to_dwords(b, value.type, b.scalars(value))
     for position, size in pieces:
         data = b.pack(dwords[position // 4 : (position + size + 3) // 4])
-        buffer.node("buffer_store", f"buffer_store_b{8 * size}", 0, [data], HAS_EFFECT, position)
+        buffer.node(gcn_ops.BUFFER_STORE, f"buffer_store_b{8 * size}", 0, [data], position)
     return []
 
 
@@ -167,23 +160,24 @@ def _converting_load(b: GcnLowering, call: Instruction) -> list[Node]:
     operation = _converting_operation(b, call, "load", type) + "_tfe" * has_status
     b.require(operation, f"{name_of(call)} with a status")
     count = type.count if is_unpacked else (type.bits + 31) // 32
-    dwords = b.dwords(_Buffer(b, call).node("buffer_load", operation, count + has_status, [], 0))
+    dwords = b.dwords(_Buffer(b, call).node(gcn_ops.BUFFER_LOAD, operation, count + has_status, []))
     return (dwords[:count] if is_unpacked else packing.from_dwords(b, type, dwords[:count])) + dwords[count:]
 
 
 def _converting_store(b: GcnLowering, call: Instruction) -> list[Node]:
     operation = _converting_operation(b, call, "store", call.operands[0].type)
     data = b.pack(b.scalars(call.operands[0])) if b.unit.processor.has_unpacked_d16 else whole(b, call, 0)
-    _Buffer(b, call).node("buffer_store", operation, 0, [data], HAS_EFFECT)
+    _Buffer(b, call).node(gcn_ops.BUFFER_STORE, operation, 0, [data])
     return []
 
 
 def _atomic(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
-    """The format is the type, because the instruction depends on whether the result is used."""
     if call.type.bits not in (32, 64):
         raise b.unsupported(f"{name_of(call)} of {call.type}")
     data = [whole(b, call, position) for position in range(_LAYOUTS[intrinsic_of(call)].descriptor)]
-    node = _Buffer(b, call).node("buffer_atomic", call.type.name, call.type.bits // 32, data, HAS_EFFECT | PER_LANE)
+    buffer = _Buffer(b, call)
+    buffer.mode = buffer.mode._replace(atomic_type=call.type.name)
+    node = buffer.node(gcn_ops.BUFFER_ATOMIC, "", call.type.bits // 32, data)
     assert node.access is not None
     node.access.operation = operation
     return packing.from_dwords(b, call.type, b.dwords(node))
@@ -196,7 +190,7 @@ def _load_to_lds(b: GcnLowering, call: Instruction) -> list[Node]:
     buffer.offset = b.offset(buffer.offset, buffer.mode.offset + excess)
     buffer.mode = buffer.mode._replace(offset=shared - excess)
     target = lds_target(b, call.operands[1], excess)
-    buffer.node("buffer_to_lds", lds_load_operation(b, call, "buffer"), 0, target, HAS_EFFECT).access = None
+    buffer.node(gcn_ops.BUFFER_TO_LDS, lds_load_operation(b, call, "buffer"), 0, target)
     return []
 
 
@@ -211,12 +205,11 @@ def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
     for position, size in _pieces(b, call, call.type):
         start, operation = constant + position, f"buffer_load_{_size_name(size)}"
         address = [descriptor_of(b, call, 0), b.zero, b.offset(offset, start & -4096), b.undefined()]
-        op = "s_buffer_load" if size >= 4 or _has_narrow_scalar_load(b, operation) else "buffer_load"
-        node = b.pinned(op, max(32, 8 * size), address, flags.INVARIANT, operation)
-        node.detail, node.nonzero_bits = (
-            BufferMode(start % 4096, False, b.scalar(call.operands[2]).value),
-            (1 << 8 * size) - 1,
-        )
+        is_scalar = size >= 4 or _has_narrow_scalar_load(b, operation)
+        op = gcn_ops.SCALAR_BUFFER_LOAD if is_scalar else gcn_ops.INVARIANT_BUFFER_LOAD
+        mode = BufferMode(operation, start % 4096, False, b.scalar(call.operands[2]).value)
+        node = b.pinned_with(op, mode, max(32, 8 * size), address, flags.INVARIANT)
+        node.nonzero_bits = (1 << (8 * size)) - 1
         dwords += b.dwords(node)
     return packing.from_dwords(b, call.type, dwords)
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from wavesmith.abi.arguments import stated_alignment
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi import convention
-from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Placement, Slot
+from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, WORKITEM_IDS, Slot
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.pointers import stack_pointer
+from wavesmith.gcn.ops import Placement
 from wavesmith.isa.operands import VGPR0
+from wavesmith.lir import ops
 from wavesmith.lir.lower import integers, memory, packing
 from wavesmith.lir.lower.conversions import float_as_half, half_as_float
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.lir.nodes import Node
 from wavesmith.llvm import types
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.types import Type
@@ -33,7 +36,7 @@ def to_passed_dwords(b: GcnLowering, type: Type, scalars: list[Node], attributes
         if piece.bits == 1 or (piece.kind == "int" and ("signext" in attributes or "zeroext" in attributes)):
             dwords += b.dwords(integers.extend(b, part[0], piece.bits, "signext" in attributes))
         elif _is_widened(b, piece):
-            dwords.append(half_as_float(b, part[0]) if piece is types.HALF else b.shift("shl", part[0], 16))
+            dwords.append(half_as_float(b, part[0]) if piece is types.HALF else b.shift(ops.SHL, part[0], 16))
         else:
             dwords += packing.to_dwords(b, piece, part)
     return dwords
@@ -45,7 +48,7 @@ def from_passed_dwords(b: GcnLowering, type: Type, dwords: list[Node]) -> list[N
     for piece in convention.dword_types(b.unit.processor, type):
         count = (piece.bits + 31) // 32
         if _is_widened(b, piece):
-            scalars.append(float_as_half(b, dwords[at]) if piece is types.HALF else b.shift("lshr", dwords[at], 16))
+            scalars.append(float_as_half(b, dwords[at]) if piece is types.HALF else b.shift(ops.LSHR, dwords[at], 16))
         else:
             scalars += packing.from_dwords(b, piece, dwords[at : at + count])
         at += count
@@ -65,7 +68,7 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
     if "byref" in argument.attributes:
         return [b.extract(address, 0, argument.type.bits)]
     scalars = memory.load(b, b.constant_place(address, 1), argument.type)
-    if argument.type.kind == "pointer" and scalars[0].op == "load":
+    if argument.type.kind == "pointer" and scalars[0].op is ops.LOAD:
         if "noundef" in argument.attributes or argument not in b.exposed:  # A misaligned one is only poison.
             scalars[0].nonzero_bits &= -max(stated_alignment(argument), 1)
         b.unit.pointer_arguments[argument] = scalars[0]
@@ -88,7 +91,7 @@ def lower_arguments(b: GcnLowering) -> list[list[Node]]:
     def receive(slot: Slot) -> Node:
         if slot.register < 0:
             return memory.load(b, b.private_place(b.frame_address(slot.offset)), types.I32)[0]
-        return b.input("argument", 32, -1, slot.register, PER_LANE if slot.register >= VGPR0 else 0)
+        return b.argument(slot.register)
 
     values = []
     for argument, slots in zip(function.arguments, placed[len(placed) - len(function.arguments) :], strict=True):
@@ -97,7 +100,7 @@ def lower_arguments(b: GcnLowering) -> list[list[Node]]:
             continue
         dwords = list(map(receive, slots))
         if argument in b.unit.program.call_sites.uniform_arguments and b.unit.options.opt_level:
-            dwords = [b.pinned("read_lane", 32, [dword], PER_WAVE) for dword in dwords]
+            dwords = [b.pinned(gcn_ops.READ_LANE, 32, [dword]) for dword in dwords]
         values.append(from_passed_dwords(b, argument.type, dwords))
     return values
 
@@ -108,7 +111,7 @@ def lower_return(b: GcnLowering, result: Value | None) -> list[Node]:
         return []
     dwords = []
     if result is not None and convention.returns_in_memory(b.unit.processor, result.type):
-        memory.store(b, b.private_place(b.input("argument", 32, -1, VGPR0, PER_LANE)), result.type, b.scalars(result))
+        memory.store(b, b.private_place(b.argument(VGPR0)), result.type, b.scalars(result))
     elif result is not None:
         dwords = to_passed_dwords(b, result.type, b.scalars(result), b.function.return_attributes)
     return [b.input("return_address", 64), *dwords]
@@ -129,7 +132,7 @@ def _implicit_operands(b: GcnLowering, call: Call) -> dict[int, Node]:
     if wanted:
         ids = b.zero
         for dimension in wanted:
-            ids = b.or_(b.shift("shl", b.workitem_id(dimension), 10 * dimension), ids)
+            ids = b.or_(b.shift(ops.SHL, b.workitem_id(dimension), 10 * dimension), ids)
         operands[WORKITEM_IDS] = ids
     return operands
 
@@ -171,10 +174,9 @@ def lower_call(b: GcnLowering, call: Call) -> list[Node]:
                 operands[slot.register] = dword
 
     count = 0 if in_memory or call.type is types.VOID else convention.dword_count(b.unit.processor, call.type)
-    effects = HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY | PER_LANE
     target = integers.resize(b, b.scalar(callee), callee.type.bits, 64, False)
-    node = b.pinned("call", 32 * count, [target, *operands.values()], effects)
-    node.detail = Placement([-1, *operands], list(range(VGPR0, VGPR0 + count)))
+    placement = Placement([-1, *operands], list(range(VGPR0, VGPR0 + count)))
+    node = b.pinned_with(gcn_ops.CALL, placement, 32 * count, [target, *operands.values()])
     if in_memory:
         return memory.load(b, b.private_place(values[0][0]), call.type)
     return from_passed_dwords(b, call.type, b.dwords(node)) if count else []

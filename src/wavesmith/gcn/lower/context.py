@@ -8,12 +8,16 @@ from typing import Final
 
 from wavesmith.abi.attributes import numbers
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.convention import IMPLICIT_INPUTS, STACK_ALIGNMENT
 from wavesmith.gcn.abi.kernel_arguments import HIDDEN_OFFSETS, KernelArguments
+from wavesmith.gcn.ops import Input
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
+from wavesmith.isa.operands import VGPR0
 from wavesmith.isa.table import opcode_table
 from wavesmith.lir.builder import up_to
+from wavesmith.lir.formats import V2F16, V2F32, V2I16
 from wavesmith.lir.lower import memory
 from wavesmith.lir.lower.lowering import Lowering
 from wavesmith.lir.nodes import PER_LANE, Node
@@ -36,9 +40,11 @@ class GcnLowering(Lowering, ABC):
         Lowering.__init__(self, unit.function)
         self.unit = unit
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
-        self.packed_formats = tuple(f"v2{each}" for each in ("i16", "f16", "f32") if f"v_pk_add_{each}" in unit.opcodes)
+        self.packed_formats = tuple(
+            each for each in (V2I16, V2F16, V2F32) if f"v_pk_add_{each.element}" in unit.opcodes
+        )
         if unit.function in unit.program.beside_matrices:
-            self.packed_formats = tuple([each for each in self.packed_formats if each != "v2f32"])
+            self.packed_formats = tuple([each for each in self.packed_formats if each is not V2F32])
         self.access_rules = unit.access_rules
         if unit.target.splits_waves and errata.SPLIT_LOAD.affects(unit.processor):
             self.racing_load_flags = PER_LANE
@@ -51,17 +57,21 @@ class GcnLowering(Lowering, ABC):
             raise CompileError(f"{what} is not supported on {self.unit.processor.name}", self.location)
         return operation
 
-    def input(self, name: str, width: int = 32, nonzero_bits: int = -1, register: int = 0, flags: int = 0) -> Node:
+    def input(self, name: str, width: int = 32, nonzero_bits: int = -1, number: int = 0, flags: int = 0) -> Node:
         """A value that is there when the function starts."""
-        node = self._inputs.get((name, register))
+        node = self._inputs.get((name, number))
         if node is None:
             if self.unit.shader is not None and not self.unit.shader.receives(name, self.unit.processor):
                 raise CompileError(f"a shader does not receive the {name.replace('_', ' ')}", self.location)
             nonzero_bits &= (1 << width) - 1
-            node = Node("input", width, [], self.entry, self.function.location, nonzero_bits, name, register, flags)
-            self._inputs[name, register] = node
+            node = Node(gcn_ops.INPUT, width, [], self.entry, self.function.location, nonzero_bits, flags=flags)
+            node.payload = Input(name, number)
+            self._inputs[name, number] = node
             self.entry.body.insert(0, node)
         return node
+
+    def argument(self, register: int) -> Node:
+        return self.input("argument", number=register, flags=PER_LANE if register >= VGPR0 else 0)
 
     def workitem_id(self, dimension: int) -> Node:
         largest = self.unit.settings.max_ids[dimension]
@@ -119,7 +129,7 @@ class GcnLowering(Lowering, ABC):
 
     def loader_value(self, name: str, nonzero_bits: int = -1) -> Node:
         """A dword that the driver writes into the code."""
-        return self.pure("loader_value", 32, [], nonzero_bits, name)
+        return self.pure_with(gcn_ops.LOADER_VALUE, name, 32, [], nonzero_bits)
 
     def _gds_address(self, variable: GlobalVariable) -> int:
         if variable.initializer is not None and variable.initializer.op != "undef":
@@ -145,9 +155,9 @@ class GcnLowering(Lowering, ABC):
         if space not in (types.FLAT, types.GLOBAL, types.CONSTANT, types.CONSTANT_32BIT):
             raise self.unsupported(f"a variable in address space {space}")
         if is_internal(symbol) or symbol.visibility != "default":
-            address = self.pure("address", 64, [], -max(symbol.align, 1), symbol.name)
+            address = self.pure_with(gcn_ops.ADDRESS, symbol.name, 64, [], -max(symbol.align, 1))
         else:  # Another object may replace the symbol, so the loader writes its address into a table.
-            slot = self.pure("address_slot", 64, [], -8, symbol.name)
+            slot = self.pure_with(gcn_ops.ADDRESS_SLOT, symbol.name, 64, [], -8)
             (address,) = memory.load(self, self.constant_place(slot, 8), types.I64)
         return self.extract(address, 0, symbol.type.bits)
 

@@ -7,13 +7,18 @@ from functools import partial
 from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa.dpp import dpp_control_names
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, SIGN32, up_to
+from wavesmith.lir.formats import F32, F64, NO_FORMAT
 from wavesmith.lir.lower import conversions, integers, packing
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Instruction, Value
 
@@ -23,11 +28,11 @@ _FLOAT_PREDICATES: Final = dict(
     enumerate(("oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"), 1)
 )
 _ALWAYS: Final = 15
-OWN_LANE: Final = "own_lane"  # The format of a set_inactive around an operand that no other lane reads.
 
 # The dword that leaves the other operand of a reduction as it is.
 IDENTITIES: Final = {
-    "add": 0, "or": 0, "xor": 0, "and": MASK32, "umin": MASK32, "umax": 0, "smin": SIGN32 - 1, "smax": SIGN32,
+    ops.ADD: 0, ops.OR: 0, ops.XOR: 0, ops.AND: MASK32,
+    ops.UMIN: MASK32, ops.UMAX: 0, ops.SMIN: SIGN32 - 1, ops.SMAX: SIGN32,
 }  # fmt: skip
 
 
@@ -65,14 +70,14 @@ def ballot(b: GcnLowering, condition: Node, bits: int) -> Node:
     if bits == 1:
         raise b.unsupported("a ballot of type i1")
     lanes = b.unit.target.wave_size
-    mask = b.constant(0, lanes) if condition is b.false else b.pinned("ballot", lanes, [condition], PER_WAVE)
+    mask = b.constant(0, lanes) if condition is b.false else b.pinned(gcn_ops.BALLOT, lanes, [condition])
     return integers.resize(b, mask, lanes, integers.container(bits), False)
 
 
 def _inverse_ballot(b: GcnLowering, call: Instruction) -> list[Node]:
     mask = call.operands[0]
     lanes = integers.resize(b, b.scalar(mask), mask.type.bits, b.unit.target.wave_size, False)
-    return [b.pinned("inverse_ballot", 1, [lanes], PER_LANE)]
+    return [b.pinned(gcn_ops.INVERSE_BALLOT, 1, [lanes])]
 
 
 def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -82,11 +87,13 @@ def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
         raise b.unsupported(name_of(call))
     x, y, number = _arguments(b, call, 0)
     if is_float and number.value in _FLOAT_PREDICATES:
-        condition = Floats(b, conversions.FORMATS[type]).compare(_FLOAT_PREDICATES[number.value], x, y)
+        condition = Floats(b, conversions.FORMATS[type]).compare(
+            ops.FLOAT_COMPARISONS[_FLOAT_PREDICATES[number.value]], x, y
+        )
     elif not is_float and number.value in _INTEGER_PREDICATES:
         predicate = _INTEGER_PREDICATES[number.value]
         x, y = (integers.extend(b, operand, type.bits, predicate[0] == "s") for operand in (x, y))
-        condition = integers.compare(b, f"icmp.{predicate}", x, y)
+        condition = integers.compare(b, ops.INTEGER_COMPARISONS[predicate], x, y)
     else:  # Always, never, or no predicate at all, for which LLVM's result is poison.
         condition = b.constant(number.value == _ALWAYS, 1)
     return [ballot(b, condition, call.type.bits)]
@@ -97,9 +104,16 @@ def _count_lower_lanes(b: GcnLowering, half: str, mask: Node, base: Node) -> Nod
     if half == "hi" and is_wave32:
         return base
     largest = base.nonzero_bits + (32 if half == "lo" and not is_wave32 else 31)
-    if half == "hi" and base.op == "v_mbcnt_lo_u32_b32" and base.operands[1] is b.zero:
+    if half == "hi" and base.payload == HardwareOp("v_mbcnt_lo_u32_b32") and base.operands[1] is b.zero:
         largest = 63
-    return b.pure(f"v_mbcnt_{half}_u32_b32", 32, [mask, base], up_to(largest), "", 0, PER_LANE)
+    return b.pure_with(
+        gcn_ops.VECTOR_INSTRUCTION,
+        HardwareOp(f"v_mbcnt_{half}_u32_b32"),
+        32,
+        [mask, base],
+        up_to(largest),
+        flags=PER_LANE,
+    )
 
 
 # One lane
@@ -108,22 +122,20 @@ def _count_lower_lanes(b: GcnLowering, half: str, mask: Node, base: Node) -> Nod
 def _read_lane(b: GcnLowering, call: Instruction) -> list[Node]:
     """With no lane, it is the first active one."""
     lane = _arguments(b, call, 1)
-    return _by_dword(b, call, lambda x: x if x.op == "const" else b.pinned("read_lane", 32, [x, *lane], PER_WAVE), 0)
+    return _by_dword(b, call, lambda x: x if x.op is ops.CONST else b.pinned(gcn_ops.READ_LANE, 32, [x, *lane]), 0)
 
 
 def _write_lane(b: GcnLowering, call: Instruction) -> list[Node]:
     lane = b.scalar(call.operands[1])
-    return _by_dword(b, call, lambda new, old: b.pinned("write_lane", 32, [new, lane, old], PER_LANE), 0, 2)
+    return _by_dword(b, call, lambda new, old: b.pinned(gcn_ops.WRITE_LANE, 32, [new, lane, old]), 0, 2)
 
 
 # Permutations
 
 
-def _permute(b: GcnLowering, operation: str, operands: list[Node], modifiers: dict[str, int] | None = None) -> Node:
-    """The operands are the instruction's and then, if some lanes may be left unwritten, what those keep."""
-    node = b.pinned("permute_lanes", 32, operands, PER_LANE, operation)
-    node.detail = modifiers or {}
-    return node
+def _permute(b: GcnLowering, mnemonic: str, operands: list[Node], modifiers: dict[str, int] | None = None) -> Node:
+    op = gcn_ops.DPP_MOVE if mnemonic == "v_mov_b32" else gcn_ops.PERMUTE_LANES
+    return b.pinned_with(op, HardwareOp(mnemonic, tuple((modifiers or {}).items())), 32, operands)
 
 
 def _dpp(source_index: int, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -134,9 +146,9 @@ def _dpp(source_index: int, b: GcnLowering, call: Instruction) -> list[Node]:
     modifiers = {"dpp_ctrl": control, "row_mask": rows & 15, "bank_mask": banks & 15, "bound_ctrl": zeroes}
 
     def move(old: Node, source: Node) -> Node:
-        if rows & banks & 15 == 15 and (zeroes or old is b.zero or old.op == "undef"):
+        if rows & banks & 15 == 15 and (zeroes or old is b.zero or old.op is ops.UNDEF):
             return _permute(b, "v_mov_b32", [source], modifiers | {"bound_ctrl": 1})  # It writes every lane.
-        return _permute(b, "v_mov_b32", [source] if old.op == "undef" else [source, old], modifiers)
+        return _permute(b, "v_mov_b32", [source] if old.op is ops.UNDEF else [source, old], modifiers)
 
     return _by_dword(b, call, move, 0, source_index)
 
@@ -168,7 +180,7 @@ def _swap_rows(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
     first, second, fetches_inactive, zeroes = _arguments(b, call, 0)
     if fetches_inactive.value or zeroes.value:
         raise b.unsupported(f"{name_of(call)} with fi or bound_ctrl")
-    return b.dwords(b.pinned("swap_rows", 64, [first, second], PER_LANE, operation))
+    return b.dwords(b.pinned_with(gcn_ops.SWAP_ROWS, HardwareOp(operation), 64, [first, second]))
 
 
 def _swizzle(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -178,26 +190,26 @@ def _swizzle(b: GcnLowering, call: Instruction) -> list[Node]:
 
 def _permute_by_address(b: GcnLowering, operation: str, address: Node, x: Node) -> Node:
     b.require(operation, "a permutation of lanes by their addresses")
-    if address.op == "add" and address.operands[1].op == "const" and address.operands[1].value <= 0xFFFF:
+    if address.op is ops.ADD and address.operands[1].op is ops.CONST and address.operands[1].value <= 0xFFFF:
         return _permute(b, operation, [address.operands[0], x], {"offset": address.operands[1].value})
     return _permute(b, operation, [address, x])
 
 
 def _shuffle(b: GcnLowering, call: Instruction) -> list[Node]:
     lane = b.scalar(call.operands[1])
-    address = b.shift("shl", lane, 2)
+    address = b.shift(ops.SHL, lane, 2)
     if b.unit.target.wave_size == 32 or not b.unit.processor.has_split_wave64:
         return _by_dword(b, call, partial(_permute_by_address, b, "ds_bpermute_b32", address), 0)
     b.require("v_permlane64_b32", f"{name_of(call)} in a wave of 64")
     # RDNA3's ds_bpermute_b32 stays within each half of a wave64. The lane that hands a value over may be inactive.
     ones = b.constant(MASK32)
     own_lane = _count_lower_lanes(b, "hi", ones, _count_lower_lanes(b, "lo", ones, b.zero))
-    is_near = b.compare("icmp.eq", b.mask(b.xor(lane, own_lane), 32), b.zero)
+    is_near = b.compare(ops.ICMP_EQ, b.mask(b.xor(lane, own_lane), 32), b.zero)
 
     def fetch(x: Node) -> Node:
         swapped = _permute(b, "v_permlane64_b32", [_set_inactive(b, x, b.undefined())])
         far = _permute(b, "ds_bpermute_b32", [_set_inactive(b, address, b.undefined()), swapped])
-        return b.select(is_near, _permute(b, "ds_bpermute_b32", [address, x]), b.pinned("whole_wave", 32, [far]))
+        return b.select(is_near, _permute(b, "ds_bpermute_b32", [address, x]), b.pinned(gcn_ops.WHOLE_WAVE, 32, [far]))
 
     return _by_dword(b, call, fetch, 0)
 
@@ -205,46 +217,46 @@ def _shuffle(b: GcnLowering, call: Instruction) -> list[Node]:
 # Reductions
 
 
-def _reduce(b: GcnLowering, op: str, x: Node) -> Node:
-    return b.pinned("wave_reduce", x.width, [x], PER_WAVE, op)
+def _reduce(b: GcnLowering, op: Op[None], x: Node) -> Node:
+    return b.pinned_with(gcn_ops.WAVE_REDUCE, op, x.width, [x])
 
 
-def _reduce_integers(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
+def _reduce_integers(op: Op[None], b: GcnLowering, call: Instruction) -> list[Node]:
     if call.type.kind != "int" or call.type.bits > 64:
         raise b.unsupported(name_of(call))
-    x = integers.extend(b, b.scalar(call.operands[0]), call.type.bits, op in ("smin", "smax"))
-    if op in ("add", "sub"):
-        total = _reduce(b, "add", x)
-        result = total if op == "add" else b.negate(total)
-    elif x.width == 32 or op in ("and", "or", "xor"):
+    x = integers.extend(b, b.scalar(call.operands[0]), call.type.bits, op.traits & ops.SIGNED != 0)
+    if op in (ops.ADD, ops.SUB):
+        total = _reduce(b, ops.ADD, x)
+        result = total if op is ops.ADD else b.negate(total)
+    elif x.width == 32 or op in (ops.AND, ops.OR, ops.XOR):
         result = b.pack([_reduce(b, op, dword) for dword in b.dwords(x)])
     else:  # The high dword decides, and then the low one among the lanes that are level.
-        (low, high), unsigned = b.dwords(x), f"u{op[1:]}"
+        (low, high), unsigned = b.dwords(x), ops.UMIN if op in (ops.UMIN, ops.SMIN) else ops.UMAX
         best = _reduce(b, op, high)
-        contender = b.select(b.compare("icmp.eq", high, best), low, b.constant(IDENTITIES[unsigned]))
+        contender = b.select(b.compare(ops.ICMP_EQ, high, best), low, b.constant(IDENTITIES[unsigned]))
         result = b.pack([_reduce(b, unsigned, contender), best])
     return _scalars(b, call.type, b.dwords(result))
 
 
-def _reduce_floats(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
-    format = conversions.FORMATS.get(call.type)
-    if format not in ("f32", "f64"):
+def _reduce_floats(op: Op[None], b: GcnLowering, call: Instruction, negates: bool = False) -> list[Node]:
+    format = conversions.FORMATS.get(call.type, NO_FORMAT)
+    if format not in (F32, F64):
         raise b.unsupported(name_of(call))
     floats, x = Floats(b, format), b.scalar(call.operands[0])
-    if op in ("fmin", "fmax"):  # A signalling NaN would wipe out the lanes before it.
-        return [_reduce(b, op, floats.op("fmax", x, x))]
-    total = _reduce(b, "fadd", x)
-    return [total if op == "fadd" else floats.sub(floats.number(0.0), total)]
+    if op in (ops.FMIN, ops.FMAX):  # A signalling NaN would wipe out the lanes before it.
+        return [_reduce(b, op, floats.op(ops.FMAX, x, x))]
+    total = _reduce(b, ops.FADD, x)
+    return [floats.sub(floats.number(0.0), total) if negates else total]
 
 
 # Whole-wave mode
 
 
 def _set_inactive(b: GcnLowering, active: Node, inactive: Node) -> Node:
-    return b.pinned("set_inactive", 32, [active, inactive], PER_LANE)
+    return b.pinned_with(gcn_ops.SET_INACTIVE, False, 32, [active, inactive])
 
 
-def in_other_lanes(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
+def in_other_lanes(op: Op[None], b: GcnLowering, call: Instruction) -> list[Node]:
     dwords = _dwords(b, call.operands[0])
     if not dwords:
         return []
@@ -256,7 +268,11 @@ def _scalar_bits(template: str, b: GcnLowering, call: Instruction) -> list[Node]
     operation = b.require(template.format(call.type.bits), name_of(call))
     if "{}" in template and call.operands[0].type is not call.type:
         raise b.unsupported(name_of(call))
-    return [b.pinned(operation, call.type.bits, _arguments(b, call, 0), PER_WAVE)]
+    return [
+        b.pinned_with(
+            gcn_ops.SCALAR_INSTRUCTION, HardwareOp(operation), call.type.bits, _arguments(b, call, 0), PER_WAVE
+        )
+    ]
 
 
 _AMDGCN: Final[dict[str, GcnRule]] = {
@@ -280,11 +296,16 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "ds.permute": lambda b, call: [_permute_by_address(b, "ds_permute_b32", *_arguments(b, call, 0))],
     "ds.bpermute": lambda b, call: [_permute_by_address(b, "ds_bpermute_b32", *_arguments(b, call, 0))],
     "wave.shuffle": _shuffle,
-    **{f"wave.reduce.{op}": partial(_reduce_integers, op) for op in ("add", "sub", "and", "or", "xor", "umin", "umax")},
-    **{f"wave.reduce.{op}": partial(_reduce_integers, f"s{op}") for op in ("min", "max")},
-    **{f"wave.reduce.{op}": partial(_reduce_floats, op) for op in ("fadd", "fsub", "fmin", "fmax")},
+    **{
+        f"wave.reduce.{op}": partial(_reduce_integers, op)
+        for op in (ops.ADD, ops.SUB, ops.AND, ops.OR, ops.XOR, ops.UMIN, ops.UMAX)
+    },
+    "wave.reduce.min": partial(_reduce_integers, ops.SMIN),
+    "wave.reduce.max": partial(_reduce_integers, ops.SMAX),
+    **{f"wave.reduce.{op}": partial(_reduce_floats, op) for op in (ops.FADD, ops.FMIN, ops.FMAX)},
+    "wave.reduce.fsub": partial(_reduce_floats, ops.FADD, negates=True),
     "set.inactive": lambda b, call: _by_dword(b, call, partial(_set_inactive, b), 0, 1),
-    **dict.fromkeys(("wwm", "strict.wwm"), partial(in_other_lanes, "whole_wave")),
+    **dict.fromkeys(("wwm", "strict.wwm"), partial(in_other_lanes, gcn_ops.WHOLE_WAVE)),
     "s.bitreplicate": partial(_scalar_bits, "s_bitreplicate_b64_b32"),
     "s.quadmask": partial(_scalar_bits, "s_quadmask_b{}"),
     "s.wqm": partial(_scalar_bits, "s_wqm_b{}"),

@@ -6,15 +6,17 @@ from functools import partial
 from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa import errata
+from wavesmith.lir import ops
 from wavesmith.lir.lower.memory import split_constant
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
+from wavesmith.lir.nodes import PER_LANE, WRITES_MEMORY, Node
 from wavesmith.llvm import types
 from wavesmith.llvm.values import Instruction
 
-_EFFECTS: Final = HAS_EFFECT | SYNCHRONIZES
 _OFFSETS: Final = 1 << 16
 _RESOURCES: Final = 64
 _COUNTERS: Final = 64
@@ -31,18 +33,18 @@ def _count_lanes(operation: str, b: GcnLowering, call: Instruction) -> list[Node
     base, offset = split_constant(b, b.scalar(pointer))
     if not 0 <= offset < _OFFSETS or base.nonzero_bits >= _OFFSETS:  # M0 would lose a carry or a sign.
         base, offset = b.scalar(pointer), 0
-    m0 = b.or_(b.shift("shl", base, 16), b.constant(_OFFSETS - 1)) if space == types.REGION else base
-    node = b.pinned("count_lanes", 32, [m0], _EFFECTS | PER_LANE, operation)
-    node.detail = {"offset": offset} | ({"gds": 1} if space == types.REGION else {})
+    m0 = b.or_(b.shift(ops.SHL, base, 16), b.constant(_OFFSETS - 1)) if space == types.REGION else base
+    modifiers = (("offset", offset), ("gds", 1)) if space == types.REGION else (("offset", offset),)
+    node = b.pinned_with(gcn_ops.COUNT_LANES, HardwareOp(operation, modifiers), 32, [m0])
     is_split = b.unit.target.splits_waves and errata.SPLIT_COUNTER_UPDATE.affects(b.unit.processor)
-    return [b.pinned("read_lane", 32, [node, _last_active_lane(b)] if is_split else [node], PER_WAVE)]
+    return [b.pinned(gcn_ops.READ_LANE, 32, [node, _last_active_lane(b)] if is_split else [node])]
 
 
 def _last_active_lane(b: GcnLowering) -> Node:
     """Of a wave64."""
-    low, high = b.dwords(b.pinned("ballot", 64, [b.true], PER_WAVE))
-    in_low, in_high = (b.sub(b.constant(top), b.pure("clz", 32, [half])) for top, half in ((31, low), (63, high)))
-    return b.select(b.compare("icmp.eq", high, b.zero), in_low, in_high)
+    low, high = b.dwords(b.pinned(gcn_ops.BALLOT, 64, [b.true]))
+    in_low, in_high = (b.sub(b.constant(top), b.pure(ops.CLZ, 32, [half])) for top, half in ((31, low), (63, high)))
+    return b.select(b.compare(ops.ICMP_EQ, high, b.zero), in_low, in_high)
 
 
 def _ordered(is_swap: bool, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -58,17 +60,29 @@ def _ordered(is_swap: bool, b: GcnLowering, call: Instruction) -> list[Node]:
     if stage not in _ORDERED_STAGES:
         raise b.unsupported(f"{name_of(call)} in an amdgpu_{stage} shader")
     kind = 0 if processor.has_single_lane_gds else _ORDERED_STAGES[stage]
-    controls = releases.value | is_done.value << 1 | kind << 2 | is_swap << 4 | dwords - 1 << 6
-    return [b.pinned("synchronize", 32, [m0, data], _EFFECTS | PER_LANE, operation, counter << 2 | controls << 8)]
+    controls = releases.value | (is_done.value << 1) | (kind << 2) | (is_swap << 4) | ((dwords - 1) << 6)
+    return [
+        b.pinned_with(
+            gcn_ops.SYNCHRONIZE,
+            HardwareOp(operation, immediate=(counter << 2) | (controls << 8)),
+            32,
+            [m0, data],
+            PER_LANE,
+        )
+    ]
 
 
 def _synchronize(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
     """The resource's number is the sum of M0's high half and the offset."""
     *data, resource = (b.scalar(operand) for operand in call.operands[:-1])
     base, offset = split_constant(b, resource)
-    operands = [b.shift("shl", base, 16), *data]
-    b.pinned(
-        "synchronize", 0, operands, _EFFECTS | WRITES_MEMORY, b.require(operation, name_of(call)), offset % _RESOURCES
+    operands = [b.shift(ops.SHL, base, 16), *data]
+    b.pinned_with(
+        gcn_ops.SYNCHRONIZE,
+        HardwareOp(b.require(operation, name_of(call)), immediate=offset % _RESOURCES),
+        0,
+        operands,
+        WRITES_MEMORY,
     )
     return []
 

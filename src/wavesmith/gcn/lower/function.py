@@ -12,10 +12,12 @@ from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, p
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
-from wavesmith.lir.builder import Builder
+from wavesmith.lir import ops
+from wavesmith.lir.formats import Format
 from wavesmith.lir.lower import instructions, memory
 from wavesmith.lir.lower import intrinsics as general_intrinsics
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import types
 from wavesmith.llvm.image_intrinsics import image_intrinsic
 from wavesmith.llvm.module import Function
@@ -77,6 +79,18 @@ def _rare_intrinsics() -> dict[str, GcnRule]:
 
 
 class _FunctionLowering(GcnLowering):
+    def __init__(self, unit: Unit) -> None:
+        GcnLowering.__init__(self, unit)
+        self.has_substitutes = _needs_substitutes(unit)
+        if self.has_substitutes:
+            from wavesmith.gcn.lower.substitutes import substitutes_for
+
+            self._substitutes = substitutes_for(unit)
+
+    def substitute(self, op: Op[None], width: int, operands: list[Node], format: Format) -> Node | None:
+        rule = self._substitutes.get((op, format))
+        return None if rule is None else rule(self, *operands)
+
     def lower_instruction(self, instruction: Instruction) -> list[Node]:
         rule = _RULES.get(instruction.op)
         if rule is None:
@@ -98,30 +112,7 @@ class _FunctionLowering(GcnLowering):
         return calls.lower_return(self, result)
 
 
-class _SubstitutingLowering(_FunctionLowering):
-    def __init__(self, unit: Unit) -> None:
-        from wavesmith.gcn.lower.substitutes import substitutes_for
-
-        _FunctionLowering.__init__(self, unit)
-        self.substitutes = substitutes_for(unit)
-
-    def pure(
-        self,
-        op: str,
-        width: int,
-        operands: list[Node],
-        nonzero_bits: int = -1,
-        format: str = "",
-        value: int = 0,
-        flags: int = 0,
-    ) -> Node:
-        substitute = self.substitutes.get((op, format))
-        node = None if substitute is None else substitute(self, *operands)
-        return node or Builder.pure(self, op, width, operands, nonzero_bits, format, value, flags)
-
-
 def _needs_substitutes(unit: Unit) -> bool:
-    """Looking every node up takes time, so a processor that has everything is spared it."""
     processor = unit.processor
     is_sound = (
         processor.has_flushing_min_max
@@ -134,7 +125,7 @@ def _needs_substitutes(unit: Unit) -> bool:
 def _refuse_flat_accesses(unit: Unit) -> None:
     for block in unit.procedure.blocks:
         for node in block.body:
-            if node.access is not None and node.access.space == types.FLAT and node.op != "fence":
+            if node.access is not None and node.access.space == types.FLAT and node.op is not ops.FENCE:
                 problem = f"this pointer's address space is unknown, and {unit.processor.name} has no flat accesses"
                 raise CompileError(problem, node.location)
 
@@ -143,7 +134,7 @@ def lower_function(unit: Unit) -> None:
     if unit.function.is_entry and unit.lds.size > unit.processor.lds_bytes:
         raise unit.error(f"{unit.lds.size} bytes of LDS exceed the {unit.processor.lds_bytes} of {unit.processor.name}")
     unit.hidden_bytes_read = hidden_bytes_read(unit.function)
-    unit.procedure = (_SubstitutingLowering if _needs_substitutes(unit) else _FunctionLowering)(unit).run()
+    unit.procedure = _FunctionLowering(unit).run()
     if "flat_load_b32" not in unit.opcodes:
         _refuse_flat_accesses(unit)
     check_scratch(unit, unit.frame.size + unit.frame.outgoing_size)

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.gcn.lower.cross_lane import OWN_LANE
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.lower.shaders import shader_of
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.gcn.prepare.shader_lanes import blends_two_sources
 from wavesmith.lir.lower import packing
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, Node
+from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, Node
 from wavesmith.llvm.values import Instruction
 
 _CHANNELS: Final = 4
@@ -45,11 +46,13 @@ def _export(kind: str, b: GcnLowering, call: Instruction) -> list[Node]:
         whole(b, call, 2 + at) if enabled >> bits * at & (1 << bits) - 1 else b.undefined() for at in range(count)
     ]
     done, last = (b.scalar(operand) for operand in call.operands[-3:-1])
-    format = "masked" if blends_two_sources(call) and shader_of(b, call).has_helpers else ""
-    node = b.pinned("export", 0, sources + [last] * (kind == "row_en"), HAS_EFFECT, format, target)
+    has_helpers = blends_two_sources(call) and shader_of(b, call).has_helpers
     is_valid_mask = kind != "row_en" and "vm" in known and last.value
     modifiers = {"en": enabled, "done": done.value, "vm": int(is_valid_mask), kind: int(kind != "")}
-    node.detail = {name: value for name, value in modifiers.items() if value}
+    export = HardwareOp("exp", tuple((name, value) for name, value in modifiers.items() if value), target)
+    b.pinned_with(
+        gcn_ops.EXPORT_LIVE_LANES if has_helpers else gcn_ops.EXPORT, export, 0, sources + [last] * (kind == "row_en")
+    )
     return []
 
 
@@ -62,9 +65,10 @@ def _from_lds(b: GcnLowering, call: Instruction, operation: str, sources: list[N
     """M0 comes first, and says where the primitives' attributes are."""
     operands = [b.scalar(call.operands[-2]), *sources]
     b.require("v_interp_p1_f32", name_of(call))  # RDNA3 uses some of the names for other instructions.
-    node = b.pinned("interpolate", 32, operands, PER_LANE, b.require(operation, name_of(call)), attribute)
-    node.detail = {"high": 1} if operation.endswith("f16") and b.scalar(call.operands[-3]).value else {}
-    return node
+    modifiers = (("high", 1),) if operation.endswith("f16") and b.scalar(call.operands[-3]).value else ()
+    return b.pinned_with(
+        gcn_ops.INTERPOLATE, HardwareOp(b.require(operation, name_of(call)), modifiers, attribute), 32, operands
+    )
 
 
 def _move(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -86,14 +90,18 @@ def _second_step(operation: str, b: GcnLowering, call: Instruction) -> list[Node
 
 
 def _in_quads(b: GcnLowering, node: Node) -> Node:
-    return b.pinned("whole_quads", 32, [node], PER_LANE)
+    return b.pinned(gcn_ops.WHOLE_QUADS, 32, [node], PER_LANE)
 
 
 def _load_parameter(b: GcnLowering, call: Instruction) -> list[Node]:
     """It writes all four lanes of a quad, active or not: P0, P10 and P20 go to the first three."""
     shader_of(b, call)
     operation, m0 = b.require("lds_param_load", name_of(call)), b.scalar(call.operands[2])
-    return [_in_quads(b, b.pinned("load_parameter", 32, [m0], PER_LANE, operation, _attribute(b, call, 0)))]
+    return [
+        _in_quads(
+            b, b.pinned_with(gcn_ops.LOAD_PARAMETER, HardwareOp(operation, immediate=_attribute(b, call, 0)), 32, [m0])
+        )
+    ]
 
 
 def _load_directly(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -101,8 +109,8 @@ def _load_directly(b: GcnLowering, call: Instruction) -> list[Node]:
     if call.type.bits not in (8, 16, 32):
         raise b.unsupported(name_of(call))
     operation, m0 = b.require("lds_direct_load", name_of(call)), b.scalar(call.operands[0])
-    loaded = b.pinned("load_parameter", 32, [m0], PER_LANE, operation)
-    return packing.from_dwords(b, call.type, [b.pinned("read_lane", 32, [_in_quads(b, loaded)], PER_WAVE | HAS_EFFECT)])
+    loaded = b.pinned_with(gcn_ops.LOAD_PARAMETER, HardwareOp(operation), 32, [m0])
+    return packing.from_dwords(b, call.type, [b.pinned(gcn_ops.READ_LANE, 32, [_in_quads(b, loaded)], HAS_EFFECT)])
 
 
 def _in_registers(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -113,12 +121,14 @@ def _in_registers(operation: str, b: GcnLowering, call: Instruction) -> list[Nod
     is_first = "p10" in operation
 
     def own(node: Node) -> Node:
-        return b.pinned("set_inactive", 32, [node, b.undefined()], PER_LANE, OWN_LANE)
+        return b.pinned_with(gcn_ops.SET_INACTIVE, True, 32, [node, b.undefined()])
 
     operands = [parameter, own(weight), addend if is_first else own(addend)]
-    node = b.pinned("interpolate_quad", 32, operands, PER_LANE, b.require(operation, name_of(call)))
     is_high = len(call.operands) > 4 and b.scalar(call.operands[3]).value
-    node.detail = {"op_sel": _FIRST_HIGH | _THIRD_HIGH * is_first} if is_high else {}
+    modifiers = (("op_sel", _FIRST_HIGH | _THIRD_HIGH * is_first),) if is_high else ()
+    node = b.pinned_with(
+        gcn_ops.INTERPOLATE_QUAD, HardwareOp(b.require(operation, name_of(call)), modifiers), 32, operands
+    )
     return [_in_quads(b, node)]
 
 

@@ -1,20 +1,18 @@
-"""The image intrinsics.
-
-A node's operands are the image's descriptor, the sampler's or a zero, the data, and then each dword of the address.
-Its format is the hardware's operation.
-"""
+"""The image intrinsics."""
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple
+from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.buffers import descriptor_of, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.gcn.ops import ImageMode
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.conversions import convert_float
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, READS_QUAD, MemoryAccess, Node
+from wavesmith.lir.nodes import HAS_EFFECT, READS_QUAD, MemoryAccess, Node
 from wavesmith.llvm import types
 from wavesmith.llvm.image_intrinsics import ADDRESS_ROLES, ImageIntrinsic
 from wavesmith.llvm.types import Type
@@ -24,18 +22,7 @@ _RENAMED: Final = {
     "getlod": "get_lod", "getresinfo": "get_resinfo", "atomic_min_flt": "atomic_fmin", "atomic_max_flt": "atomic_fmax",
 }  # fmt: skip
 _WIDEST_TEXEL: Final = 16
-
-
-class ImageMode(NamedTuple):
-    dim: str
-    dmask: int
-    is_gather: bool  # It gives four values of the one channel in dmask.
-    has_implicit_derivatives: bool  # It reads the coordinates of all four lanes of a quad.
-    unorm: bool
-    a16: bool
-    d16: bool
-    status: int  # Bit 0 is tfe and bit 1 lwe. Either adds a dword to the result.
-    policy: int
+_WRITES: Final = {"store": gcn_ops.IMAGE_STORE, "atomic": gcn_ops.IMAGE_ATOMIC}
 
 
 class _Call:
@@ -150,13 +137,13 @@ def lower_image(b: GcnLowering, call: Instruction, intrinsic: ImageIntrinsic) ->
     if not c.knows(operation, "lwe"):  # Only a sampler can warn of a level of detail.
         status &= 1
 
-    data, flags = [], HAS_EFFECT * (verb == "atomic" or not intrinsic.has_result)
+    data, flags = [], 0 if intrinsic.has_result else HAS_EFFECT
     d16 = type.element.bits == 16 and verb != "atomic"
     channels = 4 if is_gather else max(dmask.bit_count(), 1)
     dwords = ((channels + 1) // 2 if d16 and c.is_packed else channels) + bool(status)
     if verb == "atomic":
         data = [dword for at, role in enumerate(c.roles) if role == "data" for dword in b.dwords(whole(b, call, at))]
-        dmask, dwords, flags = (1 << len(data)) - 1, type.bits // 32, flags | PER_LANE
+        dmask, dwords = (1 << len(data)) - 1, type.bits // 32
     elif verb == "store":
         data, dwords = c.data(type, channels), 0
     else:
@@ -164,13 +151,12 @@ def lower_image(b: GcnLowering, call: Instruction, intrinsic: ImageIntrinsic) ->
 
     image = descriptor_of(b, call, c.roles.index("image"))
     sampler = descriptor_of(b, call, c.roles.index("sampler")) if intrinsic.has_sampler else b.zero
-    op = "image_sample" if intrinsic.has_sampler else f"image_{verb if data else 'load'}"
+    op = gcn_ops.IMAGE_SAMPLE if intrinsic.has_sampler else _WRITES.get(verb, gcn_ops.IMAGE_LOAD)
     policy, unorm = c.number("policy"), bool(c.number("unorm")) or not intrinsic.has_sampler
     operands = [image, sampler, b.pack(data) if data else b.zero, *address]
-    node = b.pinned(op, 32 * dwords, operands, flags | policy_flags(policy), operation)
-    is_implicit = intrinsic.has_implicit_derivatives
-    node.detail = ImageMode(intrinsic.dim, dmask, is_gather, is_implicit, unorm, a16, d16, status, policy)
-    node.flags |= READS_QUAD * is_implicit
+    mode = ImageMode(operation, intrinsic.dim, dmask, is_gather, unorm, a16, d16, status, policy)
+    flags |= policy_flags(policy) | (READS_QUAD if intrinsic.has_implicit_derivatives else 0)
+    node = b.pinned_with(op, mode, 32 * dwords, operands, flags)
     node.access = MemoryAccess(types.BUFFER_RESOURCE, _WIDEST_TEXEL, 1)
     if verb == "atomic":
         return packing.from_dwords(b, type, b.dwords(node))

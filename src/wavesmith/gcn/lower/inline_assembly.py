@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import Final, NamedTuple
+from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.lower.context import GcnLowering
 from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR
+from wavesmith.gcn.ops import ANYWHERE, UNTIED, Binding, Statement
 from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, NULL, SCC, VCC, VGPR0, inline_constant
 from wavesmith.isa.syntax.registers import Register, parse_register
 from wavesmith.isa.syntax.scanner import END, Scanner
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, signed
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, SYNCHRONIZES, WRITES_MEMORY, Node
@@ -19,32 +22,12 @@ from wavesmith.llvm import types
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import InlineAssembly, Instruction, Value
 
-ANYWHERE: Final = -1
-UNTIED: Final = -1
-
 _CODE: Final = re.compile(r"\{[^}]*\}|[0-9]{1,4}|VA|D[AB]|[^^%]")
 _REFERENCE: Final = re.compile(r"\$(?:([0-9]{1,4})|\{([0-9]{1,4})(?::(\w))?\}|(\$|\{:\w+\})|)")
 _ESCAPES: Final = {"$": "$", "{:uid}": "0", "{:comment}": ";", "{:private}": ".L"}  # Labels are local to a statement.
 _FILES: Final = {"v": VGPR, "VA": VGPR, "a": AGPR, "s": SGPR, "r": SGPR}
 _CONSTANT_CODES: Final = ("i", "n", "I", "J", "A", "B", "C", "DA", "DB")
 _MOST_DWORDS: Final = 32
-
-
-class Binding(NamedTuple):
-    """Where the text expects an operand to be."""
-
-    file: int
-    dwords: int
-    register: int = ANYWHERE
-    tie: int = UNTIED  # The output whose registers an input shares.
-    is_early: bool = False  # An output that is written before the last input is read.
-
-
-class Statement(NamedTuple):
-    pieces: list[str | int]  # The text. A number stands for the registers of that binding.
-    bindings: list[Binding]  # The outputs, then the inputs that are in registers.
-    output_count: int
-    clobbers: int
 
 
 def lower_inline_assembly(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -72,18 +55,19 @@ def lower_inline_assembly(b: GcnLowering, call: Instruction) -> list[Node]:
     _check_overlaps(b, bindings, len(outputs))
 
     is_opaque = assembly.has_side_effects or not outputs or "{memory}" in clobbered
-    node = b.pinned("assembly", 0, operands, HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY if is_opaque else 0)
     clobbers = _clobbers(b, clobbered)
     b.unit.assembly_clobbers |= clobbers
-    node.detail = Statement(_split_text(b, assembly.text, names), bindings, len(outputs), clobbers)
+    statement = Statement(_split_text(b, assembly.text, names), bindings, len(outputs), clobbers)
+    effects = HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY if is_opaque else 0
+    node = b.pinned_with(gcn_ops.ASSEMBLY, statement, 0, operands, effects)
     scalars: list[Node] = []
     first = 0
     for binding, type in zip(bindings, results, strict=False):
         if _is_mask(b, binding, type):
-            scalars.append(b.pinned("assembly_output", 1, [node], PER_LANE, "", first))
+            scalars.append(b.pinned_with(gcn_ops.ASSEMBLY_OUTPUT, first, 1, [node], PER_LANE))
         else:
             spread = PER_WAVE if binding.file == SGPR else PER_LANE
-            output = b.pinned("assembly_output", 32 * binding.dwords, [node], spread, "", first)
+            output = b.pinned_with(gcn_ops.ASSEMBLY_OUTPUT, first, 32 * binding.dwords, [node], spread)
             scalars += packing.from_dwords(b, type, b.dwords(output))
         first += binding.dwords
     return scalars
@@ -101,7 +85,7 @@ def _is_mask(b: GcnLowering, binding: Binding, type: Type) -> bool:
 def _input(b: GcnLowering, binding: Binding, argument: Value) -> Node:
     scalars = b.scalars(argument)
     if _is_mask(b, binding, argument.type):
-        return b.pinned("ballot", 32 * binding.dwords, scalars, PER_WAVE)
+        return b.pinned(gcn_ops.BALLOT, 32 * binding.dwords, scalars)
     dwords = packing.to_dwords(b, argument.type, scalars)
     return b.pack(dwords + [b.undefined()] * (binding.dwords - len(dwords)))
 
@@ -168,7 +152,7 @@ def _as_constant(b: GcnLowering, constraint: str, argument: Value) -> int | None
     if not codes or type.kind in ("struct", "array") or not 0 < type.bits <= 64:
         return None
     node = b.pack(packing.to_dwords(b, type, b.scalars(argument)))
-    if node.op != "const":
+    if node.op is not ops.CONST:
         return None
     bits = node.value & (1 << type.bits) - 1
     number = bits if type.bits == 1 else signed(bits, type.bits)

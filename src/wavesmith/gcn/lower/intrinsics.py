@@ -5,11 +5,16 @@ from __future__ import annotations
 from functools import partial
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.ops import HardwareOp
+from wavesmith.lir import ops
+from wavesmith.lir.formats import NO_FORMAT
 from wavesmith.lir.lower import conversions, integers, packing
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.lower.lowering import operand_rows
-from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
+from wavesmith.lir.nodes import IS_PINNED, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import types
 from wavesmith.llvm.values import Instruction
 
@@ -17,7 +22,7 @@ from wavesmith.llvm.values import Instruction
 _INSTRUCTIONS: Final = {
     "rcp": "v_rcp_{}", "rsq": "v_rsq_{}", "sqrt": "v_sqrt_{}", "sin": "v_sin_{}", "cos": "v_cos_{}",
     "exp2": "v_exp_{}", "log": "v_log_{}", "fract": "v_fract_{}", "frexp.mant": "v_frexp_mant_{}",
-    "ldexp": "v_ldexp_{}", "div.fixup": "v_div_fixup_{}", "div.fmas": "v_div_fmas_{}", "fmed3": "v_med3_{}",
+    "ldexp": "v_ldexp_{}", "div.fmas": "v_div_fmas_{}", "fmed3": "v_med3_{}",
     "trig.preop": "v_trig_preop_{}", "fmul.legacy": "v_mul_dx9_zero_f32", "fma.legacy": "v_fma_dx9_zero_f32",
     "log.clamp": "v_log_clamp_{}", "rcp.legacy": "v_rcp_legacy_{}", "rsq.legacy": "v_rsq_legacy_{}",
     "fmad.ftz": "v_mad_{}", **{f"cube{part}": f"v_cube{part}_f32" for part in ("id", "ma", "sc", "tc")},
@@ -65,10 +70,12 @@ def _require_result(b: GcnLowering, call: Instruction, *allowed: types.Type) -> 
 
 
 def _one_instruction(template: str, b: GcnLowering, call: Instruction) -> list[Node]:
-    format = conversions.FORMATS.get(call.type, "")
+    format = conversions.FORMATS.get(call.type, NO_FORMAT)
     operation = b.require(template.format(format), name_of(call))
     operands = [whole(b, call, index) for index in range(len(call.operands) - 1)]
-    node = b.pure(operation, integers.container(call.type.bits), operands, -1, format)
+    node = b.pure_with(
+        gcn_ops.VECTOR_INSTRUCTION, HardwareOp(operation), integers.container(call.type.bits), operands, format=format
+    )
     return packing.from_dwords(b, call.type, b.dwords(node))
 
 
@@ -79,7 +86,7 @@ def _count_sign_bits(b: GcnLowering, call: Instruction) -> list[Node]:
 
 def _control(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
     immediate = b.scalar(call.operands[0]).value if len(call.operands) > 1 else 0
-    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, b.require(operation, name_of(call)), immediate & 0xFFFF)
+    b.pinned_with(gcn_ops.CONTROL, HardwareOp(b.require(operation, name_of(call)), immediate=immediate & 0xFFFF), 0, [])
     return []
 
 
@@ -88,24 +95,29 @@ def _trap(number: int, b: GcnLowering, call: Instruction) -> list[Node]:
         return INTRINSICS["amdgcn.endpgm"](b, call) if number == _TRAP else []
     # Where there are no aperture registers, HSA's handler cannot find the queue by itself either.
     if number == _TRAP and not b.unit.processor.has_aperture_registers and b.unit.shader is None:
-        b.pinned("trap_with_queue", 0, [b.queue_address()], HAS_EFFECT | SYNCHRONIZES, "", number)
+        b.pinned_with(gcn_ops.TRAP_WITH_QUEUE, number, 0, [b.queue_address()])
         return []
-    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, "s_trap", number)
+    b.pinned_with(gcn_ops.CONTROL, HardwareOp("s_trap", immediate=number), 0, [])
     return []
 
 
-def _marker(op: str, b: GcnLowering, call: Instruction) -> list[Node]:
-    b.pinned(op, 0, [], HAS_EFFECT | SYNCHRONIZES)
-    return []
+def _own_operation(op: Op[None], b: GcnLowering, call: Instruction) -> list[Node]:
+    """For an intrinsic that a row of `wavesmith.gcn.ops` names."""
+    operands = [whole(b, call, index) for index in range(len(op.operand_widths))]
+    width = integers.container(call.type.bits)
+    node = b.pinned(op, width, operands) if op.flags & IS_PINNED else b.pure(op, width, operands)
+    if width <= 1:
+        return [node] * width
+    return packing.from_dwords(b, call.type, b.dwords(node))
 
 
 def _send_message(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
     message, payload = operand_rows(b, call)[0]
-    b.pinned("control", 0, [payload], HAS_EFFECT | SYNCHRONIZES, operation, message.value & 0xFFFF)
+    b.pinned_with(gcn_ops.CONTROL, HardwareOp(operation, immediate=message.value & 0xFFFF), 0, [payload])
     return []
 
 
-def _reals_of(b: GcnLowering, call: Instruction) -> Floats:
+def _floats_of(b: GcnLowering, call: Instruction) -> Floats:
     type = call.operands[0].type
     if type not in conversions.FORMATS:
         raise b.unsupported(name_of(call))
@@ -113,30 +125,41 @@ def _reals_of(b: GcnLowering, call: Instruction) -> Floats:
 
 
 def _class(b: GcnLowering, call: Instruction) -> list[Node]:
-    return [b.pure("class", 1, list(operand_rows(b, call)[0]), 1, _reals_of(b, call).format)]
+    return [b.pure(ops.CLASS, 1, list(operand_rows(b, call)[0]), format=_floats_of(b, call).format)]
 
 
 def _exponent(b: GcnLowering, call: Instruction) -> list[Node]:
     _require_result(b, call, types.I16, types.I32)
-    exponent = _reals_of(b, call).exponent(b.scalar(call.operands[0]))
+    exponent = _floats_of(b, call).exponent(b.scalar(call.operands[0]))
     return [integers.resize(b, exponent, 32, integers.container(call.type.bits), True)]
 
 
 def _scale_for_division(b: GcnLowering, call: Instruction) -> list[Node]:
-    floats, (dividend, divisor, wants_dividend) = _reals_of(b, call), operand_rows(b, call)[0]
+    floats, (dividend, divisor, wants_dividend) = _floats_of(b, call), operand_rows(b, call)[0]
     operation = b.require(f"v_div_scale_{floats.format}", name_of(call))
-    scaled = floats.op(operation, dividend if wants_dividend.value else divisor, divisor, dividend)
-    return [scaled, b.pure("second_result", 1, [scaled])]
+    scaled = floats.op_with(
+        gcn_ops.VECTOR_INSTRUCTION,
+        HardwareOp(operation),
+        dividend if wants_dividend.value else divisor,
+        divisor,
+        dividend,
+    )
+    return [scaled, b.pure(ops.SECOND_RESULT, 1, [scaled])]
+
+
+def _fix_up_quotient(b: GcnLowering, call: Instruction) -> list[Node]:
+    b.require(f"v_div_fixup_{conversions.FORMATS.get(call.type, NO_FORMAT)}", name_of(call))
+    return [_floats_of(b, call).op(gcn_ops.DIV_FIXUP, *operand_rows(b, call)[0])]
 
 
 def _clamped_rsq(b: GcnLowering, call: Instruction) -> list[Node]:
     """Where the instruction is gone, the minimum turns NaN into the largest number, as in LLVM's code."""
-    floats = _reals_of(b, call)
+    floats = _floats_of(b, call)
     if f"v_rsq_clamp_{floats.format}" in b.unit.opcodes:
         return _one_instruction("v_rsq_clamp_{}", b, call)
     largest = b.offset(floats.number(float("inf")), -1)
-    capped = floats.op("fmin", floats.op("rsq", b.scalar(call.operands[0])), largest)
-    return [floats.op("fmax", capped, floats.neg(largest))]
+    capped = floats.op(ops.FMIN, floats.op(ops.RSQ, b.scalar(call.operands[0])), largest)
+    return [floats.op(ops.FMAX, capped, floats.neg(largest))]
 
 
 def _multiply_24(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -147,15 +170,19 @@ def _multiply_24(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Nod
 def _bit_field(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]:
     _require_result(b, call, types.I32, types.I64)
     x, offset, bits = operand_rows(b, call)[0]
-    if x.width == 32 and (offset.op != "const" or bits.op != "const"):
-        return [b.pure("v_bfe_i32" if is_signed else "v_bfe_u32", 32, [x, offset, bits])]
+    if x.width == 32 and (offset.op is not ops.CONST or bits.op is not ops.CONST):
+        return [
+            b.pure_with(
+                gcn_ops.VECTOR_INSTRUCTION, HardwareOp("v_bfe_i32" if is_signed else "v_bfe_u32"), 32, [x, offset, bits]
+            )
+        ]
     one, bits = b.constant(1, x.width), b.mask(bits, x.width - 1)
     mask = b.offset(b.shl(one, bits), -1)
     if not is_signed:
         return [b.and_(b.lshr(x, offset), mask)]
     if x.width == 32 and 0 < bits.value <= 32 - offset.value % 32:
         return [b.signed_field(x, offset.value % 32, bits.value)]
-    sign = b.shift("lshr", b.shl(one, bits), 1)
+    sign = b.shift(ops.LSHR, b.shl(one, bits), 1)
     return [b.sub(b.xor(b.and_(b.ashr(x, offset), mask), sign), sign)]
 
 
@@ -163,9 +190,11 @@ def _clock(operation: str, message: int, b: GcnLowering, call: Instruction) -> l
     """Newer processors have no instruction for the real-time clock, and send a message for it."""
     if operation not in b.unit.opcodes and message:
         return [
-            b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, b.require("s_sendmsg_rtn_b64", name_of(call)), message)
+            b.pinned_with(
+                gcn_ops.READ_STATE, HardwareOp(b.require("s_sendmsg_rtn_b64", name_of(call)), immediate=message), 64, []
+            )
         ]
-    return [b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, b.require(operation, name_of(call)))]
+    return [b.pinned_with(gcn_ops.READ_STATE, HardwareOp(b.require(operation, name_of(call))), 64, [])]
 
 
 def _kernarg_segment(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -197,8 +226,6 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "kernarg.segment.ptr": _kernarg_segment,
     "wavefrontsize": lambda b, call: [b.constant(b.unit.target.wave_size)],
     "groupstaticsize": _static_lds_size,
-    "s.barrier": partial(_marker, "barrier"),
-    **dict.fromkeys(("wave.barrier", "sched.barrier", "sched.group.barrier"), partial(_marker, "keep_order")),
     **dict.fromkeys(("iglp.opt", "unreachable"), lambda b, call: []),
     "s.sendmsg": partial(_send_message, "s_sendmsg"),
     "s.sendmsghalt": partial(_send_message, "s_sendmsghalt"),
@@ -209,6 +236,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "sffbh": _count_sign_bits,
     "frexp.exp": _exponent,
     "div.scale": _scale_for_division,
+    "div.fixup": _fix_up_quotient,
     "rsq.clamp": _clamped_rsq,
     "mul.u24": partial(_multiply_24, False),
     "mul.i24": partial(_multiply_24, True),
@@ -217,6 +245,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
 }
 INTRINSICS: Final[dict[str, GcnRule]] = {
     **{f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()},
+    **{name: partial(_own_operation, op) for name, op in gcn_ops.OWN_INTRINSICS.items()},
     "trap": partial(_trap, _TRAP),
     "ubsantrap": partial(_trap, _TRAP),
     "debugtrap": partial(_trap, _DEBUG_TRAP),

@@ -10,9 +10,13 @@ import struct
 from functools import partial
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa import errata
+from wavesmith.lir import ops
 from wavesmith.lir.builder import signed
+from wavesmith.lir.formats import F16, F32, F64, INT32
 from wavesmith.lir.lower import integers
 from wavesmith.lir.lower.floats import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIVE_ZERO, Floats
 from wavesmith.lir.lower.instructions import PAIRED, float_rule
@@ -20,6 +24,7 @@ from wavesmith.lir.lower.intrinsics import both_rule
 from wavesmith.lir.lower.lowering import operand_rows
 from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags
 from wavesmith.llvm.values import Instruction
 
@@ -50,40 +55,38 @@ def _exactly(r: Floats) -> Floats:
 
 
 def _widen(r: Floats, x: Node) -> Node:
-    return r.b.pure("to_f32", 32, [x], -1, "f16")
+    return r.b.convert(x, F16, F32)
 
 
 def _narrow(r: Floats, x: Node) -> Node:
-    return r.b.pure("to_f16", 32, [x], -1, "f32")
+    return r.b.convert(x, F32, F16)
 
 
 def _multiply_add(r: Floats, x: Node, y: Node, z: Node) -> Node:
     """Fused only where that is no slower."""
     assert isinstance(r.b, GcnLowering)
-    is_slow = (
-        not r.b.unit.processor.has_fast_fma if r.format == "f32" else r.format == "f16" and not _has(r, "v_fma_f16")
-    )
+    is_slow = not r.b.unit.processor.has_fast_fma if r.format is F32 else r.format is F16 and not _has(r, "v_fma_f16")
     return r.add(r.mul(x, y), z) if is_slow else r.fma(x, y, z)
 
 
 def _divide(r: Floats, x: Node, y: Node) -> Node:
-    is_reciprocal = x.op == "const" and x.value & ~r.sign_bit == r.number(1.0).value
-    if y.op == "const" and (inverse := r.exact_inverse(y)) is not None:
+    is_reciprocal = x.op is ops.CONST and x.value & ~r.sign_bit == r.number(1.0).value
+    if y.op is ops.CONST and (inverse := r.exact_inverse(y)) is not None:
         return r.mul(x, inverse)
-    if r.format == "f64":
+    if r.format is F64:
         return _divide_quickly(_exactly(r), x, y) if r.flags & flags.AFN else _divide_scaled(_exactly(r), x, y)
-    if is_reciprocal and (r.flags & (flags.AFN | flags.WITHIN_1_ULP) or r.format == "f16"):
+    if is_reciprocal and (r.flags & (flags.AFN | flags.WITHIN_1_ULP) or r.format is F16):
         return _reciprocal(r, r.neg(y) if x.value & r.sign_bit else y)
-    if r.flags & flags.AFN or (r.flags & flags.ARCP and (r.flags & flags.WITHIN_1_ULP or r.format == "f16")):
+    if r.flags & flags.AFN or (r.flags & flags.ARCP and (r.flags & flags.WITHIN_1_ULP or r.format is F16)):
         return r.mul(x, _reciprocal(r, y))
-    if r.format == "f16":
-        single = Floats(r.b, "f32")
+    if r.format is F16:
+        single = Floats(r.b, F32)
         wide_x, wide_y = _widen(r, x), _widen(r, y)
-        inverse = single.op("rcp", wide_y)
+        inverse = single.op(ops.RCP, wide_y)
         quotient = _correct(single, single.mul(wide_x, inverse), wide_x, wide_y, inverse)
         if not _has(r, "v_div_fixup_f16"):
-            return _narrow(r, single.op("v_div_fixup_f32", quotient, wide_y, wide_x))
-        return r.op("v_div_fixup_f16", _narrow(r, quotient), y, x)
+            return _narrow(r, single.op(gcn_ops.DIV_FIXUP, quotient, wide_y, wide_x))
+        return r.op(gcn_ops.DIV_FIXUP, _narrow(r, quotient), y, x)
     if r.flags & flags.WITHIN_2_5_ULP:
         return _divide_fractions(_exactly(r), x, y, False) if _keeps_denormals(r) else divide_without_denormals(r, x, y)
     assert isinstance(r.b, GcnLowering)
@@ -93,11 +96,11 @@ def _divide(r: Floats, x: Node, y: Node) -> Node:
 
 
 def _reciprocal(r: Floats, y: Node) -> Node:
-    if y.op == "sqrt" and y.format == r.format and r.flags & y.flags & flags.CONTRACT:
-        return r.op("rsq", y.operands[0])
-    if r.format == "f16" or r.flags & flags.AFN or not _keeps_denormals(r):
-        return r.op("rcp", y)
-    return r.op("ldexp", r.op("rcp", r.op("frexp_mant", y)), r.b.negate(r.exponent(y)))
+    if y.op is ops.SQRT and y.format is r.format and r.flags & y.flags & flags.CONTRACT:
+        return r.op(ops.RSQ, y.operands[0])
+    if r.format is F16 or r.flags & flags.AFN or not _keeps_denormals(r):
+        return r.op(ops.RCP, y)
+    return r.op(ops.LDEXP, r.op(ops.RCP, r.op(ops.FREXP_MANT, y)), r.b.negate(r.exponent(y)))
 
 
 def _refine(r: Floats, inverse: Node, y: Node) -> Node:
@@ -110,42 +113,50 @@ def _correct(r: Floats, quotient: Node, x: Node, y: Node, inverse: Node) -> Node
 
 
 def _divide_quickly(r: Floats, x: Node, y: Node) -> Node:
-    inverse = _refine(r, _refine(r, r.op("rcp", y), y), y)
+    inverse = _refine(r, _refine(r, r.op(ops.RCP, y), y), y)
     return _correct(r, r.mul(x, inverse), x, y, inverse)
 
 
 def _divide_scaled(r: Floats, x: Node, y: Node) -> Node:
     """The correctly rounded sequence that div_scale, div_fmas and div_fixup were made for. It needs denormals."""
-    divisor, dividend = (r.op(f"v_div_scale_{r.format}", operand, y, x) for operand in (y, x))
-    inverse = _refine(r, r.op("rcp", divisor), divisor)
-    if r.format == "f64":
+    divisor, dividend = (
+        r.op_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_div_scale_{r.format}"), operand, y, x)
+        for operand in (y, x)
+    )
+    inverse = _refine(r, r.op(ops.RCP, divisor), divisor)
+    if r.format is F64:
         inverse = _refine(r, inverse, divisor)
     quotient = r.mul(dividend, inverse)
-    if r.format == "f32":
+    if r.format is F32:
         quotient = _correct(r, quotient, dividend, divisor, inverse)
-    residual, was_scaled = r.fma(r.neg(divisor), quotient, dividend), r.b.pure("second_result", 1, [dividend])
+    residual, was_scaled = r.fma(r.neg(divisor), quotient, dividend), r.b.pure(ops.SECOND_RESULT, 1, [dividend])
     assert isinstance(r.b, GcnLowering)
-    if r.format == "f64" and errata.DIV_SCALE_CONDITION.affects(r.b.unit.processor):
+    if r.format is F64 and errata.DIV_SCALE_CONDITION.affects(r.b.unit.processor):
         # The quotient is scaled if just one of the two was, which shows in their exponents.
         kept = (
-            r.b.compare("icmp.eq", r.b.extract(old, 1), r.b.extract(new, 1))
+            r.b.compare(ops.ICMP_EQ, r.b.extract(old, 1), r.b.extract(new, 1))
             for old, new in ((x, dividend), (y, divisor))
         )
         was_scaled = r.b.xor(*kept)
     return r.op(
-        f"v_div_fixup_{r.format}", r.op(f"v_div_fmas_{r.format}", residual, inverse, quotient, was_scaled), y, x
+        gcn_ops.DIV_FIXUP,
+        r.op_with(
+            gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_div_fmas_{r.format}"), residual, inverse, quotient, was_scaled
+        ),
+        y,
+        x,
     )
 
 
 def _divide_fractions(r: Floats, x: Node, y: Node, is_exact: bool) -> Node:
     """Divide the fractions and subtract the exponents. No step meets a denormal, so the mode need not change."""
-    dividend, divisor = r.op("frexp_mant", x), r.op("frexp_mant", y)
-    inverse = _refine(r, r.op("rcp", divisor), divisor) if is_exact else r.op("rcp", divisor)
+    dividend, divisor = r.op(ops.FREXP_MANT, x), r.op(ops.FREXP_MANT, y)
+    inverse = _refine(r, r.op(ops.RCP, divisor), divisor) if is_exact else r.op(ops.RCP, divisor)
     quotient = r.mul(dividend, inverse)
     for _ in range(2 if is_exact else 0):
         quotient = _correct(r, quotient, dividend, divisor, inverse)
-    quotient = r.op("ldexp", quotient, r.b.sub(r.exponent(x), r.exponent(y)))
-    return r.op("v_div_fixup_f32", quotient, y, x) if is_exact else quotient
+    quotient = r.op(ops.LDEXP, quotient, r.b.sub(r.exponent(x), r.exponent(y)))
+    return r.op(gcn_ops.DIV_FIXUP, quotient, y, x) if is_exact else quotient
 
 
 def _select_exponent(r: Floats, condition: Node, exponent: int) -> Node:
@@ -153,80 +164,80 @@ def _select_exponent(r: Floats, condition: Node, exponent: int) -> Node:
 
 
 def _square_root(r: Floats, x: Node) -> Node:
-    if r.format == "f64":
+    if r.format is F64:
         return _square_root_f64(_exactly(r), x)
-    if r.format == "f16" or r.flags & flags.AFN or (r.flags & flags.WITHIN_1_ULP and not _keeps_denormals(r)):
-        return r.op("sqrt", x)
+    if r.format is F16 or r.flags & flags.AFN or (r.flags & flags.WITHIN_1_ULP and not _keeps_denormals(r)):
+        return r.op(ops.SQRT, x)
     is_exact, r, b = not r.flags & flags.WITHIN_1_ULP, _exactly(r), r.b
     # Scaled so that neither the operand nor, if they are needed, the residuals are denormal.
-    is_small = r.compare("olt", x, r.number(2.0**-64))
-    scaled = r.op("ldexp", x, _select_exponent(r, is_small, 64 + 32 * is_exact))
-    root = r.op("sqrt", scaled)
+    is_small = r.compare(ops.FCMP_OLT, x, r.number(2.0**-64))
+    scaled = r.op(ops.LDEXP, x, _select_exponent(r, is_small, 64 + 32 * is_exact))
+    root = r.op(ops.SQRT, scaled)
     if is_exact:
         below, above = b.offset(root, -1), b.offset(root, 1)
-        is_high = r.compare("ole", r.fma(r.neg(below), root, scaled), b.zero)
-        is_low = r.compare("ogt", r.fma(r.neg(above), root, scaled), b.zero)
+        is_high = r.compare(ops.FCMP_OLE, r.fma(r.neg(below), root, scaled), b.zero)
+        is_low = r.compare(ops.FCMP_OGT, r.fma(r.neg(above), root, scaled), b.zero)
         root = b.select(is_low, above, b.select(is_high, below, root))
-    return r.op("ldexp", root, _select_exponent(r, is_small, -32 - 16 * is_exact))
+    return r.op(ops.LDEXP, root, _select_exponent(r, is_small, -32 - 16 * is_exact))
 
 
 def _square_root_f64(r: Floats, x: Node) -> Node:
     """One step of Goldschmidt's iteration, then two corrections by the exact residual."""
-    is_small = r.compare("olt", x, r.number(2.0**-767))
-    scaled = r.op("ldexp", x, _select_exponent(r, is_small, 256))
-    inverse = r.op("rsq", scaled)
+    is_small = r.compare(ops.FCMP_OLT, x, r.number(2.0**-767))
+    scaled = r.op(ops.LDEXP, x, _select_exponent(r, is_small, 256))
+    inverse = r.op(ops.RSQ, scaled)
     root, half_inverse = r.mul(scaled, inverse), r.mul(inverse, r.number(0.5))
     error = r.fma(r.neg(half_inverse), root, r.number(0.5))
     root, half_inverse = r.fma(root, error, root), r.fma(half_inverse, error, half_inverse)
     for _ in range(2):
         root = _correct(r, root, scaled, root, half_inverse)
-    root = r.op("ldexp", root, _select_exponent(r, is_small, -128))
+    root = r.op(ops.LDEXP, root, _select_exponent(r, is_small, -128))
     return r.b.select(r.is_class(scaled, NEGATIVE_ZERO | POSITIVE_ZERO | POSITIVE_INFINITY), scaled, root)
 
 
 def _exp2(r: Floats, x: Node) -> Node:
-    if r.format == "f16" or not _keeps_denormals(r):
-        return r.op("exp2", x)
+    if r.format is F16 or not _keeps_denormals(r):
+        return r.op(ops.EXP2, x)
     r = _exactly(r)
-    is_tiny = r.compare("olt", x, r.number(-126.0))
-    raised = r.op("exp2", r.add(x, r.b.select(is_tiny, r.number(64.0), r.b.zero)))
-    return r.op("ldexp", raised, _select_exponent(r, is_tiny, -64))
+    is_tiny = r.compare(ops.FCMP_OLT, x, r.number(-126.0))
+    raised = r.op(ops.EXP2, r.add(x, r.b.select(is_tiny, r.number(64.0), r.b.zero)))
+    return r.op(ops.LDEXP, raised, _select_exponent(r, is_tiny, -64))
 
 
 def _exponential(name: str, r: Floats, x: Node) -> Node:
     high, low = _split(_LOG2_OF[name])
-    single = Floats(r.b, "f32")
-    if r.format == "f16":
-        return _narrow(r, single.op("exp2", single.mul(_widen(r, x), single.number(high))))
+    single = Floats(r.b, F32)
+    if r.format is F16:
+        return _narrow(r, single.op(ops.EXP2, single.mul(_widen(r, x), single.number(high))))
     product = single.mul(x, single.number(high))
     if r.flags & flags.AFN:
         return _exp2(r, product)
     rest = single.fma(x, single.number(low), single.fma(x, single.number(high), single.neg(product)))
-    whole = single.op("rint", product)
-    fraction = single.op("exp2", single.add(single.sub(product, whole), rest))
-    result = single.op("ldexp", fraction, r.b.pure("to_i32", 32, [whole], -1, "f32"))
+    whole = single.op(ops.RINT, product)
+    fraction = single.op(ops.EXP2, single.add(single.sub(product, whole), rest))
+    result = single.op(ops.LDEXP, fraction, r.b.convert(whole, F32, INT32))
     # Far from zero the rest is no longer small, and for an infinity it is NaN.
-    result = r.b.select(single.compare("olt", product, single.number(-160.0)), r.b.zero, result)
+    result = r.b.select(single.compare(ops.FCMP_OLT, product, single.number(-160.0)), r.b.zero, result)
     if r.flags & flags.NINF:
         return result
-    return r.b.select(single.compare("ogt", product, single.number(130.0)), single.number(math.inf), result)
+    return r.b.select(single.compare(ops.FCMP_OGT, product, single.number(130.0)), single.number(math.inf), result)
 
 
 def _logarithm(name: str, r: Floats, x: Node) -> Node:
-    b, single = r.b, Floats(r.b, "f32")
+    b, single = r.b, Floats(r.b, F32)
     factor = _LOG_OF_2.get(name, 1.0)
-    if r.format == "f16":
+    if r.format is F16:
         if name == "log2":
-            return r.op("log2", x)
-        return _narrow(r, single.mul(single.op("log2", _widen(r, x)), single.number(factor)))
-    is_tiny = single.compare("olt", x, single.number(_SMALLEST_NORMAL)) if _keeps_denormals(r) else b.false
-    result = single.op("log2", x if is_tiny is b.false else single.op("ldexp", x, _select_exponent(r, is_tiny, 32)))
+            return r.op(ops.LOG2, x)
+        return _narrow(r, single.mul(single.op(ops.LOG2, _widen(r, x)), single.number(factor)))
+    is_tiny = single.compare(ops.FCMP_OLT, x, single.number(_SMALLEST_NORMAL)) if _keeps_denormals(r) else b.false
+    result = single.op(ops.LOG2, x if is_tiny is b.false else single.op(ops.LDEXP, x, _select_exponent(r, is_tiny, 32)))
     if name != "log2":
         high, low = (single.number(part) for part in _split(factor))
         product = single.mul(result, high)
         if not r.flags & flags.AFN:
             rest = single.fma(result, low, single.fma(result, high, single.neg(product)))
-            is_finite = single.compare("olt", single.abs(result), single.number(math.inf))
+            is_finite = single.compare(ops.FCMP_OLT, single.abs(result), single.number(math.inf))
             product = b.select(is_finite, single.add(product, rest), result)
         result = product
     if is_tiny is b.false:
@@ -236,18 +247,20 @@ def _logarithm(name: str, r: Floats, x: Node) -> Node:
 
 def _positive_power(r: Floats, x: Node, y: Node) -> Node:
     """The legacy multiplication makes x^0 and 1^y equal 1 whatever the other operand is."""
-    return _exp2(r, r.op("v_mul_dx9_zero_f32", y, _logarithm("log2", r, x)))
+    return _exp2(
+        r, r.op_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp("v_mul_dx9_zero_f32"), y, _logarithm("log2", r, x))
+    )
 
 
 def _power(r: Floats, x: Node, y: Node) -> Node:
     """llc-22 gives NaN for every negative base. This follows C's pow."""
-    single = Floats(r.b, "f32")
-    if r.format == "f16":
+    single = Floats(r.b, F32)
+    if r.format is F16:
         return _narrow(r, _power(single, _widen(r, x), _widen(r, y)))
     return signed_power(single, x, y, _positive_power(single, single.abs(x), y))
 
 
-def _trigonometric(op: str, r: Floats, x: Node) -> Node:
+def _trigonometric(op: Op[None], r: Floats, x: Node) -> Node:
     """The hardware counts in whole turns."""
     return r.op(op, _exactly(r).mul(x, r.number(0.5 / math.pi)))
 
@@ -260,7 +273,7 @@ def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
         raise b.unsupported(f"an exponent of type i{bits}")
     exponents = {integers.resize(b, row[1], bits, 32, True) for row in operand_rows(b, call)}
     exponent = exponents.pop()
-    if exponents or exponent.op != "const":
+    if exponents or exponent.op is not ops.CONST:
         return _single_rule(float_rule(partial(_signed_power, bits)))(b, call)
     count = signed(exponent.value, 32)
 
@@ -277,12 +290,12 @@ def _integer_power(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _signed_power(bits: int, r: Floats, x: Node, exponent: Node) -> Node:
-    b, single = r.b, Floats(r.b, "f32")
-    if r.format == "f16":
+    b, single = r.b, Floats(r.b, F32)
+    if r.format is F16:
         return _narrow(r, _signed_power(bits, single, _widen(r, x), exponent))
     exponent = integers.resize(b, exponent, bits, 32, True)
-    magnitude = _positive_power(single, single.abs(x), single.from_integer(exponent, "i32"))
-    return single.copy_sign(magnitude, b.and_(x, b.shift("shl", exponent, 31)))
+    magnitude = _positive_power(single, single.abs(x), single.from_integer(exponent, INT32))
+    return single.copy_sign(magnitude, b.and_(x, b.shift(ops.SHL, exponent, 31)))
 
 
 def _single_rule(rule: GcnRule) -> GcnRule:
@@ -305,7 +318,7 @@ INTRINSICS: Final[dict[str, GcnRule]] = {
     "powi": _integer_power,
     **{name: _single_rule(float_rule(partial(_exponential, name))) for name in _LOG2_OF},
     **{name: _single_rule(float_rule(partial(_logarithm, name))) for name in ("log2", *_LOG_OF_2)},
-    **{name: _single_rule(float_rule(partial(_trigonometric, name))) for name in ("sin", "cos")},
-    "sincos": _single_rule(both_rule(partial(_trigonometric, "sin"), partial(_trigonometric, "cos"))),
+    **{op.name: _single_rule(float_rule(partial(_trigonometric, op))) for op in (ops.SIN, ops.COS)},
+    "sincos": _single_rule(both_rule(partial(_trigonometric, ops.SIN), partial(_trigonometric, ops.COS))),
     "amdgcn.fdiv.fast": float_rule(divide_without_denormals),
 }

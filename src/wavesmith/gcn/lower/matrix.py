@@ -1,7 +1,4 @@
-"""Matrix multiplication: CDNA's MFMA and RDNA's WMMA, dense and sparse.
-
-A node's format is the operation, its detail the modifiers, and its last operand the accumulator.
-"""
+"""Matrix multiplication: CDNA's MFMA and RDNA's WMMA, dense and sparse."""
 
 from __future__ import annotations
 
@@ -9,12 +6,15 @@ import re
 from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.lower.roles import assign_roles, bad_argument, known_modifiers
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa.footprint import MATRIX_DWORDS
+from wavesmith.lir import ops
 from wavesmith.lir.lower import packing
-from wavesmith.lir.nodes import PER_LANE, Node
+from wavesmith.lir.nodes import Node
 from wavesmith.llvm import types
 from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.intrinsics import signatures
@@ -36,8 +36,7 @@ def _multiply(b: GcnLowering, call: Instruction, operation: str, roles: str) -> 
 def _product(
     b: GcnLowering, call: Instruction, operation: str, sources: list[Node], modifiers: dict[str, int]
 ) -> list[Node]:
-    node = b.pinned("matrix", sources[-1].width, sources, PER_LANE, operation)
-    node.detail = modifiers
+    node = b.pinned_with(gcn_ops.MATRIX, HardwareOp(operation, tuple(modifiers.items())), sources[-1].width, sources)
     return packing.from_dwords(b, call.type, b.dwords(node))
 
 
@@ -70,7 +69,7 @@ def _scaled_mfma(b: GcnLowering, call: Instruction) -> list[Node]:
     sources = [_narrow_factor(b, call, 0, a_format), _narrow_factor(b, call, 1, b_format)]
     modifiers = {"cbsz": a_format, "blgp": b_format}
     scales = [whole(b, call, position) for position in (6, 8)]
-    if all(scale.op == "const" and scale.value == 0 for scale in scales):
+    if all(scale.op is ops.CONST and scale.value == 0 for scale in scales):
         # These would be 2^-127 each, but they are how LLVM's IR asks for the instruction that does not scale.
         operation = operation.replace("_scale", "")
     else:

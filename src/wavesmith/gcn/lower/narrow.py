@@ -6,9 +6,11 @@ from functools import partial
 from itertools import product
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.gcn.lower.roles import assign_roles, known_modifiers
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.lir.lower import packing
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm.values import Instruction
@@ -56,10 +58,9 @@ _CONVERSIONS: Final = {
 def _result(
     b: GcnLowering, call: Instruction, operation: str, sources: list[Node], modifiers: dict[str, int]
 ) -> list[Node]:
-    immediates = sum(bits << 8 * at for at, (_, bits) in enumerate(modifiers.items()))
-    format = " ".join((operation, *modifiers))  # With the value, it keeps nodes apart that differ in modifiers.
-    node = b.pure("narrow", max(32, call.type.bits), sources, -1, format, immediates)
-    node.detail = modifiers
+    node = b.pure_with(
+        gcn_ops.NARROW, HardwareOp(operation, tuple(modifiers.items())), max(32, call.type.bits), sources
+    )
     return packing.from_dwords(b, call.type, b.dwords(node))
 
 

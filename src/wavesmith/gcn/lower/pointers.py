@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.convention import STACK_ALIGNMENT
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32
 from wavesmith.lir.lower import integers
-from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, Node
+from wavesmith.lir.nodes import Node
 from wavesmith.llvm import types
 from wavesmith.llvm.values import Alloca, Instruction
 
@@ -22,11 +24,11 @@ def _lower_alloca(b: GcnLowering, alloca: Instruction) -> list[Node]:
         raise b.unsupported(f"an alloca in address space {alloca.type.address_space}")
     count = alloca.operands[0]
     elements = integers.resize(b, b.scalar(count), count.type.bits, 32, False)
-    if elements.op == "const" and b.block is b.entry:
+    if elements.op is ops.CONST and b.block is b.entry:
         return [b.allocate(elements.value * alloca.allocated_type.size, alloca.align)]
     # The wave has one stack pointer, so every lane gets as much as the one that asks for most.
     size = b.mul(elements, b.constant(alloca.allocated_type.size))
-    largest = size if size.op == "const" else b.pinned("wave_reduce", 32, [size], PER_WAVE, "umax")
+    largest = size if size.op is ops.CONST else b.pinned_with(gcn_ops.WAVE_REDUCE, ops.UMAX, 32, [size])
     start = _align(b, stack_pointer(b), alloca.align)
     _set_stack_pointer(b, _align(b, b.add(start, largest), STACK_ALIGNMENT))
     return [start]
@@ -39,7 +41,7 @@ def _align(b: GcnLowering, address: Node, align: int) -> Node:
 def stack_pointer(b: GcnLowering) -> Node:
     if b.function.is_shader:  # Its registers must say how much scratch it needs.
         raise b.unsupported("a dynamic alloca in a shader")
-    node = b.pinned("get_stack_pointer", 32, [])
+    node = b.pinned(gcn_ops.GET_STACK_POINTER, 32, [])
     node.nonzero_bits = (1 << 24) - STACK_ALIGNMENT
     return node
 
@@ -48,7 +50,7 @@ def _set_stack_pointer(b: GcnLowering, address: Node) -> list[Node]:
     if b.function.is_shader:
         raise b.unsupported("setting a shader's stack pointer")
     b.unit.frame.has_dynamic_allocas = True
-    b.pinned("set_stack_pointer", 0, [address], HAS_EFFECT)
+    b.pinned(gcn_ops.SET_STACK_POINTER, 0, [address])
     return []
 
 
@@ -62,18 +64,18 @@ def _cast(b: GcnLowering, x: Node, source: int, target: int, may_be_null: bool) 
     if source == target or (source in _WIDE_SPACES and target in _WIDE_SPACES):
         return x
     if source == types.FLAT and target in _APERTURES:
-        is_valid = b.compare("icmp.ne", x, b.constant(0, 64)) if may_be_null else b.true
+        is_valid = b.compare(ops.ICMP_NE, x, b.constant(0, 64)) if may_be_null else b.true
         return b.select(is_valid, b.extract(x, 0), b.constant(MASK32))
     if source in _APERTURES and target == types.FLAT:
         if source == types.PRIVATE and b.function.is_shader and not b.unit.processor.has_architected_scratch:
             raise b.unsupported("a flat pointer to a shader's scratch")  # Nothing sets FLAT_SCRATCH up.
-        is_valid = b.compare("icmp.ne", x, b.constant(MASK32)) if may_be_null else b.true
+        is_valid = b.compare(ops.ICMP_NE, x, b.constant(MASK32)) if may_be_null else b.true
         return b.select(is_valid, b.pack([x, b.aperture(source)]), b.constant(0, 64))
     if source in _WIDE_SPACES and target == types.CONSTANT_32BIT:
         return b.extract(x, 0)
     if source == types.CONSTANT_32BIT and target in _WIDE_SPACES:
         return b.widen_constant_pointer(x)
-    if x.op in ("const", "undef"):
+    if x.op in (ops.CONST, ops.UNDEF):
         return b.undefined(integers.container(types.pointer(target).bits))
     raise b.unsupported(f"a cast from address space {source} to {target}")
 
@@ -86,7 +88,7 @@ def _lower_cast(b: GcnLowering, cast: Instruction) -> list[Node]:
 
 
 def _aperture_test(space: int) -> GcnRule:
-    return lambda b, call: [b.compare("icmp.eq", b.extract(b.scalar(call.operands[0]), 1), b.aperture(space))]
+    return lambda b, call: [b.compare(ops.ICMP_EQ, b.extract(b.scalar(call.operands[0]), 1), b.aperture(space))]
 
 
 def _frame_address(b: GcnLowering, call: Instruction) -> list[Node]:

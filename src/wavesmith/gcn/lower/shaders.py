@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi import convention
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.lower.calls import from_passed_dwords, to_passed_dwords
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.cross_lane import ballot, in_other_lanes
 from wavesmith.gcn.lower.intrinsics import name_of
-from wavesmith.isa.operands import VGPR0
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, PER_WAVE, Node
+from wavesmith.gcn.ops import HardwareOp
+from wavesmith.lir.nodes import PER_WAVE, Node
 from wavesmith.llvm.values import Instruction, MetadataText, Value
 
 
@@ -21,7 +22,7 @@ def lower_arguments(b: GcnLowering, shader: ShaderLayout) -> list[list[Node]]:
         raise b.unsupported("a shader that is variadic or has arguments in memory")
     values = []
     for argument, registers in zip(b.function.arguments, shader.arguments, strict=True):
-        dwords = [b.input("argument", 32, -1, each, PER_LANE if each >= VGPR0 else 0) for each in registers]
+        dwords = [b.argument(each) for each in registers]
         absent = [b.undefined()] * convention.dword_count(b.unit.processor, argument.type)
         values.append(from_passed_dwords(b, argument.type, dwords or absent))
     return values
@@ -29,7 +30,7 @@ def lower_arguments(b: GcnLowering, shader: ShaderLayout) -> list[list[Node]]:
 
 def lower_return(b: GcnLowering, shader: ShaderLayout, result: Value | None) -> list[Node]:
     if (shader.kills and shader.stage == "ps") or (result is not None and (shader.kills or shader.has_helpers)):
-        b.pinned("keep_live_lanes", 0, [], HAS_EFFECT)
+        b.pinned(gcn_ops.KEEP_LIVE_LANES, 0, [])
     if result is None:
         return []
     return to_passed_dwords(b, result.type, b.scalars(result), b.function.return_attributes)
@@ -43,23 +44,25 @@ def shader_of(b: GcnLowering, call: Instruction) -> ShaderLayout:
 
 def _is_live(b: GcnLowering, call: Instruction) -> list[Node]:
     shader = shader_of(b, call)
-    return [b.pinned("live_lanes", 1, [], PER_LANE) if shader.has_helpers or shader.kills else b.true]
+    return [b.pinned(gcn_ops.LIVE_LANES, 1, []) if shader.has_helpers or shader.kills else b.true]
 
 
 def _demote(b: GcnLowering, call: Instruction) -> list[Node]:
     """`prepare_lanes` has added the branch."""
     shader_of(b, call)
-    b.pinned("demote", 0, [b.scalar(call.operands[0])], HAS_EFFECT)
+    b.pinned(gcn_ops.DEMOTE, 0, [b.scalar(call.operands[0])])
     return []
 
 
 def _vote(b: GcnLowering, call: Instruction) -> list[Node]:
     """A lane that is live counts although it has taken another branch."""
     condition, lanes = b.scalar(call.operands[0]), b.unit.target.wave_size
-    if condition.op == "live_lanes" and condition.block is b.block:
-        return [b.pinned("live_quads", 1, [condition], PER_LANE)]
-    quads = b.pinned(f"s_wqm_b{lanes}", lanes, [ballot(b, condition, lanes)], PER_WAVE)
-    return [b.pinned("inverse_ballot", 1, [quads], PER_LANE)]
+    if condition.op is gcn_ops.LIVE_LANES and condition.block is b.block:
+        return [b.pinned(gcn_ops.LIVE_QUADS, 1, [condition])]
+    quads = b.pinned_with(
+        gcn_ops.SCALAR_INSTRUCTION, HardwareOp(f"s_wqm_b{lanes}"), lanes, [ballot(b, condition, lanes)], PER_WAVE
+    )
+    return [b.pinned(gcn_ops.INVERSE_BALLOT, 1, [quads])]
 
 
 def _in_whole_quads(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -84,7 +87,7 @@ def _relocated_constant(b: GcnLowering, call: Instruction) -> list[Node]:
 def _implicit_buffer(b: GcnLowering, call: Instruction) -> list[Node]:
     if shader_of(b, call).system != "mesa3d":
         raise b.unsupported(f"{name_of(call)} without the mesa3d triple")
-    return [b.pack([b.input("argument", 32, -1, register) for register in (0, 1)])]
+    return [b.pack([b.argument(register) for register in (0, 1)])]
 
 
 _AMDGCN: Final[dict[str, GcnRule]] = {
@@ -93,7 +96,7 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "wqm.vote": _vote,
     "wqm": _in_whole_quads,
     "softwqm": lambda b, call: b.scalars(call.operands[0]),
-    "strict.wqm": lambda b, call: in_other_lanes("whole_quads", b, call),
+    "strict.wqm": lambda b, call: in_other_lanes(gcn_ops.WHOLE_QUADS, b, call),
     **dict.fromkeys(("init.exec", "init.exec.from.input"), _set_first_lanes),
     "reloc.constant": _relocated_constant,
     "implicit.buffer.ptr": _implicit_buffer,

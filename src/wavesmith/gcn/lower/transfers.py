@@ -5,14 +5,18 @@ from __future__ import annotations
 from functools import partial
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.inherited_m0 import lds_target
-from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, BufferMode, lds_load_operation, policy_flags
+from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, lds_load_operation, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.intrinsics import name_of, whole
+from wavesmith.gcn.ops import BufferMode, HardwareOp
+from wavesmith.lir import ops
 from wavesmith.lir.builder import signed
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.memory import Place
-from wavesmith.lir.nodes import HAS_EFFECT, PER_LANE, SYNCHRONIZES, Node
+from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op, Payload
 from wavesmith.llvm import types
 from wavesmith.llvm.analysis.aliasing import find_origin
 from wavesmith.llvm.values import Instruction
@@ -24,26 +28,26 @@ _TRANSPOSING_LOADS: Final = {
 }  # fmt: skip
 
 
-def _access(b: GcnLowering, call: Instruction, op: str, format: str, data: list[Node], flags: int) -> Node:
+def _access(b: GcnLowering, call: Instruction, op: Op[Payload], payload: Payload, data: list[Node]) -> Node:
     """A node that reaches memory through the call's first operand, and has its result."""
     pointer, type = call.operands[0], call.type
     if pointer.type.kind != "pointer" or not type.bits or type.bits % 32:
         raise b.unsupported(f"{name_of(call)} of {type}")
     place = Place(b, b.scalar(pointer), pointer.type.address_space, 1, 0, find_origin(pointer, b.origins))
-    node = b.pinned(op, type.bits, [place.base, *data], flags | PER_LANE, format)
+    node = b.pinned_with(op, payload, type.bits, [place.base, *data])
     node.access = place.access(0, type.store_size)
     return node
 
 
 def _transposing_load(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
-    node = _access(b, call, "transposing_load", b.require(operation, name_of(call)), [], 0)
+    node = _access(b, call, gcn_ops.TRANSPOSING_LOAD, HardwareOp(b.require(operation, name_of(call))), [])
     return packing.from_dwords(b, call.type, b.dwords(node))
 
 
 def _atomic(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
     if call.operands[0].type.address_space not in (types.FLAT, types.GLOBAL):
         raise b.unsupported(f"{name_of(call)} on {call.operands[0].type}")
-    node = _access(b, call, "atomic", call.type.name, [whole(b, call, 1)], HAS_EFFECT)
+    node = _access(b, call, ops.ATOMIC, call.type.name, [whole(b, call, 1)])
     assert node.access is not None
     node.access.operation = operation
     return packing.from_dwords(b, call.type, b.dwords(node))
@@ -57,15 +61,8 @@ def _load_to_lds(b: GcnLowering, call: Instruction) -> list[Node]:
     shared = signed(offset.value, 32)
     excess = 0 if 0 <= shared <= LARGEST_LDS_LOAD_OFFSET else shared
     addresses = [b.offset(source, excess), *lds_target(b, call.operands[1], excess)]
-    flags = HAS_EFFECT | policy_flags(policy.value)
-    node = b.pinned("global_to_lds", 0, addresses, flags, lds_load_operation(b, call, "global"))
-    node.detail = BufferMode(shared - excess, False, policy.value)
-    return []
-
-
-def _wait_for_marked_loads(b: GcnLowering, call: Instruction) -> list[Node]:
-    """It waits for the later loads to LDS too."""
-    b.pinned("wait_for_lds_loads", 0, [], HAS_EFFECT | SYNCHRONIZES)
+    mode = BufferMode(lds_load_operation(b, call, "global"), shared - excess, False, policy.value)
+    b.pinned_with(gcn_ops.GLOBAL_TO_LDS, mode, 0, addresses, policy_flags(policy.value))
     return []
 
 
@@ -79,6 +76,5 @@ _AMDGCN: Final[dict[str, GcnRule]] = {
     "global.atomic.ordered.add.b64": partial(_atomic, "ordered_add"),
     **dict.fromkeys(("global.load.lds", "load.to.lds"), _load_to_lds),
     "asyncmark": lambda b, call: [],
-    "wait.asyncmark": _wait_for_marked_loads,
 }
 INTRINSICS: Final[dict[str, GcnRule]] = {f"amdgcn.{name}": rule for name, rule in _AMDGCN.items()}

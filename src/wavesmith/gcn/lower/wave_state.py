@@ -6,14 +6,17 @@ from functools import partial
 from typing import Final
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
 from wavesmith.gcn.lower.cross_lane import ballot
 from wavesmith.gcn.lower.intrinsics import name_of
+from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa.operands import EXEC, EXEC_HI, TTMP0, inline_constant
 from wavesmith.isa.syntax.registers import Register, parse_register
 from wavesmith.isa.syntax.scanner import Scanner
+from wavesmith.lir import ops
 from wavesmith.lir.builder import signed
-from wavesmith.lir.nodes import HAS_EFFECT, PER_WAVE, SYNCHRONIZES, Node
+from wavesmith.lir.nodes import SYNCHRONIZES, Node
 from wavesmith.llvm.values import Instruction, MetadataText
 
 _NAMED_REGISTERS: Final = ("m0", "exec", "exec_lo", "exec_hi", "flat_scratch", "flat_scratch_lo", "flat_scratch_hi")
@@ -37,37 +40,39 @@ def _field(register: int, bits: int = 32) -> int:
 
 
 def _get_field(b: GcnLowering, field: int) -> Node:
-    return b.pinned("control", 32, [], HAS_EFFECT | PER_WAVE, "s_getreg_b32", field & 0xFFFF)
+    return b.pinned_with(gcn_ops.READ_STATE, HardwareOp("s_getreg_b32", immediate=field & 0xFFFF), 32, [])
 
 
 def _set_field(b: GcnLowering, field: int, value: Node) -> list[Node]:
-    b.pinned("set_hardware_register", 0, [value], HAS_EFFECT, "", field & 0xFFFF)
+    b.pinned_with(gcn_ops.SET_HARDWARE_REGISTER, field & 0xFFFF, 0, [value])
     return []
 
 
 def _look_up(b: GcnLowering, nibbles: tuple[int, ...], index: Node) -> Node:
     table = b.constant(sum(nibble << 4 * at for at, nibble in enumerate(nibbles)), 64)
-    return b.mask(b.extract(b.lshr(table, b.shift("shl", index, 2)), 0), 15)
+    return b.mask(b.extract(b.lshr(table, b.shift(ops.SHL, index, 2)), 0), 15)
 
 
 def _get_rounding(b: GcnLowering, call: Instruction) -> list[Node]:
     rank = _look_up(b, tuple(map(_ROUNDING_MODES.index, range(16))), _get_field(b, _field(_MODE, 4)))
-    return [b.select(b.compare("icmp.ult", rank, b.constant(4)), rank, b.offset(rank, 4))]
+    return [b.select(b.compare(ops.ICMP_ULT, rank, b.constant(4)), rank, b.offset(rank, 4))]
 
 
 def _set_rounding(b: GcnLowering, call: Instruction) -> list[Node]:
     value = b.scalar(call.operands[0])
-    return _set_field(b, _field(_MODE, 4), _look_up(b, _ROUNDING_MODES, b.min_max("umin", value, b.offset(value, -4))))
+    return _set_field(
+        b, _field(_MODE, 4), _look_up(b, _ROUNDING_MODES, b.min_max(ops.UMIN, value, b.offset(value, -4)))
+    )
 
 
 def _count_cycles(b: GcnLowering, call: Instruction) -> list[Node]:
     if "s_memtime" in b.unit.opcodes:
-        return [b.pinned("control", 64, [], HAS_EFFECT | PER_WAVE, "s_memtime")]
+        return [b.pinned_with(gcn_ops.READ_STATE, HardwareOp("s_memtime"), 64, [])]
     if not b.unit.processor.has_wide_cycle_counter:
         return [b.pack([_get_field(b, _field(_CYCLES, 20)), b.zero])]
     # If the low half wrapped between the reads, the moment at which it did so will do.
     before, low, high = (_get_field(b, _field(register)) for register in (_CYCLES_HIGH, _CYCLES, _CYCLES_HIGH))
-    return [b.pack([b.select(b.compare("icmp.eq", before, high), low, b.zero), high])]
+    return [b.pack([b.select(b.compare(ops.ICMP_EQ, before, high), low, b.zero), high])]
 
 
 def _named_register(b: GcnLowering, call: Instruction, bits: int) -> Register:
@@ -84,7 +89,7 @@ def _read_register(b: GcnLowering, call: Instruction) -> list[Node]:
     code = _named_register(b, call, call.type.bits).code
     if code in (EXEC, EXEC_HI):
         return [b.extract(ballot(b, b.true, 64), code - EXEC, call.type.bits)]
-    return [b.pinned("read_register", call.type.bits, [], PER_WAVE, "", code)]
+    return [b.pinned_with(gcn_ops.READ_REGISTER, code, call.type.bits, [])]
 
 
 def _write_register(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -92,20 +97,22 @@ def _write_register(b: GcnLowering, call: Instruction) -> list[Node]:
     code = _named_register(b, call, value.type.bits).code
     if code in (EXEC, EXEC_HI):  # Values would be copied, shared and spilled for the wrong lanes.
         raise b.unsupported("writing to exec with llvm.write_register")
-    b.pinned("write_register", 0, [b.scalar(value)], HAS_EFFECT, "", code)
+    b.pinned_with(gcn_ops.WRITE_REGISTER, code, 0, [b.scalar(value)])
     return []
 
 
 def _wave_id(b: GcnLowering, call: Instruction) -> list[Node]:
     if not b.unit.processor.has_architected_sgprs:
         raise CompileError(f"{name_of(call)} is not supported on {b.unit.processor.name}", b.location)
-    return [b.mask(b.shift("lshr", b.pinned("read_register", 32, [], PER_WAVE, "", TTMP0 + 8), 25), 31)]
+    return [b.mask(b.shift(ops.LSHR, b.pinned_with(gcn_ops.READ_REGISTER, TTMP0 + 8, 32, []), 25), 31)]
 
 
 def _send_message(b: GcnLowering, call: Instruction) -> list[Node]:
     operation = b.require(f"s_sendmsg_rtn_b{call.type.bits}", name_of(call))
     message = b.scalar(call.operands[0]).value & 0xFF
-    return [b.pinned("control", call.type.bits, [], HAS_EFFECT | SYNCHRONIZES | PER_WAVE, operation, message)]
+    return [
+        b.pinned_with(gcn_ops.READ_STATE, HardwareOp(operation, immediate=message), call.type.bits, [], SYNCHRONIZES)
+    ]
 
 
 def _signal_barrier(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
@@ -115,14 +122,14 @@ def _signal_barrier(operation: str, b: GcnLowering, call: Instruction) -> list[N
     if code is None or not -16 <= number <= 64:
         raise b.unsupported(f"the barrier {number}")
     if call.type.bits:
-        return [b.pinned("signal_barrier_first", 1, [], HAS_EFFECT | SYNCHRONIZES | PER_WAVE, operation, code)]
-    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, operation, code)
+        return [b.pinned_with(gcn_ops.SIGNAL_BARRIER_FIRST, HardwareOp(operation, immediate=code), 1, [])]
+    b.pinned_with(gcn_ops.CONTROL, HardwareOp(operation, immediate=code), 0, [])
     return []
 
 
 def _wait_at_barrier(b: GcnLowering, call: Instruction) -> list[Node]:
     operation, number = b.require("s_barrier_wait", name_of(call)), b.scalar(call.operands[0]).value
-    b.pinned("control", 0, [], HAS_EFFECT | SYNCHRONIZES, operation, number & 0xFFFF)
+    b.pinned_with(gcn_ops.CONTROL, HardwareOp(operation, immediate=number & 0xFFFF), 0, [])
     return []
 
 

@@ -9,20 +9,21 @@ from __future__ import annotations
 from collections import Counter
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.allocate.limits import register_limits
 from wavesmith.gcn.machine.ir import AGPR, VGPR
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
+from wavesmith.lir.edit import record_uses, replace, with_operands
 from wavesmith.lir.nodes import Node
 
 IN_AGPRS: Final = "it is a matrix accumulator, in AGPRs"
-
-_RENAMINGS: Final = ("pack", "extract", "escape")
 
 
 def place_accumulators(unit: Unit) -> None:
     if not unit.processor.has_agprs:
         return
-    products = [node for block in unit.procedure.blocks for node in block.body if node.op == "matrix"]
+    products = [node for block in unit.procedure.blocks for node in block.body if node.op is gcn_ops.MATRIX]
     if not products:
         return
     phis = _carrying_phis(products)
@@ -39,10 +40,10 @@ def _carrying_phis(products: list[Node]) -> set[Node]:
     pending = [node.operands[-1] for node in products]
     while pending:
         node = pending.pop()
-        if node not in seen and node.vector_reason and (node.op == "phi" or node.op in _RENAMINGS):
+        if node not in seen and node.vector_reason and (node.op is ops.PHI or node.op.traits & ops.RENAMES):
             seen.add(node)
             pending += node.operands
-    return {node for node in seen if node.op == "phi"}
+    return {node for node in seen if node.op is ops.PHI}
 
 
 def _copy_for_other_users(unit: Unit, in_agprs: set[Node]) -> None:
@@ -53,16 +54,19 @@ def _copy_for_other_users(unit: Unit, in_agprs: set[Node]) -> None:
                 in_agprs.add(phi)
         body: list[Node] = []
         for node in (*block.body, block.terminator):
-            if node.op in _RENAMINGS and not in_agprs.isdisjoint(node.operands):
+            if node.op.traits & ops.RENAMES and not in_agprs.isdisjoint(node.operands):
                 in_agprs.add(node)
-            elif node.op != "matrix":
-                node.operands = [_copy(x, node, body) if x in in_agprs else x for x in node.operands]
+            elif node.op is not gcn_ops.MATRIX and not in_agprs.isdisjoint(node.operands):
+                replace(
+                    node, with_operands(node, [_copy(x, node, body) if x in in_agprs else x for x in node.operands])
+                )
             body.append(node)
         block.body = body[:-1]
 
 
 def _copy(value: Node, user: Node, body: list[Node]) -> Node:
-    copy = Node("from_agprs", value.width, [value], user.block, user.location, value.nonzero_bits)
-    copy.is_divergent, copy.vector_reason, copy.use_count = value.is_divergent, value.vector_reason, 1
+    copy = Node(gcn_ops.FROM_AGPRS, value.width, [value], user.block, user.location, value.nonzero_bits)
+    copy.is_divergent, copy.vector_reason = value.is_divergent, value.vector_reason
+    record_uses(copy)
     body.append(copy)
     return copy

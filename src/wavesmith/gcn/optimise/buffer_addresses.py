@@ -8,9 +8,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.optimise.banks import is_scalar_load
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, Builder
+from wavesmith.lir.edit import replace, with_operands
 from wavesmith.lir.nodes import MemoryAccess, Node
 from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_nodes
 from wavesmith.lir.passes.uniformity import analyse_uniformity
@@ -37,9 +40,15 @@ def address_through_buffers(unit: Unit) -> None:
         for node in body:
             access = node.access
             is_global = access is not None and unit.segments.get(access.space) == "buffer"
-            if access is not None and is_global and node.op in ("load", "store", "atomic") and not is_scalar_load(node):
+            if (
+                access is not None
+                and is_global
+                and node.op in (ops.LOAD, ops.STORE, ops.ATOMIC)
+                and not is_scalar_load(node)
+            ):
                 b.location = node.location
-                node.operands[0] = _buffer_address(b, node.operands[0], access, settings, roots.get(access.origin))
+                address = _buffer_address(b, node.operands[0], access, settings, roots.get(access.origin))
+                replace(node, with_operands(node, [address, *node.operands[1:]]))
             block.body.append(node)
     forget_uses(procedure)
     remove_dead_nodes(procedure)
@@ -56,7 +65,7 @@ def _pointers_within_objects(unit: Unit) -> dict[Value | None, Node]:
 
 def _buffer_address(b: Builder, address: Node, access: MemoryAccess, settings: Node, root: Node | None) -> Node:
     shared = b.zero
-    for term, rest in (address.operands, address.operands[::-1]) if address.op == "add" else ():
+    for term, rest in (address.operands, address.operands[::-1]) if address.op is ops.ADD else ():
         if not term.is_divergent and term.nonzero_bits < _OFFSET_LIMIT:
             shared, address = b.extract(term, 0), rest
             break
@@ -70,8 +79,8 @@ def _buffer_address(b: Builder, address: Node, access: MemoryAccess, settings: N
     low, high = b.dwords(base)
     if base is not root:  # A partial sum may be out of range. Addresses wrap at 48 bits, so the total is right.
         high = b.mask(high, _BASE_HIGH_BITS)
-    descriptor = b.pure("s_descriptor", 128, [b.pack([low, high, size, settings])])
-    return b.pure("buffer_address", 160 + sum(part.width for part in parts), [descriptor, shared, *parts])
+    descriptor = b.pure(gcn_ops.DESCRIPTOR, 128, [b.pack([low, high, size, settings])])
+    return b.pure(gcn_ops.BUFFER_ADDRESS, 160 + sum(part.width for part in parts), [descriptor, shared, *parts])
 
 
 def _split(b: Builder, address: Node, depth: int) -> tuple[Node, Node]:
@@ -79,7 +88,7 @@ def _split(b: Builder, address: Node, depth: int) -> tuple[Node, Node]:
     zero = b.constant(0, 64)
     if not address.is_divergent:
         return address, zero
-    if address.op == "add" and depth:
+    if address.op is ops.ADD and depth:
         (x_base, x_lanes), (y_base, y_lanes) = (_split(b, term, depth - 1) for term in address.operands)
         if x_base.nonzero_bits or y_base.nonzero_bits:
             return b.add(x_base, y_base), b.add(x_lanes, y_lanes)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Final
-
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower import buffers
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
 from wavesmith.llvm.edit import intrinsic_of
-from wavesmith.llvm.image_intrinsics import IMAGE_OPS, image_intrinsic
+from wavesmith.llvm.image_intrinsics import image_intrinsic
 from wavesmith.llvm.values import Instruction
-
-DESCRIPTOR_OPS: Final = buffers.OPS | IMAGE_OPS  # Their first two operands are scalar.
 
 
 def find_divergent_operands(unit: Unit) -> dict[Instruction, list[int]]:
@@ -19,8 +17,8 @@ def find_divergent_operands(unit: Unit) -> dict[Instruction, list[int]]:
         node.location
         for block in unit.procedure.blocks
         for node in block.body
-        if (node.op == "call" and node.operands[0].is_divergent)
-        or (node.op in DESCRIPTOR_OPS and (node.operands[0].is_divergent or node.operands[1].is_divergent))
+        if (node.op is gcn_ops.CALL and node.operands[0].is_divergent)
+        or (node.op.traits & ops.TAKES_DESCRIPTOR and (node.operands[0].is_divergent or node.operands[1].is_divergent))
     }
     if not locations:
         return {}

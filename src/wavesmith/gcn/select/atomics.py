@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 from wavesmith.abi.attributes import KEEPS_RESULTS
 from wavesmith.gcn.machine.ir import HAS_TUPLES, IS_MASKED, TIED, Operand
@@ -10,7 +10,9 @@ from wavesmith.gcn.select.memory import emit_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.opcode import WRITES_SCC
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.values import Access
 
@@ -65,9 +67,10 @@ def _atomic(s: Selector, node: Node) -> Operand:
     assert access is not None
     segment, data = s.unit.segments[access.space], s.operands(node)[1:]
     lanes = s.sgprs(data.pop()) if node.operands[-1].width == 1 else ()
-    operation = atomic_mnemonic(s.unit, segment, access.operation, node.format, node.width, node.use_count > 0)
+    type_name = ops.ATOMIC.payload_of(node)
+    operation = atomic_mnemonic(s.unit, segment, access.operation, type_name, node.width, node.use_count > 0)
     if not operation:
-        raise s.error(f"an atomic {access.operation} of {node.format} in address space {access.space}")
+        raise s.error(f"an atomic {access.operation} of {type_name} in address space {access.space}")
     if segment != "ds":
         data = [sum(data, ())]
     elif operation.startswith("ds_cmpst_"):
@@ -81,4 +84,4 @@ def _atomic(s: Selector, node: Node) -> Operand:
     return result
 
 
-RULES: Final[dict[str, Rule]] = {"atomic": _atomic}
+RULES: Final[dict[Op[Any], Rule]] = {ops.ATOMIC: _atomic}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi import convention
-from wavesmith.gcn.abi.convention import FRAME_POINTER, IMPLICIT_INPUTS, STACK_POINTER, Placement
+from wavesmith.gcn.abi.convention import FRAME_POINTER, IMPLICIT_INPUTS, STACK_POINTER
 from wavesmith.gcn.abi.kernel_arguments import KernelArguments
 from wavesmith.gcn.abi.kernel_inputs import (
     PRELOADED,
@@ -22,6 +23,7 @@ from wavesmith.isa import operands
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import TTMP0, VGPR0
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
 _APERTURES: Final = {"shared_aperture": operands.SHARED_BASE, "private_aperture": operands.PRIVATE_BASE}
 _ID_BITS: Final = 10
@@ -33,7 +35,8 @@ def _file_of(register: int) -> int:
 
 
 def _name(node: Node) -> str:
-    return WORKITEM_IDS[node.value] if node.format == "workitem_id" else node.format
+    name, number = gcn_ops.INPUT.payload_of(node)
+    return WORKITEM_IDS[number] if name == "workitem_id" else name
 
 
 def _register(s: Selector, node: Node) -> int:
@@ -45,7 +48,9 @@ def _register(s: Selector, node: Node) -> int:
         return s.unit.inputs[name]
     if name in IMPLICIT_INPUTS:
         return IMPLICIT_INPUTS[name][0]
-    return {"argument": node.value, "return_address": convention.RETURN_ADDRESS}.get(name, convention.WORKITEM_IDS)
+    if name == "argument":
+        return gcn_ops.INPUT.payload_of(node).number
+    return convention.RETURN_ADDRESS if name == "return_address" else convention.WORKITEM_IDS
 
 
 def _enable_inputs(unit: Unit, wanted: list[str]) -> None:
@@ -89,9 +94,10 @@ def _input(s: Selector, node: Node) -> Operand:
         is_alone = name == "workitem_id_x" and not any(other in s.unit.inputs for other in WORKITEM_IDS[1:])
         if is_alone or not s.unit.processor.has_packed_workitem_ids:
             return s.values[node]
-    if node.value == 0:
+    dimension = WORKITEM_IDS.index(name)
+    if dimension == 0:
         return s.valu("v_and_b32", s.constant((1 << _ID_BITS) - 1), s.values[node])
-    return s.valu("v_bfe_u32", s.values[node], s.constant(_ID_BITS * node.value), s.constant(_ID_BITS))
+    return s.valu("v_bfe_u32", s.values[node], s.constant(_ID_BITS * dimension), s.constant(_ID_BITS))
 
 
 def _scale(s: Selector, shift: str, source: Operand, result: Operand | None) -> Operand:
@@ -127,8 +133,7 @@ def _outgoing(s: Selector, nodes: list[Node], registers: list[int]) -> list[Oper
 
 
 def _call(s: Selector, node: Node) -> Operand:
-    placement = node.detail
-    assert isinstance(placement, Placement)
+    placement = gcn_ops.CALL.payload_of(node)
     if node.operands[0].is_divergent:
         raise s.error("a call whose target differs among lanes")
     results = [s.fresh(VGPR) for _ in placement.results]
@@ -153,15 +158,17 @@ def select_return(s: Selector, node: Node) -> None:
 
 def _address(s: Selector, node: Node) -> Operand:
     result = s.fresh(SGPR, 2)
-    s.pseudo(node.op, [result], [], WRITES_SCC).detail = node.format
+    s.pseudo(
+        "address" if node.op is gcn_ops.ADDRESS else "address_slot", [result], [], WRITES_SCC
+    ).detail = gcn_ops.ADDRESS.payload_of(node)
     return result
 
 
-RULES: Final[dict[str, Rule]] = {
-    "input": _input,
-    "call": _call,
-    "get_stack_pointer": lambda s, node: _stack_address(s, STACK_POINTER),
-    "set_stack_pointer": _set_stack_pointer,
-    "address": _address,
-    "address_slot": _address,
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.INPUT: _input,
+    gcn_ops.CALL: _call,
+    gcn_ops.GET_STACK_POINTER: lambda s, node: _stack_address(s, STACK_POINTER),
+    gcn_ops.SET_STACK_POINTER: _set_stack_pointer,
+    gcn_ops.ADDRESS: _address,
+    gcn_ops.ADDRESS_SLOT: _address,
 }

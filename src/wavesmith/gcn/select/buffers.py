@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
-from wavesmith.gcn.lower.buffers import BufferMode
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import EARLY_CLOBBER, INHERITS_M0, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
+from wavesmith.gcn.ops import BufferMode
 from wavesmith.gcn.select.atomics import atomic_mnemonic
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
@@ -14,7 +15,9 @@ from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.generations.caches import SYSTEM
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_SGPR, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import NULL, inline_constant
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import MemoryAccess, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags, types
 
 # Where an intrinsic's cache policy has each modifier: the lowest bit, and a mask.
@@ -29,8 +32,7 @@ _DATA_FORMATS: Final = 128
 
 
 def _mode_of(node: Node) -> BufferMode:
-    assert isinstance(node.detail, BufferMode)
-    return node.detail
+    return gcn_ops.BUFFER_LOAD.payload_of(node)
 
 
 def cache_modifiers(s: Selector, operation: str, policy: int) -> dict[str, int]:
@@ -53,7 +55,7 @@ def _descriptor(s: Selector, node: Node) -> Operand:
     dwords = s.of(node.operands[0])
     if node.vector_reason:
         return s.sgprs(dwords)
-    return s.copy(s.fresh(SGPR, len(dwords)), dwords) if node.operands[0].op in ("pack", "const") else dwords
+    return s.copy(s.fresh(SGPR, len(dwords)), dwords) if node.operands[0].op in (ops.PACK, ops.CONST) else dwords
 
 
 def _scalar_offset(s: Selector, operation: str, offset: Operand) -> Operand:
@@ -95,25 +97,26 @@ def _emit(s: Selector, node: Node, operation: str, dwords: int, data: Operand) -
 
 
 def _load(s: Selector, node: Node) -> Operand:
-    return _emit(s, node, node.format, node.width // 32, ())
+    return _emit(s, node, _mode_of(node).mnemonic, node.width // 32, ())
 
 
-def order_system_store(s: Selector, node: Node, policy: int) -> None:
-    if cache_modifiers(s, node.format, policy).get("scope") == SYSTEM:
+def order_system_store(s: Selector, node: Node, mnemonic: str, policy: int) -> None:
+    if cache_modifiers(s, mnemonic, policy).get("scope") == SYSTEM:
         node.flags |= flags.VOLATILE  # RDNA4 needs the same waits before any store of that scope.
 
 
 def _store(s: Selector, node: Node) -> Operand:
-    order_system_store(s, node, _mode_of(node).policy)
-    return _emit(s, node, node.format, 0, s.of(node.operands[4]))
+    mode = _mode_of(node)
+    order_system_store(s, node, mode.mnemonic, mode.policy)
+    return _emit(s, node, mode.mnemonic, 0, s.of(node.operands[4]))
 
 
 def _atomic(s: Selector, node: Node) -> Operand:
     assert node.access is not None
-    name, returns = node.access.operation, node.use_count > 0
-    operation = atomic_mnemonic(s.unit, "buffer", name, node.format, node.width, returns)
+    name, type_name, returns = node.access.operation, _mode_of(node).atomic_type, node.use_count > 0
+    operation = atomic_mnemonic(s.unit, "buffer", name, type_name, node.width, returns)
     if not operation:
-        raise s.error(f"a {'returning ' * returns}buffer atomic {name} of {node.format}")
+        raise s.error(f"a {'returning ' * returns}buffer atomic {name} of {type_name}")
     data = sum(s.operands(node)[4:], ())
     return _emit(s, node, operation, len(data) if "_rtn" in operation else 0, data)[: node.width // 32]
 
@@ -132,7 +135,8 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
     if node.vector_reason:
         return _load(s, node)
     descriptor, _, offset, _ = s.operands(node)
-    mode, whole = _mode_of(node), f"s_{node.format}"
+    mode = _mode_of(node)
+    whole = f"s_{mode.mnemonic}"
     result: Operand = ()
     for operation in (whole,) if whole in s.unit.opcodes else ("s_buffer_load_b64", "s_buffer_load_b32"):
         loaded = s.fresh(*s.shape(operation).results[0])
@@ -152,7 +156,7 @@ def _emit_to_lds(
     """The first lane's pointer says where the wave's data goes. With no `target`, inline assembly has set M0."""
     if target:
         set_m0(s, s.of(target[0]))
-    instr = s.emit(node.format, [], sources, modifiers)
+    instr = s.emit(_mode_of(node).mnemonic, [], sources, modifiers)
     instr.flags |= 0 if target else INHERITS_M0
     describe(s, instr, node)
     return ()
@@ -163,7 +167,7 @@ def _global_to_lds(s: Selector, node: Node) -> Operand:
     assert saddr is not None
     mode = _mode_of(node)
     return _emit_to_lds(
-        s, node, node.operands[1:], [vaddr, saddr], _modifiers(s, node.format, mode.offset, mode.policy)
+        s, node, node.operands[1:], [vaddr, saddr], _modifiers(s, mode.mnemonic, mode.offset, mode.policy)
     )
 
 
@@ -177,23 +181,27 @@ def _wait_for_lds_loads(s: Selector, node: Node) -> Operand:
 
 def _transposing_load(s: Selector, node: Node) -> Operand:
     assert node.access is not None
-    dwords = s.shape(node.format).results[0][1]
+    mnemonic = gcn_ops.TRANSPOSING_LOAD.payload_of(node).mnemonic
+    dwords = s.shape(mnemonic).results[0][1]
     if node.width != 32 * dwords:
-        raise s.error(f"{node.format} of {node.width} bits in a wave of {s.unit.target.wave_size}")
-    result = emit_access(s, node, node.access, node.format, dwords, [])
+        raise s.error(f"{mnemonic} of {node.width} bits in a wave of {s.unit.target.wave_size}")
+    result = emit_access(s, node, node.access, mnemonic, dwords, [])
     assert s.last is not None
     s.last.flags |= UNSAFE_WITH_EMPTY_EXEC
     return result
 
 
-RULES: Final[dict[str, Rule]] = {
-    "s_descriptor": _descriptor,
-    "buffer_load": _load,
-    "buffer_store": _store,
-    "buffer_atomic": _atomic,
-    "s_buffer_load": _scalar_load,
-    "buffer_to_lds": lambda s, node: _emit_to_lds(s, node, node.operands[4:], *_address(s, node, node.format)),
-    "global_to_lds": _global_to_lds,
-    "wait_for_lds_loads": _wait_for_lds_loads,
-    "transposing_load": _transposing_load,
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.DESCRIPTOR: _descriptor,
+    gcn_ops.BUFFER_LOAD: _load,
+    gcn_ops.BUFFER_STORE: _store,
+    gcn_ops.BUFFER_ATOMIC: _atomic,
+    gcn_ops.INVARIANT_BUFFER_LOAD: _load,
+    gcn_ops.SCALAR_BUFFER_LOAD: _scalar_load,
+    gcn_ops.BUFFER_TO_LDS: lambda s, node: _emit_to_lds(
+        s, node, node.operands[4:], *_address(s, node, _mode_of(node).mnemonic)
+    ),
+    gcn_ops.GLOBAL_TO_LDS: _global_to_lds,
+    gcn_ops.WAIT_FOR_LDS_LOADS: _wait_for_lds_loads,
+    gcn_ops.TRANSPOSING_LOAD: _transposing_load,
 }

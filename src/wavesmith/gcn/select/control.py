@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from itertools import islice
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import M0
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
 _M0_SEARCHED: Final = 64
 
@@ -32,12 +34,12 @@ def keep_in_m0(s: Selector, value: Operand) -> None:
 
 
 def _control(s: Selector, node: Node) -> Operand:
-    """The format is the operation, the value its immediate if it has one, and the operand goes into M0."""
+    mnemonic, _, number = gcn_ops.CONTROL.payload_of(node)
     if node.operands:
         set_m0(s, s.of(node.operands[0]))
     result = s.fresh(SGPR, node.width // 32)
-    sources = [immediate(node.value) for _ in s.shape(node.format).sources]
-    s.emit(node.format, [result] if result else [], sources).flags |= SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
+    sources = [immediate(number) for _ in s.shape(mnemonic).sources]
+    s.emit(mnemonic, [result] if result else [], sources).flags |= SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
     return result
 
 
@@ -45,7 +47,7 @@ def _trap_with_queue(s: Selector, node: Node) -> Operand:
     """The handler wants the queue's address in s[0:1]. The wave does not come back, so they need not be free."""
     s.pseudo(
         "trap", [], [s.sgprs(s.of(node.operands[0]))], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
-    ).detail = node.value
+    ).detail = gcn_ops.TRAP_WITH_QUEUE.payload_of(node)
     return ()
 
 
@@ -59,9 +61,10 @@ def _keep_order(s: Selector, node: Node) -> Operand:
     return ()
 
 
-RULES: Final[dict[str, Rule]] = {
-    "control": _control,
-    "trap_with_queue": _trap_with_queue,
-    "barrier": _barrier,
-    "keep_order": _keep_order,
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.CONTROL: _control,
+    gcn_ops.READ_STATE: _control,
+    gcn_ops.TRAP_WITH_QUEUE: _trap_with_queue,
+    gcn_ops.BARRIER: _barrier,
+    gcn_ops.KEEP_ORDER: _keep_order,
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import CONSTANT, EARLY_CLOBBER, EXEC, IS_ORDERED, SGPR, TIED, VGPR, Operand, fixed
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
@@ -11,7 +12,9 @@ from wavesmith.gcn.select.scalar import multiply_high
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import READS_EXEC, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import INLINE_ZERO, M0
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block, Node
+from wavesmith.lir.ops import Comparison, Op
 
 
 def is_converged(s: Selector, block: Block) -> bool:
@@ -21,16 +24,16 @@ def is_converged(s: Selector, block: Block) -> bool:
 
 def _ballot(s: Selector, node: Node) -> Operand:
     condition = node.operands[0]
-    if condition.op == "const" and condition.value:
+    if condition.op is ops.CONST and condition.value:
         return s.masks("s_mov", EXEC)
     # A comparison clears the bits of the inactive lanes.
-    if condition.vector_reason and condition.block is node.block and condition.op.startswith(("icmp.", "fcmp.")):
+    if condition.vector_reason and condition.block is node.block and isinstance(condition.op, Comparison):
         return s.of(condition)
     return s.masks("s_and", s.of(condition), EXEC)
 
 
 def _lane_number(s: Selector, node: Node) -> Operand:
-    return fixed(INLINE_ZERO + node.value % s.unit.target.wave_size) if node.op == "const" else s.sgprs(s.of(node))
+    return fixed(INLINE_ZERO + node.value % s.unit.target.wave_size) if node.op is ops.CONST else s.sgprs(s.of(node))
 
 
 def _read_lane(s: Selector, node: Node) -> Operand:
@@ -60,13 +63,13 @@ def _write_lane(s: Selector, node: Node) -> Operand:
 
 
 def _permute_lanes(s: Selector, node: Node) -> Operand:
-    operation, operands, modifiers = node.format, s.operands(node), node.detail
-    assert isinstance(modifiers, dict)
+    permutation = gcn_ops.PERMUTE_LANES.payload_of(node)
+    operation, operands, modifiers = permutation.mnemonic, s.operands(node), dict(permutation.modifiers)
     if operation.startswith("v_permlane"):
         return s.valu(operation, s.vgprs(operands[0]), *operands[1:], modifiers=modifiers)
     result = s.fresh(VGPR)
     instr = s.emit(operation, [result], [s.vgprs(operand) for operand in operands], modifiers)
-    if operation == "v_mov_b32":
+    if node.op is gcn_ops.DPP_MOVE:
         instr.detail = "VOP1_DPP8" if "dpp8" in modifiers else "VOP1_DPP"
         instr.flags |= TIED if len(operands) == 2 else 0
     return result
@@ -75,25 +78,27 @@ def _permute_lanes(s: Selector, node: Node) -> Operand:
 def _swap_rows(s: Selector, node: Node) -> Operand:
     """Both operands are results too, so they are tied as one pair."""
     result = s.fresh(VGPR, 2)
-    s.pseudo("swap_rows", [result], [s.vgprs(sum(s.operands(node), ()))], TIED | READS_EXEC).detail = node.format
+    s.pseudo(
+        "swap_rows", [result], [s.vgprs(sum(s.operands(node), ()))], TIED | READS_EXEC
+    ).detail = gcn_ops.SWAP_ROWS.payload_of(node).mnemonic
     return result
 
 
 def _wave_reduce(s: Selector, node: Node) -> Operand:
-    op, source = node.format, node.operands[0]
-    if not source.is_divergent and op != "fadd":
+    op, source = gcn_ops.WAVE_REDUCE.payload_of(node), node.operands[0]
+    if not source.is_divergent and op is not ops.FADD:
         return _reduce_uniform(s, op, s.sgprs(s.of(source)))
-    result = s.fresh(VGPR if op[0] == "f" else SGPR, s.dwords(node))
-    flags = WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED | (EARLY_CLOBBER if op[0] == "f" else 0)
+    result = s.fresh(VGPR if op.traits & ops.FLOAT else SGPR, s.dwords(node))
+    flags = WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED | (EARLY_CLOBBER if op.traits & ops.FLOAT else 0)
     s.pseudo("wave_reduce", [result], [s.vgprs(s.of(source))], flags).detail = op
     return s.sgprs(result)
 
 
-def _reduce_uniform(s: Selector, op: str, x: Operand) -> Operand:
-    if op not in ("add", "xor"):
+def _reduce_uniform(s: Selector, op: Op[None], x: Operand) -> Operand:
+    if op not in (ops.ADD, ops.XOR):
         return x
     count = s.masks("s_bcnt1_i32", EXEC)
-    if op == "xor":
+    if op is ops.XOR:
         count = s.salu("s_and_b32", count, s.constant(1))
     low = s.salu("s_mul_i32", x[:1], count)
     if len(x) == 1:
@@ -101,13 +106,14 @@ def _reduce_uniform(s: Selector, op: str, x: Operand) -> Operand:
     return low + s.salu("s_add_i32", multiply_high(s, "u", x[:1], count), s.salu("s_mul_i32", x[1:], count))
 
 
-RULES: Final[dict[str, Rule]] = {
-    "ballot": _ballot,
-    "inverse_ballot": lambda s, node: s.sgprs(s.of(node.operands[0])),
-    "read_lane": _read_lane,
-    "write_lane": _write_lane,
-    "permute_lanes": _permute_lanes,
-    "swap_rows": _swap_rows,
-    "wave_reduce": _wave_reduce,
-    "set_inactive": lambda s, node: s.of(node.operands[0]),  # Outside whole-wave mode.
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.BALLOT: _ballot,
+    gcn_ops.INVERSE_BALLOT: lambda s, node: s.sgprs(s.of(node.operands[0])),
+    gcn_ops.READ_LANE: _read_lane,
+    gcn_ops.WRITE_LANE: _write_lane,
+    gcn_ops.PERMUTE_LANES: _permute_lanes,
+    gcn_ops.DPP_MOVE: _permute_lanes,
+    gcn_ops.SWAP_ROWS: _swap_rows,
+    gcn_ops.WAVE_REDUCE: _wave_reduce,
+    gcn_ops.SET_INACTIVE: lambda s, node: s.of(node.operands[0]),  # Outside whole-wave mode.
 }

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import EARLY_CLOBBER, IS_ORDERED, UNDEFINED, VGPR, Operand
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
 _ORDERED: Final = SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
 
 
 def _count_lanes(s: Selector, node: Node) -> Operand:
-    assert isinstance(node.detail, dict)
+    mnemonic, modifiers, _ = gcn_ops.COUNT_LANES.payload_of(node)
     keep_in_m0(s, s.of(node.operands[0]))
     result = s.fresh(VGPR)
-    s.emit(node.format, [result], [], node.detail).flags |= _ORDERED
+    s.emit(mnemonic, [result], [], dict(modifiers)).flags |= _ORDERED
     return result
 
 
@@ -28,8 +30,9 @@ def _synchronize(s: Selector, node: Node) -> Operand:
     result, sources = s.fresh(VGPR, node.width // 32), [s.vgprs(operand + padding) for operand in data]
     sources.append(s.sgprs(m0))
     instr = s.pseudo("synchronize", [result] if result else [], sources, _ORDERED | EARLY_CLOBBER | WRITES_SCC)
-    instr.detail = node.format, node.value
+    mnemonic, _, offset = gcn_ops.SYNCHRONIZE.payload_of(node)
+    instr.detail = mnemonic, offset
     return result
 
 
-RULES: Final[dict[str, Rule]] = {"count_lanes": _count_lanes, "synchronize": _synchronize}
+RULES: Final[dict[Op[Any], Rule]] = {gcn_ops.COUNT_LANES: _count_lanes, gcn_ops.SYNCHRONIZE: _synchronize}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import (
     CONSTANT,
     EARLY_CLOBBER,
@@ -15,27 +16,28 @@ from wavesmith.gcn.machine.ir import (
     Operand,
     fixed,
 )
-from wavesmith.gcn.optimise.combine import CLAMPED
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_VCC
 from wavesmith.isa.operands import VCC, inline_constant
-from wavesmith.lir.lower.floats import number_bits
+from wavesmith.lir import ops
+from wavesmith.lir.formats import F16, F32, FORMATS_BY_NAME, NO_FORMAT, V2F32, Format
 from wavesmith.lir.lower.packing import half_source
-from wavesmith.lir.nodes import Node
+from wavesmith.lir.nodes import CLAMPED, OUTPUT_SCALE, OUTPUT_SCALE_UNIT, Node
+from wavesmith.lir.ops import Op
 
-_MIXED_PLACES: Final = {"fma": (0, 1, 2), "fmul": (0, 1), "fadd": (0, 2)}
+_MIXED_PLACES: Final = {ops.FMA: (0, 1, 2), ops.FMUL: (0, 1), ops.FADD: (0, 2)}
 _MULTIPLY_ADDS: Final = ("v_fma_f32", "v_mad_f32")
 _SUBTRACTIONS: Final = {"v_add_f32": "v_sub_f32", "v_add_f16": "v_sub_f16"}
 
 
-def _strip_signs(node: Node, format: str) -> tuple[Node, int, int]:
+def _strip_signs(node: Node, format: Format) -> tuple[Node, int, int]:
     """The node beneath any negations and absolute values, and whether to negate it and take its magnitude."""
     negated = absolute = 0
-    while node.format == format and node.op in ("fneg", "fabs"):
-        if node.op == "fabs":
+    while node.format is format and node.op in (ops.FNEG, ops.FABS):
+        if node.op is ops.FABS:
             absolute = 1
         elif not absolute:
             negated ^= 1
@@ -43,21 +45,21 @@ def _strip_signs(node: Node, format: str) -> tuple[Node, int, int]:
     return node, negated, absolute
 
 
-def select_hardware(s: Selector, node: Node, operation: str = "") -> Operand:
-    """The node's operands are the instruction's, and its detail any further modifiers."""
-    operation = operation or node.op
+def _instruction(s: Selector, node: Node, operation: str) -> Operand:
+    """One instruction whose sources are the node's operands, with as much of them as fits in its modifiers."""
     shape = s.shape(operation)
-    modifiers: dict[str, int] = dict(node.detail) if isinstance(node.detail, dict) else {}
+    scale = node.flags & OUTPUT_SCALE
+    modifiers = {"omod": scale // OUTPUT_SCALE_UNIT} if scale else {}
     sources = []
     negated = absolute = halves = 0
     # An instruction with a second result keeps that where the others keep `abs`.
     takes_signs = len(shape.results) == 1 and "VOP3" in shape.opcode.encodings
     for index in range(min(len(node.operands), len(shape.sources))):
         operand, wanted = node.operands[index], shape.sources[index]
-        if takes_signs and operand.op in ("fneg", "fabs"):
-            operand, is_negated, is_absolute = _strip_signs(operand, wanted.type)
+        if takes_signs and operand.op in (ops.FNEG, ops.FABS):
+            operand, is_negated, is_absolute = _strip_signs(operand, FORMATS_BY_NAME.get(wanted.type, NO_FORMAT))
             negated, absolute = negated | is_negated << index, absolute | is_absolute << index
-        if wanted.type == "f16" and operand.op in ("lshr", "and") and operand.vector_reason:
+        if wanted.type == "f16" and operand.op in (ops.LSHR, ops.AND) and operand.vector_reason:
             source, half = half_source(operand)
             if not half or (wanted.is_half and s.of(source)[0].file == VGPR):
                 operand, halves = source, halves | half << index
@@ -106,25 +108,25 @@ def _fma_with_literal(s: Selector, stem: str, x: Operand, y: Operand, z: Operand
 
 
 def _strip_negation(node: Node) -> tuple[Node, int]:
-    return (node.operands[0], 1) if node.op == "fneg" and node.format == "f32" else (node, 0)
+    return (node.operands[0], 1) if node.op is ops.FNEG and node.format is F32 else (node, 0)
 
 
-def _packed_source(s: Selector, node: Node, format: str) -> tuple[Operand, int, int]:
+def _packed_source(s: Selector, node: Node, format: Format) -> tuple[Operand, int, int]:
     """An operand, and which of its halves the low and the high result read.
 
     One register stands for the aligned pair of floats around it; which half it is shows only after allocation.
     """
-    half_bits = 32 if format == "v2f32" else 16
-    if node.op == "const" and node.value >> half_bits == node.value & (1 << half_bits) - 1:
+    half_bits = 32 if format is V2F32 else 16
+    if node.op is ops.CONST and node.value >> half_bits == node.value & (1 << half_bits) - 1:
         return s.constant(node.value >> half_bits), 0, 0
-    if node.op == "pack" and format == "v2f32":
+    if node.op is ops.PACK and format is V2F32:
         low, high = (_strip_negation(half)[0] for half in node.operands)
         if low is high:
             return s.of(low), 0, 0
-        if low.op == high.op == "extract" and low.operands == high.operands and low.value == high.value + 1:
+        if low.op is high.op is ops.EXTRACT and low.operands == high.operands and low.value == high.value + 1:
             return s.of(high) + s.of(low), 1, 0
         return s.of(low) + s.of(high), 0, 1
-    if node.op == "pack16":
+    if node.op is ops.PACK16:
         (low, low_half), (high, high_half) = map(half_source, node.operands)
         if low is high:
             return s.of(low), low_half, high_half
@@ -136,13 +138,13 @@ def _packed(s: Selector, node: Node) -> Operand:
     sources = []
     low_negated = high_negated = low_halves = high_halves = 0
     for index, operand in enumerate(node.operands[::-1] if "rev_" in operation else node.operands):
-        if operand.op == "fneg" and operand.format == node.format:
+        if operand.op is ops.FNEG and operand.format is node.format:
             operand, low_negated, high_negated = (
                 operand.operands[0],
                 low_negated | 1 << index,
                 high_negated | 1 << index,
             )
-        if operand.op == "pack" and node.format == "v2f32":
+        if operand.op is ops.PACK and node.format is V2F32:
             low_negated ^= _strip_negation(operand.operands[0])[1] << index
             high_negated ^= _strip_negation(operand.operands[1])[1] << index
         source, low, high = _packed_source(s, operand, node.format)
@@ -154,7 +156,7 @@ def _packed(s: Selector, node: Node) -> Operand:
     modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}
     if low_negated or high_negated:
         modifiers |= {"neg_lo": low_negated, "neg_hi": high_negated}
-    if node.op.endswith(".sat"):
+    if node.op.traits & ops.SATURATES:
         modifiers["clamp"] = 1
     result = s.valu(operation, *sources, modifiers=modifiers)
     if len(result) == 2 and errata.PACKED_FLOAT_HIGH_HALF.affects(s.unit.processor):
@@ -167,34 +169,34 @@ def _packed(s: Selector, node: Node) -> Operand:
 
 def _must_be_gathered(pair: Node) -> bool:
     """Whether its halves are parts of other tuples, and too seldom used together to be worth the copies."""
-    if pair.op != "pack" or pair.use_count > 2:
+    if pair.op is not ops.PACK or pair.use_count > 2:
         return False
     low, high = (_strip_negation(half)[0] for half in pair.operands)
-    if low is high or not (low.op == "extract" or high.op == "extract"):
+    if low is high or not (low.op is ops.EXTRACT or high.op is ops.EXTRACT):
         return False
-    is_one_pair = low.op == high.op and low.operands == high.operands and low.value ^ high.value == 1
+    is_one_pair = low.op is high.op and low.operands == high.operands and low.value ^ high.value == 1
     return not is_one_pair and bool(low.vector_reason and high.vector_reason)
 
 
 def _half_of_packed(s: Selector, node: Node, half: int) -> Operand:
     sources, negated = [], 0
     for index, operand in enumerate(node.operands):
-        if operand.op == "fneg" and operand.format == node.format:
+        if operand.op is ops.FNEG and operand.format is node.format:
             operand, negated = operand.operands[0], negated | 1 << index
         sources.append(s.of(operand)[half : half + 1])
-    operation = mnemonics.float_mnemonic("v", node.op, "f32")
+    operation = mnemonics.float_mnemonic("v", node.op, F32)
     return s.valu(operation, *sources, modifiers={"neg": negated} if negated else {})
 
 
 def _is_widened_half(node: Node) -> bool:
-    return node.op == "to_f32" and node.format == "f16" and bool(node.vector_reason)
+    return node.op is ops.TO_F32 and node.format is F16 and bool(node.vector_reason)
 
 
 def _mixed_fma(s: Selector, node: Node) -> Operand:
     """v_fma_mix widens the sources that op_sel_hi marks. A sum is x * 1 + y, and a product x * y - 0."""
     sources, modifiers = [], dict.fromkeys(("op_sel", "op_sel_hi", "neg", "abs"), 0)
     for index, operand in zip(_MIXED_PLACES[node.op], node.operands, strict=True):
-        operand, is_negated, is_absolute = _strip_signs(operand, "f32")
+        operand, is_negated, is_absolute = _strip_signs(operand, F32)
         is_widened, half = _is_widened_half(operand), 0
         if is_widened:
             operand, half = half_source(operand.operands[0])
@@ -202,42 +204,45 @@ def _mixed_fma(s: Selector, node: Node) -> Operand:
             modifiers[name] |= bit << index
         source = s.of(operand)
         sources.append(s.sgprs(source) if constant_bits(source) else source)  # Its width would be in doubt.
-    if node.op == "fadd":
-        sources.insert(1, s.sgprs(s.constant(number_bits("f32", 1.0))))
-    elif node.op == "fmul":
-        sources.append(s.sgprs(s.constant(number_bits("f32", -0.0))))
+    if node.op is ops.FADD:
+        sources.insert(1, s.sgprs(s.constant(F32.encode(1.0))))
+    elif node.op is ops.FMUL:
+        sources.append(s.sgprs(s.constant(F32.encode(-0.0))))
     return s.valu("v_fma_mix_f32", *sources, modifiers=modifiers | {"clamp": int(node.flags & CLAMPED != 0)})
 
 
 def _float(s: Selector, node: Node) -> Operand:
     if (
         node.op in _MIXED_PLACES
-        and node.format == "f32"
-        and node.detail is None
-        and (node.op == "fma" or all(x.vector_reason for x in node.operands))
+        and node.format is F32
+        and not node.flags & OUTPUT_SCALE
+        and (node.op is ops.FMA or all(x.vector_reason for x in node.operands))
         and any(_is_widened_half(x) and x.use_count == 1 for x in node.operands)
         and "v_fma_mix_f32" in s.unit.opcodes
     ):
         return _mixed_fma(s, node)
-    if node.format == "v2f32" and any(map(_must_be_gathered, node.operands)):
+    if node.format is V2F32 and any(map(_must_be_gathered, node.operands)):
         return _half_of_packed(s, node, 0) + _half_of_packed(s, node, 1)
-    if node.format[0] == "v":
+    if node.format.is_pair:
         return _packed(s, node)
-    return select_hardware(s, node, mnemonics.float_mnemonic("v", node.op, node.format))
+    return _instruction(s, node, mnemonics.float_mnemonic("v", node.op, node.format))
 
 
 def _select(s: Selector, node: Node) -> Operand:
     condition, if_true, if_false = node.operands
-    if if_true.op not in ("fneg", "fabs") and if_false.op not in ("fneg", "fabs"):
+    if if_true.op not in (ops.FNEG, ops.FABS) and if_false.op not in (ops.FNEG, ops.FABS):
         return s.valu("v_cndmask_b32", s.of(if_false), s.of(if_true), s.of(condition))
-    (x, x_negated, x_absolute), (y, y_negated, y_absolute) = _strip_signs(if_false, "f32"), _strip_signs(if_true, "f32")
+    (x, x_negated, x_absolute), (y, y_negated, y_absolute) = _strip_signs(if_false, F32), _strip_signs(if_true, F32)
     signs = {"neg": x_negated | y_negated << 1, "abs": x_absolute | y_absolute << 1}
     modifiers = {name: bits for name, bits in signs.items() if bits}
     return s.valu("v_cndmask_b32", s.of(x), s.of(y), s.of(condition), modifiers=modifiers)
 
 
-RULES: Final[dict[str, Rule]] = {
-    **dict.fromkeys(mnemonics.FLOAT_OPS, _float),
+RULES: Final[dict[Op[Any], Rule]] = {
+    **{op: _float for op in ops.ROWS if op.traits & ops.FLOAT},
+    gcn_ops.VECTOR_INSTRUCTION: lambda s, node: _instruction(
+        s, node, gcn_ops.VECTOR_INSTRUCTION.payload_of(node).mnemonic
+    ),
     **dict.fromkeys(mnemonics.PAIRS, _packed),
-    "select": _select,
+    ops.SELECT: _select,
 }

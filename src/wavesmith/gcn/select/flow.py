@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import (
     AGPR,
     CONSTANT,
@@ -26,8 +27,10 @@ from wavesmith.gcn.select.selector import Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.opcode import SIDE_EFFECTS
 from wavesmith.lir import nodes as lowered
-from wavesmith.lir.builder import INVERTED
+from wavesmith.lir import ops
+from wavesmith.lir.edit import replace, rewritten
 from wavesmith.lir.nodes import Node, loops_left
+from wavesmith.lir.ops import Comparison
 from wavesmith.lir.passes.structurize import GATHER, NO_GATE, OTHER_ARM, REJOIN
 
 
@@ -37,7 +40,9 @@ class Flow:
         self.routes = unit.routes
         sources = unit.procedure.blocks
         last = sources[-1]
-        has_work = last.phis or last.terminator.operands or any(node.op != "keep_live_lanes" for node in last.body)
+        has_work = (
+            last.phis or last.terminator.operands or any(node.op is not gcn_ops.KEEP_LIVE_LANES for node in last.body)
+        )
         if unit.function.is_entry and not has_work:
             self.routes[-1].gate = NO_GATE  # s_endpgm needs no lanes.
         self.function = MachineFunction(unit.function.name, [])
@@ -70,11 +75,11 @@ class Flow:
 
     def _oriented(self, source: lowered.Block) -> list[lowered.Block]:
         """Invert a comparison so that the lanes that carry on are those where it holds."""
-        if source.terminator.op == "branch" and source.terminator.is_divergent:
+        if source.terminator.op is ops.BRANCH and source.terminator.is_divergent:
             condition = source.terminator.operands[0]
             is_backwards = self.routes[source.index].next[0] is source.successors[1]
-            if is_backwards and condition.use_count == 1 and condition.op in INVERTED:
-                condition.op = INVERTED[condition.op]
+            if is_backwards and condition.use_count == 1 and isinstance(condition.op, Comparison):
+                replace(condition, rewritten(condition, condition.op.inverted, condition.operands))
                 source.successors.reverse()
         return source.successors
 
@@ -133,12 +138,12 @@ class Flow:
             if self.routes[target.index].gate == GATHER:
                 self._park(source, target)
         saves = any(self.routes[target.index].gate != GATHER for target in self.anchored[source.index])
-        if source.terminator.op == "branch" and source.terminator.is_divergent:
+        if source.terminator.op is ops.BRANCH and source.terminator.is_divergent:
             self._split_lanes(source, saves)
             return
         if saves:
             self.saved[source] = s.masks("s_mov", EXEC)
-        if source.terminator.op == "branch":
+        if source.terminator.op is ops.BRANCH:
             s.set_scc(source.terminator.operands[0])
         s.block.branch = JUMP if len(route.next) == 1 else ON_SCC
         s.block.linear_successors = [self.entries[target.index] for target in route.next]
@@ -189,7 +194,7 @@ class Flow:
         runs_once = source.loop is anchor.loop
         if position == 0 and runs_once:
             s.copy(variable, s.of(incoming))
-        elif position == 1 and runs_once and target.predecessors[0] is anchor and first.op == "const":
+        elif position == 1 and runs_once and target.predecessors[0] is anchor and first.op is ops.CONST:
             s.masks("s_or_not1" if first.value else "s_and", s.of(incoming), EXEC, result=variable)
         else:
             s.merge_lanes(variable, incoming)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Final
+from functools import cache
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import Operand
 from wavesmith.gcn.select import (
     atomics,
@@ -24,68 +26,59 @@ from wavesmith.gcn.select.flow import Flow, select_escape
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.whole_wave import select_whole_wave
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Node
-from wavesmith.llvm.image_intrinsics import IMAGE_OPS
+from wavesmith.lir.ops import Op
 
 
 def _extract(s: Selector, node: Node) -> Operand:
     return s.of(node.operands[0])[node.value : node.value + node.width // 32]
 
 
-def _assembly(s: Selector, node: Node) -> Operand:
-    from wavesmith.gcn.select.inline_assembly import RULES  # It brings in part of the assembler.
+@cache
+def _rare_rules() -> dict[Op[Any], Rule]:
+    """These are imported on first use, to shorten the start."""
+    from wavesmith.gcn.select import data_share, graphics, images, inline_assembly
 
-    return RULES[node.op](s, node)
-
-
-def _image(s: Selector, node: Node) -> Operand:
-    from wavesmith.gcn.select.images import select_image
-
-    return select_image(s, node)
+    return data_share.RULES | graphics.RULES | images.RULES | inline_assembly.RULES
 
 
-def _graphics(s: Selector, node: Node) -> Operand:
-    from wavesmith.gcn.select import data_share, graphics
-
-    return (graphics.RULES.get(node.op) or data_share.RULES[node.op])(s, node)
+def _select_rare(s: Selector, node: Node) -> Operand:
+    return _rare_rules()[node.op](s, node)
 
 
-_GRAPHICS_OPS: Final = ("export", "interpolate", "load_parameter", "interpolate_quad", "count_lanes", "synchronize")
-_EITHER_BANK: Final[dict[str, Rule]] = {
-    **dict.fromkeys(("pack", "buffer_address"), lambda s, node: sum(s.operands(node), ())),
-    "extract": _extract,
-    "second_result": lambda s, node: s.second_results[node.operands[0]],
-    "escape": select_escape,
-    **dict.fromkeys(("whole_wave", "whole_quads"), lambda s, node: select_whole_wave(s, node, _select_node)),
+_EITHER_BANK: Final[dict[Op[Any], Rule]] = {
+    **dict.fromkeys((ops.PACK, gcn_ops.BUFFER_ADDRESS), lambda s, node: sum(s.operands(node), ())),
+    ops.EXTRACT: _extract,
+    ops.SECOND_RESULT: lambda s, node: s.second_results[node.operands[0]],
+    ops.ESCAPE: select_escape,
+    **dict.fromkeys(
+        (gcn_ops.WHOLE_WAVE, gcn_ops.WHOLE_QUADS), lambda s, node: select_whole_wave(s, node, _select_node)
+    ),
     **atomics.RULES,
     **boundaries.RULES,
     **buffers.RULES,
     **control.RULES,
     **cross_lane.RULES,
     **wave_state.RULES,
-    **dict.fromkeys(("assembly", "assembly_output"), _assembly),
-    **dict.fromkeys(IMAGE_OPS, _image),
-    **dict.fromkeys(_GRAPHICS_OPS, _graphics),
     **matrix.RULES,
     **indexing.RULES,
     **memory.RULES,
     **shaders.RULES,
 }
-_SCALAR_RULES: Final = scalar.RULES | _EITHER_BANK
-_VECTOR_RULES: Final = vector.RULES | floats.RULES | _EITHER_BANK
+_SCALAR_RULES: Final = ops.dispatch_table(scalar.RULES | _EITHER_BANK, _select_rare)
+_VECTOR_RULES: Final = ops.dispatch_table(vector.RULES | floats.RULES | _EITHER_BANK, _select_rare)
 
 
 def _select_node(s: Selector, node: Node) -> Operand:
-    if node.vector_reason:
-        return _VECTOR_RULES.get(node.op, floats.select_hardware)(s, node)
-    return _SCALAR_RULES.get(node.op, scalar.select_hardware)(s, node)
+    return (_VECTOR_RULES if node.vector_reason else _SCALAR_RULES)[node.op.index](s, node)
 
 
 def select_instructions(unit: Unit) -> None:
     flow = Flow(unit)
     s, blocks = flow.s, unit.procedure.blocks
     values = s.values
-    inputs = [node for node in blocks[0].body if node.op == "input"]
+    inputs = [node for node in blocks[0].body if node.op is gcn_ops.INPUT]
     if unit.shader is None:
         boundaries.select_start(s, inputs)
     else:

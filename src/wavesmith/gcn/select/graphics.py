@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     HAS_TUPLES,
@@ -19,6 +20,7 @@ from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, WRITES_SCC
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
 _CHANNELS: Final = 4
 _ROUNDING_OF_HALVES: Final = 1 | 2 << 6 | 1 << 11  # Two bits of MODE, from bit 2.
@@ -28,13 +30,9 @@ _SETS_ROUNDING: Final = object()  # The detail of such an instruction.
 _NO_WAIT: Final = 7
 
 
-def _modifiers(node: Node) -> dict[str, int]:
-    assert isinstance(node.detail, dict)
-    return node.detail
-
-
 def _export(s: Selector, node: Node) -> Operand:
-    modifiers, operands = _modifiers(node), s.operands(node)
+    export = gcn_ops.EXPORT.payload_of(node)
+    modifiers, operands = dict(export.modifiers), s.operands(node)
     row = operands.pop() if "row_en" in modifiers else ()
     bits, enabled = _CHANNELS // len(operands), modifiers.get("en", 0)
     sources = [s.vgprs(x) if enabled >> bits * at & (1 << bits) - 1 else OFF for at, x in enumerate(operands)]
@@ -44,10 +42,10 @@ def _export(s: Selector, node: Node) -> Operand:
     if row:
         keep_in_m0(s, row)
     flags = SIDE_EFFECTS | READS_M0 * bool(row)
-    if node.format == "masked":  # The helpers must hold their data, but do not export it themselves.
+    if node.op is gcn_ops.EXPORT_LIVE_LANES:  # The helpers must hold their data, but do not export it themselves.
         sources.append(s.live_lanes)
         flags, s.scc_holds = flags | IS_MASKED | HAS_TUPLES | WRITES_SCC, None
-    s.emit("exp", [], [immediate(node.value), *sources], modifiers).flags |= flags
+    s.emit("exp", [], [immediate(export.immediate), *sources], modifiers).flags |= flags
     return ()
 
 
@@ -58,17 +56,18 @@ def _set_rounding(s: Selector, mode: int) -> None:
 
 
 def _interpolate(s: Selector, node: Node) -> Operand:
-    operation, result, is_half = node.format, s.fresh(VGPR), node.format.endswith("f16")
+    operation, modifiers, attribute = gcn_ops.INTERPOLATE.payload_of(node)
+    result, is_half = s.fresh(VGPR), operation.endswith("f16")
     m0, first, *others = s.operands(node)
     weight = immediate(node.operands[1].value) if operation == "v_interp_mov_f32" else s.vgprs(first)
-    sources = [weight, immediate(node.value), *map(s.vgprs, others)]
+    sources = [weight, immediate(attribute), *map(s.vgprs, others)]
     keep_in_m0(s, m0)
     if is_half:  # These are meant to round towards zero, but follow MODE.
         if s.block.body[-1].detail is _SETS_ROUNDING:
             s.block.body.pop()
         else:
             _set_rounding(s, _TO_ZERO)
-    instr = s.emit(operation, [result], sources, _modifiers(node))
+    instr = s.emit(operation, [result], sources, dict(modifiers))
     if operation == "v_interp_p1_f32" and s.unit.processor.lds_banks == 16:  # It reads its source a second time.
         instr.flags |= EARLY_CLOBBER
     if is_half:
@@ -78,21 +77,24 @@ def _interpolate(s: Selector, node: Node) -> Operand:
 
 def _load_parameter(s: Selector, node: Node) -> Operand:
     """With its fields for waiting at zero, it cannot overwrite what an earlier instruction has yet to read."""
+    mnemonic, _, attribute = gcn_ops.LOAD_PARAMETER.payload_of(node)
     keep_in_m0(s, s.of(node.operands[0]))
     result = s.fresh(VGPR)
-    s.emit(node.format, [result], [immediate(node.value) for _ in s.shape(node.format).sources])
+    s.emit(mnemonic, [result], [immediate(attribute) for _ in s.shape(mnemonic).sources])
     return result
 
 
 def _interpolate_quad(s: Selector, node: Node) -> Operand:
+    mnemonic, modifiers, _ = gcn_ops.INTERPOLATE_QUAD.payload_of(node)
     result, sources = s.fresh(VGPR), [s.vgprs(operand) for operand in s.operands(node)]
-    s.emit(node.format, [result], sources, _modifiers(node) | {"wait_exp": _NO_WAIT})
+    s.emit(mnemonic, [result], sources, dict(modifiers) | {"wait_exp": _NO_WAIT})
     return result
 
 
-RULES: Final[dict[str, Rule]] = {
-    "export": _export,
-    "interpolate": _interpolate,
-    "load_parameter": _load_parameter,
-    "interpolate_quad": _interpolate_quad,
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.EXPORT: _export,
+    gcn_ops.EXPORT_LIVE_LANES: _export,
+    gcn_ops.INTERPOLATE: _interpolate,
+    gcn_ops.LOAD_PARAMETER: _load_parameter,
+    gcn_ops.INTERPOLATE_QUAD: _interpolate_quad,
 }

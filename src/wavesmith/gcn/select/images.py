@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from wavesmith.gcn.lower.images import ImageMode
+from typing import Any, Final
+
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import HAS_TUPLES, OFF, TIED, UNDEFINED, VGPR, Operand
+from wavesmith.gcn.ops import ImageMode
 from wavesmith.gcn.select.buffers import cache_modifiers, describe, order_system_store
-from wavesmith.gcn.select.selector import Selector
+from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, address_sizes, scattered_encoding
 from wavesmith.isa.opcode import Opcode
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm.image_intrinsics import DIMS
 
 
@@ -54,20 +59,20 @@ def _address(s: Selector, opcode: Opcode, dwords: Operand, modifiers: dict[str, 
     return operands + [OFF] * (slots - len(operands))
 
 
-def select_image(s: Selector, node: Node) -> Operand:
-    mode, operation = node.detail, node.format
-    assert isinstance(mode, ImageMode)
+def _image(s: Selector, node: Node) -> Operand:
+    mode = gcn_ops.IMAGE_LOAD.payload_of(node)
+    operation = mode.mnemonic
     assert not node.operands[0].is_divergent and not node.operands[1].is_divergent, "a waterfall loop is missing"
     image, sampler, data, *address = s.operands(node)
     dmask, kept = _trim(s, node, mode)
     padding = 4 if mode.d16 and errata.D16_REGISTER_COUNT.affects(s.unit.processor) else 0
     result, replaced = s.fresh(VGPR, max(len(kept), padding * mode.is_gather)), None
-    if node.op == "image_store":
+    if node.op is gcn_ops.IMAGE_STORE:
         data += (UNDEFINED,) * (min(padding, dmask.bit_count()) - len(data))
-        order_system_store(s, node, mode.policy)
-    elif node.op == "image_atomic" and node.use_count:
+        order_system_store(s, node, operation, mode.policy)
+    elif node.op is gcn_ops.IMAGE_ATOMIC and node.use_count:
         operation, result, replaced = f"{operation}_rtn", s.fresh(VGPR, len(data)), data
-    elif node.op == "image_atomic":
+    elif node.op is gcn_ops.IMAGE_ATOMIC:
         result = ()
     elif mode.status:  # The hardware writes either the texel or the status.
         replaced = s.constant(0, len(result))
@@ -75,10 +80,13 @@ def select_image(s: Selector, node: Node) -> Operand:
     modifiers = _modifiers(s, node, operation, mode, dmask)
     sources = [] if result else [s.vgprs(data)]
     sources += _address(s, s.unit.opcodes[operation], sum(address, ()), modifiers)
-    sources += [s.sgprs(image), s.sgprs(sampler)] if node.op == "image_sample" else [s.sgprs(image)]
+    sources += [s.sgprs(image), s.sgprs(sampler)] if node.op is gcn_ops.IMAGE_SAMPLE else [s.sgprs(image)]
     sources += [] if replaced is None else [s.vgprs(replaced)]
     instr = s.emit(operation, [result] if result else [], sources, modifiers)
     instr.flags |= HAS_TUPLES | (0 if replaced is None else TIED)
     describe(s, instr, node)
     places = dict(zip(kept, result, strict=False))
     return tuple(places.get(dword, UNDEFINED) for dword in range(node.width // 32))
+
+
+RULES: Final[dict[Op[Any], Rule]] = {op: _image for op in ops.ROWS if op.traits & ops.ON_IMAGE}

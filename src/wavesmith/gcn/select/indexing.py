@@ -6,12 +6,14 @@ select for each element.
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 from wavesmith.gcn.allocate.limits import register_limits
 from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Operand
 from wavesmith.gcn.select.selector import Rule, Selector
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
 
 def _goes_through_m0(s: Selector, index: Node, count: int) -> bool:
@@ -54,4 +56,4 @@ def _write(s: Selector, node: Node) -> Operand:
     )
 
 
-RULES: Final[dict[str, Rule]] = {"read_indexed": _read, "write_indexed": _write}
+RULES: Final[dict[Op[Any], Rule]] = {ops.READ_INDEXED: _read, ops.WRITE_INDEXED: _write}

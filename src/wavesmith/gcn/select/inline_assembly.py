@@ -6,15 +6,18 @@ and is moved next to the text when that is written out.
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate import limits
-from wavesmith.gcn.lower.inline_assembly import ANYWHERE, UNTIED, Binding, Statement
 from wavesmith.gcn.machine.ir import AGPR, EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
+from wavesmith.gcn.ops import ANYWHERE, UNTIED, Binding, Statement
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.lir.edit import users_of
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.lir.ops import Op
 
 
 class SelectedAssembly(NamedTuple):
@@ -37,8 +40,7 @@ def _source(s: Selector, binding: Binding, node: Node) -> Operand:
 
 
 def _assembly(s: Selector, node: Node) -> Operand:
-    statement = node.detail
-    assert isinstance(statement, Statement)
+    statement = gcn_ops.ASSEMBLY.payload_of(node)
     bindings, count = statement.bindings, statement.output_count
     outputs = [s.fresh(binding.file, binding.dwords) for binding in bindings[:count]]
     operands = outputs + [_source(s, *pair) for pair in zip(bindings[count:], node.operands, strict=True)]
@@ -67,9 +69,10 @@ def _assembly(s: Selector, node: Node) -> Operand:
 
 
 def _output(s: Selector, node: Node) -> Operand:
-    output = s.values[node.operands[0]][node.value : node.value + s.dwords(node)]
-    is_for_others = any(user.op != "assembly" for user in node.users)
+    first = gcn_ops.ASSEMBLY_OUTPUT.payload_of(node)
+    output = s.values[node.operands[0]][first : first + s.dwords(node)]
+    is_for_others = any(user.op is not gcn_ops.ASSEMBLY for user in users_of(node))
     return s.vgprs(output) if output[0].file == AGPR and is_for_others else output
 
 
-RULES: Final[dict[str, Rule]] = {"assembly": _assembly, "assembly_output": _output}
+RULES: Final[dict[Op[Any], Rule]] = {gcn_ops.ASSEMBLY: _assembly, gcn_ops.ASSEMBLY_OUTPUT: _output}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import AGPR, CONSTANT, EARLY_CLOBBER, TIED, VGPR, Operand, fixed
 from wavesmith.gcn.optimise.accumulators import IN_AGPRS
 from wavesmith.gcn.select.emitter import constant_bits
@@ -11,16 +12,13 @@ from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import ACCEPTS_INLINE, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import INLINE_ZERO
 from wavesmith.lir.nodes import Node
-
-
-def _modifiers(node: Node) -> dict[str, int]:
-    assert isinstance(node.detail, dict)
-    return node.detail
+from wavesmith.lir.ops import Op
 
 
 def _matrix(s: Selector, node: Node) -> Operand:
     """The result either replaces the accumulator or overlaps no source."""
-    operation, shape, accumulator = node.format, s.shape(node.format), node.operands[-1]
+    operation, modifiers, _ = gcn_ops.MATRIX.payload_of(node)
+    shape, accumulator = s.shape(operation), node.operands[-1]
     file = AGPR if node.vector_reason == IN_AGPRS else VGPR
     *factors, total = s.operands(node)
     factors = list(map(s.vgprs, factors))
@@ -36,7 +34,7 @@ def _matrix(s: Selector, node: Node) -> Operand:
     if shape.sources[-1].name == "scale1":  # The scales come after the accumulator, but a tie is to the last source.
         sources = [*factors[:2], total, *factors[2:]] + [total] * (overlap == TIED)
     # MFMA ignores exec, so with no lanes it would overwrite the registers of those on another path.
-    s.emit(operation, [result], sources, _modifiers(node)).flags |= overlap | UNSAFE_WITH_EMPTY_EXEC
+    s.emit(operation, [result], sources, dict(modifiers)).flags |= overlap | UNSAFE_WITH_EMPTY_EXEC
     return result
 
 
@@ -47,7 +45,8 @@ def _destructible(s: Selector, total: Operand, file: int, factors: list[Operand]
 
 
 def _narrow(s: Selector, node: Node) -> Operand:
-    operation, modifiers = node.format.split()[0], _modifiers(node)
+    instruction = gcn_ops.NARROW.payload_of(node)
+    operation, modifiers = instruction.mnemonic, dict(instruction.modifiers)
     if "src0_sel" in modifiers:
         result = s.fresh(VGPR, node.width // 32)
         s.emit(operation, [result], [s.vgprs(s.of(node.operands[0]))], modifiers).detail = "VOP1_SDWA"
@@ -62,8 +61,8 @@ def _narrow(s: Selector, node: Node) -> Operand:
     return s.valu(operation, *sources, modifiers=modifiers)
 
 
-RULES: Final[dict[str, Rule]] = {
-    "matrix": _matrix,
-    "narrow": _narrow,
-    "from_agprs": lambda s, node: s.vgprs(s.of(node.operands[0])),
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.MATRIX: _matrix,
+    gcn_ops.NARROW: _narrow,
+    gcn_ops.FROM_AGPRS: lambda s, node: s.vgprs(s.of(node.operands[0])),
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.finish.sync import Sync, access_sync
 from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
@@ -18,7 +19,8 @@ from wavesmith.gcn.machine.ir import (
     fixed,
 )
 from wavesmith.gcn.memory_forms import BUFFER_OFFSETS, scratch_reach
-from wavesmith.gcn.optimise.combine import SIGN_EXTENDS, splits_into_base_and_offset
+from wavesmith.gcn.ops import Input
+from wavesmith.gcn.optimise.combine_integers import splits_into_base_and_offset
 from wavesmith.gcn.select import scalar, vector
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.emitter import constant_bits
@@ -26,13 +28,16 @@ from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata
 from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO
+from wavesmith.lir import ops
 from wavesmith.lir.aliasing import may_alias
 from wavesmith.lir.lower.packing import half_source
-from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, SIGN_EXTENDS, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.lir.ops import Op
 from wavesmith.lir.passes.merge_accesses import pair_unit
 from wavesmith.llvm import flags, types
 
 _LDS_OFFSETS: Final = 1 << 16
+_KERNARG_SEGMENT: Final = Input("kernarg_segment_ptr")
 
 
 class Touch(NamedTuple):
@@ -55,10 +60,10 @@ def add_constant(s: Selector, base: Operand, amount: int) -> Operand:
     if key not in s.addresses:
         is_scalar, addend = all(value.file != VGPR for value in base), s.constant(amount, len(base))
         if len(base) == 2:
-            s.addresses[key] = (scalar if is_scalar else vector).add_wide(s, "add", base, addend)
+            s.addresses[key] = (scalar if is_scalar else vector).add_wide(s, ops.ADD, base, addend)
         else:
             s.addresses[key] = (
-                s.salu("s_add_i32", base, addend) if is_scalar else vector.add_dwords(s, "add", base, addend)
+                s.salu("s_add_i32", base, addend) if is_scalar else vector.add_dwords(s, ops.ADD, base, addend)
             )
     return s.addresses[key]
 
@@ -130,7 +135,7 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
         instr.flags |= SIDE_EFFECTS
     if node.flags & (SYNCHRONIZES | flags.VOLATILE) or access.ordering:
         instr.flags |= ORDERS_MEMORY
-    if node.op == "load" and s.unit.target.may_replay and instr.op.startswith("s_") and len(instr.writes) > 1:
+    if node.op is ops.LOAD and s.unit.target.may_replay and instr.op.startswith("s_") and len(instr.writes) > 1:
         instr.flags |= EARLY_CLOBBER  # A replay reads the address again, after part of the result has arrived.
 
 
@@ -138,7 +143,7 @@ def emit_access(
     s: Selector, node: Node, access: MemoryAccess, operation: str, dwords: int, data: list[Operand]
 ) -> Operand:
     """An access with one address, which gives a result of so many dwords."""
-    if node.operands[0].op == "buffer_address":
+    if node.operands[0].op is gcn_ops.BUFFER_ADDRESS:
         return _emit_through_buffer(s, node, access, operation, dwords, sum(data, ()))
     vaddr, saddr, offset = address_operands(s, node, access)
     result = s.fresh(VGPR, dwords)
@@ -199,7 +204,7 @@ def _emit_pair(s: Selector, node: Node, access: MemoryAccess, second: int) -> Op
         base, first, second = add_constant(s, base, start), first - start, second - start
     operation = f"ds_{node.op}_2addr{'_stride64' if unit > size else ''}_b{8 * size}"
     result, sources = s.fresh(VGPR, node.width // 32), [s.vgprs(base)]
-    if node.op == "store":
+    if node.op is ops.STORE:
         data = s.of(node.operands[1])
         sources += [s.vgprs(data[: size // 4]), s.vgprs(data[size // 4 :])]
     instr = s.emit(
@@ -242,7 +247,7 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
     assert access is not None
     first, end = _demanded_span(node)
     result: Operand = (UNDEFINED,) * first
-    if node.operands[0].format == "kernarg_segment_ptr" and access.offset >= 0:
+    if node.operands[0].payload == _KERNARG_SEGMENT and access.offset >= 0:
         result += s.preloaded[access.offset // 4 + first : access.offset // 4 + end]
     reach = 1 << s.unit.processor.scalar_offset_bits - 1
     total = node.width // 32
@@ -271,7 +276,7 @@ def _store(s: Selector, node: Node) -> Operand:
     if access.second_offset is not None:
         return _emit_pair(s, node, access, access.second_offset)
     segment, operation = s.unit.segments[access.space], f"store_b{8 * access.size}"
-    if access.size < 4 and data.op == "lshr" and half_source(data)[1] and "ds_store_b8_d16_hi" in s.unit.opcodes:
+    if access.size < 4 and data.op is ops.LSHR and half_source(data)[1] and "ds_store_b8_d16_hi" in s.unit.opcodes:
         data = half_source(data)[0]
         operation = f"{operation}_d16_hi" if segment == "ds" else f"store_d16_hi_b{8 * access.size}"
     return emit_access(s, node, access, f"{segment}_{operation}", 0, [s.of(data)])
@@ -282,8 +287,8 @@ def _fence(s: Selector, node: Node) -> Operand:
     return ()
 
 
-RULES: Final[dict[str, Rule]] = {
-    "load": lambda s, node: _vector_load(s, node) if node.vector_reason else _scalar_load(s, node),
-    "store": _store,
-    "fence": _fence,
+RULES: Final[dict[Op[Any], Rule]] = {
+    ops.LOAD: lambda s, node: _vector_load(s, node) if node.vector_reason else _scalar_load(s, node),
+    ops.STORE: _store,
+    ops.FENCE: _fence,
 }

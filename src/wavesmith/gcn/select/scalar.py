@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import CONSTANT, UNDEFINED, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.lir.lower.floats import sign_bits
+from wavesmith.lir import ops
+from wavesmith.lir.edit import users_of
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
-_CHAINS: Final = {"add": ("s_add_u32", "s_addc_u32"), "sub": ("s_sub_u32", "s_subb_u32")}
+_CHAINS: Final = {ops.ADD: ("s_add_u32", "s_addc_u32"), ops.SUB: ("s_sub_u32", "s_subb_u32")}
 _SIGN_EXTENSIONS: Final = {8: "s_sext_i32_i8", 16: "s_sext_i32_i16"}
 
 
@@ -18,7 +21,7 @@ def _simple(s: Selector, node: Node) -> Operand:
     return s.salu(mnemonics.SCALAR_INTEGER[node.op], *s.operands(node))
 
 
-def add_wide(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
+def add_wide(s: Selector, op: Op[None], x: Operand, y: Operand) -> Operand:
     first, second = _CHAINS[op]
     # The copies that an operand may need leave SCC alone.
     return s.salu(first, x[:1], y[:1]) + s.salu(second, x[1:], y[1:])
@@ -34,12 +37,12 @@ def _add(s: Selector, node: Node) -> Operand:
 def _add_with_carry(s: Selector, node: Node) -> Operand:
     x, y, _ = s.operands(node)
     carry = node.operands[2]
-    has_carry = not (carry.op == "const" and carry.value == 0)
+    has_carry = not (carry.op is ops.CONST and carry.value == 0)
     if has_carry:
         s.set_scc(carry)
-    result = s.salu(_CHAINS[node.op[:3]][has_carry], x, y)
+    result = s.salu(_CHAINS[ops.ADD if node.op is ops.ADD_CARRY else ops.SUB][has_carry], x, y)
     s.second_results[node] = s.save_scc()
-    s.scc_holds = next((user for user in node.users if user.op == "second_result"), None)
+    s.scc_holds = next((user for user in users_of(node) if user.op is ops.SECOND_RESULT), None)
     return result
 
 
@@ -47,7 +50,7 @@ def select_mask_logic(s: Selector, node: Node) -> Operand:
     """For booleans in either bank."""
     x, y = node.operands
     for other, complement in ((x, y), (y, x)):
-        if node.op != "xor" and complement.op == "xor" and complement.operands[1].op == "const":
+        if node.op is not ops.XOR and complement.op is ops.XOR and complement.operands[1].op is ops.CONST:
             result = s.masks(f"s_{node.op}_not1", s.of(other), s.of(complement.operands[0]))
             break
     else:
@@ -81,7 +84,7 @@ def _signed_field(s: Selector, node: Node) -> Operand:
 
 def _multiply_wide(s: Selector, node: Node) -> Operand:
     x, y = s.operands(node)
-    return s.salu("s_mul_i32", x, y) + multiply_high(s, "u" if node.op == "umul_wide" else "i", x, y)
+    return s.salu("s_mul_i32", x, y) + multiply_high(s, "u" if node.op is ops.UMUL_WIDE else "i", x, y)
 
 
 def multiply_high(s: Selector, sign: str, x: Operand, y: Operand) -> Operand:
@@ -121,29 +124,30 @@ def select_sign(s: Selector, node: Node) -> Operand:
     emit, unit = (s.valu, "v") if node.vector_reason else (s.salu, "s")
     result: Operand = ()
     for dword, value in enumerate(s.of(node.operands[0])):
-        sign = sign_bits(node.format) >> 32 * dword & 0xFFFF_FFFF
-        operation, mask = (f"{unit}_xor_b32", sign) if node.op == "fneg" else (f"{unit}_and_b32", ~sign)
+        sign = (node.format.sign_bits >> (32 * dword)) & 0xFFFF_FFFF
+        operation, mask = (f"{unit}_xor_b32", sign) if node.op is ops.FNEG else (f"{unit}_and_b32", ~sign)
         result += emit(operation, s.constant(mask), (value,)) if sign else (value,)
     return result
 
 
-def select_hardware(s: Selector, node: Node) -> Operand:
-    return s.salu(node.op, *s.operands(node))
+def _instruction(s: Selector, node: Node) -> Operand:
+    return s.salu(gcn_ops.SCALAR_INSTRUCTION.payload_of(node).mnemonic, *s.operands(node))
 
 
-RULES: Final[dict[str, Rule]] = {
+RULES: Final[dict[Op[Any], Rule]] = {
     **dict.fromkeys(mnemonics.SCALAR_INTEGER, _simple),
-    **dict.fromkeys(mnemonics.INTEGER_COMPARES, _compare),
-    **dict.fromkeys(mnemonics.FLOAT_OPS, _float),
-    **dict.fromkeys(("add", "sub"), _add),
-    **dict.fromkeys(("add_carry", "sub_borrow"), _add_with_carry),
-    **dict.fromkeys(("and", "or", "xor"), _logic),
-    **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
-    **dict.fromkeys(("umul_wide", "smul_wide"), _multiply_wide),
-    **dict.fromkeys(("fneg", "fabs"), select_sign),
-    "funnel": _funnel,
-    "pack16": _join_halves,
-    "sbfe": _signed_field,
-    "select": _select,
-    "prefer_scalar": lambda s, node: s.sgprs(s.of(node.operands[0])),
+    **dict.fromkeys(ops.INTEGER_COMPARISONS.values(), _compare),
+    **{op: _float for op in ops.ROWS if op.traits & ops.FLOAT},
+    gcn_ops.SCALAR_INSTRUCTION: _instruction,
+    **dict.fromkeys((ops.ADD, ops.SUB), _add),
+    **dict.fromkeys((ops.ADD_CARRY, ops.SUB_BORROW), _add_with_carry),
+    **dict.fromkeys((ops.AND, ops.OR, ops.XOR), _logic),
+    **dict.fromkeys((ops.SHL, ops.LSHR, ops.ASHR), _shift),
+    **dict.fromkeys((ops.UMUL_WIDE, ops.SMUL_WIDE), _multiply_wide),
+    **dict.fromkeys((ops.FNEG, ops.FABS), select_sign),
+    ops.FUNNEL: _funnel,
+    ops.PACK16: _join_halves,
+    ops.SBFE: _signed_field,
+    ops.SELECT: _select,
+    ops.PREFER_SCALAR: lambda s, node: s.sgprs(s.of(node.operands[0])),
 }

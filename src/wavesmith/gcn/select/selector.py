@@ -9,7 +9,9 @@ from wavesmith.gcn.machine.ir import EXEC, SGPR, UNDEFINED, Block, Operand
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import Emitter, constant_bits
 from wavesmith.gcn.unit import Unit
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import MemoryAccess, Node
+from wavesmith.lir.ops import Comparison
 
 
 class Selector(Emitter):
@@ -29,10 +31,10 @@ class Selector(Emitter):
         operand = self.values.get(node)
         if operand is None:
             dwords = self.dwords(node)
-            if node.op == "undef":
+            if node.op is ops.UNDEF:
                 operand = (UNDEFINED,) * dwords
             else:
-                assert node.op == "const", f"{node.op} is used before it is selected"
+                assert node.op is ops.CONST, f"{node.op} is used before it is selected"
                 operand = self.constant(-node.value if node.width == 1 else node.value, dwords)
             self.values[node] = operand
         return operand
@@ -58,21 +60,21 @@ class Selector(Emitter):
     def compare_scalars(self, node: Node) -> None:
         """Set SCC by a comparison on the scalar unit."""
         x, y = self.operands(node)
-        if node.format:
+        if node.op.traits & ops.FLOAT:
             self.salu(mnemonics.float_mnemonic("s", node.op, node.format), x, y)
-        elif len(x) > 1 and node.op in ("icmp.eq", "icmp.ne") and "s_cmp_eq_u64" not in self.unit.opcodes:
+        elif len(x) > 1 and node.op in (ops.ICMP_EQ, ops.ICMP_NE) and "s_cmp_eq_u64" not in self.unit.opcodes:
             difference = x if constant_bits(y) == 0 else self.salu("s_xor_b64", x, y)
             either = self.salu("s_or_b32", difference[:1], difference[1:])
-            if node.op == "icmp.eq":
+            if node.op is ops.ICMP_EQ:
                 self.salu("s_cmp_eq_u32", either, self.constant(0))
-        elif len(x) == 1 or node.op in ("icmp.eq", "icmp.ne"):
+        elif len(x) == 1 or node.op in (ops.ICMP_EQ, ops.ICMP_NE):
             self.salu(mnemonics.compare_mnemonic("s", node.op, 32 * len(x)), x, y)
         else:
             # There is no ordered comparison of 64 bits, but the borrow of a subtraction is one.
-            x, y = (x, y) if node.op in ("icmp.ult", "icmp.uge") else (y, x)
+            x, y = (x, y) if node.op in (ops.ICMP_ULT, ops.ICMP_UGE) else (y, x)
             self.salu("s_sub_u32", x[:1], y[:1])
             self.salu("s_subb_u32", x[1:], y[1:])
-            if node.op in ("icmp.ule", "icmp.uge"):
+            if node.op in (ops.ICMP_ULE, ops.ICMP_UGE):
                 self.salu(
                     "s_cmp_eq_u32", self.salu("s_cselect_b32", self.constant(1), self.constant(0)), self.constant(0)
                 )
@@ -84,7 +86,7 @@ class Selector(Emitter):
             return
         if node.vector_reason:
             self.masks("s_and", self.of(node), EXEC)
-        elif node.op in mnemonics.INTEGER_COMPARES and node.operands[0].width == 32 and node.use_count <= 2:
+        elif _compares_dwords(node) and node.use_count <= 2:
             self.compare_scalars(node)
         else:
             self.salu("s_cmp_lg_u32", self.of(node)[:1], self.constant(0))
@@ -96,11 +98,15 @@ class Selector(Emitter):
 
     def merge_lanes(self, variable: Operand, node: Node) -> None:
         """Give the active lanes of a mask a new value, and keep the bits of the others."""
-        if node.op == "const":
+        if node.op is ops.CONST:
             self.masks("s_or" if node.value else "s_and_not1", variable, EXEC, result=variable)
-        elif node.op != "undef":
+        elif node.op is not ops.UNDEF:
             kept, new = self.masks("s_and_not1", variable, EXEC), self.masks("s_and", self.of(node), EXEC)
             self.masks("s_or", kept, new, result=variable)
+
+
+def _compares_dwords(node: Node) -> bool:
+    return isinstance(node.op, Comparison) and not node.op.traits & ops.FLOAT and node.operands[0].width == 32
 
 
 Rule = Callable[[Selector, Node], Operand]

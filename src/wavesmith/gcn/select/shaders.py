@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.machine.ir import EXEC, IS_ORDERED, SGPR, VGPR, Constraints, Operand
@@ -13,15 +14,19 @@ from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import VGPR0
+from wavesmith.lir import ops
+from wavesmith.lir.edit import users_of
 from wavesmith.lir.nodes import Block, Node
+from wavesmith.lir.ops import Op
 from wavesmith.lir.passes.structurize import OTHER_ARM
 
 
 def select_start(s: Selector, shader: ShaderLayout, inputs: list[Node]) -> None:
     arriving: dict[int, Operand] = {}
     for node in inputs:
-        if node.format == "argument":
-            s.values[node] = arriving[node.value] = s.fresh(VGPR if node.value >= VGPR0 else SGPR)
+        name, register = gcn_ops.INPUT.payload_of(node)
+        if name == "argument":
+            s.values[node] = arriving[register] = s.fresh(VGPR if register >= VGPR0 else SGPR)
     if shader.has_helpers:
         arriving[shader.entry_lanes] = s.fresh(SGPR, s.mask_dwords)
     start = s.pseudo("start", list(arriving.values()), [], SIDE_EFFECTS | IS_ORDERED)
@@ -39,7 +44,7 @@ def _splits_before(s: Selector, block: Block) -> Iterator[Block]:
     while loop is not None:
         end, loop = loop.latch.index + 1, loop.parent
     blocks = islice(s.unit.procedure.blocks, end)
-    return (each for each in blocks if each.terminator.op == "branch" and each.terminator.is_divergent)
+    return (each for each in blocks if each.terminator.op is ops.BRANCH and each.terminator.is_divergent)
 
 
 def has_whole_quads(s: Selector, block: Block) -> bool:
@@ -57,7 +62,7 @@ def may_share_vgprs(s: Selector, block: Block) -> bool:
         or not s.unit.shader.has_own_exit
         or not all(
             last in split.successors
-            and all(phi.operands[last.predecessors.index(split)].op == "undef" for phi in last.phis)
+            and all(phi.operands[last.predecessors.index(split)].op is ops.UNDEF for phi in last.phis)
             for split in _splits_before(s, block)
         )
     )
@@ -66,7 +71,7 @@ def may_share_vgprs(s: Selector, block: Block) -> bool:
 def _live_lanes(s: Selector, node: Node) -> Operand:
     """The variable itself will do for a branch that follows at once, unless its second arm reads it again."""
     block = node.block
-    is_read_at_once = block.body[-1] is node and node.users == [block.terminator]
+    is_read_at_once = block.body[-1] is node and users_of(node) == [block.terminator]
     if is_read_at_once and all(s.unit.routes[each.index].gate != OTHER_ARM for each in block.successors):
         return s.live_lanes
     return s.copy(s.fresh(SGPR, s.mask_dwords), s.live_lanes)
@@ -84,14 +89,14 @@ def _keep_live_lanes(s: Selector, node: Node) -> Operand:
 
 def _loader_value(s: Selector, node: Node) -> Operand:
     result = s.fresh(SGPR)
-    s.pseudo("loader_value", [result], []).detail = node.format
+    s.pseudo("loader_value", [result], []).detail = gcn_ops.LOADER_VALUE.payload_of(node)
     return result
 
 
-RULES: Final[dict[str, Rule]] = {
-    "live_lanes": _live_lanes,
-    "live_quads": lambda s, node: s.masks("s_wqm", s.of(node.operands[0])),
-    "demote": _demote,
-    "keep_live_lanes": _keep_live_lanes,
-    "loader_value": _loader_value,
+RULES: Final[dict[Op[Any], Rule]] = {
+    gcn_ops.LIVE_LANES: _live_lanes,
+    gcn_ops.LIVE_QUADS: lambda s, node: s.masks("s_wqm", s.of(node.operands[0])),
+    gcn_ops.DEMOTE: _demote,
+    gcn_ops.KEEP_LIVE_LANES: _keep_live_lanes,
+    gcn_ops.LOADER_VALUE: _loader_value,
 }

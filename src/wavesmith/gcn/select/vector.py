@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import Final
+from typing import Any, Final
 
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.fold_sdwa import FIRST_WORD, sdwa_encoding
 from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Operand, make_copy
 from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.layouts import SDWA_PRESERVE
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, fits_signed
 from wavesmith.lir.lower.packing import half_source
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 
 _CLAMP: Final = {"clamp": 1}
 _MAKER_REACH: Final = 128
-_RENAMINGS: Final = ("extract", "escape", "prefer_scalar")  # Their registers may have other users.
 _HALF_MAKERS: Final = ("v_cvt_f16_f32", "v_add_f16", "v_sub_f16", "v_subrev_f16", "v_mul_f16", "v_min_f16", "v_max_f16")
 _HIGH_RESULT: Final = 8  # In op_sel.
-_CHAINS: Final = {"add": ("v_add_co_u32", "v_add_co_ci_u32"), "sub": ("v_sub_co_u32", "v_sub_co_ci_u32")}
+_CHAINS: Final = {ops.ADD: ("v_add_co_u32", "v_add_co_ci_u32"), ops.SUB: ("v_sub_co_u32", "v_sub_co_ci_u32")}
 
 
 def _simple(s: Selector, node: Node) -> Operand:
@@ -32,14 +34,14 @@ def _carry_out(s: Selector) -> Operand:
     return s.last.results[1]
 
 
-def add_dwords(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
+def add_dwords(s: Selector, op: Op[None], x: Operand, y: Operand) -> Operand:
     """Where every addition has a carry, the allocator gives that a register like any other result."""
     operation = mnemonics.VECTOR_INTEGER[op]
     return s.valu(operation if operation in s.unit.opcodes else _CHAINS[op][0], x, y)
 
 
-def add_wide(s: Selector, op: str, x: Operand, y: Operand) -> Operand:
-    if op == "add" and "v_lshl_add_u64" in s.unit.opcodes:
+def add_wide(s: Selector, op: Op[None], x: Operand, y: Operand) -> Operand:
+    if op is ops.ADD and "v_lshl_add_u64" in s.unit.opcodes:
         return s.valu("v_lshl_add_u64", x, s.constant(0), y)
     first, second = _CHAINS[op]
     return s.valu(first, x[:1], y[:1]) + s.valu(second, x[1:], y[1:], _carry_out(s))
@@ -57,8 +59,8 @@ def _add(s: Selector, node: Node) -> Operand:
 
 def _add_with_carry(s: Selector, node: Node) -> Operand:
     operands, carry = s.operands(node), node.operands[2]
-    has_carry = not (carry.op == "const" and carry.value == 0)
-    result = s.valu(_CHAINS[node.op[:3]][has_carry], *operands[: 2 + has_carry])
+    has_carry = not (carry.op is ops.CONST and carry.value == 0)
+    result = s.valu(_CHAINS[ops.ADD if node.op is ops.ADD_CARRY else ops.SUB][has_carry], *operands[: 2 + has_carry])
     s.second_results[node] = _carry_out(s)
     return result
 
@@ -69,7 +71,7 @@ def _logic(s: Selector, node: Node) -> Operand:
 
 def _shift(s: Selector, node: Node) -> Operand:
     value, amount = s.operands(node)
-    if node.op == "shl" and node.demanded == 1 and node.operands[1].nonzero_bits < 32:
+    if node.op is ops.SHL and node.demanded == 1 and node.operands[1].nonzero_bits < 32:
         return (*s.valu("v_lshlrev_b32", amount, value[:1]), UNDEFINED)
     operation = mnemonics.VECTOR_SHIFTS[node.op, node.width]
     if operation not in s.unit.opcodes:
@@ -78,7 +80,7 @@ def _shift(s: Selector, node: Node) -> Operand:
 
 
 def _multiply_wide(s: Selector, node: Node) -> Operand:
-    (x, y), sign = s.operands(node), "u" if node.op == "umul_wide" else "i"
+    (x, y), sign = s.operands(node), "u" if node.op is ops.UMUL_WIDE else "i"
     if all(factor.nonzero_bits >> 24 == 0 if sign == "u" else fits_signed(factor, 24) for factor in node.operands):
         return s.valu(f"v_mul_{sign}32_{sign}24", x, y) + s.valu(f"v_mul_hi_{sign}32_{sign}24", x, y)
     if node.demanded == 3 and "v_mad_u64_u32" in s.unit.opcodes:
@@ -108,7 +110,13 @@ def _write_high_half(s: Selector, low: Node, high: Node) -> Operand:
     kept, wanted = s.of(low), list(s.of(high))
     recent = takewhile(lambda instr: not instr.flags & IS_ORDERED, reversed(s.block.body[-_MAKER_REACH:]))
     maker = next((instr for instr in recent if instr.writes == wanted), None)  # Not across a change of MODE.
-    if maker is None or maker.opcode is None or kept[0].file != VGPR or maker.flags & TIED or high.op in _RENAMINGS:
+    if (
+        maker is None
+        or maker.opcode is None
+        or kept[0].file != VGPR
+        or maker.flags & TIED
+        or high.op.traits & ops.RENAMES
+    ):
         return ()
     if encoding := sdwa_encoding(maker):
         modifiers = {"dst_sel": FIRST_WORD + 1, "dst_unused": SDWA_PRESERVE}
@@ -158,21 +166,21 @@ def _gather_bytes(s: Selector, high: Operand, low: Operand, selector: int) -> Op
     return result
 
 
-RULES: Final[dict[str, Rule]] = {
+RULES: Final[dict[Op[Any], Rule]] = {
     **dict.fromkeys(mnemonics.VECTOR_INTEGER, _simple),
-    **dict.fromkeys(mnemonics.INTEGER_COMPARES, _compare),
-    **dict.fromkeys(("add", "sub"), _add),
-    **dict.fromkeys(("add_carry", "sub_borrow"), _add_with_carry),
-    **dict.fromkeys(("and", "or", "xor"), _logic),
-    **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
-    **dict.fromkeys(("umul_wide", "smul_wide"), _multiply_wide),
-    **dict.fromkeys(("fneg", "fabs"), select_sign),
+    **dict.fromkeys(ops.INTEGER_COMPARISONS.values(), _compare),
+    **dict.fromkeys((ops.ADD, ops.SUB), _add),
+    **dict.fromkeys((ops.ADD_CARRY, ops.SUB_BORROW), _add_with_carry),
+    **dict.fromkeys((ops.AND, ops.OR, ops.XOR), _logic),
+    **dict.fromkeys((ops.SHL, ops.LSHR, ops.ASHR), _shift),
+    **dict.fromkeys((ops.UMUL_WIDE, ops.SMUL_WIDE), _multiply_wide),
+    **dict.fromkeys((ops.FNEG, ops.FABS), select_sign),
     **dict.fromkeys(
         mnemonics.SATURATING, lambda s, node: s.valu(mnemonics.SATURATING[node.op], *s.operands(node), modifiers=_CLAMP)
     ),
-    "ctpop": lambda s, node: s.valu("v_bcnt_u32_b32", s.of(node.operands[0]), s.constant(0)),
-    "multiply_add": _multiply_add,
-    "pack16": _join_halves,
-    "perm": lambda s, node: _gather_bytes(s, s.of(node.operands[0]), s.of(node.operands[1]), node.operands[2].value),
-    "prefer_scalar": lambda s, node: s.of(node.operands[0]),
+    ops.CTPOP: lambda s, node: s.valu("v_bcnt_u32_b32", s.of(node.operands[0]), s.constant(0)),
+    gcn_ops.MULTIPLY_ADD: _multiply_add,
+    ops.PACK16: _join_halves,
+    ops.PERM: lambda s, node: _gather_bytes(s, s.of(node.operands[0]), s.of(node.operands[1]), node.operands[2].value),
+    ops.PREFER_SCALAR: lambda s, node: s.of(node.operands[0]),
 }

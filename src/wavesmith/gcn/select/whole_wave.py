@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.gcn.lower.cross_lane import OWN_LANE
+from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     EXEC,
@@ -29,14 +29,10 @@ from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.shaders import has_whole_quads, may_share_vgprs
 from wavesmith.isa.opcode import LOADS, MATRIX, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, Node
 
 NOT_A_REGISTER: Final = -1
-
-_CROSSES_LANES: Final = frozenset(
-    ("ballot", "read_lane", "permute_lanes", "swap_rows", "wave_reduce", "load_parameter", "interpolate_quad")
-)
-_GIVEN: Final = frozenset(("phi", "escape", "input", "whole_wave", "assembly_output", "read_register"))
 
 
 class WholeWave(NamedTuple):
@@ -51,11 +47,11 @@ class WholeWave(NamedTuple):
 
 
 def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
-    root, is_for_quads = node.operands[0], node.op == "whole_quads"
+    root, is_for_quads = node.operands[0], node.op is gcn_ops.WHOLE_QUADS
     if is_for_quads and has_whole_quads(s, node.block):
         return s.of(root)
     expression, leaves = _find_expression(s, node)
-    if not any(each.op in _CROSSES_LANES for each in expression):
+    if not any(each.op.traits & ops.READS_OTHER_LANES for each in expression):
         return s.of(root)
     values = dict(s.values)
     per_lane: set[Value] = set()  # What the body may read although it is there in the active lanes alone.
@@ -65,7 +61,7 @@ def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
         elif leaf.width == 1 and leaf.vector_reason:
             s.set_scc(leaf)
             values[leaf] = s.save_scc()
-        elif leaf.op not in ("const", "undef"):
+        elif leaf.op not in (ops.CONST, ops.UNDEF):
             values[leaf] = s.sgprs(s.of(leaf))
     active = s.masks("s_mov", EXEC)
 
@@ -73,12 +69,12 @@ def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
     s.block, s.preheader, s.values, s.second_results, s.scc_holds = inside, None, values, dict(s.second_results), None
     for each in expression:
         s.location = each.location
-        if each.op == "set_inactive":
+        if each.op is gcn_ops.SET_INACTIVE:
             own, other = outside[2].get(each.operands[0]) or s.of(each.operands[0]), s.of(each.operands[1])
             per_lane.update(own)
             values[each] = own if other[0] is UNDEFINED else s.valu("v_cndmask_b32", other, own, active)
         else:
-            values[each] = s.of(each.operands[0]) if each.op == "whole_quads" else select_node(s, each)
+            values[each] = s.of(each.operands[0]) if each.op is gcn_ops.WHOLE_QUADS else select_node(s, each)
     s.block, s.preheader, s.values, s.second_results = outside
     s.location = node.location
 
@@ -93,11 +89,20 @@ def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
 
 def _is_given(node: Node) -> bool:
     """Whether it cannot be computed again."""
-    return node.op in _GIVEN or not node.operands or node.access is not None or node.flags & HAS_EFFECT != 0
+    return (
+        node.op.traits & ops.NOT_REPEATABLE != 0
+        or not node.operands
+        or node.access is not None
+        or node.flags & HAS_EFFECT != 0
+    )
+
+
+def _is_for_own_lane(node: Node) -> bool:
+    return node.op is gcn_ops.SET_INACTIVE and gcn_ops.SET_INACTIVE.payload_of(node)
 
 
 def _inner_operands(node: Node) -> list[Node]:
-    return node.operands[1:] if node.op == "set_inactive" else node.operands
+    return node.operands[1:] if node.op is gcn_ops.SET_INACTIVE else node.operands
 
 
 def _find_expression(s: Selector, whole: Node) -> tuple[list[Node], list[Node]]:
@@ -113,17 +118,21 @@ def _find_expression(s: Selector, whole: Node) -> tuple[list[Node], list[Node]]:
             if node not in visited and not _is_given(node):
                 pending += [(node, True), *((operand, False) for operand in operands)]
             visited.add(node)
-        elif node.vector_reason or node.op in _CROSSES_LANES or any(operand in expression for operand in operands):
+        elif (
+            node.vector_reason
+            or node.op.traits & ops.READS_OTHER_LANES
+            or any(operand in expression for operand in operands)
+        ):
             expression[node] = None
             lacking = [x for x in operands if x in partial or (x.is_divergent and x not in expression)]
-            if lacking or node.format == OWN_LANE:
-                if node.op in _CROSSES_LANES and (
-                    node.op != "interpolate_quad" or any(x.format != OWN_LANE for x in lacking)
+            if lacking or _is_for_own_lane(node):
+                if node.op.traits & ops.READS_OTHER_LANES and (
+                    node.op is not gcn_ops.INTERPOLATE_QUAD or not all(map(_is_for_own_lane, lacking))
                 ):
                     raise s.error("reading inactive lanes in whole-wave mode without llvm.amdgcn.set.inactive")
                 partial.add(node)
             has_same_lanes = node.block is whole.block or (is_converged(s, node.block) and is_converged(s, whole.block))
-            if node.op == "set_inactive" and not has_same_lanes:
+            if node.op is gcn_ops.SET_INACTIVE and not has_same_lanes:
                 raise s.error("whole-wave mode across a branch")
     if _hides_set_inactive([node for node in visited if _is_given(node)]):
         raise s.error("whole-wave mode through a phi, a call or memory")
@@ -135,9 +144,9 @@ def _hides_set_inactive(pending: list[Node]) -> bool:
     visited = set(pending)
     while pending:
         node = pending.pop()
-        if node.op == "set_inactive":
+        if node.op is gcn_ops.SET_INACTIVE:
             return True
-        if node.op not in ("whole_wave", "whole_quads"):
+        if node.op not in (gcn_ops.WHOLE_WAVE, gcn_ops.WHOLE_QUADS):
             pending += [operand for operand in node.operands if operand not in visited]
             visited.update(node.operands)
     return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, Builder
 from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Node
@@ -63,7 +64,7 @@ class AddressBook:
             if len(changes) > 1:
                 continue
             address, constant = visit.address, sum.constant - visit.sum.constant
-            if address.op == "add" and address.operands[1].op == "const":
+            if address.op is ops.ADD and address.operands[1].op is ops.CONST:
                 address, constant = address.operands[0], constant + address.operands[1].value
             if not changes:
                 return b.offset(address, constant)
@@ -84,7 +85,7 @@ class AddressBook:
 
     def _split(self, address: Node) -> Node:
         """Add up the uniform terms first, if the others fit in a dword."""
-        if address.op != "add" or self.looks_uniform(address):
+        if address.op is not ops.ADD or self.looks_uniform(address):
             return address
         b = self.b
         uniform: list[tuple[Node, int]] = []  # With their shifts.
@@ -93,7 +94,7 @@ class AddressBook:
         pending = [(address, 0)]
         while pending:
             node, shift = pending.pop()
-            if node.op == "const":
+            if node.op is ops.CONST:
                 constant += node.value << shift
             elif self.looks_uniform(node):
                 uniform.append((node, shift))
@@ -102,9 +103,9 @@ class AddressBook:
                 largest += node.nonzero_bits << shift
             elif len(pending) + len(uniform) + len(varying) > _MOST_TERMS:
                 return address
-            elif node.op == "add":
+            elif node.op is ops.ADD:
                 pending += [(node.operands[1], shift), (node.operands[0], shift)]
-            elif node.op == "shl" and node.operands[1].op == "const" and shift + node.operands[1].value < 64:
+            elif node.op is ops.SHL and node.operands[1].op is ops.CONST and shift + node.operands[1].value < 64:
                 pending.append((node.operands[0], shift + node.operands[1].value))
             else:
                 return address
@@ -112,9 +113,9 @@ class AddressBook:
             return address
         base, lanes = b.constant(0, 64), b.zero
         for node, shift in sorted(uniform, key=lambda term: _depth(term[0])):
-            base = b.add(base, b.shift("shl", node, shift))
+            base = b.add(base, b.shift(ops.SHL, node, shift))
         for node, shift in sorted(varying, key=lambda term: _depth(term[0])):
-            lanes = b.add(lanes, b.shift("shl", b.extract(node, 0), shift))
+            lanes = b.add(lanes, b.shift(ops.SHL, b.extract(node, 0), shift))
         return b.offset(b.add(base, b.pack([lanes, b.zero])), constant)
 
     def looks_uniform(self, node: Node, depth: int = 0) -> bool:

@@ -5,57 +5,57 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import SIGN32, Builder, fits_signed
+from wavesmith.lir.formats import F16, F32, F64, INT32, UINT32
 from wavesmith.lir.lower import integers
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 
-FORMATS: Final = {HALF: "f16", FLOAT: "f32", DOUBLE: "f64"}
+FORMATS: Final = {HALF: F16, FLOAT: F32, DOUBLE: F64}
 _HALF_INFINITY: Final = 0x7C00
 _HALF_MAGNITUDE: Final = 0x7FFF
 _MORE_FRACTION_BITS: Final = 13  # Those that a float has beyond a half's.
 
 
 def convert_float(b: Builder, x: Node, source: Type, target: Type) -> Node:
-    """Every conversion goes by way of float."""
+    """Convert between two float types, always by way of float."""
     if source is target:
         return x
     if source is BFLOAT:
-        x = b.shift("shl", x, 16)
+        x = b.shift(ops.SHL, x, 16)
     elif source is HALF:
-        x = b.pure("to_f32", 32, [x], -1, "f16")
+        x = b.convert(x, F16, F32)
     elif source is DOUBLE:
-        x = b.pure("to_f32", 32, [x], -1, "f64") if target is FLOAT else _round_to_odd(b, x)
+        x = b.convert(x, F64, F32) if target is FLOAT else _round_to_odd(b, x)
     if target is FLOAT:
         return x
-    return (
-        b.pure(f"to_{FORMATS[target]}", max(target.bits, 32), [x], -1, "f32") if target in FORMATS else _to_bfloat(b, x)
-    )
+    return b.convert(x, F32, FORMATS[target]) if target in FORMATS else _to_bfloat(b, x)
 
 
 def float_of_same_class(b: Builder, x: Node) -> Node:
     """A float of the same class as a half."""
     magnitude = b.mask(x, _HALF_MAGNITUDE)
-    bits = b.or_(b.shift("shl", magnitude, _MORE_FRACTION_BITS), b.mask(b.shift("shl", x, 16), SIGN32))
-    is_finite = b.compare("icmp.ult", magnitude, b.constant(_HALF_INFINITY))
-    return b.select(is_finite, bits, b.or_(bits, Floats(b, "f32").number(math.inf)))
+    bits = b.or_(b.shift(ops.SHL, magnitude, _MORE_FRACTION_BITS), b.mask(b.shift(ops.SHL, x, 16), SIGN32))
+    is_finite = b.compare(ops.ICMP_ULT, magnitude, b.constant(_HALF_INFINITY))
+    return b.select(is_finite, bits, b.or_(bits, Floats(b, F32).number(math.inf)))
 
 
 def half_as_float(b: Builder, x: Node) -> Node:
-    """For passing it on: the conversion alone would change a signalling NaN."""
-    wide = b.pure("to_f32", 32, [x], -1, "f16")
-    single = Floats(b, "f32")
-    nan = b.or_(b.shift("shl", b.signed_field(x, 0, 16), _MORE_FRACTION_BITS), single.number(math.inf))
-    return b.select(single.compare("uno", wide, wide), nan, wide)
+    """Widen a half and keep a NaN's bits, which the conversion alone would change if it is signalling."""
+    wide = b.convert(x, F16, F32)
+    single = Floats(b, F32)
+    nan = b.or_(b.shift(ops.SHL, b.signed_field(x, 0, 16), _MORE_FRACTION_BITS), single.number(math.inf))
+    return b.select(single.compare(ops.FCMP_UNO, wide, wide), nan, wide)
 
 
 def float_as_half(b: Builder, x: Node) -> Node:
     """The inverse of `half_as_float`."""
     nan = b.or_(
-        b.mask(b.shift("lshr", x, _MORE_FRACTION_BITS), _HALF_MAGNITUDE), b.shift("lshr", b.mask(x, SIGN32), 16)
+        b.mask(b.shift(ops.LSHR, x, _MORE_FRACTION_BITS), _HALF_MAGNITUDE), b.shift(ops.LSHR, b.mask(x, SIGN32), 16)
     )
-    return b.select(Floats(b, "f32").compare("uno", x, x), nan, b.pure("to_f16", 32, [x], -1, "f32"))
+    return b.select(Floats(b, F32).compare(ops.FCMP_UNO, x, x), nan, b.convert(x, F32, F16))
 
 
 def narrow_float(b: Builder, x: Node, source: Type, target: Type, direction: str) -> Node:
@@ -65,31 +65,33 @@ def narrow_float(b: Builder, x: Node, source: Type, target: Type, direction: str
         return nearest
     floats = Floats(b, FORMATS[source])
     wanted, got = floats.abs(x), floats.abs(convert_float(b, nearest, target, source))
-    inward = b.select(floats.compare("ogt", got, wanted), b.offset(nearest, -1), nearest)
+    inward = b.select(floats.compare(ops.FCMP_OGT, got, wanted), b.offset(nearest, -1), nearest)
     if direction == "towardzero":
         return inward
-    outward = b.select(floats.compare("olt", got, wanted), b.offset(nearest, 1), nearest)
-    return b.select(floats.compare("ogt" if direction == "upward" else "olt", x, floats.number(0.0)), outward, inward)
+    outward = b.select(floats.compare(ops.FCMP_OLT, got, wanted), b.offset(nearest, 1), nearest)
+    return b.select(
+        floats.compare(ops.FCMP_OGT if direction == "upward" else ops.FCMP_OLT, x, floats.number(0.0)), outward, inward
+    )
 
 
 def _round_to_odd(b: Builder, x: Node) -> Node:
     """A float that rounds to a narrower format as the double would (Boldo and Melquiond, 2008)."""
-    double = Floats(b, "f64")
-    nearest = b.pure("to_f32", 32, [x], -1, "f64")
-    back = b.pure("to_f64", 64, [nearest], -1, "f32")
-    went_up = double.compare("ogt", double.abs(back), double.abs(x))
+    double = Floats(b, F64)
+    nearest = b.convert(x, F64, F32)
+    back = b.convert(nearest, F32, F64)
+    went_up = double.compare(ops.FCMP_OGT, double.abs(back), double.abs(x))
     truncated = b.select(went_up, b.offset(nearest, -1), nearest)
-    return b.select(double.compare("one", back, x), b.or_(truncated, b.constant(1)), nearest)
+    return b.select(double.compare(ops.FCMP_ONE, back, x), b.or_(truncated, b.constant(1)), nearest)
 
 
 def _to_bfloat(b: Builder, x: Node) -> Node:
-    rounded = b.add(b.add(x, b.mask(b.shift("lshr", x, 16), 1)), b.constant(0x7FFF))
+    rounded = b.add(b.add(x, b.mask(b.shift(ops.LSHR, x, 16), 1)), b.constant(0x7FFF))
     quiet = b.or_(x, b.constant(0x40_0000))
-    return b.shift("lshr", b.select(Floats(b, "f32").compare("uno", x, x), quiet, rounded), 16)
+    return b.shift(ops.LSHR, b.select(Floats(b, F32).compare(ops.FCMP_UNO, x, x), quiet, rounded), 16)
 
 
 def integer_to_float(b: Builder, x: Node, bits: int, is_signed: bool, target: Type) -> Node:
-    floats = Floats(b, "f64" if target is DOUBLE else "f32")
+    floats = Floats(b, F64 if target is DOUBLE else F32)
     if bits == 1:
         result = b.select(x, floats.number(-1.0 if is_signed else 1.0), floats.number(0.0))
         return result if target is DOUBLE else convert_float(b, result, FLOAT, target)
@@ -97,12 +99,12 @@ def integer_to_float(b: Builder, x: Node, bits: int, is_signed: bool, target: Ty
     is_signed = is_signed and not integers.is_non_negative(x)
     if x.width == 64 and (b.is_sign_of(b.extract(x, 1), b.extract(x, 0)) if is_signed else x.nonzero_bits >> 32 == 0):
         x = b.extract(x, 0)
-    source = "i32" if is_signed else "u32"
+    source = INT32 if is_signed else UINT32
     if target is DOUBLE and x.width == 32:
         return floats.from_integer(x, source)
     if target is DOUBLE and x.width == 64:
         high = floats.from_integer(b.extract(x, 1), source)
-        return floats.fma(high, floats.number(2.0**32), floats.from_integer(b.extract(x, 0), "u32"))
+        return floats.fma(high, floats.number(2.0**32), floats.from_integer(b.extract(x, 0), UINT32))
     # A float holds every integer that is finite as a half, but bfloat would round twice.
     if x.width == 32 and (target is not BFLOAT or (fits_signed(x, 25) and is_signed) or x.nonzero_bits >> 24 == 0):
         return convert_float(b, floats.from_integer(x, source), FLOAT, target)
@@ -117,52 +119,52 @@ def integer_to_float(b: Builder, x: Node, bits: int, is_signed: bool, target: Ty
 def _round_magnitude(b: Builder, x: Node, floats: Floats, kept: int) -> Node:
     """Convert the leading `kept` bits, the last of them standing for all that follow, and scale the result."""
     width = x.width
-    zeros = b.min_max("umin", integers.count_zeros(b, "clz", x, False), b.constant(width - kept))
-    dwords = b.dwords(integers.shift(b, "shl", x, zeros))
+    zeros = b.min_max(ops.UMIN, integers.count_zeros(b, ops.CLZ, x, False), b.constant(width - kept))
+    dwords = b.dwords(integers.shift(b, ops.SHL, x, zeros))
     leading = [dwords.pop() for _ in range((kept + 31) // 32)][::-1]
     if kept < 32:
         dwords.append(b.mask(leading[0], (1 << 32 - kept) - 1))
-        leading[0] = b.shift("lshr", leading[0], 32 - kept)
+        leading[0] = b.shift(ops.LSHR, leading[0], 32 - kept)
     rest = b.zero
     for dword in dwords:
         rest = b.or_(rest, dword)
-    leading[0] = b.or_(leading[0], b.min_max("umin", rest, b.constant(1)))
+    leading[0] = b.or_(leading[0], b.min_max(ops.UMIN, rest, b.constant(1)))
     converted = integer_to_float(b, b.pack(leading), 32 * len(leading), False, DOUBLE if kept == 64 else FLOAT)
-    return floats.op("ldexp", converted, b.sub(b.constant(width - kept), zeros))
+    return floats.op(ops.LDEXP, converted, b.sub(b.constant(width - kept), zeros))
 
 
 def float_to_integer(b: Builder, x: Node, source: Type, bits: int, is_signed: bool) -> Node:
     """Round towards zero. To 32 bits it saturates; what is out of range is otherwise undefined."""
-    floats = Floats(b, "f64" if source is DOUBLE else "f32")
+    floats = Floats(b, F64 if source is DOUBLE else F32)
     if source is not DOUBLE:
         x = convert_float(b, x, source, FLOAT)
     if bits <= 32 or source is HALF:
-        low = b.pure("to_i32" if is_signed else "to_u32", 32, [x], -1, floats.format)
+        low = b.convert(x, floats.format, INT32 if is_signed else UINT32)
         return integers.truncate(b, integers.resize(b, low, 32, max(integers.container(bits), 32), is_signed), bits)
     # Peeling dwords off the top of the magnitude is exact, since each step only removes leading bits.
-    rest = floats.op("ftrunc", floats.abs(x) if is_signed else x)
+    rest = floats.op(ops.FTRUNC, floats.abs(x) if is_signed else x)
     dwords = []
     for dword in range(integers.container(bits) // 32 - 1, 0, -1):
         if 32 * dword >= (1024 if source is DOUBLE else 128):
             dwords.append(b.zero)
             continue
-        digit = floats.op("ftrunc", floats.mul(rest, floats.number(2.0 ** (-32 * dword))))
+        digit = floats.op(ops.FTRUNC, floats.mul(rest, floats.number(2.0 ** (-32 * dword))))
         rest = floats.add_exact_product(digit, floats.number(-(2.0 ** (32 * dword))), rest)
-        dwords.append(b.pure("to_u32", 32, [digit], -1, floats.format))
-    magnitude = b.pack([b.pure("to_u32", 32, [rest], -1, floats.format), *reversed(dwords)])
+        dwords.append(b.convert(digit, floats.format, UINT32))
+    magnitude = b.pack([b.convert(rest, floats.format, UINT32), *reversed(dwords)])
     if not is_signed:
         return magnitude
     return integers.apply_sign(b, magnitude, b.pack([b.extract(integers.sign_fill(b, x), 0)] * (magnitude.width // 32)))
 
 
 def float_to_integer_saturating(b: Builder, x: Node, source: Type, bits: int, is_signed: bool) -> Node:
-    """NaN gives zero."""
+    """Round towards zero, and to the nearest integer that fits. NaN gives zero."""
     lowest, highest = (-(1 << bits - 1), (1 << bits - 1) - 1) if is_signed else (0, (1 << bits) - 1)
     if bits <= 32:
         result = float_to_integer(b, x, source, 32, is_signed)
         if bits < 32:
-            result = b.min_max("smax", result, b.constant(lowest)) if is_signed else result
-            result = b.min_max("smin" if is_signed else "umin", result, b.constant(highest))
+            result = b.min_max(ops.SMAX, result, b.constant(lowest)) if is_signed else result
+            result = b.min_max(ops.SMIN if is_signed else ops.UMIN, result, b.constant(highest))
         return integers.truncate(b, result, bits)
     wide = DOUBLE if source is DOUBLE else FLOAT
     floats, x = Floats(b, FORMATS[wide]), convert_float(b, x, source, wide)
@@ -170,7 +172,7 @@ def float_to_integer_saturating(b: Builder, x: Node, source: Type, bits: int, is
         float(highest + 1) if highest.bit_length() < (1024 if wide is DOUBLE else 128) else float("inf")
     )
     result = float_to_integer(b, x, wide, bits, is_signed)
-    result = b.select(floats.compare("oge", x, limit), b.constant(highest, result.width), result)
-    is_too_low = floats.compare("ole", x, floats.neg(limit) if is_signed else floats.number(0.0))
+    result = b.select(floats.compare(ops.FCMP_OGE, x, limit), b.constant(highest, result.width), result)
+    is_too_low = floats.compare(ops.FCMP_OLE, x, floats.neg(limit) if is_signed else floats.number(0.0))
     result = b.select(is_too_low, b.constant(lowest, result.width), result)
-    return b.select(floats.compare("uno", x, x), b.constant(0, result.width), result)
+    return b.select(floats.compare(ops.FCMP_UNO, x, x), b.constant(0, result.width), result)

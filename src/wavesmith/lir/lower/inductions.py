@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import Block, Loop, Node
@@ -86,13 +87,15 @@ class Inductions:
     def _pays(self, op: str, source: _Progression, other: Node, step: Node, node: Node) -> bool:
         if op == "mul":
             products = self._products.setdefault(source.loop, [])
-            is_product = node.op == "mul" if node.width == 32 else other.op != "const" or other.value.bit_count() > 1
+            is_product = (
+                node.op is ops.MUL if node.width == 32 else other.op is not ops.CONST or other.value.bit_count() > 1
+            )
             # The other products of an unrolled loop are sums of the first.
             if not is_product or step in products or len(products) == _MOST_COUNTERS:
                 return False
             products.append(step)
             return True
-        if not source.is_counter or (op == "add" and other.op == "const"):
+        if not source.is_counter or (op == "add" and other.op is ops.CONST):
             return False
         source.is_counter = False
         return self.looks_uniform(other) or not self.looks_uniform(source.start) or not self.looks_uniform(source.step)
@@ -102,7 +105,7 @@ class Inductions:
         either = progression.start.nonzero_bits | progression.step.nonzero_bits
         nonzero_bits = -(either & -either)
         phis = [
-            Node("phi", 32, [start], loop.header, b.location, nonzero_bits >> 32 * at & 0xFFFF_FFFF)
+            Node(ops.PHI, 32, [start], loop.header, b.location, nonzero_bits >> 32 * at & 0xFFFF_FFFF)
             for at, start in enumerate(b.dwords(progression.start))
         ]
         self._counters.setdefault(loop, []).append((phis, progression.step))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from wavesmith.lir import ops
+from wavesmith.lir.formats import F16, F32, PAIR_OF, Format
 from wavesmith.lir.lower import conversions, division, integers, packing
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
@@ -14,9 +16,10 @@ from wavesmith.llvm import flags
 from wavesmith.llvm.types import BFLOAT, FLOAT, I32, Type
 from wavesmith.llvm.values import Compare, Indexed, Instruction
 
-PAIRED: Final = ("f16", "f32")  # The formats whose sums and products may be computed in pairs.
+PAIRED: Final = (F16, F32)  # The formats whose sums and products may be computed in pairs.
 _ARITHMETIC: Final = {"add": integers.add, "sub": integers.subtract, "mul": integers.multiply}
-_ON_BOOLEANS: Final = {"add": "xor", "sub": "xor", "mul": "and"}
+_ON_BOOLEANS: Final = {"add": ops.XOR, "sub": ops.XOR, "mul": ops.AND}
+_SHIFTS: Final = {"shl": ops.SHL, "lshr": ops.LSHR, "ashr": ops.ASHR}
 
 
 def _lower_arithmetic(b: Lowering, instruction: Instruction) -> list[Node]:
@@ -29,26 +32,26 @@ def _lower_arithmetic(b: Lowering, instruction: Instruction) -> list[Node]:
     operation = _ARITHMETIC[op]
     results = []
     for x, y in operand_rows(b, instruction):
-        if bits < 32 and y.op == "const":  # A small negative number then needs no literal.
+        if bits < 32 and y.op is ops.CONST:  # A small negative number then needs no literal.
             y = b.signed_field(y, 0, bits)
         if bits <= 24 and op == "mul":
-            results.append(b.pure("mul24", 32, [x, y]) if x.op != "const" != y.op else b.mul(x, y))
+            results.append(b.pure(ops.MUL24, 32, [x, y]) if x.op is not ops.CONST is not y.op else b.mul(x, y))
         else:
             results.append(operation(b, x, y))
     return results
 
 
 def _lower_bitwise(b: Lowering, instruction: Instruction) -> list[Node]:
-    return [b.bitwise(instruction.op, x, y) for x, y in operand_rows(b, instruction)]
+    return [b.bitwise(ops.BITWISE[instruction.op], x, y) for x, y in operand_rows(b, instruction)]
 
 
 def _lower_shift(b: Lowering, instruction: Instruction) -> list[Node]:
-    bits, op = instruction.type.element.bits, instruction.op
+    bits, op = instruction.type.element.bits, _SHIFTS[instruction.op]
     results = []
     for x, amount in operand_rows(b, instruction):
         if bits > 1:
             amount = integers.extend(b, amount, bits, False) if bits < 5 else b.extract(amount, 0)
-            x = integers.shift(b, op, x if op == "shl" else integers.extend(b, x, bits, op == "ashr"), amount)
+            x = integers.shift(b, op, x if op is ops.SHL else integers.extend(b, x, bits, op is ops.ASHR), amount)
         results.append(x)
     return results
 
@@ -60,11 +63,11 @@ def _lower_division(b: Lowering, instruction: Instruction) -> list[Node]:
         x, y = (integers.extend(b, node, bits, is_signed) for node in row)
         if (
             instruction.flags & flags.EXACT
-            and y.op == "const"
+            and y.op is ops.CONST
             and y.value.bit_count() == 1
             and y.value >> bits - 1 == 0
         ):
-            result = integers.shift(b, "ashr" if is_signed else "lshr", x, b.constant(y.value.bit_length() - 1))
+            result = integers.shift(b, ops.ASHR if is_signed else ops.LSHR, x, b.constant(y.value.bit_length() - 1))
         else:
             result = division.divide(b, x, y, is_signed)[instruction.op.endswith("rem")]
         results.append(integers.truncate(b, result, bits))
@@ -76,7 +79,7 @@ def compare_integers(b: Lowering, predicate: str, x: Node, y: Node, bits: int) -
         return b.xor(x, y) if predicate == "ne" else b.not_(b.xor(x, y))
     if bits % 32:
         x, y = (integers.extend(b, node, bits, predicate[0] == "s") for node in (x, y))
-    return integers.compare(b, f"icmp.{predicate}", x, y)
+    return integers.compare(b, ops.INTEGER_COMPARISONS[predicate], x, y)
 
 
 def _lower_integer_compare(b: Lowering, instruction: Instruction) -> list[Node]:
@@ -90,7 +93,7 @@ def compare_floats(b: Lowering, predicate: str, x: Node, y: Node, type: Type) ->
         return b.true if predicate == "true" else b.false
     if type is BFLOAT:
         x, y = (conversions.convert_float(b, node, BFLOAT, FLOAT) for node in (x, y))
-    return Floats(b, conversions.FORMATS.get(type, "f32")).compare(predicate, x, y)
+    return Floats(b, conversions.FORMATS.get(type, F32)).compare(ops.FLOAT_COMPARISONS[predicate], x, y)
 
 
 def _lower_float_compare(b: Lowering, instruction: Instruction) -> list[Node]:
@@ -143,32 +146,32 @@ def _lower_freeze(b: Lowering, instruction: Instruction) -> list[Node]:
     return b.scalars(instruction.operands[0])
 
 
-def float_rule(operation: Callable[..., Node], *, packs: tuple[str, ...] = ()) -> Rule:
+def float_rule(operation: Callable[..., Node], *, packs: tuple[Format, ...] = ()) -> Rule:
     """A rule from `operation(floats, *operands)`. bfloat is computed as float. `packs` has the formats to pair up."""
 
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
         type, rows = instruction.type.element, operand_rows(b, instruction)
-        floats = Floats(b, conversions.FORMATS.get(type, "f32"), instruction.flags)
+        floats = Floats(b, conversions.FORMATS.get(type, F32), instruction.flags)
         if type is BFLOAT:
             kinds = [operand.type.element for operand in instruction.operands]
             widened = (
-                [b.shift("shl", x, 16) if kind is BFLOAT else x for x, kind in zip(row, kinds, strict=False)]
+                [b.shift(ops.SHL, x, 16) if kind is BFLOAT else x for x, kind in zip(row, kinds, strict=False)]
                 for row in rows
             )
             return [conversions.convert_float(b, operation(floats, *row), FLOAT, BFLOAT) for row in widened]
         results: list[Node] = []
-        if floats.format in packs and len(rows) > 1 and f"v2{floats.format}" in b.packed_formats:
-            pairs = Floats(b, f"v2{floats.format}", instruction.flags)
+        if floats.format in packs and len(rows) > 1 and PAIR_OF[floats.format] in b.packed_formats:
+            pairs = Floats(b, PAIR_OF[floats.format], instruction.flags)
             for low, high in zip(rows[::2], rows[1::2], strict=False):
                 both = operation(pairs, *(_pair(pairs, x, y) for x, y in zip(low, high, strict=True)))
-                results += b.dwords(both) if both.width == 64 else [both, b.shift("lshr", both, 16)]
+                results += b.dwords(both) if both.width == 64 else [both, b.shift(ops.LSHR, both, 16)]
         return results + [operation(floats, *row) for row in rows[len(results) :]]
 
     return lower
 
 
 def _pair(pairs: Floats, low: Node, high: Node) -> Node:
-    if low.op == high.op == "fneg" and low.format == high.format == pairs.format[2:]:
+    if low.op is high.op is ops.FNEG and low.format is high.format is pairs.format.element:
         return pairs.neg(_pair(pairs, low.operands[0], high.operands[0]))
     return pairs.b.pack([low, high]) if pairs.width == 64 else packing.join_halves(pairs.b, low, high)
 
@@ -177,14 +180,14 @@ def sign_rule(operation: Callable[..., Node]) -> Rule:
     """For an operation on the sign bit alone, where bfloat is no different from half."""
 
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
-        floats = Floats(b, conversions.FORMATS.get(instruction.type.element, "f16"))
+        floats = Floats(b, conversions.FORMATS.get(instruction.type.element, F16))
         return [operation(floats, *row) for row in operand_rows(b, instruction)]
 
     return lower
 
 
 def _is_element(b: Lowering, index: Node, position: int) -> Node:
-    return b.compare("icmp.eq", index, b.constant(position))
+    return b.compare(ops.ICMP_EQ, index, b.constant(position))
 
 
 def _is_indexable(elements: list[Node]) -> bool:
@@ -199,19 +202,19 @@ def _element_index(b: Lowering, instruction: Instruction) -> Node:
 
 def _lower_extract_element(b: Lowering, instruction: Instruction) -> list[Node]:
     elements, index = b.scalars(instruction.operands[0]), _element_index(b, instruction)
-    if index.op == "const":
+    if index.op is ops.CONST:
         return [elements[index.value] if index.value < len(elements) else b.undefined(elements[0].width)]
     if _is_indexable(elements):
-        return [b.pure("read_indexed", 32, [index, b.pack(elements)])]
+        return [b.pure(ops.READ_INDEXED, 32, [index, b.pack(elements)])]
     return [integers.choose(b, index, elements)]
 
 
 def _lower_insert_element(b: Lowering, instruction: Instruction) -> list[Node]:
     elements, new = list(b.scalars(instruction.operands[0])), b.scalar(instruction.operands[1])
     index = _element_index(b, instruction)
-    if index.op != "const" and _is_indexable(elements):
-        return b.dwords(b.pure("write_indexed", 32 * len(elements), [index, b.pack(elements), new]))
-    if index.op != "const":
+    if index.op is not ops.CONST and _is_indexable(elements):
+        return b.dwords(b.pure(ops.WRITE_INDEXED, 32 * len(elements), [index, b.pack(elements), new]))
+    if index.op is not ops.CONST:
         return [b.select(_is_element(b, index, position), new, old) for position, old in enumerate(elements)]
     if index.value < len(elements):
         elements[index.value] = new

@@ -6,8 +6,10 @@ containers, so its callers extend operands where the junk would matter.
 
 from __future__ import annotations
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, SIGN32, Builder, up_to
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Comparison, Op
 
 
 def container(bits: int) -> int:
@@ -26,7 +28,7 @@ def resize(b: Builder, node: Node, bits: int, width: int, is_signed: bool) -> No
         top = dwords[-1]
         dwords[-1] = b.signed_field(top, 0, bits % 32) if is_signed else b.mask(top, (1 << bits % 32) - 1)
     if len(dwords) < width // 32:
-        dwords += [b.shift("ashr", dwords[-1], 31) if is_signed else b.zero] * (width // 32 - len(dwords))
+        dwords += [b.shift(ops.ASHR, dwords[-1], 31) if is_signed else b.zero] * (width // 32 - len(dwords))
     return b.pack(dwords)
 
 
@@ -38,7 +40,7 @@ def extend(b: Builder, node: Node, bits: int, is_signed: bool) -> Node:
 def truncate(b: Builder, node: Node, bits: int) -> Node:
     if bits == 1:
         low = b.extract(node, 0)
-        return b.compare("icmp.ne", b.mask(low, 1), b.zero)
+        return b.compare(ops.ICMP_NE, b.mask(low, 1), b.zero)
     return b.extract(node, 0, container(bits))
 
 
@@ -47,8 +49,8 @@ def add_with_carry(b: Builder, x: Node, y: Node, subtracts: bool) -> tuple[Node,
     carry = b.false
     dwords = []
     for left, right in zip(b.dwords(x), b.dwords(y), strict=True):
-        dwords.append(b.pure("sub_borrow" if subtracts else "add_carry", 32, [left, right, carry]))
-        carry = b.pure("second_result", 1, [dwords[-1]])
+        dword, carry = b.add_with_carry(left, right, carry, subtracts)
+        dwords.append(dword)
     return b.pack(dwords), carry
 
 
@@ -89,75 +91,75 @@ def multiply_high(b: Builder, x: Node, y: Node) -> Node:
     return b.pack(long_product(b, x, y, 2 * count)[count:])
 
 
-def shift(b: Builder, op: str, x: Node, amount: Node) -> Node:
+def shift(b: Builder, op: Op[None], x: Node, amount: Node) -> Node:
     """`op` is shl, lshr or ashr, and the amount is a dword."""
     if x.width <= 64:
-        return b.shl(x, amount) if op == "shl" else b.lshr(x, amount) if op == "lshr" else b.ashr(x, amount)
+        return b.shl(x, amount) if op is ops.SHL else b.lshr(x, amount) if op is ops.LSHR else b.ashr(x, amount)
     return shift_dwords(b, op, x, amount)
 
 
-def shift_dwords(b: Builder, op: str, x: Node, amount: Node) -> Node:
+def shift_dwords(b: Builder, op: Op[None], x: Node, amount: Node) -> Node:
     dwords = b.dwords(x)
     count = len(dwords)
-    fill = b.shift("ashr", dwords[-1], 31) if op == "ashr" else b.zero
+    fill = b.shift(ops.ASHR, dwords[-1], 31) if op is ops.ASHR else b.zero
     step = 1
     while step < count:
-        moved = [fill] * step + dwords[:-step] if op == "shl" else dwords[step:] + [fill] * step
-        is_taken = b.compare("icmp.ne", b.mask(amount, 32 * step), b.zero)
+        moved = [fill] * step + dwords[:-step] if op is ops.SHL else dwords[step:] + [fill] * step
+        is_taken = b.compare(ops.ICMP_NE, b.mask(amount, 32 * step), b.zero)
         dwords = [b.select(is_taken, new, old) for new, old in zip(moved, dwords, strict=True)]
         step *= 2
-    if op == "shl":
+    if op is ops.SHL:
         return b.pack([funnel_left(b, high, low, amount) for high, low in zip(dwords, [fill, *dwords], strict=False)])
     return b.pack([b.funnel(high, low, amount) for high, low in zip([*dwords[1:], fill], dwords, strict=True)])
 
 
 def funnel_left(b: Builder, high: Node, low: Node, amount: Node) -> Node:
     """The high dword of the pair shifted left by the amount modulo 32."""
-    if amount.op == "const":
+    if amount.op is ops.CONST:
         return b.funnel(high, low, b.negate(amount)) if amount.value % 32 else high
     if high is low:
         return b.funnel(high, low, b.negate(amount))
     # Shifting right by one first turns a shift by 32 - n, which may be 32, into one by 31 - n.
-    return b.funnel(b.shift("lshr", high, 1), b.funnel(high, low, b.constant(1)), b.not_(amount))
+    return b.funnel(b.shift(ops.LSHR, high, 1), b.funnel(high, low, b.constant(1)), b.not_(amount))
 
 
-def compare(b: Builder, op: str, x: Node, y: Node) -> Node:
+def compare(b: Builder, op: Comparison, x: Node, y: Node) -> Node:
     if x.width <= 64:
         return b.compare(op, x, y)
     left, right = b.dwords(x), b.dwords(y)
-    if op in ("icmp.eq", "icmp.ne"):
+    if op in (ops.ICMP_EQ, ops.ICMP_NE):
         difference = b.zero
         for part in b.dwords(b.xor(x, y)):
             difference = b.or_(difference, part)
         return b.compare(op, difference, b.zero)
-    unsigned = "icmp.u" + op[-2:]
+    unsigned = op.unsigned
     result = b.compare(unsigned, left[0], right[0])
     for dword in range(1, len(left)):
         decided = b.compare(op if dword == len(left) - 1 else unsigned, left[dword], right[dword])
-        result = b.select(b.compare("icmp.eq", left[dword], right[dword]), result, decided)
+        result = b.select(b.compare(ops.ICMP_EQ, left[dword], right[dword]), result, decided)
     return result
 
 
 def is_negative(b: Builder, x: Node) -> Node:
-    return b.compare("icmp.slt", b.extract(x, x.width // 32 - 1), b.zero)
+    return b.compare(ops.ICMP_SLT, b.extract(x, x.width // 32 - 1), b.zero)
 
 
-def min_max(b: Builder, op: str, x: Node, y: Node) -> Node:
+def min_max(b: Builder, op: Op[None], x: Node, y: Node) -> Node:
     if x.width <= 64:
         return b.min_max(op, x, y)
-    return b.select(compare(b, f"icmp.{op[0]}{'lt' if op.endswith('min') else 'gt'}", x, y), x, y)
+    return b.select(compare(b, ops.CHOOSES_FIRST[op], x, y), x, y)
 
 
 def sign_fill(b: Builder, x: Node) -> Node:
     """All ones if the number is negative, otherwise zero."""
-    return b.pack([b.shift("ashr", b.extract(x, x.width // 32 - 1), 31)] * (x.width // 32))
+    return b.pack([b.shift(ops.ASHR, b.extract(x, x.width // 32 - 1), 31)] * (x.width // 32))
 
 
 def absolute(b: Builder, x: Node) -> Node:
     if x.nonzero_bits >> (x.width - 1) == 0:
         return x
     if x.width == 32:
-        return b.min_max("smax", x, b.negate(x))
+        return b.min_max(ops.SMAX, x, b.negate(x))
     return apply_sign(b, x, sign_fill(b, x))
 
 
@@ -169,58 +171,57 @@ def apply_sign(b: Builder, x: Node, sign: Node) -> Node:
 def count_ones(b: Builder, x: Node) -> Node:
     total = b.zero
     for dword in b.dwords(x):
-        ones = b.constant(dword.value.bit_count()) if dword.op == "const" else b.pure("ctpop", 32, [dword], 63)
+        ones = b.constant(dword.value.bit_count()) if dword.op is ops.CONST else b.pure(ops.CTPOP, 32, [dword], 63)
         total = b.add(ones, total)
     return total
 
 
-def count_zeros(b: Builder, op: str, x: Node, may_be_zero: bool = True) -> Node:
+def count_zeros(b: Builder, op: Op[None], x: Node, may_be_zero: bool = True) -> Node:
     """Leading (clz) or trailing (ctz) zeros in the container."""
     dwords = b.dwords(x)
-    if op == "clz":
+    if op is ops.CLZ:
         dwords.reverse()
     # A dword of zeros counts as -1, which stays the largest unsigned number through the or.
     least = b.constant(x.width if may_be_zero else MASK32)
     for position, dword in enumerate(dwords):
         if dword.nonzero_bits:
             count = b.or_(b.pure(op, 32, [dword]), b.constant(32 * position))
-            least = count if least.value == MASK32 and least.op == "const" else b.min_max("umin", count, least)
+            least = count if least.value == MASK32 and least.op is ops.CONST else b.min_max(ops.UMIN, count, least)
     return least
 
 
 def reverse_bits(b: Builder, x: Node) -> Node:
-    return b.pack([b.pure("bitreverse", 32, [dword]) for dword in reversed(b.dwords(x))])
+    return b.pack([b.pure(ops.BITREVERSE, 32, [dword]) for dword in reversed(b.dwords(x))])
 
 
-def overflowing(b: Builder, operation: str, x: Node, y: Node, bits: int) -> tuple[Node, Node]:
-    """`operation` is uadd, usub, umul, sadd, ssub or smul. Gives the wrapped result and whether it overflowed."""
-    is_signed = operation[0] == "s"
-    if operation.endswith("mul") or bits % 32:
-        width = ((2 * bits if operation.endswith("mul") else bits + 1) + 31) & -32
+def overflowing(b: Builder, op: Op[None], is_signed: bool, x: Node, y: Node, bits: int) -> tuple[Node, Node]:
+    """The wrapped sum, difference or product, and whether it overflowed."""
+    if op is ops.MUL or bits % 32:
+        width = container(2 * bits if op is ops.MUL else bits + 1)
         x, y = resize(b, x, bits, width, is_signed), resize(b, y, bits, width, is_signed)
-        exact = {"add": add, "sub": subtract, "mul": multiply}[operation[1:]](b, x, y)
+        exact = {ops.ADD: add, ops.SUB: subtract, ops.MUL: multiply}[op](b, x, y)
         wrapped = truncate(b, exact, bits)
-        return wrapped, compare(b, "icmp.ne", exact, resize(b, wrapped, bits, width, is_signed))
-    subtracts = operation.endswith("sub")
+        return wrapped, compare(b, ops.ICMP_NE, exact, resize(b, wrapped, bits, width, is_signed))
+    subtracts = op is ops.SUB
     if not is_signed:
         return add_with_carry(b, x, y, subtracts)
     result = subtract(b, x, y) if subtracts else add(b, x, y)
     return result, is_negative(b, b.and_(b.xor(x, result), b.xor(x, y) if subtracts else b.xor(y, result)))
 
 
-def saturating(b: Builder, operation: str, x: Node, y: Node, bits: int) -> Node:
-    """`operation` is uadd, usub, sadd or ssub."""
-    is_signed, subtracts = operation[0] == "s", operation.endswith("sub")
+def saturating(op: Op[None], b: Builder, bits: int, x: Node, y: Node) -> Node:
+    """One of the saturating operations, at any width."""
+    is_signed, subtracts = op.traits & ops.SIGNED != 0, not op.traits & ops.COMMUTATIVE
     if bits == 32:
-        return b.pure(f"{operation}_sat", 32, [x, y])
+        return b.pure(op, 32, [x, y])
     if bits < 32:
         x, y = extend(b, x, bits, is_signed), extend(b, y, bits, is_signed)
         if not is_signed:
-            exact = b.pure("usub_sat", 32, [x, y], up_to(x.nonzero_bits)) if subtracts else b.add(x, y)
-            return truncate(b, exact if subtracts else b.min_max("umin", exact, b.constant((1 << bits) - 1)), bits)
-        exact = b.min_max("smax", b.sub(x, y) if subtracts else b.add(x, y), b.constant(-(1 << bits - 1)))
-        return truncate(b, b.min_max("smin", exact, b.constant((1 << bits - 1) - 1)), bits)
-    result, overflows = overflowing(b, operation, x, y, bits)
+            exact = b.pure(ops.USUB_SAT, 32, [x, y], up_to(x.nonzero_bits)) if subtracts else b.add(x, y)
+            return truncate(b, exact if subtracts else b.min_max(ops.UMIN, exact, b.constant((1 << bits) - 1)), bits)
+        exact = b.min_max(ops.SMAX, b.sub(x, y) if subtracts else b.add(x, y), b.constant(-(1 << bits - 1)))
+        return truncate(b, b.min_max(ops.SMIN, exact, b.constant((1 << bits - 1) - 1)), bits)
+    result, overflows = overflowing(b, ops.SUB if subtracts else ops.ADD, is_signed, x, y, bits)
     if is_signed:
         limit = signed_limit(b, extend(b, x, bits, True), bits)
     else:
@@ -238,10 +239,10 @@ def is_non_negative(node: Node) -> bool:
 
 
 def choose(b: Builder, index: Node, elements: list[Node]) -> Node:
-    """By a tree of selects."""
+    """The element at a run-time index, by a tree of selects."""
     bit = 1
     while len(elements) > 1:
-        is_odd = b.compare("icmp.ne", b.mask(index, bit), b.zero)
+        is_odd = b.compare(ops.ICMP_NE, b.mask(index, bit), b.zero)
         pairs = zip(elements[::2], [*elements[1::2], elements[-1]], strict=False)
         elements, bit = [b.select(is_odd, odd, even) for even, odd in pairs], 2 * bit
     return elements[0]

@@ -6,22 +6,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
+from wavesmith.lir.formats import F16, F32, V2F32, Format
 from wavesmith.lir.lower import conversions, division, integers, packing
 from wavesmith.lir.lower.floats import FINITE, NEGATIVE_ZERO, POSITIVE_ZERO, Floats
 from wavesmith.lir.lower.instructions import PAIRED, compare_integers, float_rule, sign_rule
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.lower.pairs import with_pairs
 from wavesmith.lir.nodes import Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags
 from wavesmith.llvm.types import BFLOAT, DOUBLE, FLOAT, HALF, Type
 from wavesmith.llvm.values import Instruction, MetadataText
-
-# Their results are never signalling NaNs, and are flushed if the mode says so.
-_CANONICAL: Final = frozenset((
-    "fadd", "fmul", "fma", "fmin", "fmax", "floor", "ceil", "ftrunc", "rint", "ldexp", "rcp", "rsq", "sqrt", "exp2",
-    "log2", "sin", "cos", "to_f16", "to_f32", "to_f64", "v_div_fixup_f16", "v_div_fixup_f32", "v_div_fixup_f64",
-))  # fmt: skip
 
 
 def _integer_rule(operation: Callable[..., Node]) -> Rule:
@@ -37,8 +34,8 @@ def _integer_rule(operation: Callable[..., Node]) -> Rule:
     return lower
 
 
-def _min_max(op: str, b: Builder, bits: int, x: Node, y: Node) -> Node:
-    return integers.min_max(b, op, *(integers.extend(b, node, bits, op[0] == "s") for node in (x, y)))
+def _min_max(op: Op[None], b: Builder, bits: int, x: Node, y: Node) -> Node:
+    return integers.min_max(b, op, *(integers.extend(b, node, bits, op.traits & ops.SIGNED != 0) for node in (x, y)))
 
 
 def _absolute(b: Builder, bits: int, x: Node, _: Node) -> Node:
@@ -54,21 +51,23 @@ def _count_ones(b: Builder, bits: int, x: Node) -> Node:
 
 
 def _count_leading(b: Builder, bits: int, x: Node, zero_is_poison: Node) -> Node:
-    count = integers.count_zeros(b, "clz", integers.extend(b, x, bits, False), not zero_is_poison.value)
+    count = integers.count_zeros(b, ops.CLZ, integers.extend(b, x, bits, False), not zero_is_poison.value)
     return _widen_count(b, b.offset(count, bits - x.width), bits)
 
 
 def _count_trailing(b: Builder, bits: int, x: Node, zero_is_poison: Node) -> Node:
     stopped = b.or_(x, b.constant(1 << bits, x.width))
-    return _widen_count(b, integers.count_zeros(b, "ctz", stopped, not zero_is_poison.value and bits == x.width), bits)
+    return _widen_count(
+        b, integers.count_zeros(b, ops.CTZ, stopped, not zero_is_poison.value and bits == x.width), bits
+    )
 
 
 def _reverse_bits(b: Builder, bits: int, x: Node) -> Node:
-    return integers.shift(b, "lshr", integers.reverse_bits(b, x), b.constant(x.width - bits))
+    return integers.shift(b, ops.LSHR, integers.reverse_bits(b, x), b.constant(x.width - bits))
 
 
 def _swap_bytes(b: Builder, bits: int, x: Node) -> Node:
-    if x.op == "const":
+    if x.op is ops.CONST:
         return b.constant(int.from_bytes(x.value.to_bytes(x.width // 8, "little")[: bits // 8]), x.width)
     wanted = [(b.extract(x, byte // 4), byte % 4) for byte in reversed(range(bits // 8))]
     return b.pack([packing.join_bytes(b, wanted[at : at + 4]) for at in range(0, len(wanted), 4)])
@@ -82,39 +81,35 @@ def _funnel(is_left: bool, b: Builder, bits: int, high: Node, low: Node, amount:
     else:
         amount = integers.extend(b, amount, bits, False)
         count = b.extract(division.divide(b, amount, b.constant(bits, amount.width), False)[1], 0)
-    if bits == 64 and high is low and count.op != "const":
+    if bits == 64 and high is low and count.op is not ops.CONST:
         left, right = (count, b.negate(count)) if is_left else (b.negate(count), count)
         return b.or_(b.shl(high, left), b.lshr(high, right))
     if bits == 64:
         x0, x1, x2, x3 = b.dwords(low) + b.dwords(high)
-        is_far = b.compare("icmp.ne", b.mask(count, 32), b.zero)
+        is_far = b.compare(ops.ICMP_NE, b.mask(count, 32), b.zero)
         is_upper = b.not_(is_far) if is_left else is_far
         first, second, third = (b.select(is_upper, x, y) for x, y in ((x1, x0), (x2, x1), (x3, x2)))
         return b.pack([_funnel(is_left, b, 32, second, first, count), _funnel(is_left, b, 32, third, second, count)])
     width = (2 * bits + 31) & -32
-    upper = integers.shift(b, "shl", integers.resize(b, high, bits, width, False), b.constant(bits))
+    upper = integers.shift(b, ops.SHL, integers.resize(b, high, bits, width, False), b.constant(bits))
     both = b.or_(upper, integers.resize(b, low, bits, width, False))
     return b.extract(
-        integers.shift(b, "lshr", both, b.sub(b.constant(bits), count) if is_left else count), 0, high.width
+        integers.shift(b, ops.LSHR, both, b.sub(b.constant(bits), count) if is_left else count), 0, high.width
     )
-
-
-def _saturating(operation: str, b: Builder, bits: int, x: Node, y: Node) -> Node:
-    return integers.saturating(b, operation, x, y, bits)
 
 
 def _saturating_shift(is_signed: bool, b: Builder, bits: int, x: Node, amount: Node) -> Node:
     x, count = integers.extend(b, x, bits, is_signed), integers.resize(b, amount, bits, 32, False)
-    shifted = integers.extend(b, integers.shift(b, "shl", x, count), bits, is_signed)
-    restored = integers.shift(b, "ashr" if is_signed else "lshr", shifted, count)
+    shifted = integers.extend(b, integers.shift(b, ops.SHL, x, count), bits, is_signed)
+    restored = integers.shift(b, ops.ASHR if is_signed else ops.LSHR, shifted, count)
     limit = integers.signed_limit(b, x, bits) if is_signed else b.constant(-1, x.width)
-    return b.select(integers.compare(b, "icmp.eq", restored, x), shifted, limit)
+    return b.select(integers.compare(b, ops.ICMP_EQ, restored, x), shifted, limit)
 
 
-def _overflow_rule(operation: str) -> Rule:
+def _overflow_rule(op: Op[None], is_signed: bool) -> Rule:
     def lower(b: Lowering, call: Instruction) -> list[Node]:
         bits = call.operands[0].type.element.bits
-        pairs = [integers.overflowing(b, operation, x, y, bits) for x, y in operand_rows(b, call)]
+        pairs = [integers.overflowing(b, op, is_signed, x, y, bits) for x, y in operand_rows(b, call)]
         return [result for result, _ in pairs] + [overflow for _, overflow in pairs]
 
     return lower
@@ -138,38 +133,40 @@ def _mask_pointer(b: Lowering, call: Instruction) -> list[Node]:
     return [b.and_(x, b.or_(mask, b.constant(kept, x.width))) for x, mask in rows]
 
 
-def _is_canonical(b: Builder, x: Node, format: str) -> bool:
-    while x.op in ("fneg", "fabs") and x.format == format:
+def _is_canonical(b: Builder, x: Node, format: Format) -> bool:
+    """Whether it is known to be no signalling NaN, and flushed if the mode says so."""
+    while x.op in (ops.FNEG, ops.FABS) and x.format is format:
         x = x.operands[0]
-    if x.op == "permute_lanes" and x.format == "v_mov_b32" and x.width == 32:  # It gives one of its operands, or 0.
-        return all(source.op != x.op and _is_canonical(b, source, format) for source in x.operands)
-    if x.op == "extract" and format == "f32" and x.operands[0].format == "v2f32":
-        x, format = x.operands[0], "v2f32"
-    if x.op == "const":  # Normal or zero, in any format.
-        bits = int(format[-2:])
-        elements = (x.value >> start & (1 << bits) - 1 for start in range(0, 2 * bits if "v" in format else 1, bits))
-        return all(element == 0 or 0 < element >> bits - 6 & 31 < 31 for element in elements)
-    if x.op in ("fmin", "fmax") and not b.min_max_flushes:  # It gives one of its operands as it is.
+    if x.op.traits & ops.MOVES_LANES:
+        return all(source.op is not x.op and _is_canonical(b, source, format) for source in x.operands)
+    if x.op is ops.EXTRACT and format is F32 and x.operands[0].format is V2F32:
+        x, format = x.operands[0], V2F32
+    if x.op is ops.CONST:
+        elements = divmod(x.value, 1 << format.bits) if format.is_pair else (x.value & ((1 << format.bits) - 1),)
+        # In any format, a number is normal if the top five bits of its exponent are mixed.
+        return all(element == 0 or 0 < (element >> (format.bits - 6)) & 31 < 31 for element in elements)
+    if x.op in (ops.FMIN, ops.FMAX) and not b.min_max_flushes:  # It gives one of its operands as it is.
         return False
-    return x.op in _CANONICAL and format in (x.op[-3:], "" if x.op.startswith("to_") else x.format)
+    has_format = x.op is ops.CONVERSION_TO.get(format) if x.op.traits & ops.CONVERTS else x.format is format
+    return has_format and x.op.traits & ops.CANONICAL != 0
 
 
 def canonicalize(floats: Floats, x: Node) -> Node:
-    return x if _is_canonical(floats.b, x, floats.format) else Floats(floats.b, floats.format).op("fmax", x, x)
+    return x if _is_canonical(floats.b, x, floats.format) else Floats(floats.b, floats.format).op(ops.FMAX, x, x)
 
 
-def min_max_number(op: str, floats: Floats, x: Node, y: Node) -> Node:
-    """In IEEE mode the hardware's answer to a signalling NaN is a NaN, and not the other operand."""
+def min_max_number(op: Op[None], floats: Floats, x: Node, y: Node) -> Node:
+    """A minimum or maximum that ignores NaN. In IEEE mode the hardware ignores only a quiet one."""
     if not floats.flags & flags.NNAN:
         x, y = canonicalize(floats, x), canonicalize(floats, y)
-    return floats.op(op, y, x) if x.op == "const" else floats.op(op, x, y)
+    return floats.op(op, y, x) if x.op is ops.CONST else floats.op(op, x, y)
 
 
-def _min_max_propagating(op: str, floats: Floats, x: Node, y: Node) -> Node:
+def _min_max_propagating(op: Op[None], floats: Floats, x: Node, y: Node) -> Node:
     result = floats.op(op, x, y)
     if floats.flags & flags.NNAN:
         return result
-    return floats.b.select(floats.compare("uno", x, y), floats.number(float("nan")), result)
+    return floats.b.select(floats.compare(ops.FCMP_UNO, x, y), floats.number(float("nan")), result)
 
 
 def _fma_to_odd(floats: Floats, x: Node, y: Node, z: Node) -> Node:
@@ -178,8 +175,8 @@ def _fma_to_odd(floats: Floats, x: Node, y: Node, z: Node) -> Node:
     total = r.fma(x, y, z)
     # Taking the larger term from the total is exact. The other order gives zero, or an error of the same sign.
     error = r.add(r.add(r.fma(x, y, r.neg(total)), z), r.fma(x, y, r.sub(z, total)))
-    step = b.or_(b.shift("ashr", b.xor(error, total), 31), b.constant(1))
-    is_even = b.compare("icmp.eq", b.mask(total, 1), b.zero)
+    step = b.or_(b.shift(ops.ASHR, b.xor(error, total), 31), b.constant(1))
+    is_even = b.compare(ops.ICMP_EQ, b.mask(total, 1), b.zero)
     is_inexact = r.is_class(error, FINITE & ~NEGATIVE_ZERO & ~POSITIVE_ZERO)
     return b.select(b.and_(is_even, is_inexact), b.add(total, step), total)
 
@@ -193,12 +190,12 @@ def _fused(b: Lowering, call: Instruction) -> list[Node]:
 
 
 def round_half_away(floats: Floats, x: Node) -> Node:
-    whole = floats.op("ftrunc", x)
-    is_far = floats.compare("oge", floats.abs(floats.sub(x, whole)), floats.number(0.5))
+    whole = floats.op(ops.FTRUNC, x)
+    is_far = floats.compare(ops.FCMP_OGE, floats.abs(floats.sub(x, whole)), floats.number(0.5))
     return floats.add(whole, floats.copy_sign(floats.b.select(is_far, floats.number(1.0), floats.number(0.0)), x))
 
 
-def _unary(op: str, floats: Floats, x: Node) -> Node:
+def _unary(op: Op[None], floats: Floats, x: Node) -> Node:
     return floats.op(op, x)
 
 
@@ -220,31 +217,31 @@ def _scale(b: Lowering, call: Instruction) -> list[Node]:
     for x, exponent in operand_rows(b, call):
         exponent = integers.extend(b, exponent, bits, True)
         if bits > reach:
-            exponent = integers.min_max(b, "smax", exponent, b.constant(-(1 << reach - 1), exponent.width))
-            exponent = integers.min_max(b, "smin", exponent, b.constant((1 << reach - 1) - 1, exponent.width))
+            exponent = integers.min_max(b, ops.SMAX, exponent, b.constant(-(1 << reach - 1), exponent.width))
+            exponent = integers.min_max(b, ops.SMIN, exponent, b.constant((1 << reach - 1) - 1, exponent.width))
         floats, x = _widened(b, x, type)
-        result = floats.op("ldexp", x, b.extract(exponent, 0))
+        result = floats.op(ops.LDEXP, x, b.extract(exponent, 0))
         results.append(conversions.convert_float(b, result, FLOAT, BFLOAT) if type is BFLOAT else result)
     return results
 
 
 def _widened(b: Builder, x: Node, type: Type) -> tuple[Floats, Node]:
     """The hardware has no bfloat arithmetic, but a bfloat is the top of a float."""
-    return Floats(b, conversions.FORMATS.get(type, "f32")), b.shift("shl", x, 16) if type is BFLOAT else x
+    return Floats(b, conversions.FORMATS.get(type, F32)), b.shift(ops.SHL, x, 16) if type is BFLOAT else x
 
 
 def _split_exponent(b: Lowering, call: Instruction) -> list[Node]:
     type, width = call.operands[0].type.element, integers.container(call.type.fields[1].element.bits)
     widened = [_widened(b, x, type) for x in b.scalars(call.operands[0])]
-    fractions = [b.shift("lshr", floats.op("frexp_mant", x), 16 if type is BFLOAT else 0) for floats, x in widened]
+    fractions = [b.shift(ops.LSHR, floats.op(ops.FREXP_MANT, x), 16 if type is BFLOAT else 0) for floats, x in widened]
     return fractions + [integers.resize(b, floats.exponent(x), 32, width, True) for floats, x in widened]
 
 
 def _fraction(floats: Floats, x: Node) -> Node:
-    """That of an infinity is zero."""
-    whole = floats.op("ftrunc", x)
+    """What modf leaves after the whole part. That of an infinity is zero."""
+    whole = floats.op(ops.FTRUNC, x)
     return floats.copy_sign(
-        floats.b.select(floats.compare("oeq", whole, x), floats.number(0.0), floats.sub(x, whole)), x
+        floats.b.select(floats.compare(ops.FCMP_OEQ, whole, x), floats.number(0.0), floats.sub(x, whole)), x
     )
 
 
@@ -342,7 +339,8 @@ _IDENTITIES: Final = (
     "arithmetic.fence threadlocal.address"
 )
 _ROUNDINGS: Final = {
-    "floor": "floor", "ceil": "ceil", "trunc": "ftrunc", "rint": "rint", "nearbyint": "rint", "roundeven": "rint",
+    "floor": ops.FLOOR, "ceil": ops.CEIL, "trunc": ops.FTRUNC, "rint": ops.RINT, "nearbyint": ops.RINT,
+    "roundeven": ops.RINT,
 }  # fmt: skip
 
 RULES: Final[dict[str, Rule]] = {
@@ -351,9 +349,16 @@ RULES: Final[dict[str, Rule]] = {
     "is.constant": lambda b, call: [b.true if call.operands[0].op == "const" else b.false],
     "objectsize": _unknown_size,
     "ptrmask": _mask_pointer,
-    **{op: _integer_rule(partial(_min_max, op)) for op in ("smin", "smax", "umin", "umax")},
-    **{f"{op}.sat": _integer_rule(partial(_saturating, op)) for op in ("uadd", "usub", "sadd", "ssub")},
-    **{f"{op}.with.overflow": _overflow_rule(op) for op in ("uadd", "usub", "umul", "sadd", "ssub", "smul")},
+    **{op.name: _integer_rule(partial(_min_max, op)) for op in (ops.SMIN, ops.SMAX, ops.UMIN, ops.UMAX)},
+    **{
+        op.name.replace("_", "."): _integer_rule(partial(integers.saturating, op))
+        for op in (ops.UADD_SAT, ops.USUB_SAT, ops.SADD_SAT, ops.SSUB_SAT)
+    },
+    **{
+        f"{sign}{op}.with.overflow": _overflow_rule(op, sign == "s")
+        for sign in "us"
+        for op in (ops.ADD, ops.SUB, ops.MUL)
+    },
     "ushl.sat": _integer_rule(partial(_saturating_shift, False)),
     "sshl.sat": _integer_rule(partial(_saturating_shift, True)),
     "abs": _integer_rule(_absolute),
@@ -370,18 +375,18 @@ RULES: Final[dict[str, Rule]] = {
     "copysign": sign_rule(Floats.copy_sign),
     "fma": _fused,
     "fmuladd": _FUSED,
-    **dict.fromkeys(("minnum", "minimumnum"), float_rule(partial(min_max_number, "fmin"), packs=("f16",))),
-    **dict.fromkeys(("maxnum", "maximumnum"), float_rule(partial(min_max_number, "fmax"), packs=("f16",))),
-    "minimum": float_rule(partial(_min_max_propagating, "fmin")),
-    "maximum": float_rule(partial(_min_max_propagating, "fmax")),
-    "canonicalize": float_rule(canonicalize, packs=("f16",)),
+    **dict.fromkeys(("minnum", "minimumnum"), float_rule(partial(min_max_number, ops.FMIN), packs=(F16,))),
+    **dict.fromkeys(("maxnum", "maximumnum"), float_rule(partial(min_max_number, ops.FMAX), packs=(F16,))),
+    "minimum": float_rule(partial(_min_max_propagating, ops.FMIN)),
+    "maximum": float_rule(partial(_min_max_propagating, ops.FMAX)),
+    "canonicalize": float_rule(canonicalize, packs=(F16,)),
     **{name: float_rule(partial(_unary, op)) for name, op in _ROUNDINGS.items()},
     "round": float_rule(round_half_away),
     **dict.fromkeys(("lround", "llround"), _rounded_integer_rule(round_half_away)),
-    **dict.fromkeys(("lrint", "llrint"), _rounded_integer_rule(partial(_unary, "rint"))),
+    **dict.fromkeys(("lrint", "llrint"), _rounded_integer_rule(partial(_unary, ops.RINT))),
     "ldexp": _scale,
     "frexp": _split_exponent,
-    "modf": both_rule(_fraction, partial(_unary, "ftrunc")),
+    "modf": both_rule(_fraction, partial(_unary, ops.FTRUNC)),
     "fptrunc.round": _truncate_with_rounding,
     "convert.to.fp16": _to_half_bits,
     "convert.from.fp16": _from_half_bits,

@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from wavesmith.errors import CompileError
+from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
+from wavesmith.lir.formats import Format
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.addresses import AddressBook
 from wavesmith.lir.lower.inductions import Inductions
@@ -25,7 +27,7 @@ class Lowering(Builder, ABC):
     """Each IR value becomes the list of its scalars."""
 
     __deletable__ = ("addresses", "inductions")  # For mypyc.
-    packed_formats: tuple[str, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.
+    packed_formats: tuple[Format, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.
 
     def __init__(self, function: module.Function) -> None:
         self.function = function
@@ -127,13 +129,15 @@ class Lowering(Builder, ABC):
         nonzero_bits = 0
         for operand in operands:
             nonzero_bits |= operand.nonzero_bits
-        self.block.phis.append(Node("phi", operands[0].width, list(operands), self.block, self.location, nonzero_bits))
+        self.block.phis.append(
+            Node(ops.PHI, operands[0].width, list(operands), self.block, self.location, nonzero_bits)
+        )
         return self.block.phis[-1]
 
     def _carry(self, phi: Phi, header: module.Block, starts: list[Node]) -> list[Node]:
         """The latch adds the phis' other operands."""
         phis = [
-            Node("phi", start.width, [start], self.block, self.location, (1 << start.width) - 1) for start in starts
+            Node(ops.PHI, start.width, [start], self.block, self.location, (1 << start.width) - 1) for start in starts
         ]
         self.block.phis += phis
         if phi.type is not I32 and phi.type is not I64:
@@ -150,12 +154,9 @@ class Lowering(Builder, ABC):
         if not block.successors:
             block.terminator.operands = self.lower_return(terminator.operands[0] if terminator.operands else None)
             return
-        if len(block.successors) == 1:
-            block.terminator.op = "jump"
-        else:
-            block.terminator.op = "branch"
+        if len(block.successors) == 2:
             condition = self.scalar(terminator.operands[0])
-            if condition.op == "xor" and condition.operands[1] is self.true:
+            if condition.op is ops.XOR and condition.operands[1] is self.true:
                 condition = condition.operands[0]
                 block.successors.reverse()
             block.terminator.operands = [condition]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, Builder, signed, up_to
 from wavesmith.lir.lower import integers, packing
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
@@ -24,17 +25,17 @@ _WIDEST_ACCESS: Final = 16
 def split_constant(b: Builder, node: Node) -> tuple[Node, int]:
     """Part a sum, modulo its width, into what varies and a signed constant."""
     op = node.op
-    if op == "const":
+    if op is ops.CONST:
         return b.constant(0, node.width), signed(node.value, node.width)
-    if op == "mul" and node.operands[1].op == "const":
+    if op is ops.MUL and node.operands[1].op is ops.CONST:
         rest, offset = split_constant(b, node.operands[0])
         return (b.mul(rest, node.operands[1]), offset * signed(node.operands[1].value, 32)) if offset else (node, 0)
-    if op in ("add", "or", "shl") and node.operands[1].op == "const":
+    if op in (ops.ADD, ops.OR, ops.SHL) and node.operands[1].op is ops.CONST:
         inner, constant = node.operands
-        if op == "shl":
+        if op is ops.SHL:
             rest, offset = split_constant(b, inner)
-            return (b.shift("shl", rest, constant.value), offset << constant.value) if offset else (node, 0)
-        if op == "add" or inner.nonzero_bits & constant.value == 0:
+            return (b.shift(ops.SHL, rest, constant.value), offset << constant.value) if offset else (node, 0)
+        if op is ops.ADD or inner.nonzero_bits & constant.value == 0:
             rest, offset = split_constant(b, inner)
             return rest, offset + signed(constant.value, node.width)
     return node, 0
@@ -135,7 +136,7 @@ class Place:
         return _load_piece(b, self, position, size)
 
     def write(self, b: Builder, position: int, size: int, data: Node) -> None:
-        b.pinned("store", 0, [self.base, data], self.flags | HAS_EFFECT).access = self.access(position, size)
+        b.pinned(ops.STORE, 0, [self.base, data], self.flags).access = self.access(position, size)
 
 
 def _find_place(b: Lowering, access: Access) -> Place:
@@ -180,7 +181,7 @@ def load(b: Builder, place: Place, type: Type) -> list[Node]:
         for position, size in place.pieces(start, leaf.store_size):
             piece = place.read(b, position, size)
             if byte := (position - start) % 4:
-                dwords[-1] = b.or_(b.shift("shl", piece, 8 * byte), dwords[-1])
+                dwords[-1] = b.or_(b.shift(ops.SHL, piece, 8 * byte), dwords[-1])
             else:
                 dwords += b.dwords(piece)
         scalars += packing.from_dwords(b, leaf, dwords)
@@ -192,9 +193,9 @@ def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
         # The scalar unit loads only dwords, and an aligned one cannot cross the end of a page.
         byte = position % 4 if place.align >= 4 else (place.offset + position) % 4
         if place.alignment_at(position - byte) >= 4 and byte + size <= 4:
-            return b.mask(b.shift("lshr", _load_piece(b, place, position - byte, 4), 8 * byte), (1 << 8 * size) - 1)
+            return b.mask(b.shift(ops.LSHR, _load_piece(b, place, position - byte, 4), 8 * byte), (1 << 8 * size) - 1)
     is_private = place.space in (types.PRIVATE, types.FLAT)
-    node = b.pinned("load", max(32, 8 * size), [place.base], place.flags | (PER_LANE if is_private else 0))
+    node = b.pinned(ops.LOAD, max(32, 8 * size), [place.base], place.flags | (PER_LANE if is_private else 0))
     node.flags |= b.racing_load_flags if place.flags & HAS_EFFECT else 0
     node.access = place.access(position, size)
     node.nonzero_bits = (1 << 8 * size) - 1
@@ -211,11 +212,11 @@ def store(b: Builder, place: Place, type: Type, scalars: list[Node]) -> None:
         dwords = packing.to_dwords(b, leaf, part)
         for position, size in place.pieces(start, leaf.store_size):
             first, byte = divmod(position - start, 4)
-            data = b.shift("lshr", dwords[first], 8 * byte) if size < 4 else b.pack(dwords[first : first + size // 4])
+            data = b.shift(ops.LSHR, dwords[first], 8 * byte) if size < 4 else b.pack(dwords[first : first + size // 4])
             while (
                 size < 4
-                and data.op == "and"
-                and data.operands[1].op == "const"
+                and data.op is ops.AND
+                and data.operands[1].op is ops.CONST
                 and ~data.operands[1].value & (1 << 8 * size) - 1 == 0
             ):
                 data = data.operands[0]
@@ -240,7 +241,7 @@ def _lower_load(b: Lowering, instruction: Instruction) -> list[Node]:
         _mark_atomic(b, instruction, instruction.type, first_node)
     # Without !noundef the load may be out of its range. It is then poison, but known bits must hold of poison too.
     lowest, end = instruction.range if instruction.range and instruction.flags & flags.NO_UNDEF else (0, 0)
-    if lowest < end and instruction.type.kind == "int" and instruction.type.bits % 8 == 0 and scalars[0].op == "load":
+    if lowest < end and instruction.type.kind == "int" and instruction.type.bits % 8 == 0 and scalars[0].op is ops.LOAD:
         scalars[0].nonzero_bits &= up_to(end - 1)
     return scalars
 
@@ -262,17 +263,17 @@ def _lower_atomic(b: Lowering, instruction: Instruction) -> list[Node]:
         raise b.unsupported(f"{instruction.op} on {type}")
     data = [b.pack(packing.to_dwords(b, type, b.scalars(operand))) for operand in reversed(instruction.operands[1:])]
     first_node = len(b.block.body)
-    node = b.pinned("atomic", type.bits, [place.base, *data], place.flags | PER_LANE, type.name)
+    node = b.pinned_with(ops.ATOMIC, type.name, type.bits, [place.base, *data], place.flags)
     node.access = access = place.access(0, type.store_size)
     _mark_atomic(b, instruction, type, first_node)
     access.operation, access.failure_ordering = instruction.operation or "cmpxchg", instruction.failure_ordering
     old = packing.from_dwords(b, type, b.dwords(node))
-    return [*old, b.compare("icmp.eq", node, data[1])] if instruction.op == "cmpxchg" else old
+    return [*old, b.compare(ops.ICMP_EQ, node, data[1])] if instruction.op == "cmpxchg" else old
 
 
 def _lower_fence(b: Lowering, instruction: Instruction) -> list[Node]:
     assert isinstance(instruction, Access)
-    node = b.pinned("fence", 0, [], HAS_EFFECT | SYNCHRONIZES)
+    node = b.pinned(ops.FENCE, 0, [])
     node.access = access = MemoryAccess(types.FLAT, 0, 1)
     access.ordering, access.scope = instruction.ordering, instruction.scope
     return []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import Node
@@ -40,9 +41,9 @@ def to_dwords(b: Builder, type: Type, scalars: list[Node]) -> list[Node]:
     for index, scalar in enumerate(scalars):
         first, shift = divmod(index * bits, 32)
         for at, piece in enumerate(b.dwords(integers.extend(b, scalar, bits, False)), first):
-            dwords[at] = b.or_(dwords[at], b.shift("shl", piece, shift))
+            dwords[at] = b.or_(dwords[at], b.shift(ops.SHL, piece, shift))
             if shift:
-                dwords[at + 1] = b.or_(dwords[at + 1], b.shift("lshr", piece, 32 - shift))
+                dwords[at + 1] = b.or_(dwords[at + 1], b.shift(ops.LSHR, piece, 32 - shift))
     return dwords[:-1]
 
 
@@ -54,10 +55,10 @@ def from_dwords(b: Builder, type: Type, dwords: list[Node]) -> list[Node]:
     for index in range(type.count):
         first, shift = divmod(index * bits, 32)
         if bits == 1:
-            scalars.append(b.compare("icmp.ne", b.mask(dwords[first], 1 << shift), b.zero))
+            scalars.append(b.compare(ops.ICMP_NE, b.mask(dwords[first], 1 << shift), b.zero))
         elif shift + bits <= 32:
             scalars.append(
-                _high_half(b, dwords[first]) if shift == bits == 16 else b.shift("lshr", dwords[first], shift)
+                _high_half(b, dwords[first]) if shift == bits == 16 else b.shift(ops.LSHR, dwords[first], shift)
             )
         else:
             padded = [*dwords[first : first + bits // 32 + 2], b.zero]
@@ -67,7 +68,7 @@ def from_dwords(b: Builder, type: Type, dwords: list[Node]) -> list[Node]:
 
 
 def _high_half(b: Builder, dword: Node) -> Node:
-    return dword.operands[1] if dword.op == "pack16" else b.shift("lshr", dword, 16)
+    return dword.operands[1] if dword.op is ops.PACK16 else b.shift(ops.LSHR, dword, 16)
 
 
 def to_registers(b: Builder, type: Type, scalars: list[Node]) -> list[Node]:
@@ -103,11 +104,11 @@ def from_registers(b: Builder, type: Type, registers: list[Node]) -> list[Node]:
 
 def byte_source(node: Node, byte: int) -> tuple[Node, int]:
     """Look through whole-byte shifts and masks for where a byte of a dword comes from."""
-    while node.op in ("lshr", "and") and node.operands[1].op == "const":
+    while node.op in (ops.LSHR, ops.AND) and node.operands[1].op is ops.CONST:
         constant = node.operands[1].value
-        if node.op == "lshr" and constant % 8 == 0 and byte + constant // 8 < 4:
+        if node.op is ops.LSHR and constant % 8 == 0 and byte + constant // 8 < 4:
             byte += constant // 8
-        elif node.op == "lshr" or constant >> 8 * byte & 0xFF != 0xFF:
+        elif node.op is ops.LSHR or constant >> 8 * byte & 0xFF != 0xFF:
             break
         node = node.operands[0]
     return node, byte
@@ -120,25 +121,25 @@ def half_source(node: Node) -> tuple[Node, int]:
 
 
 def join_halves(b: Builder, low: Node, high: Node | None = None) -> Node:
-    if high is None or high.op == "undef":
+    if high is None or high.op is ops.UNDEF:
         return low
-    if low.op == "undef":
+    if low.op is ops.UNDEF:
         low = b.zero
     source, half = half_source(low)
     if half == 0 and half_source(high) == (source, 1):
         return source
-    if low.op == "const" or high.op == "const":
-        return b.or_(b.shift("shl", high, 16), b.mask(low, 0xFFFF))
-    return b.pure("pack16", 32, [low, high], (high.nonzero_bits & 0xFFFF) << 16 | low.nonzero_bits & 0xFFFF)
+    if low.op is ops.CONST or high.op is ops.CONST:
+        return b.or_(b.shift(ops.SHL, high, 16), b.mask(low, 0xFFFF))
+    return b.pure(ops.PACK16, 32, [low, high], (high.nonzero_bits & 0xFFFF) << 16 | low.nonzero_bits & 0xFFFF)
 
 
 def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
     """A dword from up to four bytes, each given as a node and a position in it, with junk after them."""
     sources = [byte_source(node, byte) for node, byte in wanted]
     constant = sum(
-        (node.value >> 8 * byte & 0xFF) << 8 * at for at, (node, byte) in enumerate(sources) if node.op == "const"
+        (node.value >> 8 * byte & 0xFF) << 8 * at for at, (node, byte) in enumerate(sources) if node.op is ops.CONST
     )
-    placed = [(at, node, byte) for at, (node, byte) in enumerate(sources) if node.op not in ("const", "undef")]
+    placed = [(at, node, byte) for at, (node, byte) in enumerate(sources) if node.op not in (ops.CONST, ops.UNDEF)]
     nodes = list(dict.fromkeys(node for _, node, _ in placed))
     if len(nodes) == 1 and len(placed) == len(sources) and all(at == byte for at, _, byte in placed):
         return nodes[0]
@@ -151,5 +152,5 @@ def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
                 selectors[at] = 4 * pair.index(node) + byte
                 nonzero_bits |= (node.nonzero_bits >> 8 * byte & 0xFF) << 8 * at
         selector = b.constant(int.from_bytes(bytes(selectors), "little"))
-        result = b.or_(b.pure("perm", 32, [pair[-1], pair[0], selector], nonzero_bits), result)
+        result = b.or_(b.pure(ops.PERM, 32, [pair[-1], pair[0], selector], nonzero_bits), result)
     return result

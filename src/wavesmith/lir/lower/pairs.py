@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Final
-
+from wavesmith.lir import ops
+from wavesmith.lir.formats import V2I16
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm.values import Instruction
 
-# Each becomes the operation `pair.NAME` in this format. Bitwise operations need none of their own.
-FORMATS: Final = {
-    **dict.fromkeys(("add", "sub", "mul", "umin", "umax", "uadd.sat", "usub.sat", "shl", "lshr"), "v2u16"),
-    **dict.fromkeys(("smin", "smax", "sadd.sat", "ssub.sat", "ashr"), "v2i16"),
-    **dict.fromkeys(("and", "or", "xor"), ""),
-}
-
 
 def with_pairs(rules: dict[str, Rule]) -> dict[str, Rule]:
-    return {name: _pair_rule(name, rule) if name in FORMATS or name == "abs" else rule for name, rule in rules.items()}
+    """Those of the rules that can work on pairs. Bitwise operations need no operation of their own for that."""
+    return {name: _pair_rule(name, rules[name]) for name in (*ops.PAIRWISE, *ops.BITWISE, "abs") if name in rules}
 
 
 def _pair_rule(name: str, by_element: Rule) -> Rule:
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
         results, type = by_element(b, instruction), instruction.type
-        if type.kind != "vector" or type.element.bits != 16 or "v2i16" not in b.packed_formats:
+        if type.kind != "vector" or type.element.bits != 16 or V2I16 not in b.packed_formats:
             return results
         rows = operand_rows(b, instruction)
         for at in range(0, len(rows) - 1, 2):
@@ -32,14 +26,14 @@ def _pair_rule(name: str, by_element: Rule) -> Rule:
             if any(_is_whole(low, high) for low, high in halves):
                 x, y = (packing.join_halves(b, *halves[side]) for side in (0, -1))
                 both = _pair(b, "smax", x, _pair(b, "sub", b.zero, x)) if name == "abs" else _pair(b, name, x, y)
-                results[at : at + 2] = both, b.shift("lshr", both, 16)  # What they replace is left unused.
+                results[at : at + 2] = both, b.shift(ops.LSHR, both, 16)  # What they replace is left unused.
         return results
 
     return lower
 
 
 def _pair(b: Lowering, name: str, x: Node, y: Node) -> Node:
-    return b.pure(f"pair.{name}", 32, [x, y], -1, FORMATS[name]) if FORMATS[name] else b.bitwise(name, x, y)
+    return b.pure(ops.PAIRWISE[name], 32, [x, y]) if name in ops.PAIRWISE else b.bitwise(ops.BITWISE[name], x, y)
 
 
 def _is_whole(low: Node, high: Node) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import Node
 
@@ -14,8 +15,8 @@ _NEGATIVE_NUMBER: Final = 0b11000  # The classes of negative normal and denormal
 def divide_without_denormals(r: Floats, x: Node, y: Node) -> Node:
     """Within 2.5 ulp. A huge divisor is scaled down, or its reciprocal would be flushed."""
     r = Floats(r.b, r.format)  # Without the flags that would let the steps be fused.
-    scale = r.b.select(r.compare("ogt", r.abs(y), r.number(2.0**96)), r.number(2.0**-32), r.number(1.0))
-    return r.mul(scale, r.mul(x, r.op("rcp", r.mul(y, scale))))
+    scale = r.b.select(r.compare(ops.FCMP_OGT, r.abs(y), r.number(2.0**96)), r.number(2.0**-32), r.number(1.0))
+    return r.mul(scale, r.mul(x, r.op(ops.RCP, r.mul(y, scale))))
 
 
 def signed_power(single: Floats, x: Node, y: Node, magnitude: Node) -> Node:
@@ -24,7 +25,7 @@ def signed_power(single: Floats, x: Node, y: Node, magnitude: Node) -> Node:
     if not x.nonzero_bits & single.sign_bit:
         return magnitude
     half = single.mul(y, single.number(0.5))
-    is_whole = single.compare("oeq", single.op("ftrunc", y), y)
-    is_odd = b.and_(is_whole, single.compare("one", single.op("ftrunc", half), half))
+    is_whole = single.compare(ops.FCMP_OEQ, single.op(ops.FTRUNC, y), y)
+    is_odd = b.and_(is_whole, single.compare(ops.FCMP_ONE, single.op(ops.FTRUNC, half), half))
     is_complex = b.and_(single.is_class(x, _NEGATIVE_NUMBER), b.not_(is_whole))
     return b.select(is_complex, single.number(math.nan), single.copy_sign(magnitude, b.select(is_odd, x, b.zero)))

@@ -5,6 +5,7 @@ Moll and Hack call such an order compact ("Partial Control-Flow Linearization", 
 
 from __future__ import annotations
 
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block, Loop, Procedure
 from wavesmith.llvm import module
 from wavesmith.llvm.analysis.loops import LoopForest, NaturalLoop
@@ -14,7 +15,10 @@ def lay_out_regions(function: module.Function) -> tuple[Procedure, list[module.B
     """Make a procedure of empty blocks, and list the block of the function that each stands for."""
     forest = LoopForest(function)
     parents, order = _region_tree(function, forest)
-    blocks = [Block(source.name, index, source.terminator.location) for index, source in enumerate(order)]
+    blocks = [
+        Block(source.name, index, ops.TERMINATORS[len(set(source.successors))], source.terminator.location)
+        for index, source in enumerate(order)
+    ]
     lowered = dict(zip(order, blocks, strict=True))
     loops: dict[NaturalLoop | None, Loop] = {}
     for source, block in lowered.items():

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
@@ -30,7 +31,7 @@ class StrengthReducer:
     def mul(self, b: Builder, factors: list[Value], scalar: Callable[[Value], Node]) -> Node:
         x, y = map(scalar, factors)
         product = b.mul(x, y)
-        if product.op != "mul":
+        if product.op is not ops.MUL:
             return product
         for index, stride in zip(factors, (y, x), strict=True):
             if index.op == "add" or (index.op == "or" and index.flags & flags.DISJOINT):
@@ -46,7 +47,7 @@ class StrengthReducer:
         total = b.add(x, y)
         for member, other in ((x, y), (y, x)):
             place = self._places.get(member)
-            if place is not None and other.op != "const" and len(place[0].terms) < 4:
+            if place is not None and other.op is not ops.CONST and len(place[0].terms) < 4:
                 return self._reduce(b, total, _Series(place[0].stride, (*place[0].terms, other)), place[1])
         return total
 

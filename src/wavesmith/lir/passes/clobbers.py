@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Node, Procedure
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.analysis.aliasing import are_distinct
@@ -28,11 +29,11 @@ def mark_unclobbered_loads(procedure: Procedure) -> None:
                 first_synchronization = first_synchronization or seen_from
             if node.flags & WRITES_MEMORY or (node.flags & SYNCHRONIZES and _reaches_other_kernels(node)):
                 first_writes.setdefault(None, seen_from)
-            if access is None or access.space in (types.LOCAL, types.PRIVATE) or node.op == "fence":
+            if access is None or access.space in (types.LOCAL, types.PRIVATE) or node.op is ops.FENCE:
                 continue
-            if node.op != "load" and node.flags & HAS_EFFECT:
+            if node.op is not ops.LOAD and node.flags & HAS_EFFECT:
                 first_writes.setdefault(access.origin, seen_from)
-            elif node.op == "load" and not node.is_divergent and not node.flags & HAS_EFFECT:
+            elif node.op is ops.LOAD and not node.is_divergent and not node.flags & HAS_EFFECT:
                 loads.append((node, access.origin, position))
     for load, origin, position in loads:
         # After a barrier or fence, another wave's write shows, wherever it stands in the program.

@@ -6,6 +6,7 @@ in every one. This does the job of LLVM's LCSSA form without its phis, so a loop
 
 from __future__ import annotations
 
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block, Loop, Node, Procedure
 
 
@@ -18,7 +19,7 @@ def close_loops(procedure: Procedure) -> None:
         while loop.parent is not None and not loop.parent.contains(place):
             loop = loop.parent
         if (value, loop) not in escapes:
-            escape = Node("escape", value.width, [value], value.block, value.location, value.nonzero_bits)
+            escape = Node(ops.ESCAPE, value.width, [value], value.block, value.location, value.nonzero_bits)
             escape.value = loop.depth  # Of the outermost loop that it leaves.
             value.block.body.append(escape)
             escapes[value, loop] = escape

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from wavesmith.lir import ops
 from wavesmith.lir.aliasing import may_alias
+from wavesmith.lir.edit import constant_near, erase, extract_for, record_uses, replace, rewritten, users_of
 from wavesmith.lir.nodes import (
     ANY_ACCESS,
     HAS_EFFECT,
@@ -17,6 +19,7 @@ from wavesmith.lir.nodes import (
     Node,
     Procedure,
 )
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags, types
 
 _VECTOR_SIZES: Final = (2, 4, 8, 12, 16)
@@ -32,6 +35,16 @@ class _Member(NamedTuple):
     node: Node
     access: MemoryAccess
     position: int  # In the block.
+
+
+class _Kind(NamedTuple):
+    """What the members of a group have in common."""
+
+    base: Node
+    op: Op[None]
+    space: int
+    flags: int
+    is_scalar: bool
 
 
 def merge_accesses(procedure: Procedure, is_scalar_load: Callable[[Node], bool], rules: dict[int, AccessRule]) -> None:
@@ -52,7 +65,7 @@ class _BlockMerger:
         self.block = block
         self.is_scalar_load = is_scalar_load
         self.rules = rules
-        self.groups: dict[tuple[Node, str, int, int, bool], list[_Member]] = {}
+        self.groups: dict[_Kind, list[_Member]] = {}
         self.replacements: dict[Node, list[Node]] = {}
 
     def run(self) -> None:
@@ -60,8 +73,8 @@ class _BlockMerger:
         for position, node in enumerate(self.block.body):
             access = node.access
             if node.flags & (SYNCHRONIZES | WRITES_MEMORY) or (access is None and node.flags & HAS_EFFECT):
-                for key in [key for key in groups if not key[3] & flags.INVARIANT]:
-                    self.close(groups.pop(key))
+                for kind in [kind for kind in groups if not kind.flags & flags.INVARIANT]:
+                    self.close(groups.pop(kind))
             elif access is not None:
                 self.visit(node, access, position)
         for group in groups.values():
@@ -71,29 +84,29 @@ class _BlockMerger:
 
     def visit(self, node: Node, access: MemoryAccess, position: int) -> None:
         groups, base = self.groups, node.operands[0]
-        for key, group in list(groups.items()):
-            if key[1] == "store":
-                conflicts = any(may_alias(member.access, access, key[0] is base) for member in group)
+        for kind, group in list(groups.items()):
+            if kind.op is ops.STORE:
+                conflicts = any(may_alias(member.access, access, kind.base is base) for member in group)
             else:  # Any load that joins later would move above this access.
-                may_change = node.op != "load" and not key[3] & flags.INVARIANT
+                may_change = node.op is not ops.LOAD and not kind.flags & flags.INVARIANT
                 conflicts = may_change and may_alias(group[0].access, access, False)
             if conflicts:
-                self.close(groups.pop(key))
-        if node.op not in ("load", "store") or node.flags & flags.VOLATILE or access.ordering:
+                self.close(groups.pop(kind))
+        if node.op not in (ops.LOAD, ops.STORE) or node.flags & flags.VOLATILE or access.ordering:
             return
         if self.rules.get(access.space, ANY_ACCESS).widest <= 4:
             return
         is_scalar = self.is_scalar_load(node)
-        key = (base, node.op, access.space, node.flags, is_scalar)
-        if key in groups:
-            _, first, start = groups[key][0]
+        kind = _Kind(base, node.op, access.space, node.flags, is_scalar)
+        if kind in groups:
+            _, first, start = groups[kind][0]
             is_far = not is_scalar and position - start > _FURTHEST_MOVE
-            is_other_object = first.origin is not access.origin and node.op == "load"
-            if is_far or is_other_object or len(groups[key]) == _LARGEST_GROUP:
-                self.close(groups.pop(key))
+            is_other_object = first.origin is not access.origin and node.op is ops.LOAD
+            if is_far or is_other_object or len(groups[kind]) == _LARGEST_GROUP:
+                self.close(groups.pop(kind))
         elif len(groups) == _MOST_OPEN_GROUPS:
             self.close(groups.pop(next(iter(groups))))
-        groups.setdefault(key, []).append(_Member(node, access, position))
+        groups.setdefault(kind, []).append(_Member(node, access, position))
 
     def close(self, group: list[_Member]) -> None:
         if len(group) == 1:
@@ -131,7 +144,7 @@ class _BlockMerger:
         origin = first.origin if all(member.access.origin is first.origin for member in run) else None
         access = MemoryAccess(first.space, size, first.align, first.offset, origin)
         access.second_offset = second_offset
-        if run[0].node.op == "load":
+        if run[0].node.op is ops.LOAD:
             _NodeMaker(min(run, key=lambda member: member.position).node).load(run, starts, access, self.replacements)
         else:
             _NodeMaker(max(run, key=lambda member: member.position).node).store(run, access, self.replacements)
@@ -144,43 +157,39 @@ class _NodeMaker:
         self.anchor = anchor
         self.made: list[Node] = []
 
-    def constant(self, value: int) -> Node:
-        return Node("const", 32, [], self.anchor.block, self.anchor.location, value, "", value)
-
-    def add(self, op: str, width: int, operands: list[Node]) -> Node:
-        node = Node(op, width, [], self.anchor.block, self.anchor.location, (1 << width) - 1)
+    def add(self, op: Op[None], width: int, operands: list[Node], value: int = 0) -> Node:
+        node = Node(op, width, operands, self.anchor.block, self.anchor.location, (1 << width) - 1, value=value)
         node.is_divergent = any(operand.is_divergent for operand in operands)
-        self.made.append(_become(node, op, operands))
+        record_uses(node)
+        self.made.append(node)
         return node
 
     def load(
         self, run: list[_Member], starts: list[int], access: MemoryAccess, replacements: dict[Node, list[Node]]
     ) -> None:
         size = access.size * (1 if access.second_offset is None else 2)
-        merged = self.add("load", max(8 * size, 32), list(self.anchor.operands))
+        merged = self.add(ops.LOAD, max(8 * size, 32), list(self.anchor.operands))
         merged.access, merged.flags, merged.is_divergent = access, self.anchor.flags, self.anchor.is_divergent
         dwords: dict[int, Node] = {}
         for (part, piece, _), start in zip(run, starts, strict=True):
             dword, byte = divmod(start, 4)
-            merged.demanded |= (part.demanded or 1) << dword
-            part.access, part.flags = None, 0
+            part.flags = 0
             if piece.size >= 4:
-                _become(part, "extract", [merged]).value = dword
+                replace(part, extract_for(part, merged, dword))
                 continue
             if dword not in dwords:
-                dwords[dword] = self.add("extract", 32, [merged])
-                dwords[dword].value = dword
-            shift = [dwords[dword], self.constant(8 * byte)]
+                dwords[dword] = self.add(ops.EXTRACT, 32, [merged], dword)
+            shift = [dwords[dword], constant_near(part, 8 * byte)]
             if byte + piece.size == 4:
-                _become(part, "lshr", shift)
+                replace(part, rewritten(part, ops.LSHR, shift))
             else:
-                source = self.add("lshr", 32, shift) if byte else dwords[dword]
-                _become(part, "and", [source, self.constant((1 << 8 * piece.size) - 1)])
+                source = self.add(ops.LSHR, 32, shift) if byte else dwords[dword]
+                replace(part, rewritten(part, ops.AND, [source, constant_near(part, (1 << (8 * piece.size)) - 1)]))
         halves = {part: start for (part, piece, _), start in zip(run, starts, strict=True) if piece.size == 2}
         for low, start in halves.items():
-            for user in low.users if start % 4 == 0 else ():
-                if user.op == "pack16" and user.operands[0] is low and halves.get(user.operands[1]) == start + 2:
-                    _become(user, "extract", [merged]).value = start // 4
+            for user in users_of(low) if start % 4 == 0 else ():
+                if user.op is ops.PACK16 and user.operands[0] is low and halves.get(user.operands[1]) == start + 2:
+                    replace(user, extract_for(user, merged, start // 4))
         replacements[self.anchor] = [*self.made, self.anchor]
 
     def store(self, run: list[_Member], access: MemoryAccess, replacements: dict[Node, list[Node]]) -> None:
@@ -192,29 +201,21 @@ class _NodeMaker:
                 (high, size), (low, _) = pieces.pop(), pieces.pop()
                 pieces.append((self.join(low, high, size), 2 * size))
         data = [node for node, _ in pieces]
-        whole = data[0] if len(data) == 1 else self.add("pack", sum(node.width for node in data), data)
-        for part, _, _ in run:
-            part.operands[1].use_count -= part is not self.anchor
-        _become(self.anchor, "store", [self.anchor.operands[0], whole]).access = access
+        whole = data[0] if len(data) == 1 else self.add(ops.PACK, sum(node.width for node in data), data)
+        merged = rewritten(self.anchor, ops.STORE, [self.anchor.operands[0], whole])
+        merged.access = access
+        for member in run:
+            erase(member.node)
+        replace(self.anchor, merged)
         replacements[self.anchor] = [*self.made, self.anchor]
 
     def join(self, low: Node, high: Node, size: int) -> Node:
-        if low.op == high.op == "const":
+        if low.op is high.op is ops.CONST:
             mask = (1 << 8 * size) - 1
-            return self.constant((high.value & mask) << 8 * size | low.value & mask)
+            return constant_near(low, ((high.value & mask) << (8 * size)) | (low.value & mask))
         if size == 2:
-            return self.add("pack16", 32, [low, high])
-        return self.add("perm", 32, [high, low, self.constant(_LOW_BYTES)])
-
-
-def _become(node: Node, op: str, operands: list[Node]) -> Node:
-    for operand in node.operands:
-        operand.use_count -= 1
-    for operand in operands:
-        operand.use_count += 1
-        operand.users.append(node)
-    node.op, node.operands = op, operands
-    return node
+            return self.add(ops.PACK16, 32, [low, high])
+        return self.add(ops.PERM, 32, [high, low, constant_near(low, _LOW_BYTES)])
 
 
 def _vector_run(group: list[_Member], rule: AccessRule) -> tuple[int, int]:

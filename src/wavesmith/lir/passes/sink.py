@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from wavesmith.lir import ops
+from wavesmith.lir.edit import users_of
 from wavesmith.lir.nodes import HAS_EFFECT, IS_PINNED, READS_QUAD, Block, Loop, Node, Procedure
 from wavesmith.llvm import flags
 
@@ -21,15 +23,15 @@ def _sink_steps(loop: Loop) -> None:
     latch = loop.latch
     for phi in loop.header.phis:
         step = phi.operands[-1]
-        is_early = step.op == "add" and phi in step.operands and step.block is not latch and step.block.loop is loop
-        if is_early and all(user is phi or (user.block is latch and _is_ordinary(user)) for user in step.users):
+        is_early = step.op is ops.ADD and phi in step.operands and step.block is not latch and step.block.loop is loop
+        if is_early and all(user is phi or (user.block is latch and _is_ordinary(user)) for user in users_of(step)):
             step.block.body.remove(step)
             step.block = latch
             latch.body.insert(0, step)
 
 
 def _is_ordinary(user: Node) -> bool:
-    return user.op != "phi" and not user.flags & IS_PINNED
+    return user.op is not ops.PHI and not user.flags & IS_PINNED
 
 
 def _sink(block: Block, arms: list[Block]) -> None:
@@ -37,11 +39,11 @@ def _sink(block: Block, arms: list[Block]) -> None:
     for node in reversed(block.body):
         if node.flags & HAS_EFFECT:
             memory_may_change = True
-        elif node.op == "load":
+        elif node.op is ops.LOAD:
             # Loads of what never changes are better merged, and started early.
             if not memory_may_change and not node.flags & flags.INVARIANT:
                 node.block = _only_arm(node, arms) or block
-        elif not node.flags & IS_PINNED and node.op not in ("input", "escape", "second_result"):
+        elif not node.flags & IS_PINNED and not node.op.traits & ops.STAYS_IN_BLOCK:
             node.block = _only_arm(node, arms) or block
     for arm in arms:
         arm.body = [node for node in block.body if node.block is arm] + arm.body
@@ -51,7 +53,7 @@ def _sink(block: Block, arms: list[Block]) -> None:
 def _only_arm(node: Node, arms: list[Block]) -> Block | None:
     """A cross-lane operation may read lanes that do not enter the arm, so its operands stay."""
     for arm in arms:
-        for user in node.users:
+        for user in users_of(node):
             crosses_lanes = user.flags & (IS_PINNED if user.access is None else READS_QUAD)
             if crosses_lanes or not arm.index <= user.block.index < arm.scope_end:
                 break

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block, Procedure
 from wavesmith.lir.passes.frontiers import exit_targets, region_frontiers, stops_after
 
@@ -68,7 +69,7 @@ def _plan_path(procedure: Procedure, routes: list[Route]) -> None:
         if elsewhere and (route.gate or may_be_empty[at]):
             route.skip = advance(at, waiting)
         forward = {to: 1 << to.index - at for to in block.successors if to.index > at}
-        if not (block.terminator.is_divergent and block.terminator.op == "branch"):
+        if not (block.terminator.is_divergent and block.terminator.op is ops.BRANCH):
             route.next = [advance(at, waiting | forward[to]) if to in forward else to for to in block.successors]
         elif loop is not None and loop.latch is block:
             route.next = [loop.header, advance(at, waiting | sum(forward.values()))]

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from heapq import heappop, heappush
 
+from wavesmith.lir import ops
+from wavesmith.lir.edit import users_of
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Loop, Node, Procedure, loops_left
 from wavesmith.lir.passes.frontiers import exit_targets, region_frontiers, stops_after
 
 
 def analyse_uniformity(procedure: Procedure) -> None:
-    """Sets `is_divergent` on nodes, terminators and loops. It needs the lists of users."""
+    """Set `is_divergent` on nodes, terminators and loops, by following the recorded uses."""
     _Spread(procedure).run()
 
 
@@ -33,14 +35,14 @@ class _Spread:
             for node in block.body:
                 if node.flags & PER_LANE:
                     self.mark([node])
-                elif node.op == "escape":
+                elif node.op is ops.ESCAPE:
                     for loop in loops_left(node):
                         self.escapes[loop].append(node)
         while pending:
             node = pending.pop()
-            if node.op == "branch":
+            if node.op is ops.BRANCH:
                 self.diverge(stops_after(node.block), node.block.loop)
-            for user in node.users:
+            for user in users_of(node):
                 if not user.is_divergent and not user.flags & PER_WAVE:
                     user.is_divergent = True
                     pending.append(user)

@@ -13,6 +13,7 @@ from wavesmith.lir.nodes import Node
 from wavesmith.llvm import types
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Argument, Instruction, Value
+from wavesmith.r600 import ops as r600_ops
 from wavesmith.r600.lower import intrinsics, maths, memory
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.lower.memories import ARGUMENTS, TAGGED_SPACES, TAGS
@@ -85,7 +86,7 @@ class _FunctionLowering(R600Lowering):
         type = argument.type
         if not 0 < type.bits <= 128 or argument.index >= self.unit.register_limit:
             raise self.unit.error(f"argument {argument.index + 1} does not fit in a register")
-        dwords = [self.given("input", 4 * argument.index + channel) for channel in range((type.bits + 31) // 32)]
+        dwords = [self.given(r600_ops.INPUT, 4 * argument.index + channel) for channel in range((type.bits + 31) // 32)]
         return packing.from_dwords(self, type, dwords)
 
     def lower_return(self, result: Value | None) -> list[Node]:

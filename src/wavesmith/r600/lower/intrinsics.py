@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Final, NamedTuple
+from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.isa.r600 import abi
 from wavesmith.isa.r600.program import PARAMETER, PIXEL
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, signed, up_to
-from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.lir.formats import F32
+from wavesmith.lir.nodes import Node
 from wavesmith.llvm.types import align_up
 from wavesmith.llvm.values import Instruction
+from wavesmith.r600 import ops as r600_ops
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
+from wavesmith.r600.ops import ExportTarget, Sampling, StreamTarget
 
 _TEXTURE_OPERATIONS: Final = {
     "tex": "SAMPLE", "texc": "SAMPLE_C", "txl": "SAMPLE_L", "txlc": "SAMPLE_C_L", "txb": "SAMPLE_LB",
@@ -21,17 +25,9 @@ _TEXTURE_OPERATIONS: Final = {
 }  # fmt: skip
 
 
-class Sampling(NamedTuple):
-    operation: str
-    offsets: tuple[int, ...]
-    resource: int
-    sampler: int
-    normalized: tuple[int, ...]
-
-
 def _immediate(b: R600Lowering, call: Instruction, position: int, lowest: int, highest: int) -> int:
     node = b.scalar(call.operands[position])
-    if node.op not in ("const", "undef") or not lowest <= signed(node.value, 32) <= highest:
+    if node.op not in (ops.CONST, ops.UNDEF) or not lowest <= signed(node.value, 32) <= highest:
         problem = f"argument {position + 1} of @{call.operands[-1].name} must be a constant from {lowest} to {highest}"
         raise CompileError(problem, b.location)
     return signed(node.value, 32)
@@ -45,12 +41,12 @@ def _require_stage(b: R600Lowering, call: Instruction, stage: str, name: str) ->
 def _work_item_id(axis: int, b: R600Lowering, call: Instruction) -> list[Node]:
     _require_stage(b, call, "kernel", "a kernel")
     largest = b.unit.settings.max_ids[axis]
-    return [b.given("input", 4 * abi.LOCAL_ID_GPR + axis, up_to(largest)) if largest else b.zero]
+    return [b.given(r600_ops.INPUT, 4 * abi.LOCAL_ID_GPR + axis, up_to(largest)) if largest else b.zero]
 
 
 def _work_group_id(axis: int, b: R600Lowering, call: Instruction) -> list[Node]:
     _require_stage(b, call, "kernel", "a kernel")
-    return [b.given("input", 4 * abi.GROUP_ID_GPR + axis)]
+    return [b.given(r600_ops.INPUT, 4 * abi.GROUP_ID_GPR + axis)]
 
 
 def _size(offset: int, axis: int, b: R600Lowering, call: Instruction) -> list[Node]:
@@ -69,59 +65,58 @@ def _implicit_arguments(b: R600Lowering, _: Instruction) -> list[Node]:
 
 def _barrier(b: R600Lowering, _: Instruction) -> list[Node]:
     b.require_compute("barriers")
-    b.pinned("fence", 0, [], HAS_EFFECT)
-    b.pinned("barrier", 0, [], HAS_EFFECT)
+    b.pinned(r600_ops.FENCE, 0, [])
+    b.pinned(r600_ops.BARRIER, 0, [])
     return []
 
 
 def _typed_store(b: R600Lowering, call: Instruction) -> list[Node]:
     b.require_compute("global stores")
     operands = b.scalars(call.operands[0]) + b.scalars(call.operands[1])
-    b.pinned("typed_store", 0, operands, HAS_EFFECT, "", _immediate(b, call, 2, 0, 11))
+    b.pinned_with(r600_ops.TYPED_STORE, _immediate(b, call, 2, 0, 11), 0, operands)
     return []
 
 
 def _texture(operation: str, b: R600Lowering, call: Instruction) -> list[Node]:
-    """It is pinned, because a level of detail may depend on the neighbouring pixels."""
     first = len(call.operands) - 10  # The coordinates and any gradients come before.
     coordinates, *gradients = (b.scalars(operand) for operand in call.operands[:first])
-    node = b.pinned("texture", 128, [x for vector in (*gradients, coordinates) for x in vector])
-    node.detail = Sampling(
+    sampling = Sampling(
         operation,
         tuple(_immediate(b, call, first + axis, -16, 15) & 31 for axis in range(3)),
         _immediate(b, call, first + 3, 0, 255),
         _immediate(b, call, first + 4, 0, 17),
         tuple(_immediate(b, call, first + 5 + axis, 0, 1) for axis in range(4)),
     )
-    return b.dwords(node)
+    operands = [x for vector in (*gradients, coordinates) for x in vector]
+    return b.dwords(b.pinned_with(r600_ops.TEXTURE, sampling, 128, operands))
 
 
 def _export(b: R600Lowering, call: Instruction) -> list[Node]:
     base, kind = _immediate(b, call, 1, 0, 63), _immediate(b, call, 2, PIXEL, PARAMETER)
-    b.pinned("export", 0, b.scalars(call.operands[0]), HAS_EFFECT).detail = (kind, base)
+    b.pinned_with(r600_ops.EXPORT, ExportTarget(kind, base), 0, b.scalars(call.operands[0]))
     return []
 
 
 def _stream(b: R600Lowering, call: Instruction) -> list[Node]:
     base, buffer, mask = _immediate(b, call, 1, 0, 8191), _immediate(b, call, 2, 0, 3), _immediate(b, call, 3, 0, 15)
     written = [x if mask >> channel & 1 else b.undefined() for channel, x in enumerate(b.scalars(call.operands[0]))]
-    b.pinned("stream", 0, written, HAS_EFFECT).detail = (base, buffer, mask)
+    b.pinned_with(r600_ops.STREAM, StreamTarget(base, buffer, mask), 0, written)
     return []
 
 
 def _kill(b: R600Lowering, call: Instruction) -> list[Node]:
     _require_stage(b, call, "ps", "a pixel shader")
     b.unit.uses_kill = True
-    b.pinned("kill", 0, b.scalars(call.operands[0]), HAS_EFFECT, "f32")
+    b.pinned(r600_ops.KILL, 0, b.scalars(call.operands[0]))
     return []
 
 
 def _dot4(b: R600Lowering, call: Instruction) -> list[Node]:
-    return [b.pure("dot4", 32, b.scalars(call.operands[0]) + b.scalars(call.operands[1]), -1, "f32")]
+    return [b.pure(r600_ops.DOT4, 32, b.scalars(call.operands[0]) + b.scalars(call.operands[1]), format=F32)]
 
 
 def _cube(b: R600Lowering, call: Instruction) -> list[Node]:
-    return b.dwords(b.pure("cube", 128, b.scalars(call.operands[0])[:3], -1, "f32"))
+    return b.dwords(b.pure(r600_ops.CUBE, 128, b.scalars(call.operands[0])[:3], format=F32))
 
 
 _SIZES: Final = {

@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.isa.r600 import abi
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, SIGN32, Builder, signed
 from wavesmith.lir.lower import integers, memory, packing
 from wavesmith.lir.nodes import HAS_EFFECT, AccessRule, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags
 from wavesmith.llvm.analysis.aliasing import find_origin, is_never_written
 from wavesmith.llvm.types import CONSTANT, GLOBAL, LOCAL, PRIVATE, Type
 from wavesmith.llvm.values import Access, Instruction
+from wavesmith.r600 import ops as r600_ops
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.lower.memories import ARGUMENTS, BANKS, DATA, DIRECT_ARGUMENTS, FIRST_BANK, TAGGED_SPACES, TAGS
 from wavesmith.r600.machine.ir import CONSTANT_BANK_SHIFT
@@ -43,11 +46,11 @@ class _Place(memory.Place):
     def dword_index(self, position: int) -> tuple[Node, int]:
         """As a sum, so that neighbours share a shift. The base may be negative."""
         b, offset = self.b, self.offset + position
-        if self.base.op == "const":
+        if self.base.op is ops.CONST:
             return b.zero, offset >> 2
         if 0 <= offset < 1 << 28 and self.base_is_aligned():
-            return b.shift("ashr", self.base, 2), offset >> 2
-        return b.shift("lshr", self.address(position), 2), 0
+            return b.shift(ops.ASHR, self.base, 2), offset >> 2
+        return b.shift(ops.LSHR, self.address(position), 2), 0
 
     def base_is_aligned(self) -> bool:
         return self.base.nonzero_bits % 4 == 0 or (self.align >= 4 and self.offset % 4 == 0)
@@ -56,7 +59,7 @@ class _Place(memory.Place):
         b = self.b
         if self.align >= 4 or self.base_is_aligned():
             return b.constant(8 * ((position if self.align >= 4 else self.offset + position) % 4))
-        return b.shift("shl", b.mask(self.address(position), 3), 3)
+        return b.shift(ops.SHL, b.mask(self.address(position), 3), 3)
 
     def field(self, dword: Node, position: int, size: int) -> Node:
         b = self.b
@@ -72,7 +75,7 @@ class _Place(memory.Place):
         b, address, offset = self.b, self.base, self.offset + position
         if not 0 <= offset <= _FURTHEST_FETCH or (buffer != abi.GLOBAL_BUFFER and address.nonzero_bits >= SIGN32):
             address, offset = self.address(position), 0
-        node = b.pinned("fetch", max(32, 8 * size), [address], self.flags, "", buffer)
+        node = b.pinned_with(r600_ops.FETCH, buffer, max(32, 8 * size), [address], self.flags)
         node.access, node.nonzero_bits = self.access(position, size), (1 << 8 * size) - 1
         node.access.offset = offset
         return b.pack(b.dwords(node))
@@ -103,52 +106,52 @@ class _GlobalPlace(_Place):
 
     def write(self, b: Builder, position: int, size: int, data: Node) -> None:
         if size < 4:
-            b.pinned("masked_store", 0, [self.index(position), *self.placed(data, position, size)], HAS_EFFECT)
+            b.pinned(r600_ops.MASKED_STORE, 0, [self.index(position), *self.placed(data, position, size)])
         else:
-            b.pinned("store", 0, [self.index(position), *b.dwords(data)], HAS_EFFECT)
+            b.pinned(r600_ops.STORE, 0, [self.index(position), *b.dwords(data)])
 
     def exchange(self, operation: str, data: list[Node]) -> Node:
         self.require_kernel()
-        operands = [self.index(0), self.b.given("return_slot", 0), *data]
-        return self.b.pinned("atomic", 32, operands, HAS_EFFECT, operation)
+        operands = [self.index(0), self.b.given(r600_ops.RETURN_SLOT, 0), *data]
+        return self.b.pinned_with(r600_ops.ATOMIC, operation, 32, operands)
 
 
 class _LocalPlace(_Place):
     __slots__ = ()
 
     def read(self, b: Builder, position: int, size: int) -> Node:
-        node = b.pinned("lds", 32, [self.address(position)], self.flags, _LDS_READS[size])
+        node = b.pinned_with(r600_ops.LDS, _LDS_READS[size], 32, [self.address(position)], self.flags)
         node.nonzero_bits = (1 << 8 * size) - 1
         return node
 
     def write(self, b: Builder, position: int, size: int, data: Node) -> None:
-        b.pinned("lds", 0, [self.address(position), data], HAS_EFFECT, _LDS_WRITES[size])
+        b.pinned_with(r600_ops.LDS, _LDS_WRITES[size], 0, [self.address(position), data], HAS_EFFECT)
 
     def exchange(self, operation: str, data: list[Node]) -> Node:
         name = "CMP_XCHG" if len(data) == 2 else operation
-        return self.b.pinned("lds", 32, [self.address(0), *reversed(data)], HAS_EFFECT, f"LDS_{name}_RET")
+        return self.b.pinned_with(r600_ops.LDS, f"LDS_{name}_RET", 32, [self.address(0), *reversed(data)], HAS_EFFECT)
 
 
 class _PrivatePlace(_Place):
     __slots__ = ()
 
-    def cell(self, op: str, position: int, data: list[Node]) -> Node:
+    def cell(self, op: Op[int], position: int, data: list[Node]) -> Node:
         b = self.b
         index, first = self.dword_index(position)
         if not 0 <= first < b.unit.cells or (b.unit.has_cells_in_scratch and index is not b.zero):
             index, first = b.offset(index, first), 0
         if not b.unit.cells:  # No valid pointer leads here.
             return b.undefined()
-        return b.pinned(op, 0 if data else 32, [index, *data], HAS_EFFECT if data else 0, "", first)
+        return b.pinned_with(op, first, 0 if data else 32, [index, *data])
 
     def read(self, b: Builder, position: int, size: int) -> Node:
-        return self.field(self.cell("read_cell", position, []), position, size)
+        return self.field(self.cell(r600_ops.READ_CELL, position, []), position, size)
 
     def write(self, b: Builder, position: int, size: int, data: Node) -> None:
         if size < 4:
             part, mask = self.placed(data, position, size)
-            data = b.or_(b.and_(self.cell("read_cell", position, []), b.not_(mask)), part)
-        self.cell("write_cell", position, [data])
+            data = b.or_(b.and_(self.cell(r600_ops.READ_CELL, position, []), b.not_(mask)), part)
+        self.cell(r600_ops.WRITE_CELL, position, [data])
 
 
 class _BufferPlace(_Place):
@@ -172,11 +175,11 @@ class _BufferPlace(_Place):
         # A shader's buffers are bound for fetches of whole vectors, by their index.
         whole = self.align >= 16
         address = self.address(0 if whole else position)
-        vector = b.offset(b.shift("lshr", address, 4), position // 16 if whole else 0)
+        vector = b.offset(b.shift(ops.LSHR, address, 4), position // 16 if whole else 0)
         if vector not in self.vectors:
-            self.vectors[vector] = b.dwords(b.pinned("fetch_vector", 128, [vector], 0, "", bank))
+            self.vectors[vector] = b.dwords(b.pinned_with(r600_ops.FETCH_VECTOR, bank, 128, [vector]))
         dwords = self.vectors[vector]
-        dword = dwords[position // 4 % 4] if whole else integers.choose(b, b.shift("lshr", address, 2), dwords)
+        dword = dwords[position // 4 % 4] if whole else integers.choose(b, b.shift(ops.LSHR, address, 2), dwords)
         return self.field(dword, position, size)
 
 
@@ -199,7 +202,7 @@ def _find_place(b: R600Lowering, access: Instruction, type: Type) -> _Place:
     if access.ordering and (type.store_size > 4 or access.align < type.store_size):
         raise b.lacks(f"an atomic access to {type} aligned to {access.align} bytes")
     if access.ordering in ("release", "acq_rel", "seq_cst"):
-        b.pinned("fence", 0, [], HAS_EFFECT)
+        b.pinned(r600_ops.FENCE, 0, [])
     kept = access.flags & flags.INVARIANT
     if access.flags & flags.VOLATILE or access.ordering:
         kept = HAS_EFFECT
@@ -211,7 +214,7 @@ def _find_place(b: R600Lowering, access: Instruction, type: Type) -> _Place:
 def _acquire(b: R600Lowering, access: Instruction) -> None:
     assert isinstance(access, Access)
     if {access.ordering, access.failure_ordering} & {"acquire", "acq_rel", "seq_cst"}:
-        b.pinned("fence", 0, [], HAS_EFFECT)
+        b.pinned(r600_ops.FENCE, 0, [])
 
 
 def _lower_load(b: R600Lowering, load: Instruction) -> list[Node]:
@@ -236,7 +239,7 @@ def _lower_atomic(b: R600Lowering, atomic: Instruction) -> list[Node]:
     old = place.exchange(ATOMICS[atomic.operation] if atomic.op == "atomicrmw" else "CMPXCHG_INT", data)
     _acquire(b, atomic)
     scalars = packing.from_dwords(b, type, [old])
-    return [*scalars, b.compare("icmp.eq", old, data[1])] if atomic.op == "cmpxchg" else scalars
+    return [*scalars, b.compare(ops.ICMP_EQ, old, data[1])] if atomic.op == "cmpxchg" else scalars
 
 
 def is_native_atomic(atomic: Access, _space: int, _is_used: bool) -> bool:
@@ -245,7 +248,7 @@ def is_native_atomic(atomic: Access, _space: int, _is_used: bool) -> bool:
 
 
 def _lower_fence(b: R600Lowering, _: Instruction) -> list[Node]:
-    b.pinned("fence", 0, [], HAS_EFFECT)
+    b.pinned(r600_ops.FENCE, 0, [])
     return []
 
 
@@ -270,7 +273,11 @@ def _lower_cast(b: R600Lowering, cast: Instruction) -> list[Node]:
         if source != target:
             old_null, new_null = (b.constant(MASK32 if space in (LOCAL, PRIVATE) else 0) for space in (source, target))
             moved = b.offset(x, signed(TAGS[source] - TAGS[target] & MASK32, 32))
-            x = moved if ARGUMENTS in (source, target) else b.select(b.compare("icmp.eq", x, old_null), new_null, moved)
+            x = (
+                moved
+                if ARGUMENTS in (source, target)
+                else b.select(b.compare(ops.ICMP_EQ, x, old_null), new_null, moved)
+            )
         results.append(integers.resize(b, x, 32, cast.type.element.bits, False))
     return results
 

@@ -6,12 +6,18 @@ only if it is a loop header's, and then the other edge leaves the loop, where es
 
 from __future__ import annotations
 
+from typing import Final
+
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, Block
 from wavesmith.lir.passes import nest
 from wavesmith.r600.machine.ir import END, IF, Segment, Value, immediate, variable
 from wavesmith.r600.select import arithmetic, memory
 from wavesmith.r600.select.selector import Selector
 from wavesmith.r600.unit import Unit
+
+_MEMORY_RULES: Final[list[memory.Rule | None]] = ops.dispatch_table(memory.RULES, None)
+_ARITHMETIC_RULES: Final = ops.dispatch_table(arithmetic.RULES, arithmetic.select_plain)
 
 
 def select_operations(unit: Unit) -> None:
@@ -55,10 +61,10 @@ def _select_body(s: Selector, block: Block) -> None:
         if result is None and not node.flags & HAS_EFFECT and node not in parts:
             continue
         s.location = node.location
-        if (rule := memory.RULES.get(node.op)) is None:
+        if (rule := _MEMORY_RULES[node.op.index]) is None:
             assert result is not None
-            arithmetic.RULES.get(node.op, arithmetic.select_plain)(s, node, result)
-        elif node.op == "escape":
+            _ARITHMETIC_RULES[node.op.index](s, node, result)
+        elif node.op is ops.ESCAPE:
             escapes.append(node)
         else:
             rule(s, node)
@@ -85,7 +91,7 @@ def _assign_phis(s: Selector, block: Block) -> None:
         loop = successor.loop
         needs_every_value = loop is not None and (block is loop.preheader or successor is loop.latch)
         for phi in successor.phis:
-            if phi.operands[position].op != "undef" or needs_every_value:
+            if phi.operands[position].op is not ops.UNDEF or needs_every_value:
                 copies[s.value(phi)] = s.value(phi.operands[position])
     copies = {target: source for target, source in copies.items() if target is not source}
     if not copies:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 from wavesmith.isa.r600 import abi, operands
 from wavesmith.isa.r600.program import (
@@ -17,9 +17,11 @@ from wavesmith.isa.r600.program import (
     TextureFetch,
     VertexFetch,
 )
+from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, Node
+from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags
-from wavesmith.r600.lower.intrinsics import Sampling
+from wavesmith.r600 import ops as r600_ops
 from wavesmith.r600.machine.ir import (
     ADDRESS,
     GLOBAL_MEMORY,
@@ -39,6 +41,8 @@ from wavesmith.r600.machine.scratch import read_scratch, write_scratch
 from wavesmith.r600.select.arithmetic import select_cube
 from wavesmith.r600.select.selector import Selector
 
+Rule = Callable[[Selector, Node], object]
+
 _RAT_NAMES: Final = {"INC": "INC_UINT", "DEC": "DEC_UINT"}
 _QUEUE: Final = special(operands.QUEUE_A_POP)
 
@@ -48,7 +52,7 @@ def _order(operation: Operation, memory: int, changes_memory: bool = True) -> No
 
 
 def _sources(s: Selector, nodes: list[Node]) -> list[Value]:
-    return [UNUSED if node.op == "undef" else s.value(node) for node in nodes]
+    return [UNUSED if node.op is ops.UNDEF else s.value(node) for node in nodes]
 
 
 def _add_fetches(s: Selector, node: Node, sources: list[Value], placement: int, fetches: list[Fetch]) -> Transfer:
@@ -73,14 +77,14 @@ def _vertex_fetch(buffer: int, size: int, offset: int = 0) -> VertexFetch:
 
 def _fetch(s: Selector, node: Node) -> None:
     assert node.access is not None
-    fetch = _vertex_fetch(node.value, node.access.size, node.access.offset)
+    fetch = _vertex_fetch(r600_ops.FETCH.payload_of(node), node.access.size, node.access.offset)
     transfer = _add_fetches(s, node, [s.value(node.operands[0])], ADDRESS, [fetch])
     if not node.flags & flags.INVARIANT:
         transfer.memory, transfer.is_volatile = GLOBAL_MEMORY, node.flags & HAS_EFFECT != 0
 
 
 def _fetch_vector(s: Selector, node: Node) -> None:
-    fetch = _vertex_fetch(node.value, 16)
+    fetch = _vertex_fetch(r600_ops.FETCH_VECTOR.payload_of(node), 16)
     fetch.is_mega_fetch = s.unit.chip.has_trans_slot
     _add_fetches(s, node, [s.value(node.operands[0])], ADDRESS, [fetch])
 
@@ -102,14 +106,16 @@ def _masked_store(s: Selector, node: Node) -> None:
 
 
 def _typed_store(s: Selector, node: Node) -> None:
-    write = RatWrite("MEM_RAT", function="STORE_TYPED", gpr=0, rat=node.value, wants_ack=True, whole_quad=True)
+    rat = r600_ops.TYPED_STORE.payload_of(node)
+    write = RatWrite("MEM_RAT", function="STORE_TYPED", gpr=0, rat=rat, wants_ack=True, whole_quad=True)
     _add_control(s, write, _sources(s, node.operands), IN_PLACE, GLOBAL_MEMORY)
 
 
 def _atomic(s: Selector, node: Node) -> None:
     """The old value goes to the lane's own slot of a buffer, from which it is fetched."""
     index, slot, value, *expected = node.operands
-    function, data = _RAT_NAMES.get(node.format, node.format), [s.value(value), UNUSED, UNUSED, UNUSED]
+    name = r600_ops.ATOMIC.payload_of(node)
+    function, data = _RAT_NAMES.get(name, name), [s.value(value), UNUSED, UNUSED, UNUSED]
     if expected:
         data[3 if s.unit.chip.has_trans_slot else 2] = s.value(expected[0])
     if node in s.values or function == "XCHG":
@@ -132,7 +138,7 @@ def _return_slot(s: Selector, node: Node) -> None:
 
 def _lds(s: Selector, node: Node) -> None:
     """A result waits in a queue, which the next bundle empties."""
-    name, result = node.format, s.values.get(node)
+    name, result = r600_ops.LDS.payload_of(node), s.values.get(node)
     is_read = len(node.operands) == 1
     if result is None and not is_read:
         name = {"LDS_XCHG_RET": "LDS_WRITE", "LDS_CMP_XCHG_RET": "LDS_CMP_STORE"}.get(name, name.removesuffix("_RET"))
@@ -144,13 +150,13 @@ def _lds(s: Selector, node: Node) -> None:
 
 
 def _cell(s: Selector, node: Node) -> None:
-    index = None if node.operands[0].op == "const" and node.operands[0].value == 0 else s.value(node.operands[0])
-    is_read = node.op == "read_cell"
+    index = None if node.operands[0].op is ops.CONST and node.operands[0].value == 0 else s.value(node.operands[0])
+    number, is_read = r600_ops.READ_CELL.payload_of(node), node.op is r600_ops.READ_CELL
     data = s.values[node] if is_read else s.value(node.operands[1])
     if s.unit.has_cells_in_scratch:
-        s.operations.append((read_scratch if is_read else write_scratch)(data, node.value, index, s.location))
+        s.operations.append((read_scratch if is_read else write_scratch)(data, number, index, s.location))
         return
-    cell = s.cells[node.value]
+    cell = s.cells[number]
     move = s.make("MOV", data, [cell]) if is_read else s.make("MOV", cell, [data])
     if index is None:
         move.memory = PRIVATE_MEMORY  # The cell's own dependences order it among the other direct moves.
@@ -162,8 +168,7 @@ def _cell(s: Selector, node: Node) -> None:
 
 
 def _texture(s: Selector, node: Node) -> None:
-    sampling = node.detail
-    assert isinstance(sampling, Sampling)
+    sampling = r600_ops.TEXTURE.payload_of(node)
     names = ("SET_GRADIENTS_H", "SET_GRADIENTS_V", sampling.operation)[-len(node.operands) // 4 :]
     fetches: list[Fetch] = [
         TextureFetch(
@@ -176,15 +181,13 @@ def _texture(s: Selector, node: Node) -> None:
 
 
 def _export(s: Selector, node: Node) -> None:
-    assert isinstance(node.detail, tuple)
-    kind, base = node.detail
+    kind, base = r600_ops.EXPORT.payload_of(node)
     export = Export("EXPORT", gpr=0, kind=kind, base=base, element_size=3)
     _add_control(s, export, _sources(s, node.operands), SWIZZLED, OUTPUTS)
 
 
 def _stream(s: Selector, node: Node) -> None:
-    assert isinstance(node.detail, tuple)
-    base, buffer, mask = node.detail
+    base, buffer, mask = r600_ops.STREAM.payload_of(node)
     name = f"MEM_STREAM0_BUF{buffer}" if s.unit.chip.has_compute else f"MEM_STREAM{buffer}"
     write = MemoryWrite(name, gpr=0, base=base, mask=mask, array_size=0xFFF)
     _add_control(s, write, _sources(s, node.operands), IN_PLACE, OUTPUTS)
@@ -196,24 +199,24 @@ def _kill(s: Selector, node: Node) -> None:
     _order(kill, OUTPUTS)
 
 
-RULES: Final[dict[str, Callable[[Selector, Node], object]]] = {
-    "fetch": _fetch,
-    "fetch_vector": _fetch_vector,
-    "store": _store,
-    "masked_store": _masked_store,
-    "typed_store": _typed_store,
-    "atomic": _atomic,
-    "return_slot": _return_slot,
-    "lds": _lds,
-    "read_cell": _cell,
-    "write_cell": _cell,
-    "texture": _texture,
-    "export": _export,
-    "stream": _stream,
-    "kill": _kill,
-    "cube": select_cube,
-    "fence": lambda s, node: _add_control(s, Flow("WAIT_ACK"), [], IN_PLACE, GLOBAL_MEMORY | LOCAL_MEMORY),
-    "barrier": lambda s, node: _order(s.add("GROUP_BARRIER", None, []), GLOBAL_MEMORY | LOCAL_MEMORY),
+RULES: Final[dict[Op[Any], Rule]] = {
+    r600_ops.FETCH: _fetch,
+    r600_ops.FETCH_VECTOR: _fetch_vector,
+    r600_ops.STORE: _store,
+    r600_ops.MASKED_STORE: _masked_store,
+    r600_ops.TYPED_STORE: _typed_store,
+    r600_ops.ATOMIC: _atomic,
+    r600_ops.RETURN_SLOT: _return_slot,
+    r600_ops.LDS: _lds,
+    r600_ops.READ_CELL: _cell,
+    r600_ops.WRITE_CELL: _cell,
+    r600_ops.TEXTURE: _texture,
+    r600_ops.EXPORT: _export,
+    r600_ops.STREAM: _stream,
+    r600_ops.KILL: _kill,
+    r600_ops.CUBE: select_cube,
+    r600_ops.FENCE: lambda s, node: _add_control(s, Flow("WAIT_ACK"), [], IN_PLACE, GLOBAL_MEMORY | LOCAL_MEMORY),
+    r600_ops.BARRIER: lambda s, node: _order(s.add("GROUP_BARRIER", None, []), GLOBAL_MEMORY | LOCAL_MEMORY),
     # These need no instruction of their own.
-    **dict.fromkeys(("input", "constant", "extract", "escape"), lambda s, node: None),
+    **dict.fromkeys((r600_ops.INPUT, r600_ops.BUFFER_CONSTANT, ops.EXTRACT, ops.ESCAPE), lambda s, node: None),
 }

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32
 from wavesmith.lir.nodes import Block, Node
+from wavesmith.r600 import ops as r600_ops
 from wavesmith.r600.lower.memories import first_cell_register
 from wavesmith.r600.machine import ir as machine
 from wavesmith.r600.machine.ir import CONSTANT, UNUSED, Computation, MachineFunction, Operation, Value
@@ -39,24 +41,24 @@ class Selector:
 
     def _make(self, node: Node) -> Value:
         op = node.op
-        if op == "const":
+        if op is ops.CONST:
             return machine.immediate(node.value if node.width > 1 else node.value * MASK32)
-        if op == "undef":
+        if op is ops.UNDEF:
             return machine.immediate(0)
-        if op == "constant":
-            return Value(CONSTANT, node.value)
-        if op == "phi":
+        if op is r600_ops.BUFFER_CONSTANT:
+            return Value(CONSTANT, r600_ops.BUFFER_CONSTANT.payload_of(node))
+        if op is ops.PHI:
             return machine.variable()
-        if op == "input":
-            self.function.fixed.append(machine.fixed(node.value // 4, node.value % 4))
+        if op is r600_ops.INPUT:
+            self.function.fixed.append(machine.fixed(*divmod(r600_ops.INPUT.payload_of(node), 4)))
             return self.function.fixed[-1]
-        if op == "extract":
+        if op is ops.EXTRACT:
             whole = node.operands[0]
-            parts = self.parts.setdefault(whole.operands[0] if whole.op == "escape" else whole, [UNUSED] * 4)
+            parts = self.parts.setdefault(whole.operands[0] if whole.op is ops.ESCAPE else whole, [UNUSED] * 4)
             if parts[node.value] is UNUSED:
                 parts[node.value] = Value()
             return parts[node.value]
-        if op == "escape":  # Lanes that have left write nothing, but a phi is assigned before they leave.
+        if op is ops.ESCAPE:  # Lanes that have left write nothing, but a phi is assigned before they leave.
             inner = self.value(node.operands[0])
             return Value() if inner.is_variable else inner
         return self.value(node.operands[0]) if is_widened_boolean(node) else Value()
@@ -91,10 +93,10 @@ class Selector:
 
     def add_float_source(self, computation: Computation, node: Node) -> None:
         bit = 1 << len(computation.sources)
-        if node.op == "fneg":
+        if node.op is ops.FNEG:
             computation.negate |= bit
             node = node.operands[0]
-        if node.op == "fabs" and computation.opcode.form == "op2":
+        if node.op is ops.FABS and computation.opcode.form == "op2":
             computation.absolute |= bit
             node = node.operands[0]
         computation.sources.append(self.value(node))
@@ -110,7 +112,7 @@ class Selector:
 
 def is_widened_boolean(node: Node) -> bool:
     """A boolean is all ones or all zeros already."""
-    if node.op != "select" or node.width == 1:
+    if node.op is not ops.SELECT or node.width == 1:
         return False
     _, ones, zeros = node.operands
-    return ones.op == "const" and ones.value == MASK32 and zeros.op == "const" and zeros.value == 0
+    return ones.op is ops.CONST and ones.value == MASK32 and zeros.op is ops.CONST and zeros.value == 0
