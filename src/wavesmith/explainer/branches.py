@@ -7,7 +7,7 @@ from typing import Final
 from wavesmith.explainer.facts import Finding
 from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.optimise.divergent_operands import find_divergent_operands
+from wavesmith.gcn.optimise.waterfall import divergent_operands
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block
@@ -41,29 +41,20 @@ def find_divergent_branches(unit: Unit, reasons: Reasons, written: set[Location]
 
 
 def find_waterfalls(unit: Unit) -> list[Finding]:
-    """Call this between the first analysis of uniformity and the pass that adds the loops."""
-    locations = {instruction.location for instruction in find_divergent_operands(unit)}
-    if not locations:
+    """Find the operands that will get a loop. Call this before the pass that adds the loops."""
+    operands = [(node, at) for node in all_nodes(unit) for at in divergent_operands(node)]
+    if not operands:
         return []
     reasons, findings = Reasons(unit), []
-    for node in all_nodes(unit):
-        if node.location not in locations or (
-            node.op is not gcn_ops.CALL and not node.op.traits & ops.TAKES_DESCRIPTOR
-        ):
-            continue
+    for node, at in operands:
         if node.op is gcn_ops.CALL:
-            operands = {"function pointer": node.operands[0]}
-            otherwise = "Otherwise call each possible function directly, in a branch of its own."
+            what, otherwise = "function pointer", "call each possible function directly, in a branch of its own"
         else:
             names = ("image", "sampler") if node.op.traits & ops.ON_IMAGE else ("buffer descriptor", "scalar offset")
-            operands = dict(zip(names, node.operands, strict=False))
-            otherwise = "Otherwise use one descriptor and one scalar offset, and put what differs in the vector offset."
-        for what, operand in operands.items():
-            if operand.is_divergent:
-                summary = (
-                    f"The {what} must be in SGPRs but may differ among lanes, so a loop serves each value in turn."
-                )
-                advice = [f"If the {what} is the same across each wave, {SAY_UNIFORM}. {otherwise}"]
-                notes = chain_of(reasons.first_among([operand]))
-                findings.append(Finding("waterfall", node.location, summary, notes, advice, 1, loop_depth(node.block)))
+            what = names[at]
+            otherwise = "use one descriptor and one scalar offset, and put what differs in the vector offset"
+        summary = f"The {what} must be in SGPRs but may differ among lanes, so a loop serves each value in turn."
+        advice = f"If the {what} is the same across each wave, {SAY_UNIFORM}. Otherwise {otherwise}."
+        notes = chain_of(reasons.first_among([node.operands[at]]))
+        findings.append(Finding("waterfall", node.location, summary, notes, [advice], 1, loop_depth(node.block)))
     return findings

@@ -34,9 +34,8 @@ class Watcher:
         function = unit.function
         if step == "inline":
             self._branches = {block.terminator.location for block in function.blocks}
-            self._findings = []
         elif step == "uniformity":
-            self._findings += find_waterfalls(unit)
+            self._findings = find_waterfalls(unit)
         elif step == "select":
             reasons = Reasons(unit)
             loads = Loads(unit, reasons)

@@ -33,7 +33,7 @@ from wavesmith.gcn.machine.fold_sdwa import fold_sdwa
 from wavesmith.gcn.optimise.accumulators import place_accumulators
 from wavesmith.gcn.optimise.banks import choose_banks, is_scalar_load
 from wavesmith.gcn.optimise.combine import combine
-from wavesmith.gcn.optimise.divergent_operands import find_divergent_operands
+from wavesmith.gcn.optimise.waterfall import add_waterfall_loops
 from wavesmith.gcn.optimise.wave_atomics import combine_atomics
 from wavesmith.gcn.prepare.single_lane_gds import serialize_gds_accesses
 from wavesmith.gcn.release import release_code, release_machine_blocks, release_sources
@@ -42,7 +42,7 @@ from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
 from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
 from wavesmith.gcn.target import choose_target, choose_version, spread_precise_memory
-from wavesmith.gcn.unit import Frame, Program, Unit
+from wavesmith.gcn.unit import Program, Unit
 from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
 from wavesmith.lir.passes.merge_accesses import merge_accesses
 from wavesmith.lir.passes.remove_dead_nodes import forget_uses, remove_dead_nodes
@@ -52,7 +52,6 @@ from wavesmith.lir.passes.uniformity import analyse_uniformity
 from wavesmith.llvm.analysis.workload import check_workload
 from wavesmith.llvm.module import Module
 from wavesmith.llvm.passes.inline import inline_calls
-from wavesmith.llvm.passes.waterfall import add_waterfall_loops
 from wavesmith.llvm.passes.widen_indexed_loads import widen_indexed_loads
 from wavesmith.options import Options
 
@@ -69,20 +68,20 @@ def _serialize_gds(unit: Unit) -> None:
         serialize_gds_accesses(unit.function)
 
 
-def _waterfall(unit: Unit) -> None:
-    """Such operands are rare, so the loops are added to the IR and the function is lowered again."""
-    if operands := find_divergent_operands(unit):
-        add_waterfall_loops(unit.function, operands)
-        unit.frame = Frame()
-        names = [step.name for step in PASSES]
-        run_passes(PASSES[names.index("shape-control-flow") : names.index("waterfall")], unit)
+def _reanalysing(change: Callable[[Unit], bool]) -> Callable[[Unit], None]:
+    """Make a pass of a function that says if it has changed the procedure, and so spoiled the analyses."""
+
+    def run(unit: Unit) -> None:
+        if change(unit):
+            forget_uses(unit.procedure)
+            remove_dead_nodes(unit.procedure)
+            analyse_uniformity(unit.procedure)
+
+    return run
 
 
-def _combine_atomics(unit: Unit) -> None:
-    if combine_atomics(unit.procedure, unit.target.wave_size):
-        forget_uses(unit.procedure)
-        remove_dead_nodes(unit.procedure)
-        analyse_uniformity(unit.procedure)
+def _combine_atomics(unit: Unit) -> bool:
+    return "dpp" not in unit.features.off and combine_atomics(unit.procedure, unit.target.wave_size)
 
 
 def _mark_unclobbered_loads(unit: Unit) -> None:
@@ -146,8 +145,8 @@ _EARLY: Final[tuple[Pass[Unit], ...]] = early_passes(
 _UP_TO_SELECTION: Final[tuple[Pass[Unit], ...]] = (
     *_EARLY,
     Pass("uniformity", LOWERED, lambda unit: analyse_uniformity(unit.procedure)),
-    Pass("waterfall", LOWERED, _waterfall),
-    Pass("wave-atomics", LOWERED, _unless_off("dpp", _combine_atomics), 2),
+    Pass("waterfall", LOWERED, _reanalysing(lambda unit: add_waterfall_loops(unit.procedure))),
+    Pass("wave-atomics", LOWERED, _reanalysing(_combine_atomics), 2),
     Pass("clobbers", LOWERED, _mark_unclobbered_loads, 1),
     Pass("sink", LOWERED, lambda unit: sink_into_arms(unit.procedure), 2),
     # After uniformity and clobbers, because scalar loads merge further than vector ones.

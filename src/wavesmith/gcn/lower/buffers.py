@@ -53,14 +53,6 @@ def lds_load_operation(b: GcnLowering, call: Instruction, segment: str) -> str:
     return b.require(f"{segment}_load_lds_{_size_name(size)}", f"{name_of(call)} of {size} bytes")
 
 
-def scalar_operands(intrinsic: str) -> list[int]:
-    """The positions of the operands that must be uniform."""
-    layout = _LAYOUTS.get(intrinsic)
-    if layout is None:
-        return [0] if intrinsic == "amdgcn.s.buffer.load" else []
-    return [layout.descriptor, layout.offset + 1]
-
-
 def _size_name(size: int) -> str:
     return f"{'u' if size < 4 else 'b'}{8 * size}"
 

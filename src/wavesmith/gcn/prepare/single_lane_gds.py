@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from wavesmith.llvm import types
+from wavesmith.llvm.copying import copy_instruction
 from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Function
-from wavesmith.llvm.passes.waterfall import serve_in_rounds
-from wavesmith.llvm.values import Access, Constant, Instruction, Value
+from wavesmith.llvm.values import Access, Constant, Instruction, Undefined, Value
 
 
 def serialize_gds_accesses(function: Function) -> None:
@@ -21,7 +21,21 @@ def serialize_gds_accesses(function: Function) -> None:
 
 
 def _take_turns(code: Expansion, access: Instruction) -> Value:
+    """Write a loop, each round of which serves the first lane that is left."""
     lane: Value = Constant(types.I32, 0)
     for half in ("lo", "hi"):
         lane = code.intrinsic(f"amdgcn.mbcnt.{half}", types.I32, Constant(types.I32, -1), lane)
-    return serve_in_rounds(code, access, [], lane)
+    pick, serve, latch, end = (code.new_block(f"turns.{part}") for part in ("pick", "serve", "latch", "end"))
+    code.jump(pick)
+    code.enter(pick)
+    is_served = code.compare("eq", lane, code.intrinsic("amdgcn.readfirstlane", types.I32, lane))
+    code.branch(is_served, serve, latch)
+    # The access stays inside the loop: after it, the lanes of all rounds are together again.
+    code.enter(serve)
+    served = code.add(copy_instruction(access, list(access.operands), access.location))
+    code.jump(latch)
+    code.enter(latch)
+    result = served if served.type is types.VOID else code.phi({pick: Undefined(served.type), serve: served})
+    code.branch(is_served, end, pick)
+    code.enter(end)
+    return result

@@ -31,11 +31,18 @@ def lay_out_regions(function: module.Function) -> tuple[Procedure, list[module.B
         if natural is not None and natural.header is source:
             loops[natural] = Loop(block.predecessors[0], block, lowered[natural.latches[0]], loops.get(natural.parent))
         block.loop = loops.get(natural)
+    measure_regions(blocks)
+    return Procedure(function.name, blocks, list(loops.values())), order
+
+
+def measure_regions(blocks: list[Block]) -> None:
+    """Find where each block's region and scope end, from the blocks' parents."""
+    for block in blocks:
+        block.region_end = block.index + 1
     for block in reversed(blocks):
         if block.parent is not None:
             block.parent.region_end = max(block.parent.region_end, block.region_end)
         block.scope_end = block.region_end if block.loop is None else min(block.region_end, block.loop.latch.index + 1)
-    return Procedure(function.name, blocks, list(loops.values())), order
 
 
 def _region_tree(function: module.Function, forest: LoopForest) -> tuple[list[module.Block | None], list[module.Block]]:
