@@ -9,7 +9,7 @@ import wavesmith
 from support.annotated_kernels import CROWD, STORE, compiled, kernel, run, run_crowd
 from support.compiling import check_kernel
 from wavesmith.checker.functions import read_functions
-from wavesmith.gcn import features
+from wavesmith.gcn.prepare import features
 from wavesmith.isa.processors import PROCESSORS
 from wavesmith.isa.table import opcode_table
 

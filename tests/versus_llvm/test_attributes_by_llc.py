@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import wavesmith
-from wavesmith.gcn.features import FEATURES
+from wavesmith.gcn.prepare.features import FEATURES
 
 RUNTIME_KEYS = (".kind", ".device_enqueue_symbol", ".workgroup_size_hint", ".vec_type_hint")
 

@@ -115,7 +115,7 @@ def _is_on(flags: dict[str, str], name: str) -> bool:
 
 def _options(flags: dict[str, str]) -> Options:
     from wavesmith.abi.attributes import parse_features
-    from wavesmith.gcn.features import find_problem
+    from wavesmith.gcn.prepare.features import find_problem
 
     features = parse_features(flags.get("mattr", ""))
     for name, is_on in features.items():

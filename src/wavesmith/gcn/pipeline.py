@@ -9,14 +9,13 @@ from wavesmith.codeobject.code import CodeObject
 from wavesmith.driver import IR, LOWERED, Pass, run_passes
 from wavesmith.early_passes import early_passes
 from wavesmith.gcn.abi.runtime_facts import export_runtime_handles
-from wavesmith.gcn.abi.variables import check_room
 from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.chunks import form_chunks
 from wavesmith.gcn.allocate.liveness import find_live_values
 from wavesmith.gcn.allocate.spill import spill_registers
-from wavesmith.gcn.assemble_object import assemble_object
 from wavesmith.gcn.emit.exec_compares import compare_into_exec
 from wavesmith.gcn.emit.function import emit_function
+from wavesmith.gcn.emit.inherited_m0 import check_inherited_m0
 from wavesmith.gcn.emit.usage import count_registers
 from wavesmith.gcn.finish.encode import encode_code
 from wavesmith.gcn.finish.feature_rules import refuse_forbidden_instructions, wait_after_each_access
@@ -25,7 +24,6 @@ from wavesmith.gcn.finish.hints import add_issue_hints
 from wavesmith.gcn.finish.memory_model import apply_memory_model
 from wavesmith.gcn.finish.pair import pair_instructions
 from wavesmith.gcn.finish.waits import insert_waits
-from wavesmith.gcn.inherited_m0 import check_inherited_m0
 from wavesmith.gcn.lower.function import lower_function
 from wavesmith.gcn.machine.clean_up import remove_dead_instructions, remove_short_skips
 from wavesmith.gcn.machine.fold_dpp import fold_dpp
@@ -35,13 +33,15 @@ from wavesmith.gcn.optimise.banks import choose_banks, is_scalar_load
 from wavesmith.gcn.optimise.combine import combine
 from wavesmith.gcn.optimise.waterfall import add_waterfall_loops
 from wavesmith.gcn.optimise.wave_atomics import combine_atomics
+from wavesmith.gcn.package.object import assemble_object
+from wavesmith.gcn.package.variables import check_room
 from wavesmith.gcn.prepare.single_lane_gds import serialize_gds_accesses
+from wavesmith.gcn.prepare.target import choose_target, choose_version, spread_precise_memory
 from wavesmith.gcn.release import release_code, release_machine_blocks, release_sources
 from wavesmith.gcn.schedule.function import schedule
 from wavesmith.gcn.select.atomics import is_native_atomic
 from wavesmith.gcn.select.function import select_instructions
 from wavesmith.gcn.stages import CODE, EMITTED, MACHINE
-from wavesmith.gcn.target import choose_target, choose_version, spread_precise_memory
 from wavesmith.gcn.unit import Program, Unit
 from wavesmith.lir.passes.clobbers import mark_unclobbered_loads
 from wavesmith.lir.passes.merge_accesses import merge_accesses

@@ -9,7 +9,7 @@ from typing import Final
 
 from wavesmith.codeobject.code import CodeObject
 from wavesmith.errors import Error
-from wavesmith.gcn.assemble_object import assemble_object
+from wavesmith.gcn.package.object import assemble_object
 from wavesmith.gcn.pipeline import compile_unit
 from wavesmith.gcn.unit import Program, Unit
 

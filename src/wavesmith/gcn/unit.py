@@ -8,13 +8,13 @@ from wavesmith.driver import FunctionUnit
 from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, preserved_registers
 from wavesmith.gcn.abi.register_shares import share_registers
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
-from wavesmith.gcn.emit.transcript import Transcript
 from wavesmith.gcn.finish.code import Code, Step
 from wavesmith.gcn.finish.encode import EncodedCode
 from wavesmith.gcn.machine.ir import MachineFunction
-from wavesmith.gcn.memory_forms import access_rules, segments_of
+from wavesmith.gcn.machine.transcript import Transcript
 from wavesmith.gcn.prepare.matrix_waves import functions_beside_matrices
-from wavesmith.gcn.target import check_stack_convention, choose_modes, choose_system, features_of
+from wavesmith.gcn.prepare.memory_forms import access_rules, segments_of
+from wavesmith.gcn.prepare.target import check_stack_convention, choose_modes, choose_system, features_of
 from wavesmith.isa import errata
 from wavesmith.isa.operands import INLINE_INVERSE_TWO_PI, inline_constant
 from wavesmith.isa.processors import Target

@@ -25,11 +25,11 @@ from wavesmith.r600.lower.function import lower_function
 from wavesmith.r600.lower.memories import lay_out_private_memory, relax_private_accesses, route_accesses
 from wavesmith.r600.lower.memory import is_native_atomic
 from wavesmith.r600.machine.scratch import MOST_VECTORS
+from wavesmith.r600.prepare.target import choose_chip, find_entries
 from wavesmith.r600.schedule.function import schedule
 from wavesmith.r600.select.function import select_operations
 from wavesmith.r600.select.gather import gather_operands
 from wavesmith.r600.stages import CODE, MACHINE
-from wavesmith.r600.target import choose_chip, find_entries
 from wavesmith.r600.unit import Program, Unit
 
 _WINDOW: Final = 64  # Of the scheduler, in operations.

@@ -18,8 +18,8 @@ from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function, Module
 from wavesmith.llvm.values import Value
 from wavesmith.options import Options
-from wavesmith.r600.data import ConstantData
 from wavesmith.r600.machine.ir import MachineFunction
+from wavesmith.r600.prepare.data import ConstantData
 
 STAGES: Final = {
     "amdgpu_kernel": "kernel", "spir_kernel": "kernel", "amdgpu_ps": "ps", "amdgpu_vs": "vs", "amdgpu_gs": "gs",

@@ -1,1 +1,1 @@
-"""The AMDHSA binary interface: arguments, initial registers, calls, LDS and variables."""
+"""The binary interface: arguments, initial registers, calls, and what a shader receives."""

@@ -11,7 +11,7 @@ from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
 from wavesmith.gcn.allocate.lds_spills import available_lds_slots, slot_stride
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Value
-from wavesmith.gcn.memory_forms import scratch_reach
+from wavesmith.gcn.prepare.memory_forms import scratch_reach
 from wavesmith.isa.operands import AGPR0, INLINE_ZERO, OFF, REGISTER_END, VGPR0, inline_constant
 from wavesmith.lir.builder import signed
 

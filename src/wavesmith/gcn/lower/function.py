@@ -7,9 +7,9 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.hidden_reads import hidden_bytes_read
-from wavesmith.gcn.abi.kernels import check_scratch
 from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, pointers
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.package.kernels import check_scratch
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
 from wavesmith.lir import ops

@@ -1,1 +1,1 @@
-"""What this back end does to LLVM IR before it is lowered."""
+"""What is settled before lowering: the target and its features, and this back end's own passes on LLVM IR."""

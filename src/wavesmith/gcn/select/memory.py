@@ -18,9 +18,9 @@ from wavesmith.gcn.machine.ir import (
     Operand,
     fixed,
 )
-from wavesmith.gcn.memory_forms import BUFFER_OFFSETS, scratch_reach
 from wavesmith.gcn.ops import Input
 from wavesmith.gcn.optimise.combine_integers import splits_into_base_and_offset
+from wavesmith.gcn.prepare.memory_forms import BUFFER_OFFSETS, scratch_reach
 from wavesmith.gcn.select import scalar, vector
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.emitter import constant_bits

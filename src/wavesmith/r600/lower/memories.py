@@ -16,8 +16,8 @@ from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, I32, LOCAL, PRIVATE, align_up
 from wavesmith.llvm.values import Access, Alloca, Argument, Constant, Instruction, Undefined, Value
-from wavesmith.r600.data import DATA_TAG
 from wavesmith.r600.machine.scratch import MOST_VECTORS
+from wavesmith.r600.prepare.data import DATA_TAG
 from wavesmith.r600.unit import Unit
 
 # R600's own address spaces.

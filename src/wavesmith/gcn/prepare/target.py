@@ -8,7 +8,7 @@ from wavesmith.abi.attributes import agreed, stated_features, stated_processor
 from wavesmith.codeobject.metadata import parse_target_id, system_of
 from wavesmith.codeobject.objectfile import CODE_OBJECT_VERSIONS
 from wavesmith.errors import CompileError, Error
-from wavesmith.gcn.features import Features, resolve_features
+from wavesmith.gcn.prepare.features import Features, resolve_features
 from wavesmith.isa.processors import Processor, Target
 from wavesmith.llvm.analysis.references import References, is_internal
 from wavesmith.llvm.module import Function, Module

@@ -9,8 +9,8 @@ from wavesmith.codeobject.descriptor import KernelDescriptor
 from wavesmith.codeobject.objectfile import ABSOLUTE, CONFIG_SECTION, Binding, ObjectFile, Section, Symbol
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernel_inputs import WORKGROUP_IDS
-from wavesmith.gcn.abi.kernels import check_scratch
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
+from wavesmith.gcn.package.kernels import check_scratch
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 from wavesmith.llvm.types import align_up

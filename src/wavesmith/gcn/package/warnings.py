@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.errors import CompileWarning
-from wavesmith.gcn.abi.kernels import KernelSummary
+from wavesmith.gcn.package.kernels import KernelSummary
 from wavesmith.gcn.unit import Unit
 
 

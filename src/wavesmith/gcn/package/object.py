@@ -17,11 +17,11 @@ from wavesmith.codeobject.objectfile import (
     SymbolKind,
 )
 from wavesmith.errors import CompileError
-from wavesmith.gcn.abi.kernels import KernelSummary
-from wavesmith.gcn.abi.variables import define_alias, define_variable, is_in_memory, symbol_for
 from wavesmith.gcn.emit.kernel_entry import preload_header
+from wavesmith.gcn.package.kernels import KernelSummary
+from wavesmith.gcn.package.variables import define_alias, define_variable, is_in_memory, symbol_for
+from wavesmith.gcn.package.warnings import find_warnings
 from wavesmith.gcn.unit import Program, Unit
-from wavesmith.gcn.warnings import find_warnings
 from wavesmith.llvm import types
 from wavesmith.llvm.module import Alias, Function, Global, GlobalVariable
 
@@ -72,7 +72,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     if program.system == "amdhsa":
         file.metadata = new_metadata(program.target, program.version, [summary.metadata() for summary in summaries])
     if program.system != "amdhsa" or any(unit.shader for unit in units):
-        from wavesmith.gcn.abi.shader_registers import describe_shaders
+        from wavesmith.gcn.package.shader_registers import describe_shaders
 
         describe_shaders(file, units)
     formats = [node[0] for node in program.module.named_metadata.get("llvm.printf.fmts", []) if node]

@@ -1,0 +1,1 @@
+"""From finished functions to a code object: symbols, descriptors, metadata and variables."""
