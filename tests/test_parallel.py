@@ -85,9 +85,9 @@ def test_all_that_the_object_file_needs_of_a_unit_comes_back(monkeypatch):
     monkeypatch.setattr(pipeline, "assemble_object", watch)
     wavesmith.compile(without_marks(MODULE), mcpu="gfx942", max_vgprs=60)
     same_everywhere = {"program", "function", "target", "processor", "options", "settings", "opcodes", "stack_scale"}
-    same_everywhere.add("shader")  # Its layout is fixed before the passes.
+    same_everywhere |= {"references", "shader", "lds"}  # Their layouts are fixed before the passes.
     assert "encoded" in read
-    assert read - same_everywhere <= {*RESULTS, "lds"}
+    assert read - same_everywhere <= set(RESULTS)
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 3])

@@ -26,14 +26,18 @@ def _alignment(variable: GlobalVariable) -> int:
 
 
 class LdsLayout:
-    __slots__ = ("addresses", "has_dynamic_part", "is_size_known_to_code", "max_size", "size")
+    __slots__ = ("addresses", "has_dynamic_part", "has_pointer_arguments", "max_size", "size")
 
     def __init__(self) -> None:
         self.addresses: dict[GlobalVariable, int] = {}
         self.size = 0
         self.max_size = _NO_LIMIT
         self.has_dynamic_part = False
-        self.is_size_known_to_code = False
+        self.has_pointer_arguments = False  # OpenCL's local pointers, which the launch places after the variables.
+
+    @property
+    def is_sized_at_launch(self) -> bool:
+        return self.has_dynamic_part or self.has_pointer_arguments
 
     def place(self, variables: list[GlobalVariable]) -> None:
         for variable in sorted(variables, key=lambda variable: -_alignment(variable)):
@@ -83,4 +87,5 @@ def lay_out_lds(
             problem = f'{layout.size} bytes of LDS exceed the {layout.max_size} that "amdgpu-lds-size" allows'
             raise CompileError(problem, kernel.location)
         layout.place_dynamic(used_by([kernel]))
+        layout.has_pointer_arguments = any(each.type.address_space == types.LOCAL for each in kernel.arguments)
     return layouts

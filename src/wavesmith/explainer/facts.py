@@ -151,7 +151,7 @@ class FunctionFacts:
     rows: list[Row]
     blocks: list[FlowBlock]
     resources: dict[str, int]  # vgprs, agprs, sgprs, lds_bytes and scratch_bytes; for R600 also channels.
-    has_dynamic_lds: bool  # In variables that have no size.
+    has_dynamic_lds: bool
     bundles: Bundles | None = None
     occupancy: Occupancy | None = None
     profile: Profile | None = None

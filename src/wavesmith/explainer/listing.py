@@ -49,7 +49,7 @@ class Listing:
     """Make it just after emission, while the machine IR still says what each instruction is for."""
 
     def __init__(self, unit: Unit, pressure: Pressure) -> None:
-        assert unit.transcript is not None
+        assert unit.emitted.transcript is not None
         self._first = _Purpose(0, False, pressure.live[unit.machine.blocks[0]])
         self._purposes: dict[Instruction, _Purpose] = {}
         for block, number in _lane_numbers(unit).items():
@@ -57,7 +57,7 @@ class Listing:
             for instr in block.body:
                 live = pressure.live.get(instr, live)
                 purpose = _Purpose(number, instr.op in SPILL_OPS, live)
-                self._purposes |= dict.fromkeys(unit.transcript.written.get(instr, ()), purpose)
+                self._purposes |= dict.fromkeys(unit.emitted.transcript.written.get(instr, ()), purpose)
 
     def rows(self, unit: Unit) -> list[Row]:
         """List the finished code. A wait, a branch or a copy between blocks counts with the instruction before it."""

@@ -29,7 +29,6 @@ def explain_occupancy(
         found = _on_r600(target, kernel, lds, group_size or kernel.max_group_size)
     else:
         found = _on_gcn(target, kernel, lds, group_size)
-    has_dynamic_lds = has_dynamic_lds or any(each.kind == "dynamic_shared_pointer" for each in kernel.arguments)
     found.lacks_dynamic_lds = has_dynamic_lds and dynamic_lds is None
     return found
 

@@ -46,8 +46,8 @@ def spilled_values(unit: Unit, file: int) -> list[Value]:
 
 
 def describe_homes(unit: Unit, values: list[Value]) -> str:
-    assert unit.transcript is not None and unit.transcript.home is not None
-    places = [unit.transcript.home(value) or 0 for value in values]
+    assert unit.emitted.transcript is not None and unit.emitted.transcript.home is not None
+    places = [unit.emitted.transcript.home(value) or 0 for value in values]
     homes = Counter(next(name for start, name in _HOMES if place >= start) for place in places)
     if len(homes) == 1:
         return f"to {next(iter(homes))}"

@@ -62,12 +62,12 @@ class Watcher:
             reasons=self._reasons,
             rows=self._listing.rows(unit),
             blocks=self._blocks,
-            has_dynamic_lds=unit.lds.has_dynamic_part,
+            has_dynamic_lds=unit.lds.is_sized_at_launch,
             resources={
                 "vgprs": usage.vgprs,
                 "agprs": usage.agprs,
                 "sgprs": usage.sgprs,
-                "lds_bytes": unit.lds.size,
+                "lds_bytes": unit.lds_bytes,
                 "scratch_bytes": unit.frame.size,
             },
         )

@@ -108,7 +108,7 @@ def _address_through_buffers(unit: Unit) -> None:
 
 
 def _lift_lds_limit(unit: Unit) -> None:
-    if unit.lds_accesses:
+    if unit.emitted.lds_accesses:
         from wavesmith.gcn.emit.lds_limit import lift_lds_limit
 
         lift_lds_limit(unit)
@@ -119,18 +119,20 @@ def _structurize(unit: Unit) -> None:
 
 
 def _unless_off(feature: str, run: Callable[[Unit], None]) -> Callable[[Unit], None]:
+    """Skip a pass in a function that turns its target feature off."""
     return lambda unit: None if feature in unit.features.off else run(unit)
 
 
 def _apply_memory_model(unit: Unit) -> None:
     apply_memory_model(unit.code)
-    wait_after_each_access(unit)
+    if "precise-memory" in unit.features.on:
+        wait_after_each_access(unit.code)
 
 
 def _encode(unit: Unit) -> None:
-    refuse_forbidden_instructions(unit)
+    refuse_forbidden_instructions(unit.code, unit.features, unit.function.location)
     unit.encoded = encode_code(unit.code)
-    count_registers(unit)
+    unit.usage = count_registers(unit)
 
 
 _EARLY: Final[tuple[Pass[Unit], ...]] = early_passes(
@@ -160,8 +162,8 @@ _UP_TO_SELECTION: Final[tuple[Pass[Unit], ...]] = (
     Pass("select", MACHINE, select_instructions),
 )
 _UP_TO_EMISSION: Final[tuple[Pass[Unit], ...]] = (
-    Pass("fold-dpp", MACHINE, _unless_off("dpp", fold_dpp), 1),
-    Pass("fold-sdwa", MACHINE, _unless_off("sdwa", fold_sdwa), 1),
+    Pass("fold-dpp", MACHINE, _unless_off("dpp", lambda unit: fold_dpp(unit.machine, unit.opcodes, unit.processor)), 1),
+    Pass("fold-sdwa", MACHINE, _unless_off("sdwa", lambda unit: fold_sdwa(unit.machine, unit.opcodes)), 1),
     Pass("remove-dead-instructions", MACHINE, lambda unit: remove_dead_instructions(unit.machine)),
     # Before liveness, because it removes edges.
     Pass("remove-short-skips", MACHINE, lambda unit: remove_short_skips(unit.machine), 1),

@@ -11,15 +11,17 @@ def release_sources(unit: Unit, first_blocks: list[Block]) -> None:
     """The forms before selection. Passes may have dropped some of the blocks that the function had at first."""
     _release_ir(first_blocks + unit.function.blocks)
     _release_procedure(unit.procedure)
-    unit.pointer_arguments.clear()
+    unit.needs.pointer_arguments.clear()
     del unit.procedure, unit.routes
 
 
 def release_code(unit: Unit) -> None:
     for block in unit.code.blocks:
         block.steps.clear()
-    unit.mask_killers.clear()
-    unit.lds_accesses.clear()
+    emitted = unit.emitted
+    for steps in (emitted.mask_killers, emitted.lds_accesses, emitted.assembly_steps, emitted.heirs_of_m0):
+        steps.clear()
+    emitted.transcript = None
     del unit.code
 
 

@@ -14,13 +14,10 @@ from wavesmith.gcn.pipeline import compile_unit
 from wavesmith.gcn.unit import Program, Unit
 
 # What the passes leave in a unit for the object file.
-RESULTS: Final = (
-    "encoded", "frame", "usage", "inputs", "preloaded_dwords", "reads_hidden_arguments",
-    "loader_symbols", "hidden_bytes_read",
-)  # fmt: skip
+RESULTS: Final = ("needs", "frame", "entry", "emitted", "encoded", "usage")
 
-# By a unit's position: its RESULTS and the size of its LDS, which spills add to, or else why there are none.
-Outcomes = dict[int, tuple[list[object], int] | Error]
+# By a unit's position: its RESULTS, or else why there are none.
+Outcomes = dict[int, list[object] | Error]
 
 
 def compile_share(units: list[Unit], share: int, shares: int) -> Outcomes:
@@ -33,7 +30,7 @@ def compile_share(units: list[Unit], share: int, shares: int) -> Outcomes:
         except Error as error:
             outcomes[position] = error
             break
-        outcomes[position] = [getattr(unit, name) for name in RESULTS], unit.lds.size
+        outcomes[position] = [getattr(unit, name) for name in RESULTS]
     return outcomes
 
 
@@ -43,8 +40,7 @@ def join_shares(program: Program, units: list[Unit], outcomes: Outcomes) -> Code
         outcome = outcomes[position]
         if isinstance(outcome, Error):
             raise outcome
-        results, unit.lds.size = outcome
-        for name, result in zip(RESULTS, results, strict=True):
+        for name, result in zip(RESULTS, outcome, strict=True):
             setattr(unit, name, result)
     return CodeObject(assemble_object(program, units))
 

@@ -20,49 +20,54 @@ from wavesmith.llvm.values import Value
 from wavesmith.options import Options
 from wavesmith.r600.machine.ir import MachineFunction
 from wavesmith.r600.prepare.data import ConstantData
-
-STAGES: Final = {
-    "amdgpu_kernel": "kernel", "spir_kernel": "kernel", "amdgpu_ps": "ps", "amdgpu_vs": "vs", "amdgpu_gs": "gs",
-    "amdgpu_cs": "cs",
-}  # fmt: skip
+from wavesmith.r600.prepare.target import STAGES
 
 
 class Program:
+    """What is settled for the whole module before any function is compiled."""
+
     def __init__(self, module: Module, entries: list[Function], chip: Chip, options: Options) -> None:
-        self.chip = chip
-        self.options = options
-        self.references = References(module)
-        self.data = ConstantData(entries, self.references)
+        self.chip: Final = chip
+        self.options: Final = options
+        self.references: Final = References(module)
+        self.data: Final = ConstantData(entries, self.references)
+
+
+class PrivateMemory:
+    """The allocas that were not promoted. Each dword is a cell."""
+
+    def __init__(self) -> None:
+        self.addresses: dict[Value, int] = {}
+        self.cells = 0
+        self.is_in_scratch = False  # Otherwise the cells are channels of registers.
 
 
 class Unit(FunctionUnit):
-    """Each of the function's forms is set by the pass that makes it."""
+    """One entry point. What is given is Final, and the rest is set by the pass that is named beside it."""
 
-    nest: Nest
-    machine: MachineFunction
-    code: program.Program
-    encoded: Encoded
+    private: PrivateMemory  # private-memory
+    uses_kill: bool = False  # lower
+    nest: Nest  # structurize
+    machine: MachineFunction  # select
+    code: program.Program  # emit
+    stack_entries: int = 0  # emit
+    encoded: Encoded  # encode
 
     def __init__(self, program: Program, function: Function) -> None:
         FunctionUnit.__init__(self, function, program.options, program.references)
-        self.program = program
-        self.chip = program.chip
-        self.opcodes = opcodes(self.chip).alu
-        self.stage = STAGES[function.convention]
-        self.settings = FunctionSettings(function)
-        self.arguments = ExplicitArguments(function)
-        self.lds = lay_out_lds([function], program.references)[function]
-        self.register_limit = min(self.options.max_vgprs or FIRST_TEMPORARY, FIRST_TEMPORARY)
-        self.allocas: dict[Value, int] = {}  # Their addresses.
-        self.cells = 0  # The dwords of private memory.
-        self.has_cells_in_scratch = False
-        self.stack_entries = 0
-        self.uses_kill = False
+        self.program: Final = program
+        self.chip: Final = program.chip
+        self.opcodes: Final = opcodes(self.chip).alu
+        self.stage: Final = STAGES[function.convention]
+        self.settings: Final = FunctionSettings(function)
+        self.arguments: Final = ExplicitArguments(function)
+        self.lds: Final = lay_out_lds([function], program.references)[function]
+        self.register_limit: Final = min(self.options.max_vgprs or FIRST_TEMPORARY, FIRST_TEMPORARY)
 
     @property
     def first_spill_vector(self) -> int:
         """In scratch memory, spills follow the private variables."""
-        return self.cells * self.has_cells_in_scratch
+        return self.private.cells if self.private.is_in_scratch else 0
 
     @property
     def spilled_values(self) -> int:

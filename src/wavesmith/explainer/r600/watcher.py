@@ -30,7 +30,7 @@ class Watcher:
         spills = [each.location or function.location for each in unit.code if is_spill_code(unit, each)]
         peak = self._first_peak if spills else pressure.peak()
         findings = [_explain_spills(unit, peak, spills)] if spills and peak else []
-        findings += find_scratch_variables(function) if unit.has_cells_in_scratch else []
+        findings += find_scratch_variables(function) if unit.private.is_in_scratch else []
         bundles = [bundle for control in unit.code if isinstance(control, AluClause) for bundle in control.bundles]
         filled = sum(len(bundle.instructions) for bundle in bundles)
         return FunctionFacts(
@@ -43,7 +43,7 @@ class Watcher:
             reasons=[],
             rows=list_rows(unit, pressure.bands(peak)),
             blocks=list_blocks(unit),
-            has_dynamic_lds=unit.lds.has_dynamic_part,
+            has_dynamic_lds=unit.lds.is_sized_at_launch,
             resources={
                 "vgprs": machine.registers,
                 "agprs": 0,

@@ -112,9 +112,9 @@ def _registers(operands: list[Operand], codes: list[int]) -> list[tuple[Value, i
 
 class _Checker:
     def __init__(self, unit: Unit) -> None:
-        assert unit.transcript is not None
+        assert unit.emitted.transcript is not None
         self.unit = unit
-        self.written = unit.transcript.written
+        self.written = unit.emitted.transcript.written
         function = self.function = unit.machine
         self.symbols = _Symbols(function)
         self.set_aside = {register(code) for code in (*function.lane_vgprs, function.lds_address_vgpr)}

@@ -8,7 +8,6 @@ from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.machine.ir import AGPR, VGPR
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
-from wavesmith.llvm import types
 from wavesmith.llvm.types import align_up
 
 _OFFSET_REACH: Final = 1 << 16
@@ -21,15 +20,18 @@ def slot_stride(unit: Unit) -> int:
 def available_lds_slots(unit: Unit) -> int:
     is_forced, function = unit.options.lds_spills, unit.function
     # Slots follow the static part, which they cannot do once code relies on where that ends.
-    if is_forced is False or not function.is_kernel or unit.lds.has_dynamic_part or unit.lds.is_size_known_to_code:
+    if is_forced is False or not function.is_kernel or unit.lds.has_dynamic_part or unit.needs.knows_lds_size:
         return 0
     if unit.target.tg_split:
         return 0
     budget = unit.processor.lds_bytes
     if not is_forced:
-        has_local_arguments = any(argument.type.address_space == types.LOCAL for argument in function.arguments)
         register_limits = limits.register_limits(unit)
-        if has_local_arguments or unit.frame.has_calls or register_limits[AGPR] > unit.machine.pressure[AGPR]:
+        if (
+            unit.lds.has_pointer_arguments
+            or unit.frame.has_calls
+            or register_limits[AGPR] > unit.machine.pressure[AGPR]
+        ):
             return 0
         waves = limits.planned_waves(unit, register_limits[VGPR])
         budget = occupancy.lds_budget(unit.target, waves, unit.settings.largest_group)

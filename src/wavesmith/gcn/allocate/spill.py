@@ -65,7 +65,6 @@ def spill_registers(unit: Unit) -> None:
                 (function.lds_address_vgpr,) = _set_aside(unit, 1, named)
             has_spare_agprs = limits.register_limits(unit)[AGPR] > function.pressure[AGPR] and not unit.frame.has_calls
             _Spiller(function, file, limits.allocatable(unit, file), file == VGPR and not has_spare_agprs).run()
-    unit.usage.spilled_sgprs, unit.usage.spilled_vgprs = function.slot_counts[SGPR], sum(function.slot_counts[VGPR:])
 
 
 def _sgprs_to_save(unit: Unit, spoken_for: int) -> int:

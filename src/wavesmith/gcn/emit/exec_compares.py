@@ -18,12 +18,12 @@ _REACH: Final = 16  # How far back a comparison is looked for.
 
 def compare_into_exec(unit: Unit) -> None:
     code = unit.code
-    if not unit.mask_killers or not unit.processor.has_fast_cmpx:
+    if not unit.emitted.mask_killers or not unit.processor.has_fast_cmpx:
         return
     code.describe()  # The passes that follow need it anyway.
     for block in code.blocks:
         for at in range(max(len(block.steps) - 3, 0), len(block.steps)):  # Only branches follow.
-            if block.steps[at] in unit.mask_killers:
+            if block.steps[at] in unit.emitted.mask_killers:
                 _fuse(unit, code, block.steps, at)
                 break
 

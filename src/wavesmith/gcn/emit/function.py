@@ -15,6 +15,7 @@ from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import Code, CodeBlock
 from wavesmith.gcn.machine.ir import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, VGPR, Block, Instr
+from wavesmith.gcn.machine.transcript import Transcript
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import AGPR0, EXEC, VCC, VGPR0
 from wavesmith.location import Location
@@ -38,6 +39,8 @@ class _Piece:
 
 def emit_function(unit: Unit) -> None:
     function = unit.machine
+    is_checked_or_watched = unit.options.verify or unit.options.observer is not None
+    transcript = unit.emitted.transcript = Transcript() if is_checked_or_watched else None
     used = _registers_used(unit)
     writer = Writer(unit, _spare_sgprs(unit))
     mover = Mover(writer, _spare_agprs(unit, used))
@@ -47,7 +50,6 @@ def emit_function(unit: Unit) -> None:
 
     pieces = [_Piece(block.branch, block.location) for block in function.blocks]
     order = []
-    transcript = unit.transcript
     for block, piece in zip(function.blocks, pieces, strict=True):
         writer.steps = piece.code.steps
         is_split = False
@@ -59,7 +61,7 @@ def emit_function(unit: Unit) -> None:
                     transcript.note(block, writer.steps)
             write_instruction(mover, instr)
             if is_split and instr.op in _NARROWINGS and instr.sources[-1][0] in instr.kills:
-                unit.mask_killers.add(writer.steps[-1])
+                unit.emitted.mask_killers.add(writer.steps[-1])
             if transcript is not None:
                 transcript.note(instr, writer.steps)
         writer.location = block.location

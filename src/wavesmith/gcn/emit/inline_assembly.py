@@ -162,7 +162,7 @@ class _Listing:
     def write(self) -> None:
         for item in self.items:
             self.w.steps.append(item if isinstance(item, Label) else Step(item))
-            self.w.unit.assembly_steps.add(self.w.steps[-1])
+            self.w.unit.emitted.assembly_steps.add(self.w.steps[-1])
             if isinstance(item, Instruction) and item.reference is not None:
                 end_with_branch(self.w, self.labels[item.reference.symbol])
                 item.reference = None

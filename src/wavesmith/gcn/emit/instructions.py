@@ -59,7 +59,7 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
         elif opcode.unit == "smem" and codes[-1] != OFF and not opcode.forms[encoding].accepts[-1] & ACCEPTS_SGPR:
             step.instruction.encoding = "SMEM_SOFFSET"
         if instr.flags & INHERITS_M0:
-            mover.unit.heirs_of_m0.add(step)
+            mover.unit.emitted.heirs_of_m0.add(step)
         if instr.detail.follows_scalar_load:
             _wait_for_scalar_loads(mover, instr)
     if instr.flags & IS_MASKED:

@@ -31,18 +31,18 @@ _PRELOAD_HEADER_SIZE: Final = 256
 def final_inputs(unit: Unit) -> dict[str, int]:
     """Spills to LDS need inputs that the body may not have asked for."""
     if unit.machine.lds_address_vgpr < 0:
-        return unit.inputs
+        return unit.entry.inputs
     ids = [name for name, largest in zip(WORKITEM_IDS, unit.settings.max_ids, strict=True) if largest]
-    wanted = [*unit.inputs, *ids, *(["dispatch_ptr"] if unit.settings.required_group_size is None else [])]
-    return place_kernel_inputs(unit.target, wanted, unit.preloaded_dwords)
+    wanted = [*unit.entry.inputs, *ids, *(["dispatch_ptr"] if unit.settings.required_group_size is None else [])]
+    return place_kernel_inputs(unit.target, wanted, unit.entry.preloaded_dwords)
 
 
 def write_kernel_entry(mover: Mover) -> None:
     w, unit = mover.w, mover.unit
-    expected, unit.inputs = unit.inputs, final_inputs(unit)
-    if "flat_scratch_init" in unit.inputs:
-        _set_up_flat_scratch(w, unit.inputs["flat_scratch_init"])
-    if WAVE_OFFSET in unit.inputs and unit.uses_scratch:
+    expected, unit.entry.inputs = unit.entry.inputs, final_inputs(unit)
+    if "flat_scratch_init" in unit.entry.inputs:
+        _set_up_flat_scratch(w, unit.entry.inputs["flat_scratch_init"])
+    if WAVE_OFFSET in unit.entry.inputs and unit.uses_scratch:
         _add_wave_offset(w, SCRATCH_DESCRIPTOR, SCRATCH_DESCRIPTOR)
     if unit.machine.lds_address_vgpr >= 0:
         _find_lds_slots(mover)
@@ -61,12 +61,12 @@ def _set_up_flat_scratch(w: Writer, start: int) -> None:
         _add_wave_offset(w, register, start)
     else:  # It holds a work-item's size, and the wave's offset in units of 256 bytes.
         w.add("s_mov_b32", register, start + 1)
-        w.add("s_add_i32", w.spare, start, w.unit.inputs[WAVE_OFFSET])
+        w.add("s_add_i32", w.spare, start, w.unit.entry.inputs[WAVE_OFFSET])
         w.add("s_lshr_b32", register + 1, w.spare, INLINE_ZERO + 8)
 
 
 def _add_wave_offset(w: Writer, target: int, source: int) -> None:
-    w.add("s_add_u32", target, source, w.unit.inputs[WAVE_OFFSET])
+    w.add("s_add_u32", target, source, w.unit.entry.inputs[WAVE_OFFSET])
     w.add("s_addc_u32", target + 1, source + 1, INLINE_ZERO)
 
 
@@ -80,11 +80,15 @@ def _find_lds_slots(mover: Mover) -> None:
     )
     if required is None:
         w.add(
-            "s_load_b32", w.spare_mask, unit.inputs["dispatch_ptr"], OFF, modifiers={"offset": _GROUP_SIZES_IN_PACKET}
+            "s_load_b32",
+            w.spare_mask,
+            unit.entry.inputs["dispatch_ptr"],
+            OFF,
+            modifiers={"offset": _GROUP_SIZES_IN_PACKET},
         )
     mover.move(address, ~0)
     for dimension in (2, 1, 0):
-        register = unit.inputs.get(WORKITEM_IDS[dimension])
+        register = unit.entry.inputs.get(WORKITEM_IDS[dimension])
         if register is None:
             continue
         if unit.processor.has_packed_workitem_ids:
@@ -99,16 +103,16 @@ def _find_lds_slots(mover: Mover) -> None:
     mover.move(w.spare, ~start)
     operation, amount = ("v_lshl_add_u32", 2) if "v_lshl_add_u32" in w.opcodes else ("v_mad_u32_u24", 4)
     w.add(operation, address, address, INLINE_ZERO + amount, w.spare)
-    unit.lds.size = start + mover.lds_slots * slot_stride(unit)
+    unit.emitted.lds_spill_bytes = (start - unit.lds.size) + mover.lds_slots * slot_stride(unit)
 
 
 def _restore_inputs(mover: Mover, expected: dict[str, int]) -> None:
     """Put the inputs where the body was compiled to find them."""
     unit = mover.unit
     moves = {
-        register + dword: unit.inputs[name] + dword
+        register + dword: unit.entry.inputs[name] + dword
         for name, register in expected.items()
-        for dword in range(unit.preloaded_dwords if name == PRELOADED else input_dwords(name))
+        for dword in range(unit.entry.preloaded_dwords if name == PRELOADED else input_dwords(name))
         if name != WAVE_OFFSET
     }
     mover.move_all(moves)
@@ -118,12 +122,12 @@ def _restore_inputs(mover: Mover, expected: dict[str, int]) -> None:
 
 def preload_header(unit: Unit) -> bytes:
     """Firmware that preloads arguments enters 256 bytes further on. Older firmware runs this, which loads them."""
-    target, first = unit.target, unit.inputs[PRELOADED]
+    target, first = unit.target, unit.entry.inputs[PRELOADED]
     instructions, dword = [], 0
-    while dword < unit.preloaded_dwords:
+    while dword < unit.entry.preloaded_dwords:
         register = first + dword
-        count = next(n for n in (8, 4, 2, 1) if register % min(n, 4) == 0 and dword + n <= unit.preloaded_dwords)
-        operands = register, unit.inputs["kernarg_segment_ptr"], OFF
+        count = next(n for n in (8, 4, 2, 1) if register % min(n, 4) == 0 and dword + n <= unit.entry.preloaded_dwords)
+        operands = register, unit.entry.inputs["kernarg_segment_ptr"], OFF
         instructions.append(
             make_instruction(target, f"s_load_b{32 * count}", *operands, modifiers={"offset": 4 * dword})
         )

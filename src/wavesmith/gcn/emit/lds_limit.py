@@ -26,7 +26,7 @@ def lift_lds_limit(unit: Unit) -> None:
 def _use_of_m0(unit: Unit, step: Step) -> tuple[bool, bool]:
     """Whether it reads M0 for another purpose, and whether it may write it."""
     opcode = step.instruction.opcode
-    if step in unit.lds_accesses or opcode.operation in ("ds_swizzle_b32", "ds_permute_b32", "ds_bpermute_b32"):
+    if step in unit.emitted.lds_accesses or opcode.operation in ("ds_swizzle_b32", "ds_permute_b32", "ds_bpermute_b32"):
         return False, False
     reads, writes = register_masks(step.instruction, unit.target.wave_size)
     return reads & _M0 != 0, writes & _M0 != 0 or opcode.operation == "s_swappc_b64"
@@ -40,7 +40,7 @@ def _lift_in_block(unit: Unit, steps: list[Step], uses: list[tuple[bool, bool]])
     spare, is_lifted = unit.code.spare_sgprs + 2, False
     written = []
     for step, (_, writes), is_live in zip(steps, uses, reversed(is_needed), strict=False):
-        if step not in unit.lds_accesses or is_lifted:
+        if step not in unit.emitted.lds_accesses or is_lifted:
             written.append(step)
             is_lifted = is_lifted and not writes
         elif is_live:

@@ -35,9 +35,9 @@ class Mover:
         self.memory_slots = counts[VGPR] - self.lds_slots - len(self.spare_agprs) + counts[AGPR]
         self.first_offset = unit.frame.allocate(4 * self.memory_slots, 4) if self.memory_slots else 0
         self.parking: int | None = None  # A slot for breaking cycles, made on first use.
-        unit.usage.scratch_slots = self.memory_slots
-        if unit.transcript is not None:
-            unit.transcript.home = self.home
+        unit.emitted.scratch_slots = self.memory_slots
+        if unit.emitted.transcript is not None:
+            unit.emitted.transcript.home = self.home
 
     def home(self, value: Value) -> int | None:
         """Where a value is when it has no register; None if it has not been given any content."""
@@ -124,7 +124,7 @@ class Mover:
     def move(self, target: int, source: int) -> None:
         w = self.w
         if target >= MEMORY_SLOTS:
-            self.unit.usage.first_scratch_spill = self.unit.usage.first_scratch_spill or w.location
+            self.unit.emitted.first_scratch_spill = self.unit.emitted.first_scratch_spill or w.location
             self.access_frame("store", self.in_vgpr(source), target - MEMORY_SLOTS)
         elif target >= LDS_SLOTS:
             address = self.unit.machine.lds_address_vgpr

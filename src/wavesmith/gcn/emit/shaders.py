@@ -37,7 +37,7 @@ def write_shader_entry(mover: Mover, shader: ShaderLayout) -> None:
 
 
 def write_loader_value(w: Writer, register: int, symbol: str) -> None:
-    w.unit.loader_symbols.append(symbol)
+    w.unit.emitted.loader_symbols.append(symbol)
     w.add("s_mov_b32", register, LITERAL).reference = Reference(symbol, "abs32@lo", 0)
 
 

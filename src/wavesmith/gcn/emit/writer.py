@@ -78,7 +78,7 @@ class Writer:
 
     def note_lds_access(self, step: Step) -> None:
         if self.unit.processor.needs_lds_limit and "gds" not in step.instruction.modifiers:
-            self.unit.lds_accesses.add(step)
+            self.unit.emitted.lds_accesses.add(step)
 
     def save_and_narrow(self, saved: int, lanes: int, is_inverted: bool) -> None:
         """Keep exec, and go on with the lanes of a mask or with the others."""

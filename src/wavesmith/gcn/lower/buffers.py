@@ -7,8 +7,8 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.emit.inherited_m0 import lds_target
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.inherited_m0 import lds_target
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.ops import BufferMode
 from wavesmith.isa import errata

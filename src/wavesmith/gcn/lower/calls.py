@@ -71,7 +71,7 @@ def _kernel_argument(b: GcnLowering, argument: Argument, offset: int) -> list[No
     if argument.type.kind == "pointer" and scalars[0].op is ops.LOAD:
         if "noundef" in argument.attributes or argument not in b.exposed:  # A misaligned one is only poison.
             scalars[0].nonzero_bits &= -max(stated_alignment(argument), 1)
-        b.unit.pointer_arguments[argument] = scalars[0]
+        b.unit.needs.pointer_arguments[argument] = scalars[0]
     return scalars
 
 

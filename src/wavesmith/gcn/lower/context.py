@@ -50,6 +50,8 @@ class GcnLowering(Lowering, ABC):
             self.racing_load_flags = PER_LANE
         may_flush = unit.settings.may_flush_32 or unit.settings.may_flush_16_64
         self.min_max_flushes = unit.processor.has_flushing_min_max or not may_flush
+        self._gds_addresses: dict[GlobalVariable, int] = {}
+        unit.needs.gds_size = (numbers(unit.function, "amdgpu-gds-size") or [0])[0]  # Its variables there add to it.
         self._inputs: dict[tuple[str, int], Node] = {}
 
     def require(self, operation: str, what: str) -> str:
@@ -83,14 +85,14 @@ class GcnLowering(Lowering, ABC):
     def implicit_input(self, name: str) -> Node:
         """One of the IMPLICIT_INPUTS."""
         if name == "implicitarg_ptr" and self.kernel_arguments is not None:
-            self.unit.reads_hidden_arguments = True
+            self.unit.needs.reads_hidden_arguments = True
             return self.kernarg_address(self.kernel_arguments.hidden_offset)
         return self.input(name, IMPLICIT_INPUTS[name][1], -8 if name.endswith("_ptr") else -1)
 
     def aperture(self, space: int) -> Node:
         """The high dword of the flat addresses of LDS or of scratch."""
         name, in_hidden_arguments, in_queue = _APERTURES[space]
-        self.unit.knows_private_aperture |= space == types.PRIVATE
+        self.unit.needs.knows_private_aperture |= space == types.PRIVATE
         if self.unit.processor.has_aperture_registers:
             return self.input(name)
         if self.unit.program.version == 4:
@@ -134,13 +136,13 @@ class GcnLowering(Lowering, ABC):
     def _gds_address(self, variable: GlobalVariable) -> int:
         if variable.initializer is not None and variable.initializer.op != "undef":
             raise CompileError(f"'{variable.name}' is in GDS, which cannot have an initializer", variable.location)
-        unit = self.unit
-        if variable not in unit.gds_addresses:
-            unit.gds_addresses[variable] = align_up(unit.gds_size, variable.align or variable.value_type.align)
-            unit.gds_size = unit.gds_addresses[variable] + variable.value_type.size
-            if unit.gds_size > _GDS_BYTES:
+        needs = self.unit.needs
+        if variable not in self._gds_addresses:
+            self._gds_addresses[variable] = align_up(needs.gds_size, variable.align or variable.value_type.align)
+            needs.gds_size = self._gds_addresses[variable] + variable.value_type.size
+            if needs.gds_size > _GDS_BYTES:
                 raise CompileError(f"with '{variable.name}' there is more than 64 KiB in GDS", variable.location)
-        return unit.gds_addresses[variable]
+        return self._gds_addresses[variable]
 
     def address_of(self, symbol: Global) -> Node:
         space = symbol.type.address_space

@@ -9,7 +9,6 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.hidden_reads import hidden_bytes_read
 from wavesmith.gcn.lower import buffers, calls, cross_lane, intrinsics, maths, pointers
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.gcn.package.kernels import check_scratch
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
 from wavesmith.lir import ops
@@ -133,8 +132,8 @@ def _refuse_flat_accesses(unit: Unit) -> None:
 def lower_function(unit: Unit) -> None:
     if unit.function.is_entry and unit.lds.size > unit.processor.lds_bytes:
         raise unit.error(f"{unit.lds.size} bytes of LDS exceed the {unit.processor.lds_bytes} of {unit.processor.name}")
-    unit.hidden_bytes_read = hidden_bytes_read(unit.function)
+    unit.needs.hidden_bytes_read = hidden_bytes_read(unit.function)
     unit.procedure = _FunctionLowering(unit).run()
     if "flat_load_b32" not in unit.opcodes:
         _refuse_flat_accesses(unit)
-    check_scratch(unit, unit.frame.size + unit.frame.outgoing_size)
+    unit.check_scratch(unit.frame.size + unit.frame.outgoing_size)

@@ -56,7 +56,7 @@ def lower_inline_assembly(b: GcnLowering, call: Instruction) -> list[Node]:
 
     is_opaque = assembly.has_side_effects or not outputs or "{memory}" in clobbered
     clobbers = _clobbers(b, clobbered)
-    b.unit.assembly_clobbers |= clobbers
+    b.unit.needs.assembly_clobbers |= clobbers
     statement = Statement(_split_text(b, assembly.text, names), bindings, len(outputs), clobbers)
     effects = HAS_EFFECT | SYNCHRONIZES | WRITES_MEMORY if is_opaque else 0
     node = b.pinned_with(gcn_ops.ASSEMBLY, statement, 0, operands, effects)

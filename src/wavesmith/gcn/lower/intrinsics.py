@@ -204,7 +204,7 @@ def _kernarg_segment(b: GcnLowering, call: Instruction) -> list[Node]:
 def _static_lds_size(b: GcnLowering, call: Instruction) -> list[Node]:
     if not b.function.is_entry:
         raise b.unsupported(f"{name_of(call)} outside a kernel")
-    b.unit.lds.is_size_known_to_code = True
+    b.unit.needs.knows_lds_size = True
     return [b.constant(b.unit.lds.size)]
 
 

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.emit.inherited_m0 import lds_target
 from wavesmith.gcn.lower.buffers import LARGEST_LDS_LOAD_OFFSET, lds_load_operation, policy_flags
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.inherited_m0 import lds_target
 from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.ops import BufferMode, HardwareOp
 from wavesmith.lir import ops

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Instr, Value
+from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Instr, MachineFunction, Value
 from wavesmith.gcn.select.mnemonics import commuted
-from wavesmith.gcn.unit import Unit
 from wavesmith.isa.dpp import permutes_second_source
+from wavesmith.isa.processors import Processor
+from wavesmith.isa.table import OpcodeTable
 
 
-def fold_dpp(unit: Unit) -> None:
-    """The move stays behind, and is dead once all its users have changed."""
-    for block in unit.machine.blocks:
+def fold_dpp(function: MachineFunction, opcodes: OpcodeTable, processor: Processor) -> None:
+    """Fold each move into its users. It stays behind, and is dead once all its users have changed."""
+    for block in function.blocks:
         moves: dict[Value, Instr] = {}
         for instr in block.body:
             if instr.detail == "VOP1_DPP":
@@ -19,7 +20,7 @@ def fold_dpp(unit: Unit) -> None:
             elif moves and instr.flags & IS_ORDERED:  # It may change exec.
                 moves = {}
             elif moves and len(instr.sources) == 2 and _is_plain(instr):
-                _fold(unit, instr, moves)
+                _fold(opcodes, processor, instr, moves)
 
 
 def _writes_every_lane(modifiers: dict[str, int]) -> bool:
@@ -34,18 +35,18 @@ def _is_plain(instr: Instr) -> bool:
     return in_vgprs and not any(operand.is_half for operand in instr.opcode.operands)
 
 
-def _permutes_first_source(unit: Unit, operation: str) -> bool:
-    if operation not in unit.opcodes or "VOP2_DPP" not in unit.opcodes[operation].encodings:
+def _permutes_first_source(opcodes: OpcodeTable, processor: Processor, operation: str) -> bool:
+    if operation not in opcodes or "VOP2_DPP" not in opcodes[operation].encodings:
         return False
-    return not permutes_second_source(unit.opcodes[operation], unit.processor, with_precautions=True)
+    return not permutes_second_source(opcodes[operation], processor, with_precautions=True)
 
 
-def _fold(unit: Unit, instr: Instr, moves: dict[Value, Instr]) -> None:
+def _fold(opcodes: OpcodeTable, processor: Processor, instr: Instr, moves: dict[Value, Instr]) -> None:
     first, second = instr.sources
     for operation, moved, other in ((instr.op, first, second), (commuted(instr.op), second, first)):
-        if moved[0] in moves and _permutes_first_source(unit, operation):
+        if moved[0] in moves and _permutes_first_source(opcodes, processor, operation):
             move = moves[moved[0]]
-            instr.op, instr.opcode, instr.detail = operation, unit.opcodes[operation], "VOP2_DPP"
+            instr.op, instr.opcode, instr.detail = operation, opcodes[operation], "VOP2_DPP"
             instr.modifiers, instr.sources[1] = move.modifiers, other
             instr.replace_source(0, move.sources[0])
             return

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.gcn.machine.ir import FIXED, LITERAL, TIED, VGPR, Instr, Operand, Value
-from wavesmith.gcn.unit import Unit
+from wavesmith.gcn.machine.ir import FIXED, LITERAL, TIED, VGPR, Instr, MachineFunction, Operand, Value
 from wavesmith.isa.opcode import ACCEPTS_SGPR
 from wavesmith.isa.operands import INLINE_ZERO
+from wavesmith.isa.table import OpcodeTable
 
 FIRST_WORD: Final = 4  # The four bytes are selected by the numbers before it.
 
@@ -40,14 +40,14 @@ def sdwa_encoding(instr: Instr) -> str:
     return encoding
 
 
-def fold_sdwa(unit: Unit) -> None:
+def fold_sdwa(function: MachineFunction, opcodes: OpcodeTable) -> None:
     """A field is folded only if all its users can take it, which leaves it dead."""
-    if "VOP1_SDWA" not in unit.opcodes["v_mov_b32"].encodings:
+    if "VOP1_SDWA" not in opcodes["v_mov_b32"].encodings:
         return
     fields: dict[Value, _Field] = {}
     takers: list[tuple[Instr, str]] = []
     refused: set[Value] = set()
-    for block in unit.machine.blocks:
+    for block in function.blocks:
         for instr in block.body:
             field = _field_of(instr) if instr.op in _FIELDS else None
             if field is not None:
@@ -56,7 +56,7 @@ def fold_sdwa(unit: Unit) -> None:
                 encoding = "" if field else sdwa_encoding(instr)
                 takers += [(instr, encoding)] if encoding else []
                 refused.update(_refused_by(instr, fields) if encoding else instr.reads)
-    refused.update(value for block in unit.machine.blocks for phi in block.phis for value in phi.sources.values())
+    refused.update(value for block in function.blocks for phi in block.phis for value in phi.sources.values())
     for instr, encoding in takers:
         for index, (value,) in enumerate(instr.sources[: len(instr.sources) - (instr.flags & TIED != 0)]):
             if value in fields and value not in refused:

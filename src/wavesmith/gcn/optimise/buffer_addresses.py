@@ -60,7 +60,7 @@ def _pointers_within_objects(unit: Unit) -> dict[Value | None, Node]:
     origins: dict[Value, Value | None] = {}
     steps = (each for block in unit.function.blocks for each in block.body if each.op == "getelementptr")
     unbounded = {find_origin(step, origins) for step in steps if not step.flags & flags.INBOUNDS}
-    return {argument: node for argument, node in unit.pointer_arguments.items() if argument not in unbounded}
+    return {argument: node for argument, node in unit.needs.pointer_arguments.items() if argument not in unbounded}
 
 
 def _buffer_address(b: Builder, address: Node, access: MemoryAccess, settings: Node, root: Node | None) -> Node:

@@ -11,7 +11,6 @@ from wavesmith.gcn.abi.runtime_facts import runtime_facts
 from wavesmith.gcn.allocate.limits import reachable_registers
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
-from wavesmith.llvm import types
 from wavesmith.llvm.module import Function
 
 # Version 4 cannot ask the runtime for a stack that grows, so its fixed size has this room, as with llc.
@@ -22,16 +21,11 @@ _MOST_ARGUMENT_BYTES: Final = 1 << 20
 _MOST_PREFETCHED: Final = 63
 
 
-def check_scratch(unit: Unit, size: int) -> None:
-    limit = unit.processor.most_wave_scratch // unit.target.wave_size
-    if size > limit:
-        raise unit.error(f"{size} bytes of private memory exceed the limit of {limit}")
-
-
 class KernelSummary:
-    def __init__(self, unit: Unit, units: dict[Function, Unit], code_size: int) -> None:
+    """What a kernel uses, together with the functions that it may call."""
+
+    def __init__(self, unit: Unit, units: dict[Function, Unit]) -> None:
         self.unit = unit
-        self.code_size = code_size
         program = unit.program
         callees = program.references.reachable_callees(unit.function)
         reached = [units[function] for function in (unit.function, *callees) if function in units]
@@ -51,15 +45,16 @@ class KernelSummary:
             self.sgprs, self.vgprs, self.agprs = max(self.sgprs, sgprs), max(self.vgprs, vgprs), max(self.agprs, agprs)
             uses_vcc = True
         self.total_vgprs = occupancy.total_vgprs(unit.processor, self.vgprs, self.agprs)
-        self.total_sgprs = occupancy.total_sgprs(unit.target, self.sgprs, uses_vcc, "flat_scratch_init" in unit.inputs)
+        self.total_sgprs = occupancy.total_sgprs(
+            unit.target, self.sgprs, uses_vcc, "flat_scratch_init" in unit.entry.inputs
+        )
         self.arguments = KernelArguments(unit.function)
-        self.hidden_size = self.arguments.hidden_size(program.version, unit.reads_hidden_arguments)
-        check_scratch(unit, self.scratch)
+        self.hidden_size = self.arguments.hidden_size(program.version, unit.needs.reads_hidden_arguments)
+        unit.check_scratch(self.scratch)
         if self.arguments.explicit_size > _MOST_ARGUMENT_BYTES:
             raise unit.error(f"the arguments take more than {_MOST_ARGUMENT_BYTES >> 20} MiB")
         self.max_group_size = self._fitting_group_size()
-        has_local_arguments = any(each.type.address_space == types.LOCAL for each in unit.function.arguments)
-        if unit.target.tg_split and (unit.lds.size or unit.lds.has_dynamic_part or has_local_arguments):
+        if unit.target.tg_split and (unit.lds_bytes or unit.lds.is_sized_at_launch):
             raise unit.error("with tgsplit a work-group has no LDS, but this kernel uses some")
 
     def _fitting_group_size(self) -> int:
@@ -75,7 +70,7 @@ class KernelSummary:
         return size
 
     def descriptor(self) -> KernelDescriptor:
-        unit, settings, inputs = self.unit, self.unit.settings, self.unit.inputs
+        unit, settings, inputs = self.unit, self.unit.settings, self.unit.entry.inputs
         descriptor = KernelDescriptor.for_target(unit.target)
         for field, _ in USER_SGPRS:
             setattr(descriptor, field, int(field.removeprefix("user_sgpr_") in inputs))
@@ -85,8 +80,8 @@ class KernelSummary:
         descriptor.system_vgpr_workitem_id = max(
             (at for at, name in enumerate(WORKITEM_IDS) if name in inputs), default=0
         )
-        descriptor.user_sgpr_kernarg_preload_length = unit.preloaded_dwords
-        descriptor.group_segment_fixed_size = unit.lds.size
+        descriptor.user_sgpr_kernarg_preload_length = unit.entry.preloaded_dwords
+        descriptor.group_segment_fixed_size = unit.lds_bytes
         descriptor.private_segment_fixed_size = self.scratch
         descriptor.enable_private_segment = int(unit.uses_scratch or "flat_scratch_init" in inputs)
         descriptor.uses_dynamic_stack = int(self.has_dynamic_stack and unit.program.version > 4)
@@ -95,22 +90,19 @@ class KernelSummary:
         descriptor.float_denorm_mode_16_64 = settings.denormals_16_64
         descriptor.ieee_mode, descriptor.dx10_clamp = int(settings.ieee_mode), int(settings.dx10_clamp)
         descriptor.forward_progress = int("amdgpu-no-fwd-progress" not in unit.function.attributes)
-        descriptor.inst_pref_size = min(-(-self.code_size // _PREFETCH_UNIT), _MOST_PREFETCHED)
+        descriptor.inst_pref_size = min(-(-len(unit.encoded.data) // _PREFETCH_UNIT), _MOST_PREFETCHED)
         descriptor.set_registers(unit.processor, self.total_vgprs, self.total_sgprs, self.vgprs)
         return descriptor
 
     def metadata(self) -> dict[str, object]:
         unit, function, program = self.unit, self.unit.function, self.unit.program
         entries = self.arguments.explicit_entries()
-        has_dynamic_lds = unit.lds.has_dynamic_part or any(
-            e[".value_kind"] == "dynamic_shared_pointer" for e in entries
-        )
         entries += self.arguments.hidden_entries(
             program.module,
             program.version,
             self.hidden_size,
             self.hidden_bytes_read,
-            has_dynamic_lds,
+            unit.lds.is_sized_at_launch,
             not unit.processor.has_aperture_registers,
         )
         kernel: dict[str, object] = {
@@ -119,7 +111,7 @@ class KernelSummary:
             ".args": entries,
             ".kernarg_segment_size": self.arguments.segment_size(self.hidden_size),
             ".kernarg_segment_align": max(self.arguments.align, 8 if self.hidden_size else 4),
-            ".group_segment_fixed_size": unit.lds.size,
+            ".group_segment_fixed_size": unit.lds_bytes,
             ".private_segment_fixed_size": self.scratch,
             ".max_flat_workgroup_size": self.max_group_size,
             ".wavefront_size": unit.target.wave_size,
@@ -147,9 +139,7 @@ def _hidden_bytes_read(reached: list[Unit], callees: list[Function], units: dict
         return ALL_HIDDEN_BYTES
     read = 0
     for unit in reached:
-        read |= (
-            ALL_HIDDEN_BYTES if unit.function in unit.program.references.calls_indirectly else unit.hidden_bytes_read
-        )
+        read |= ALL_HIDDEN_BYTES if unit.function in unit.references.calls_indirectly else unit.needs.hidden_bytes_read
     return read
 
 

@@ -38,7 +38,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
     for unit in units:
         function, encoded = unit.function, unit.encoded
         symbol = symbol_for(function, ".text", SymbolKind.FUNCTION)
-        header = preload_header(unit) if unit.preloaded_dwords else b""
+        header = preload_header(unit) if unit.entry.preloaded_dwords else b""
         alignment = KERNEL_ALIGNMENT if function.is_entry else max(function.align, _FUNCTION_ALIGNMENT)
         if alignment > _LARGEST_FUNCTION_ALIGNMENT:
             raise unit.error(f"an alignment above {_LARGEST_FUNCTION_ALIGNMENT >> 10} KiB is not supported")
@@ -49,7 +49,7 @@ def assemble_object(program: Program, units: list[Unit]) -> ObjectFile:
             kind = REFERENCE_KINDS[reference.kind]
             text.relocations.append(Relocation(start + offset, kind, reference.symbol, reference.addend))
         if function.is_kernel:
-            summary = KernelSummary(unit, by_function, len(encoded.data))
+            summary = KernelSummary(unit, by_function)
             file.add_descriptor(symbol, summary.descriptor())
             summaries.append(summary)
     if program.system in ("amdhsa", "amdpal"):  # Mesa appends code to a shader's.
@@ -94,7 +94,7 @@ def _users_of_lds(program: Program) -> list[Function]:
 
 def _declare_undefined(file: ObjectFile, symbols: list[Global], units: list[Unit]) -> None:
     by_name = {symbol.name: symbol for symbol in symbols}
-    for name in dict.fromkeys(name for unit in units for name in unit.loader_symbols):
+    for name in dict.fromkeys(name for unit in units for name in unit.emitted.loader_symbols):
         symbol, variable = file.symbols.setdefault(name, Symbol(name, binding=Binding.GLOBAL)), by_name.get(name)
         if isinstance(variable, GlobalVariable) and variable.type.address_space == types.LOCAL:
             symbol.kind, symbol.size = SymbolKind.OBJECT, variable.value_type.size

@@ -10,7 +10,6 @@ from wavesmith.codeobject.objectfile import ABSOLUTE, CONFIG_SECTION, Binding, O
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.kernel_inputs import WORKGROUP_IDS
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
-from wavesmith.gcn.package.kernels import check_scratch
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 from wavesmith.llvm.types import align_up
@@ -50,7 +49,7 @@ def _scratch_bytes(unit: Unit) -> int:
 def _resources(unit: Unit, shader: ShaderLayout) -> tuple[int, int]:
     """RSRC1 and RSRC2, with a compute shader's fields."""
     processor, settings = unit.processor, unit.settings
-    check_scratch(unit, _scratch_bytes(unit))
+    unit.check_scratch(_scratch_bytes(unit))
     vgprs = _register_counts(unit)[0]
     is_sized = "amdgpu-flat-work-group-size" in unit.function.attributes or settings.required_group_size is not None
     if is_sized and occupancy.waves_for_vgprs(unit.target, vgprs) < occupancy.min_waves(
@@ -70,7 +69,7 @@ def _resources(unit: Unit, shader: ShaderLayout) -> tuple[int, int]:
         setattr(descriptor, f"system_sgpr_{name}", int(processor.has_architected_sgprs))
     first, second = names.PAIR.unpack_from(descriptor.pack(processor), names.RSRC_POSITION)
     shift, width, granule = names.lds_field(processor, shader.stage)
-    lds = -(-unit.lds.size // granule) << shift if width else 0
+    lds = -(-unit.lds_bytes // granule) << shift if width else 0
     return first, (second if shader.stage == "cs" else second & 1) | lds
 
 

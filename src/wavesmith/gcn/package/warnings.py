@@ -9,7 +9,7 @@ from wavesmith.gcn.unit import Unit
 
 def find_warnings(units: list[Unit], kernels: list[KernelSummary]) -> list[CompileWarning]:
     """Spills to AGPRs, LDS and the lanes of a VGPR are cheap, and so get none."""
-    spills = [_spill_warning(unit) for unit in units if unit.usage.scratch_slots]
+    spills = [_spill_warning(unit) for unit in units if unit.emitted.scratch_slots]
     return spills + [warning for kernel in kernels for warning in _register_warnings(kernel)]
 
 
@@ -27,10 +27,10 @@ def _register_warnings(kernel: KernelSummary) -> list[CompileWarning]:
 
 
 def _spill_warning(unit: Unit) -> CompileWarning:
-    function, count = unit.function, unit.usage.scratch_slots
+    function, count = unit.function, unit.emitted.scratch_slots
     registers = "1 register to scratch, from" if count == 1 else f"{count} registers to scratch, the first from"
     kind = "kernel" if function.is_kernel else "shader" if function.is_shader else "function"
     message = f"{kind} '{function.name}' spills {registers} here"
     return CompileWarning(
-        f"{message}; `wavesmith explain` says why", unit.usage.first_scratch_spill or function.location
+        f"{message}; `wavesmith explain` says why", unit.emitted.first_scratch_spill or function.location
     )

@@ -45,7 +45,7 @@ def _register(s: Selector, node: Node) -> int:
     if name in _APERTURES or name == "frame" or (name in WORKGROUP_IDS and s.unit.processor.has_architected_sgprs):
         return -1
     if s.unit.function.is_kernel:
-        return s.unit.inputs[name]
+        return s.unit.entry.inputs[name]
     if name in IMPLICIT_INPUTS:
         return IMPLICIT_INPUTS[name][0]
     if name == "argument":
@@ -57,18 +57,20 @@ def _enable_inputs(unit: Unit, wanted: list[str]) -> None:
     processor = unit.processor
     if not processor.has_architected_scratch:  # Whether anything spills is not known yet.
         wanted += ["private_segment_buffer", WAVE_OFFSET]
-        if (unit.knows_private_aperture or unit.frame.has_calls) and "flat_load_b32" in unit.opcodes:
+        if (unit.needs.knows_private_aperture or unit.frame.has_calls) and "flat_load_b32" in unit.opcodes:
             wanted.append("flat_scratch_init")
     if processor.has_kernarg_preload and "kernarg_segment_ptr" in wanted:
-        unit.preloaded_dwords = min(KernelArguments(unit.function).preloadable_dwords(), room_to_preload(wanted))
-    unit.inputs = place_kernel_inputs(unit.target, wanted, unit.preloaded_dwords)
+        unit.entry.preloaded_dwords = min(KernelArguments(unit.function).preloadable_dwords(), room_to_preload(wanted))
+    unit.entry.inputs = place_kernel_inputs(unit.target, wanted, unit.entry.preloaded_dwords)
 
 
 def select_start(s: Selector, inputs: list[Node]) -> None:
     if s.unit.function.is_kernel:
         _enable_inputs(s.unit, [_name(node) for node in inputs])
-    s.preloaded = s.fresh(SGPR, s.unit.preloaded_dwords)
-    arriving: dict[int, Operand] = {s.unit.inputs[PRELOADED] + at: (value,) for at, value in enumerate(s.preloaded)}
+    s.preloaded = s.fresh(SGPR, s.unit.entry.preloaded_dwords)
+    arriving: dict[int, Operand] = {
+        s.unit.entry.inputs[PRELOADED] + at: (value,) for at, value in enumerate(s.preloaded)
+    }
     for node in inputs:
         register = _register(s, node)
         if register >= 0:
@@ -91,7 +93,7 @@ def _input(s: Selector, node: Node) -> Operand:
     if name not in WORKITEM_IDS:
         return s.values[node]
     if s.unit.function.is_kernel:
-        is_alone = name == "workitem_id_x" and not any(other in s.unit.inputs for other in WORKITEM_IDS[1:])
+        is_alone = name == "workitem_id_x" and not any(other in s.unit.entry.inputs for other in WORKITEM_IDS[1:])
         if is_alone or not s.unit.processor.has_packed_workitem_ids:
             return s.values[node]
     dimension = WORKITEM_IDS.index(name)

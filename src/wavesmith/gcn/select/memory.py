@@ -155,7 +155,7 @@ def emit_access(
         modifiers |= {} if vaddr is OFF else {"offen": 1}
     elif access.space == types.REGION:
         modifiers["gds"] = 1
-        keep_in_m0(s, s.constant(min(s.unit.gds_size or _LDS_OFFSETS, _LDS_OFFSETS - 1)))
+        keep_in_m0(s, s.constant(min(s.unit.needs.gds_size or _LDS_OFFSETS, _LDS_OFFSETS - 1)))
     describe_access(s, s.emit(operation, [result] if dwords else [], sources, modifiers), node, access)
     return result
 

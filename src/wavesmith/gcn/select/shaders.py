@@ -35,7 +35,7 @@ def select_start(s: Selector, shader: ShaderLayout, inputs: list[Node]) -> None:
         s.live_lanes = s.variable(s.mask_dwords)
         s.copy(s.live_lanes, arriving[shader.entry_lanes] if shader.has_helpers else s.masks("s_mov", EXEC))
     # The hardware writes every input, used or not.
-    s.unit.inputs = {FIRST_SYSTEM_SGPR: shader.sgprs, "last_vgpr": VGPR0 + max(shader.vgprs - 1, 0)}
+    s.unit.entry.inputs = {FIRST_SYSTEM_SGPR: shader.sgprs, "last_vgpr": VGPR0 + max(shader.vgprs - 1, 0)}
 
 
 def _splits_before(s: Selector, block: Block) -> Iterator[Block]:

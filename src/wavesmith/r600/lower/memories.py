@@ -18,7 +18,7 @@ from wavesmith.llvm.types import CONSTANT, FLAT, GLOBAL, I32, LOCAL, PRIVATE, al
 from wavesmith.llvm.values import Access, Alloca, Argument, Constant, Instruction, Undefined, Value
 from wavesmith.r600.machine.scratch import MOST_VECTORS
 from wavesmith.r600.prepare.data import DATA_TAG
-from wavesmith.r600.unit import Unit
+from wavesmith.r600.unit import PrivateMemory, Unit
 
 # R600's own address spaces.
 DIRECT_ARGUMENTS: Final = 6
@@ -44,19 +44,20 @@ def relax_private_accesses(function: Function) -> None:
 
 
 def lay_out_private_memory(unit: Unit) -> None:
-    """Each dword is a cell: one channel of a register, or of a vector of scratch memory."""
+    """Give each dword of the allocas a cell: one channel of a register, or of a vector of scratch memory."""
+    private = unit.private = PrivateMemory()
     size = 0
     for alloca in unit.function.blocks[0].body:
         if isinstance(alloca, Alloca) and isinstance(count := alloca.operands[0], Constant):
-            unit.allocas[alloca] = align_up(size, max(alloca.align, 4))
-            size = unit.allocas[alloca] + max(count.bits * alloca.allocated_type.size, 1)
-            unit.cells = (size + 3) // 4
+            private.addresses[alloca] = align_up(size, max(alloca.align, 4))
+            size = private.addresses[alloca] + max(count.bits * alloca.allocated_type.size, 1)
+            private.cells = (size + 3) // 4
             room = unit.register_limit - _SPARE_REGISTERS - first_cell_register(unit)
             most = MOST_VECTORS if unit.chip.has_compute else max(room, 0)
-            if unit.cells > most:
+            if private.cells > most:
                 problem = f"{size} bytes of private memory exceed the {4 * most} that fit on {unit.chip.name}"
                 raise CompileError(problem, alloca.location)
-            unit.has_cells_in_scratch = unit.chip.has_compute and unit.cells > min(room, _MOST_CELLS_IN_REGISTERS)
+            private.is_in_scratch = unit.chip.has_compute and private.cells > min(room, _MOST_CELLS_IN_REGISTERS)
 
 
 def first_cell_register(unit: Unit) -> int:
@@ -93,7 +94,7 @@ def _memories(unit: Unit) -> list[int]:
         ARGUMENTS: any("byref" in argument.attributes for argument in function.arguments)
         or any(cast.operands[0].type.element.address_space in (ARGUMENTS, DIRECT_ARGUMENTS) for cast in casts),
         DATA: unit.program.data.size > 0,
-        PRIVATE: unit.cells > 0,
+        PRIVATE: unit.private.cells > 0,
         LOCAL: bool(unit.lds.addresses) or any(x.type.element.address_space == LOCAL for x in function.arguments),
     }
     return [*(space for space, is_there in has_memory.items() if is_there), GLOBAL]

@@ -138,9 +138,9 @@ class _PrivatePlace(_Place):
     def cell(self, op: Op[int], position: int, data: list[Node]) -> Node:
         b = self.b
         index, first = self.dword_index(position)
-        if not 0 <= first < b.unit.cells or (b.unit.has_cells_in_scratch and index is not b.zero):
+        if not 0 <= first < b.unit.private.cells or (b.unit.private.is_in_scratch and index is not b.zero):
             index, first = b.offset(index, first), 0
-        if not b.unit.cells:  # No valid pointer leads here.
+        if not b.unit.private.cells:  # No valid pointer leads here.
             return b.undefined()
         return b.pinned_with(op, first, 0 if data else 32, [index, *data])
 
@@ -253,9 +253,9 @@ def _lower_fence(b: R600Lowering, _: Instruction) -> list[Node]:
 
 
 def _lower_alloca(b: R600Lowering, alloca: Instruction) -> list[Node]:
-    if alloca not in b.unit.allocas or alloca.type.address_space != PRIVATE:
+    if alloca not in b.unit.private.addresses or alloca.type.address_space != PRIVATE:
         raise b.lacks("an alloca that is not a fixed part of private memory")
-    return [b.constant(b.unit.allocas[alloca])]
+    return [b.constant(b.unit.private.addresses[alloca])]
 
 
 def _lower_cast(b: R600Lowering, cast: Instruction) -> list[Node]:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.abi.attributes import stated_features, stated_processor
 from wavesmith.errors import CompileError, Error
 from wavesmith.isa.r600.processors import CHIPS, Chip
 from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
 from wavesmith.options import Options
-from wavesmith.r600.unit import STAGES
+
+STAGES: Final = {
+    "amdgpu_kernel": "kernel", "spir_kernel": "kernel", "amdgpu_ps": "ps", "amdgpu_vs": "vs", "amdgpu_gs": "gs",
+    "amdgpu_cs": "cs",
+}  # fmt: skip
 
 
 def choose_chip(module: Module, options: Options) -> Chip:

@@ -153,7 +153,7 @@ def _cell(s: Selector, node: Node) -> None:
     index = None if node.operands[0].op is ops.CONST and node.operands[0].value == 0 else s.value(node.operands[0])
     number, is_read = r600_ops.READ_CELL.payload_of(node), node.op is r600_ops.READ_CELL
     data = s.values[node] if is_read else s.value(node.operands[1])
-    if s.unit.has_cells_in_scratch:
+    if s.unit.private.is_in_scratch:
         s.operations.append((read_scratch if is_read else write_scratch)(data, number, index, s.location))
         return
     cell = s.cells[number]

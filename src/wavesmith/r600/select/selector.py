@@ -25,10 +25,10 @@ class Selector:
         self.parts: dict[Node, list[Value]] = {}  # Of the nodes that give several dwords.
         self.positions: dict[Block, dict[Block, int]] = {}
         self.cells: list[Value] = []
-        if unit.has_cells_in_scratch:
-            self.function.scratch_vectors = unit.cells
+        if unit.private.is_in_scratch:
+            self.function.scratch_vectors = unit.private.cells
         else:
-            self.cells = [machine.fixed(first_cell_register(unit) + cell, 3) for cell in range(unit.cells)]
+            self.cells = [machine.fixed(first_cell_register(unit) + cell, 3) for cell in range(unit.private.cells)]
         for cell in self.cells:
             cell.is_variable, cell.end = True, machine.FOREVER
         self.function.fixed += self.cells
