@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, Final, Protocol, Unpack
+from typing import Any, Final, Unpack
 
 from wavesmith.codeobject import elf
 from wavesmith.codeobject.code import CodeObject
@@ -44,7 +44,7 @@ def compile(
 
 
 def read_sources(source: Source, link: Sequence[Source], options: Options, sources: Sources) -> list[NamedText]:
-    """The IR of each input. `sources` records it, and the files that it was made from."""
+    """Read each input as IR. `sources` records it, and the files that it was made from."""
     texts = []
     for position, each in enumerate((source, *listed("link", link))):
         name, text = _named(each, f"<link {position}>" if position else "<input>")
@@ -89,7 +89,8 @@ def compile_texts(texts: list[NamedText], options: Options, edit: Callable[[Modu
             module = _read_module(texts, has_narrow_pointers=is_r600)
             if edit is not None:
                 edit(module)
-            return _back_end(is_r600).compile_module(module, options)
+            _, compile_module = _back_end(is_r600)
+            return compile_module(module, options)
     except CompileError as error:
         location = error.location.in_ir or error.location
         text = dict(texts).get(location.file)
@@ -99,31 +100,23 @@ def compile_texts(texts: list[NamedText], options: Options, edit: Callable[[Modu
         raise
 
 
-class _BackEnd(Protocol):
-    """What each pipeline.py has."""
-
-    @property
-    def PASSES(self) -> Sequence[Pass[Any]]: ...
-
-    def compile_module(self, module: Module, options: Options) -> CodeObject: ...
-
-
-def _back_end(is_r600: bool) -> _BackEnd:
+def _back_end(is_r600: bool) -> tuple[Sequence[Pass[Any]], Callable[[Module, Options], CodeObject]]:
+    """Its table of passes, and its `compile_module`."""
     if not is_r600:
-        return gcn
-    from wavesmith.r600 import pipeline
+        return gcn.PASSES, gcn.compile_module
+    from wavesmith.r600 import pipeline as r600
 
-    return pipeline
+    return r600.PASSES, r600.compile_module
 
 
 def pass_names(is_r600: bool = False) -> list[str]:
     """What `print_after` takes."""
-    return [step.name for step in _back_end(is_r600).PASSES]
+    return [step.name for step in _back_end(is_r600)[0]]
 
 
 def optimisation_names(is_r600: bool = False) -> list[str]:
     """What `disable` takes."""
-    return [*(step.name for step in _back_end(is_r600).PASSES if step.level), *LOWERING_SWITCHES]
+    return [*(step.name for step in _back_end(is_r600)[0] if step.level), *LOWERING_SWITCHES]
 
 
 def _check_pass_names(options: Options, is_r600: bool) -> None:
@@ -154,7 +147,7 @@ def _compile_share(texts: list[NamedText], options: Options, share: int, shares:
 
 
 def _count_functions(text: str | bytes) -> int:
-    """An estimate, made before parsing, which only saves starting processes that would have nothing to do."""
+    """Estimate them before parsing, only to start no process that would have nothing to do."""
     return text.count("define ") if isinstance(text, str) else text.count(b"define ")
 
 

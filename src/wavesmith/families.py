@@ -20,7 +20,7 @@ def is_r600_chip(name: str) -> bool:
 
 
 def is_for_r600(source: str | bytes, options: Options) -> bool:
-    """The caller's options come before the IR's."""
+    """Tell from the options, or else from the IR's triple or its first target-cpu."""
     if options.triple is not None and options.triple.startswith("r600"):
         return True
     if options.mcpu is not None:

@@ -8,7 +8,7 @@ from wavesmith.llvm.module import Block
 
 
 def release_sources(unit: Unit, first_blocks: list[Block]) -> None:
-    """The forms before selection. Passes may have dropped some of the blocks that the function had at first."""
+    """Release the forms before selection. Passes may have dropped some of the blocks that the function had at first."""
     _release_ir(first_blocks + unit.function.blocks)
     _release_procedure(unit.procedure)
     unit.needs.pointer_arguments.clear()

@@ -46,7 +46,7 @@ def join_shares(program: Program, units: list[Unit], outcomes: Outcomes) -> Code
 
 
 def _divide(units: list[Unit], shares: int) -> list[list[int]]:
-    """Each function in turn, from the largest down, goes to the share with the fewest instructions."""
+    """Give each function in turn, from the largest down, to the share with the fewest instructions."""
     sizes = [sum(len(block.body) + 1 for block in unit.function.blocks) for unit in units]
     totals = [0] * shares
     positions: list[list[int]] = [[] for _ in range(shares)]

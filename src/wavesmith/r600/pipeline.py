@@ -110,6 +110,7 @@ def compile_module(module: Module, options: Options) -> R600CodeObject:
 
 
 def _entry(unit: Unit) -> Entry:
+    """Describe a compiled kernel or shader for the object file."""
     entry = Entry(
         unit.function.name, unit.stage, unit.encoded.code, unit.machine.registers, unit.stack_entries, unit.lds.size,
         unit.uses_kill, 16 * unit.machine.scratch_vectors, unit.encoded.lines,

@@ -8,7 +8,7 @@ from wavesmith.gcn.unit import Unit
 
 
 def find_warnings(units: list[Unit], kernels: list[KernelSummary]) -> list[CompileWarning]:
-    """Spills to AGPRs, LDS and the lanes of a VGPR are cheap, and so get none."""
+    """Warn of spills to scratch, which unlike the others are slow, and of attributes that a kernel exceeds."""
     spills = [_spill_warning(unit) for unit in units if unit.emitted.scratch_slots]
     return spills + [warning for kernel in kernels for warning in _register_warnings(kernel)]
 

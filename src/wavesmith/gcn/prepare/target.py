@@ -19,7 +19,7 @@ _FIRST_GENERIC_VERSION: Final = 6
 
 
 def choose_target(module: Module, options: Options) -> Target:
-    """The caller's options come before the functions' attributes."""
+    """Settle the processor and its modes. The caller's options come before the functions' attributes."""
     start = Location(module.file, 1)
     if module.triple.startswith("r600"):
         raise CompileError(f"the triple {module.triple} is only for the R600 family; use amdgcn-amd-amdhsa", start)

@@ -36,14 +36,14 @@ def choose_chip(module: Module, options: Options) -> Chip:
 
 
 def _check_wave_size(function: Function, chip: Chip) -> None:
-    """This family's other target features describe a chip, as its name does already, or tune LLVM's optimisations."""
+    """Refuse another wave size. The family's other target features only describe a chip, or tune LLVM."""
     for size in (16, 32, 64):
         if function.blocks and size != chip.wave_size and stated_features(function).get(f"wavefrontsize{size}"):
             raise CompileError(f"a wave size of {size} is not supported on {chip.name}", function.location)
 
 
 def find_entries(module: Module) -> list[Function]:
-    """Nothing can call or link the other functions, so they only serve to be inlined."""
+    """List the kernels and shaders. Nothing can call or link the other functions, which only serve to be inlined."""
     defined = [function for function in module.functions if function.blocks]
     for function in defined:
         if function.is_entry and function.convention not in STAGES:
