@@ -105,6 +105,8 @@ class Loads:
             yield _Obstacle(Note(write.location, text), f"{advice} {_USE_CONSTANT}")
         elif self.unit.options.opt_level == 0:
             yield here("-O0 does not look for memory that is never written", "Compile with -O1 or above.")
+        elif "clobbers" in self.unit.options.disable:
+            yield here("the search for memory that is never written is off", "Do not disable `clobbers`.")
 
     def _write_before(self, load: Node, access: MemoryAccess) -> Node | None:
         """After a barrier another wave's write shows, wherever it stands in the program."""
