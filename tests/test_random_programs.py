@@ -7,7 +7,7 @@ from tools.fuzz.run import choose_settings, compare, run_on_host
 from tools.fuzz.shrink import shrink
 from tools.fuzz.styles import TOPICS
 from wavesmith.gcn.lower import function
-from wavesmith.gcn.select import mnemonics
+from wavesmith.gcn.machine import mnemonics
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.lower.cross_lane import IDENTITIES
+from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.machine.ir import VGPR, Instr
-from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.whole_wave import NOT_A_REGISTER, WholeWave
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, M0
 from wavesmith.lir import ops

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Instr, MachineFunction, Value
-from wavesmith.gcn.select.mnemonics import commuted
+from wavesmith.gcn.machine.mnemonics import commuted
 from wavesmith.isa.dpp import permutes_second_source
 from wavesmith.isa.processors import Processor
 from wavesmith.isa.table import OpcodeTable

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.select import mnemonics
+from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.table import OpcodeTable
 from wavesmith.lir import ops

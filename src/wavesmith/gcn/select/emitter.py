@@ -22,7 +22,7 @@ from wavesmith.gcn.machine.ir import (
     fixed,
     make_copy,
 )
-from wavesmith.gcn.select.mnemonics import commuted
+from wavesmith.gcn.machine.mnemonics import commuted
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
 from wavesmith.isa import opcode as opcodes

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.machine.ir import (
     CONSTANT,
     EARLY_CLOBBER,
@@ -16,7 +17,6 @@ from wavesmith.gcn.machine.ir import (
     Operand,
     fixed,
 )
-from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.machine.ir import CONSTANT, UNDEFINED, Operand
-from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.lir import ops
 from wavesmith.lir.edit import users_of

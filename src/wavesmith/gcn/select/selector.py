@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wavesmith.errors import CompileError
+from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.machine.ir import EXEC, SGPR, UNDEFINED, Block, Operand
-from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.emitter import Emitter, constant_bits
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir import ops

@@ -6,9 +6,9 @@ from itertools import takewhile
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.machine.fold_sdwa import FIRST_WORD, sdwa_encoding
 from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Operand, make_copy
-from wavesmith.gcn.select import mnemonics
 from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.layouts import SDWA_PRESERVE
