@@ -105,7 +105,7 @@ VECTOR_INSTRUCTION: Final = Op("gcn.vector", "_(_*)", HardwareOp, MAY_HAVE_FORMA
 SCALAR_INSTRUCTION: Final = Op("gcn.scalar", "W(_*)", HardwareOp, SCALAR_FORM)
 NARROW: Final = Op("gcn.narrow", "_(_*)", HardwareOp)  # On numbers that are packed into dwords.
 MULTIPLY_ADD: Final = plain("gcn.multiply_add", "32(32, 32, 32)")
-DIV_FIXUP: Final = plain("gcn.div_fixup", "W(W, W, W)", HAS_FORMAT | FLOAT | CANONICAL)
+DIV_FIXUP: Final[Op[None]] = plain("gcn.div_fixup", "W(W, W, W)", HAS_FORMAT | FLOAT | CANONICAL)
 MATRIX: Final = Op("gcn.matrix", "_(_, _, _, _*)", HardwareOp, flags=LANEWISE)  # The last operand is the accumulator.
 FROM_AGPRS: Final = plain("gcn.from_agprs", "N(N)")
 

@@ -106,7 +106,7 @@ class Node:
         self.use_count = 0
         self.demanded = 0  # Of a wide value, a bit for each dword that is read.
         self.is_divergent = False
-        self.vector_reason = ""  # Why the vector unit computes it; "" on the scalar unit.
+        self.vector_reason: str = ""  # Why the vector unit computes it; "" on the scalar unit.
 
 
 class Loop:
