@@ -48,6 +48,8 @@ LOAD = "%at = getelementptr i32, ptr addrspace(1) %memory, i32 %a.i\n%item = loa
         (7, "slt {}, 7", 1, lambda _: range(7, 7)),
         (0, "ult {}, 250", 1, lambda _: range(250)),
         (1, "ult {}, 194", 2, lambda _: range(1, 194, 2)),
+        (1, "ne {}, 13", 3, lambda _: range(1, 13, 3)),
+        (0, "ne {}, 240", 2, lambda _: range(0, 240, 2)),
         (0, "ult {}, %three", 1, lambda _: range(3)),
         (4, "ult {}, %id", 5, lambda thread: range(4, thread, 5)),
     ],
@@ -61,6 +63,35 @@ def test_a_loop_leaves_its_sum_its_counter_and_its_last_step(start, test, step, 
         return last * (last + step) ^ mixed(thread, counts(thread))
 
     check_kernel(body, expected)
+
+
+@pytest.mark.parametrize("at_top", [True, False])
+@pytest.mark.parametrize("tested", ["%i", "%next"])
+@pytest.mark.parametrize(
+    ("test", "stays_if"),
+    [("ult", True), ("sle", True), ("ne", True), ("eq", False), ("sge", False), ("ugt", False), ("ult", False)],
+)
+def test_a_counter_reaches_every_value_that_its_test_allows(at_top, tested, test, stays_if):
+    """The bound is a power of two, so that a last value that is overlooked has a bit of its own."""
+    relations = {"lt": int.__lt__, "le": int.__le__, "gt": int.__gt__, "ge": int.__ge__}
+    holds = (relations | {"ne": int.__ne__, "eq": int.__eq__})[test[-2:]]
+    targets = ["label %body" if at_top else "label %loop", "label %end"][:: 1 if stays_if else -1]
+    branch = f"%test = icmp {test} i32 {tested}, 16\nbr i1 %test, {', '.join(targets)}"
+    body = f"""br label %loop
+loop:
+  %i = phi i32 [2, %entry], [%next, %body]
+  %a.sum = phi i32 [%id, %entry], [%a.next, %body]
+  %next = add i32 2, %i
+  %high = and i32 %i, -4
+  {mix("a", "%high")}
+  {branch if at_top else "br label %body"}
+body:
+  {"br label %loop" if at_top else branch}
+end:
+  %result = add i32 %a.next, %i"""
+    last = next(i for i in range(2, 99, 2) if holds(i + 2 * (tested == "%next"), 16) != stays_if)
+    terms = [i & -4 for i in range(2, last + 1, 2)]
+    check_kernel(body, lambda thread: mixed(thread, terms) + last, processors=["gfx1100"])
 
 
 @pytest.mark.parametrize(("outer", "inner"), [("4", "3"), ("%id", "3"), ("4", "%a.i"), ("%three", "%id")])

@@ -9,7 +9,7 @@ from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import Block, Loop, Node
-from wavesmith.llvm.values import Constant, GetElementPointer, Instruction, Phi, Value
+from wavesmith.llvm.values import GetElementPointer, Instruction, Phi, Value
 
 _MOST_COUNTERS: Final = 8  # New ones in a loop. Each holds a register throughout it, and so does its step.
 
@@ -42,14 +42,11 @@ class Inductions:
         self._counters: dict[Loop, list[tuple[list[Node], Node]]] = {}  # Their phis and their steps.
         self._products: dict[Loop, list[Node]] = {}  # The steps of those that replace a product.
 
-    def find_counter(self, phi: Phi, start: Node, lowered: dict[Value, list[Node]]) -> None:
+    def add_counter(self, phi: Phi, start: Node, step: Node) -> None:
+        """Take note of a counter of the current loop."""
         loop = self.b.block.loop
-        assert loop is not None
-        for following in phi.operands:
-            if following.op == "add" and phi in following.operands:
-                step = following.operands[following.operands[0] is phi]
-                if isinstance(step, Constant) or (step in lowered and _is_invariant(self.scalar(step), loop)):
-                    self.progressions[phi] = _Progression(loop, start, self.scalar(step))
+        if loop is not None and _is_invariant(step, loop):
+            self.progressions[phi] = _Progression(loop, start, step)
 
     def follow(self, instruction: Instruction, node: Node) -> Node:
         """Take note of an instruction that uses a progression. Gives its node or one that is cheaper."""

@@ -17,7 +17,7 @@ from wavesmith.lir.lower.regions import lay_out_regions
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import Block, Node, Procedure
 from wavesmith.llvm import flags, module
-from wavesmith.llvm.analysis.counters import counter_bits
+from wavesmith.llvm.analysis.counters import counter_bits, find_counter
 from wavesmith.llvm.analysis.poison import exposed_values
 from wavesmith.llvm.types import I32, I64
 from wavesmith.llvm.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
@@ -140,10 +140,13 @@ class Lowering(Builder, ABC):
             Node(ops.PHI, start.width, [start], self.block, self.location, (1 << start.width) - 1) for start in starts
         ]
         self.block.phis += phis
-        if phi.type is not I32 and phi.type is not I64:
+        latch = self._sources[self.block.predecessors[1].index]
+        counter = find_counter(phi, latch)
+        if counter is None or phi.type not in (I32, I64):
             return phis
-        self.inductions.find_counter(phi, self.pack(starts), self.values)
-        bits = counter_bits(phi, header)
+        if isinstance(counter.step, Constant) or counter.step in self.values:
+            self.inductions.add_counter(phi, self.pack(starts), self.scalar(counter.step))
+        bits = counter_bits(counter, latch, header)
         for at, node in enumerate(phis):
             node.nonzero_bits &= bits >> 32 * at
         return [node if node.nonzero_bits else self.zero for node in phis]

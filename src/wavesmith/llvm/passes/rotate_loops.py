@@ -8,17 +8,18 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.counters import find_counter
 from wavesmith.llvm.analysis.loops import LoopForest, NaturalLoop
 from wavesmith.llvm.edit import jump, rename_predecessors
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.passes.unroll import TopTestedLoop, copy_into, incoming
 from wavesmith.llvm.values import Access, Instruction, Phi, Terminator, Value
 
-_LONGEST_HEADER: Final = 12
+_LONGEST_HEADER: Final = 12  # In instructions, each of which is copied three times.
 
 
 def rotate_loops(function: Function, forest: LoopForest, loops: list[TopTestedLoop]) -> bool:
-    """Says if it rotated any."""
+    """Rotate the loops whose headers can be copied, and say if there were any."""
     final_values: dict[Value, tuple[NaturalLoop, Value]] = {}
     # All are chosen first, because one loop's header may be another's latch, and rotating it takes its branch away.
     for loop in list(filter(_may_rotate, loops)):
@@ -43,7 +44,7 @@ def _may_rotate(loop: TopTestedLoop) -> bool:
 
 
 def _may_repeat(instruction: Instruction) -> bool:
-    """A call may depend on which lanes make it together."""
+    """Whether it may be copied. A call may depend on which lanes make it together."""
     if isinstance(instruction, Access):
         return instruction.op == "load" and not instruction.ordering and not instruction.flags & flags.VOLATILE
     return instruction.op not in ("call", "alloca")
@@ -58,7 +59,7 @@ def _add_block(function: Function, forest: LoopForest, loop: TopTestedLoop) -> B
 
 
 def _rotate(loop: TopTestedLoop, guard: Block, after: Block) -> dict[Value, Value]:
-    """Gives the values that the header's have after the loop."""
+    """Copy the test to `guard` and the latch. Gives what each of the header's values is after the loop."""
     header, latch, entry, exit = loop.header, loop.latch, loop.entry, loop.exit
     test = header.terminator
     entry.terminator.targets = [guard if target is header else target for target in entry.successors]
@@ -66,9 +67,8 @@ def _rotate(loop: TopTestedLoop, guard: Block, after: Block) -> dict[Value, Valu
         rename_predecessors([successor], {old: new})
         successor.predecessors[successor.predecessors.index(old)] = new
     for phi in header.phis:  # A step that is taken at the bottom can reuse its counter's register.
-        following = incoming(phi, latch)
-        if following in header.body and isinstance(following, Instruction) and following.op == "add":
-            copy_into(latch.body, [following], {})
+        if (counter := find_counter(phi, latch)) and counter.increment in header.body:
+            copy_into(latch.body, [counter.increment], {})
             phi.operands[phi.blocks.index(latch)] = latch.body[-1]
 
     guard.terminator = jump(header, test.location)

@@ -6,13 +6,14 @@ from operator import add, lshift, mul, sub
 from typing import Final
 
 from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.counters import find_counter, passing_values
 from wavesmith.llvm.analysis.loops import NaturalLoop
 from wavesmith.llvm.copying import copy_instruction
 from wavesmith.llvm.edit import jump, redirect_edge
 from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.values import Compare, Constant, Instruction, Phi, Value
+from wavesmith.llvm.values import Constant, Instruction, Phi, Value
 
-# In instructions, after unrolling.
+# Limits on the size of the code, which cost compile time and room in the instruction cache. They count IR instructions.
 _LONGEST_STRAIGHT_LINE: Final = 256
 _LONGEST_ITERATION: Final = 128
 _LARGEST_FACTOR: Final = 16
@@ -22,14 +23,17 @@ _MONOTONIC: Final = {"add": add, "sub": sub, "mul": mul, "shl": lshift}
 
 
 class TopTestedLoop:
-    """Only its header leaves it, and that has one predecessor outside it and one inside."""
+    """A loop that only its header leaves. The header has one predecessor outside it and one inside."""
 
     def __init__(self, natural: NaturalLoop, first: Block) -> None:
         self.natural = natural
         self.header = natural.header
         self.first = first  # The header's successor in the loop.
         self.latch = natural.latches[0]
-        self.count = _find_counter(self)
+        self.count: tuple[Phi, range] | None = None  # A counter and its value in each iteration, if there is any.
+        for phi in self.header.phis:
+            if (counter := find_counter(phi, self.latch)) and (values := passing_values(counter, self.header, first)):
+                self.count = phi, values
 
     @property
     def entry(self) -> Block:
@@ -45,6 +49,7 @@ def incoming(phi: Phi, source: Block) -> Value:
 
 
 def copy_into(body: list[Instruction], originals: list[Instruction], values: dict[Value, Value]) -> None:
+    """Append copies that read their operands through `values`, and add the copies to it."""
     for original in originals:
         copy = copy_instruction(original, [values.get(x, x) for x in original.operands], original.location)
         values[original] = copy
@@ -52,7 +57,7 @@ def copy_into(body: list[Instruction], originals: list[Instruction], values: dic
 
 
 def unroll(function: Function, loops: list[TopTestedLoop], unrolled: set[Block]) -> bool:
-    """Says if a loop is gone. The headers of those that were unrolled in part are added to `unrolled`."""
+    """Unroll the loops, and say if one is gone. The headers of those unrolled in part are added to `unrolled`."""
     allowance, has_removed = _MOST_GROWTH, False
     for loop in loops:
         if loop.count is None:
@@ -77,7 +82,7 @@ def unroll(function: Function, loops: list[TopTestedLoop], unrolled: set[Block])
 def _promise_no_overflow(loop: TopTestedLoop, counter: Phi, counts: range) -> None:
     """Flag the body's arithmetic on the counter and constants, so that the copies' addresses differ by constants."""
     extremes: dict[Value, list[int]] = {counter: [counts[0], counts[-1]]}
-    limit = 1 << counter.type.bits - 1
+    limit = 1 << (counter.type.bits - 1)
     for instruction in loop.first.body:
         if instruction.op in _MONOTONIC and instruction.operands[0] in extremes:
             varying, fixed = instruction.operands
@@ -93,26 +98,8 @@ def _best_divisor(count: int, size: int) -> int:
 
 
 def _may_copy(instruction: Instruction) -> bool:
-    """Inline assembly may define a label."""
+    """Whether a second copy means the same. Inline assembly may define a label."""
     return instruction.op != "alloca" and (instruction.op != "call" or instruction.operands[-1].op != "asm")
-
-
-def _find_counter(loop: TopTestedLoop) -> tuple[Phi, range] | None:
-    """A phi that counts up to a constant, and its values, if it has any and no sum on the way can overflow."""
-    test = loop.header.terminator.operands[0]
-    if not isinstance(test, Compare) or test.op != "icmp" or loop.first is not loop.header.successors[0]:
-        return None
-    phi, bound = test.operands
-    if not isinstance(phi, Phi) or phi not in loop.header.phis or not isinstance(bound, Constant):
-        return None
-    start, following = incoming(phi, loop.entry), incoming(phi, loop.latch)
-    if not isinstance(start, Constant) or following.op != "add" or following.operands[0] is not phi:
-        return None
-    step = following.operands[1]
-    if not isinstance(step, Constant) or step.signed <= 0 or test.predicate not in ("ult", "slt", "ule", "sle"):
-        return None
-    values = range(start.bits, bound.bits + test.predicate.endswith("e"), step.bits)
-    return (phi, values) if values and values.stop + step.bits < 1 << min(phi.type.bits - 1, 62) else None
 
 
 def _repeat(loop: TopTestedLoop, counter: Phi, counts: list[Value], values: dict[Value, Value]) -> list[Instruction]:
@@ -120,7 +107,7 @@ def _repeat(loop: TopTestedLoop, counter: Phi, counts: list[Value], values: dict
     body: list[Instruction] = []
     test = loop.header.terminator.operands[0]
     for count in counts:
-        values[counter], values[test] = count, Constant(test.type, 1)
+        values[counter], values[test] = count, Constant(test.type, loop.first is loop.header.successors[0])
         copy_into(body, [x for x in loop.header.body if x is not test] + loop.first.body, values)
         following = [incoming(phi, loop.latch) for phi in loop.header.phis]
         values.update(zip(loop.header.phis, [values.get(x, x) for x in following], strict=True))
@@ -128,7 +115,7 @@ def _repeat(loop: TopTestedLoop, counter: Phi, counts: list[Value], values: dict
 
 
 def _unroll_wholly(loop: TopTestedLoop, counter: Phi, counts: range) -> None:
-    """The header stays, after the iterations, because its last run gives the values that the loop leaves."""
+    """Make the loop a straight line. The header stays at its end, and gives the values that the loop leaves."""
     header, block = loop.header, loop.first
     values: dict[Value, Value] = {phi: incoming(phi, loop.entry) for phi in header.phis}
     block.body = _repeat(loop, counter, [Constant(counter.type, count) for count in counts], values)
