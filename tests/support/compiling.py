@@ -132,9 +132,9 @@ def _is_near(type, got, wanted, ulps):
     return all(nans) or (not any(nans) and abs(got - wanted) <= ulps)
 
 
-def check_kernel(body, expected, prelude="", memory=None, threads=70, processors=None, **options):
-    """Each work-item has %id, the uniform %three and %memory, and ends with the i32 %result. It runs at -O0 and -O3."""
-    source = f"""{prelude}
+def kernel_around(body, prelude=""):
+    """Each work-item has %id, the uniform %three and %memory, and ends with the i32 %result."""
+    return f"""{prelude}
 define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %memory, i32 %three) {{
 entry:
   %id = call i32 @llvm.amdgcn.workitem.id.x()
@@ -143,6 +143,11 @@ entry:
   store i32 %result, ptr addrspace(1) %result.at
   ret void
 }}"""
+
+
+def check_kernel(body, expected, prelude="", memory=None, threads=70, processors=None, **options):
+    """Run `kernel_around(body)` at -O0 and -O3, and compare each work-item's result with `expected(thread)`."""
+    source = kernel_around(body, prelude)
     wanted = [expected(thread) % (1 << 32) for thread in range(threads)]
     for mcpu in processors or _and_one_of(_OLDER_FOR_KERNELS, body):
         for level in (0, 3):

@@ -74,15 +74,6 @@ def jump(target: Block, location: Location) -> Terminator:
     return Terminator("br", [], [target], location)
 
 
-def split_block(block: Block, position: int) -> Block:
-    """Move the body from `position` on, and the terminator, to a new block, which the caller puts in the function."""
-    rest = Block(block.name, block.terminator)
-    block.body, rest.body = block.body[:position], block.body[position:]
-    block.terminator = jump(rest, rest.terminator.location)
-    rename_predecessors(rest.successors, {block: rest})
-    return rest
-
-
 def redirect_edge(source: Block, old: Block, new: Block) -> None:
     """Send every edge from `source` to `old` to `new` instead. The caller gives the phis of `new` their values."""
     source.terminator.targets = [new if target is old else target for target in source.successors]

@@ -6,6 +6,7 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.llvm import types
+from wavesmith.llvm.analysis.affine import element_offsets
 from wavesmith.llvm.module import Global, GlobalVariable
 from wavesmith.llvm.values import Bytes, Constant, ConstantExpression, GetElementPointer, Value
 
@@ -57,12 +58,8 @@ class Image:
         if any(other is not None for other, _ in others) or (symbol is not None and source.bits != value.type.bits):
             raise self.unsupported()
         if isinstance(instruction, GetElementPointer):
-            type = types.array(instruction.source_type, 1)
-            for _, index in others:
-                is_struct = type.kind == "struct"
-                number += type.offsets[index] if is_struct else index * type.element.size
-                type = type.fields[index] if is_struct else type.element
-            return symbol, number
+            constant, scaled = element_offsets(instruction)
+            return symbol, number + constant + sum(self.evaluate(index)[1] * scale for index, scale in scaled)
         if instruction.op in _FOLDED and (symbol is None or instruction.op in ("add", "sub")):
             return symbol, _FOLDED[instruction.op](number, others[0][1])
         if instruction.op == "addrspacecast" and source.bits != value.type.bits:

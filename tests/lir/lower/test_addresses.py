@@ -4,18 +4,29 @@ import numpy as np
 import pytest
 
 import wavesmith
-from support.compiling import PROCESSORS, check_kernel
+from support.compiling import PROCESSORS, check_kernel, kernel_around, width
+
+# Ways to write the address %p of the element %w. The names end in `#`, which stands for the load's number.
+SPELLINGS = (
+    "%p# = getelementptr {type}, ptr addrspace(1) {base}, i64 %w#",
+    "%p# = getelementptr [{size} x i8], ptr addrspace(1) {base}, i64 %w#",
+    "%p# = getelementptr [0 x {type}], ptr addrspace(1) {base}, i64 0, i64 %w#",
+    "%b# = shl i64 %w#, {shift}\n%p# = getelementptr i8, ptr addrspace(1) {base}, i64 %b#",
+    "%b# = mul i64 %w#, {size}\n%p# = getelementptr i8, ptr addrspace(1) {base}, i64 %b#",
+)
 
 
-def hashed_loads(type, indices, extension, base="%memory"):
+def hashed_loads(type, indices, extension, base="%memory", spelling=SPELLINGS[0]):
     """%result mixes the elements. Each index is an instruction. Pairs give their two halves in turn."""
+    size = width(type) // 8
+    address = spelling.format(type=type, base=base, size=size, shift=size.bit_length() - 1)
     lines = ["%h0 = add i32 0, 0"]
     to_i32 = {"i32": "bitcast {} to i32", "<2 x i32>": "extractelement {}, i32 {}"}.get(type, "zext {} to i32")
     for at, index in enumerate(indices):
         lines += [
             f"%i{at} = {index}",
             f"%w{at} = {extension} i32 %i{at} to i64",
-            f"%p{at} = getelementptr {type}, ptr addrspace(1) {base}, i64 %w{at}",
+            address.replace("#", str(at)),
             f"%v{at} = load {type}, ptr addrspace(1) %p{at}",
             f"%x{at} = " + to_i32.format(f"{type} %v{at}", at % 2),
             f"%m{at} = mul i32 %h{at}, 31",
@@ -40,6 +51,39 @@ def test_neighbouring_elements(extension, type, count):
     body = "%row = mul i32 %id, %three\n%start = add i32 %row, 2\n"
     body += hashed_loads(type, [f"add i32 %start, {at}" for at in order], extension)
     check_kernel(body, lambda thread: hashed(items[3 * thread + 2 + at] for at in order), memory=memory)
+
+
+@pytest.mark.parametrize(("extension", "flag"), [("sext", "nsw"), ("zext", "nuw"), ("sext", ""), ("zext", "")])
+def test_the_spelling_of_an_address_does_not_matter(extension, flag):
+    indices = [f"add {flag} i32 %start, {at}" for at in range(1, 13)]
+    objects = set()
+    for spelling in SPELLINGS:
+        body = "%start = mul i32 %id, %three\n" + hashed_loads("i32", indices, extension, spelling=spelling)
+        objects.add(bytes(code := wavesmith.compile(kernel_around(body), mcpu="gfx1100")))
+    check_kernel(body, lambda thread: hashed(range(3 * thread + 1, 3 * thread + 13)))
+    assert len(objects) == 1
+    assert code.assembly.count("global_load_b128") == 3
+    assert ("s_cbranch" in code.assembly) == (not flag)
+
+
+@pytest.mark.parametrize(
+    ("steps", "extension", "index"),
+    [
+        (["sub nsw i32 $, 70", "mul nsw i32 $, -3", "add nsw i32 $, 1"], "sext", lambda id: 211 - 3 * id),
+        (["add nsw i32 $, -9", "add nuw nsw i32 $, 0", "add nsw i32 $, 12"], "zext nneg", lambda id: id + 3),
+        (["add i32 $, -100", "add nsw i32 $, 105"], "zext nneg", lambda id: id + 5),
+        (["add i32 $, -100", "add nsw i32 $, 105"], "zext", lambda id: id + 5),
+        (["add i32 $, 2147483600", "sub nuw i32 $, 2147483590"], "sext", lambda id: id + 10),
+        (["add i32 $, 2147483600", "sub nuw i32 $, 2147483590"], "zext", lambda id: id + 10),
+        (["add i32 $, 1073741824", "shl i32 $, 2", "or disjoint i32 $, 1"], "zext", lambda id: 4 * id + 1),
+        (["or i32 $, 1"], "sext", lambda id: id | 1),
+    ],
+)
+def test_a_constant_leaves_an_index_only_past_the_right_promise(steps, extension, index):
+    body = "%zero = ashr i32 %three, 31\n%s0 = xor i32 %id, %zero\n"  # Of which no bits are known.
+    body += "".join(f"%s{at + 1} = {step.replace('$', f'%s{at}')}\n" for at, step in enumerate(steps[:-1]))
+    body += hashed_loads("i32", [steps[-1].replace("$", f"%s{len(steps) - 1}")], extension)
+    check_kernel(body, index)
 
 
 @pytest.mark.parametrize("mcpu", [*PROCESSORS, "gfx600"])

@@ -3,7 +3,6 @@ import random
 import pytest
 
 from support.host_jit import each_function, transformed
-from wavesmith.llvm.edit import Builder, redirect_edge, split_block
 from wavesmith.llvm.passes.simplify_cfg import simplify_cfg
 
 
@@ -78,17 +77,3 @@ def test_random_graphs_of_empty_blocks_and_phis(seed):
             cases = " ".join(f"i32 {key}, {label}" for key, label in zip(rng.sample(range(4), 2), others, strict=False))
             lines.append(f"switch i32 %n, {default} [ {cases} ]" if others else f"br {default}")
     simplified("\n".join(lines))
-
-
-def test_splitting_a_block_and_redirecting_an_edge_keep_the_phis_right():
-    def edit(function):
-        _, left, _, join = function.blocks
-        rest = split_block(left, 0)
-        function.blocks.append(rest)
-        end = split_block(join, 1)
-        function.blocks.append(end)
-        Builder(rest.body, function.location).store(function.arguments[0], join.phis[0].operands[0], 4)
-        redirect_edge(rest, join, end)
-        function.link_blocks()
-
-    assert [len(block.predecessors) for block in simplified(DIAMOND, edit).blocks] == [0, 1, 1, 1, 1, 2]

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.abi.kernel_arguments import ALL_HIDDEN_BYTES, KernelArguments
-from wavesmith.llvm import types
+from wavesmith.llvm.analysis.affine import element_offsets
 from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Constant, GetElementPointer, Instruction, Value
@@ -66,15 +66,12 @@ def _distances(step: GetElementPointer) -> list[int]:
     """The offsets that it may add; none if they are unknown. Device libraries select an index by the ABI's version."""
     if step.type.kind != "pointer":
         return []
-    type, distances = types.array(step.source_type, 1), [0]
-    for index in step.operands[1:]:
+    constant, scaled = element_offsets(step)
+    distances = [constant]
+    for index, scale in scaled:
         choices = index.operands[1:] if index.op == "select" else [index]
         numbers = [choice.signed for choice in choices if isinstance(choice, Constant)]
         if len(numbers) < len(choices) or len(distances) > _MOST_OFFSETS:
             return []
-        if type.kind == "struct":
-            type, distances = type.fields[numbers[0]], [each + type.offsets[numbers[0]] for each in distances]
-        else:
-            type = type.element
-            distances = [each + number * type.size for each in distances for number in numbers]
+        distances = [each + number * scale for each in distances for number in numbers]
     return distances

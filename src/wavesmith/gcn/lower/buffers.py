@@ -13,9 +13,8 @@ from wavesmith.gcn.lower.intrinsics import name_of, whole
 from wavesmith.gcn.ops import BufferMode
 from wavesmith.isa import errata
 from wavesmith.lir import ops
-from wavesmith.lir.builder import MASK32
 from wavesmith.lir.lower import packing
-from wavesmith.lir.lower.memory import split_constant
+from wavesmith.lir.lower.offsets import split_unsigned
 from wavesmith.lir.nodes import HAS_EFFECT, MemoryAccess, Node
 from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags, types
@@ -23,7 +22,7 @@ from wavesmith.llvm.analysis.aliasing import find_origin
 from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.intrinsic_table import BUFFER_KINDS
 from wavesmith.llvm.types import Type
-from wavesmith.llvm.values import Instruction, Value
+from wavesmith.llvm.values import Instruction
 
 LARGEST_LDS_LOAD_OFFSET: Final = 4095
 
@@ -57,18 +56,6 @@ def _size_name(size: int) -> str:
     return f"{'u' if size < 4 else 'b'}{8 * size}"
 
 
-def _split_offset(b: GcnLowering, offset: Value) -> tuple[Node, int]:
-    """The range check may see the sum of the two parts before it wraps, so it must not wrap."""
-    node = b.scalar(offset)
-    rest, constant = split_constant(b, node)
-    if constant >= 0 and rest.nonzero_bits + constant <= MASK32:
-        return rest, constant
-    never_wraps = offset.op in ("add", "or") and offset.flags & (flags.NUW | flags.DISJOINT)
-    if never_wraps and offset.operands[1].op == "const":
-        return b.scalar(offset.operands[0]), b.scalar(offset.operands[1]).value
-    return node, 0
-
-
 def descriptor_of(b: GcnLowering, call: Instruction, position: int) -> Node:
     """A node of its own, so that its dwords are gathered once, and outside loops."""
     return b.pure(gcn_ops.DESCRIPTOR, call.operands[position].type.bits, [whole(b, call, position)])
@@ -82,7 +69,7 @@ class _Buffer:
         self.b = b
         self.descriptor = descriptor_of(b, call, layout.descriptor)
         self.scalar_offset = b.scalar(operands[layout.offset + 1])
-        self.offset, constant = _split_offset(b, operands[layout.offset])
+        self.offset, constant = split_unsigned(b, operands[layout.offset])
         self.index = b.scalar(operands[layout.offset - 1]) if layout.has_index else b.undefined()
         self.mode = BufferMode("", constant, layout.has_index, b.scalar(operands[-2]).value)
         if ".tbuffer." in name_of(call):
@@ -192,7 +179,7 @@ def _has_narrow_scalar_load(b: GcnLowering, operation: str) -> bool:
 
 def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
     """Nothing writes the memory that it reads."""
-    offset, constant = _split_offset(b, call.operands[1])
+    offset, constant = split_unsigned(b, call.operands[1])
     dwords = []
     for position, size in _pieces(b, call, call.type):
         start, operation = constant + position, f"buffer_load_{_size_name(size)}"

@@ -12,7 +12,7 @@ from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa import errata
 from wavesmith.lir import ops
-from wavesmith.lir.lower.memory import split_constant
+from wavesmith.lir.lower.offsets import split_constant
 from wavesmith.lir.nodes import PER_LANE, WRITES_MEMORY, Node
 from wavesmith.llvm import types
 from wavesmith.llvm.values import Instruction

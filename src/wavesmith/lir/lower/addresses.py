@@ -6,14 +6,14 @@ hold. They do wherever a pointer is dereferenced, so addresses are related at ac
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, Builder
 from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Block, Node
 from wavesmith.llvm import flags
-from wavesmith.llvm.analysis.sums import Sum, Term
+from wavesmith.llvm.analysis.affine import Affine, Term, address_form
 from wavesmith.llvm.values import Value
 
 _DEEPEST: Final = 32  # How far into an expression a guess looks.
@@ -21,15 +21,12 @@ _MOST_TERMS: Final = 8
 _RECENT: Final = 3  # How many addresses from the same pointer a new one is compared with.
 
 
-class _Visit:
+class _Visit(NamedTuple):
     """An address that was dereferenced in a block."""
 
-    __slots__ = ("address", "block", "sum")
-
-    def __init__(self, address: Node, block: Block, sum: Sum) -> None:
-        self.address = address
-        self.block = block
-        self.sum = sum
+    address: Node
+    block: Block
+    form: Affine
 
 
 class AddressBook:
@@ -47,23 +44,24 @@ class AddressBook:
         known = self._bases.get(base)
         if known is not None and b.block.index < known[1].scope_end:
             return known[0]
-        sum = Sum()
-        visits = self._visits.setdefault(sum.add_pointer(pointer), [])
-        address = self._from_earlier(sum, visits, base)
+        root, form = address_form(pointer)
+        visits = self._visits.setdefault(root, [])
+        address = self._from_earlier(form, visits, base)
         better = self._split(base if address is None else b.offset(address, -offset))
-        visits.append(_Visit(b.offset(better, offset), b.block, sum))
+        visits.append(_Visit(b.offset(better, offset), b.block, form))
         self._bases[base] = better, b.block
         return better
 
-    def _from_earlier(self, sum: Sum, visits: list[_Visit], base: Node) -> Node | None:
+    def _from_earlier(self, form: Affine, visits: list[_Visit], base: Node) -> Node | None:
         b = self.b
         for visit in visits[: -_RECENT - 1 : -1]:
             if b.block.index >= visit.block.scope_end or _depth(visit.address) > _depth(base):
                 continue
-            changes = sum.difference(visit.sum)
+            difference = form.minus(visit.form)
+            changes = list(difference.terms.items())
             if len(changes) > 1:
                 continue
-            address, constant = visit.address, sum.constant - visit.sum.constant
+            address, constant = visit.address, difference.constant
             if address.op is ops.ADD and address.operands[1].op is ops.CONST:
                 address, constant = address.operands[0], constant + address.operands[1].value
             if not changes:
@@ -74,13 +72,13 @@ class AddressBook:
 
     def _stride(self, term: Term, scale: int) -> Node | None:
         """Extending and scaling it pays only if it is uniform and recurs."""
-        value, factor, promise = term
+        value, factor, extension = term
         if factor is not None or value not in self.values or not self.looks_uniform(self.values[value][0]):
             return None
         if (term, scale) not in self._strides:
             self._strides.add((term, scale))
             return None
-        wide = integers.resize(self.b, self.values[value][0], value.type.bits, 64, promise != flags.NUW)
+        wide = integers.resize(self.b, self.values[value][0], value.type.bits, 64, extension != flags.NUW)
         return self.b.mul(wide, self.b.constant(scale, 64))
 
     def _split(self, address: Node) -> Node:

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from typing import Final
 
 from wavesmith.lir import ops
-from wavesmith.lir.builder import MASK32, Builder, signed, up_to
+from wavesmith.lir.builder import Builder, signed, up_to
 from wavesmith.lir.lower import integers, packing
-from wavesmith.lir.lower.lowering import Lowering, Rule, operand_rows
+from wavesmith.lir.lower.lowering import Lowering, Rule
+from wavesmith.lir.lower.offsets import split_constant, split_index
 from wavesmith.lir.nodes import ANY_ACCESS, HAS_EFFECT, PER_LANE, SYNCHRONIZES, MemoryAccess, Node
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.affine import element_offsets
 from wavesmith.llvm.analysis.aliasing import find_origin, is_never_written
-from wavesmith.llvm.analysis.sums import is_sum
 from wavesmith.llvm.types import Type
-from wavesmith.llvm.values import Access, Constant, GetElementPointer, Instruction, Value
+from wavesmith.llvm.values import Access, GetElementPointer, Instruction, Value
 
 _CONSTANT_SPACES: Final = (types.CONSTANT, types.CONSTANT_32BIT)
 _SUPPORTED_SPACES: Final = (types.FLAT, types.GLOBAL, types.LOCAL, types.PRIVATE, *_CONSTANT_SPACES)
@@ -22,76 +23,29 @@ _KEPT_FLAGS: Final = flags.VOLATILE | flags.NONTEMPORAL | flags.INVARIANT
 _WIDEST_ACCESS: Final = 16
 
 
-def split_constant(b: Builder, node: Node) -> tuple[Node, int]:
-    """Part a sum, modulo its width, into what varies and a signed constant."""
-    op = node.op
-    if op is ops.CONST:
-        return b.constant(0, node.width), signed(node.value, node.width)
-    if op is ops.MUL and node.operands[1].op is ops.CONST:
-        rest, offset = split_constant(b, node.operands[0])
-        return (b.mul(rest, node.operands[1]), offset * signed(node.operands[1].value, 32)) if offset else (node, 0)
-    if op in (ops.ADD, ops.OR, ops.SHL) and node.operands[1].op is ops.CONST:
-        inner, constant = node.operands
-        if op is ops.SHL:
-            rest, offset = split_constant(b, inner)
-            return (b.shift(ops.SHL, rest, constant.value), offset << constant.value) if offset else (node, 0)
-        if op is ops.ADD or inner.nonzero_bits & constant.value == 0:
-            rest, offset = split_constant(b, inner)
-            return rest, offset + signed(constant.value, node.width)
-    return node, 0
-
-
-def _split_index(b: Lowering, index: Value, width: int) -> tuple[Node, int]:
-    """As `split_constant`, but also through an extension that the IR says cannot change the sum."""
-    is_signed, offset = True, 0
-    while index.type.bits == width and _adds_constant(index, 0):
-        index, offset = index.operands[0], offset + _addend(index, True)
-    if index.op in ("sext", "zext") and index.type.bits == width:
-        index, is_signed = index.operands[0], index.op == "sext"
-    bits = index.type.bits
-    while bits < width and _adds_constant(index, flags.NSW if is_signed else flags.NUW):
-        index, offset = index.operands[0], offset + _addend(index, is_signed)
-    node = b.scalar(index)
-    if bits == 32 < width:
-        rest, constant = split_constant(b, node)
-        if constant > 0 and rest.nonzero_bits + constant <= (MASK32 >> 1 if is_signed else MASK32):
-            node, offset = rest, offset + constant
-    rest, constant = split_constant(b, integers.resize(b, node, bits, width, is_signed))
-    return rest, offset + constant
-
-
-def _adds_constant(value: Value, needed_flags: int) -> bool:
-    return is_sum(value, needed_flags) and value.operands[1].op == "const"
-
-
-def _addend(value: Value, is_signed: bool) -> int:
-    constant = value.operands[1]
-    assert isinstance(constant, Constant)
-    return constant.signed if is_signed else constant.bits
-
-
 def _lower_element_pointer(b: Lowering, gep: Instruction) -> list[Node]:
     assert isinstance(gep, GetElementPointer)
     width = gep.type.element.bits
     if width > 64:
         raise b.unsupported(f"getelementptr on {gep.type.element}")
+    constant, scaled = element_offsets(gep)
     results = []
-    for base, *nodes in operand_rows(b, gep):
-        address, offset = split_constant(b, base)
-        type = types.array(gep.source_type, 1) if len(nodes) > 1 else gep.source_type
-        for index, node in zip(gep.operands[1:], nodes, strict=True):
-            if type.kind == "struct" and len(nodes) > 1:
-                offset, type = offset + type.offsets[node.value], type.fields[node.value]
-                continue
-            type = type.element if len(nodes) > 1 else type
+    for lane in range(gep.type.count):
+        address, offset = split_constant(b, _element(b, gep.operands[0], lane))
+        for index, size in scaled:
             if index.type.kind == "vector":
-                variable, constant = integers.resize(b, node, index.type.element.bits, width, True), 0
+                node = integers.resize(b, _element(b, index, lane), index.type.element.bits, width, True)
+                variable, addend = b.mul(node, b.constant(size, width)), 0
             else:
-                variable, constant = _split_index(b, index, width)
-            offset += constant * type.size
-            address = b.add(address, b.mul(variable, b.constant(type.size, width)))
-        results.append(b.offset(address, offset))
+                variable, addend = split_index(b, index, size, width)
+            address, offset = b.add(address, variable), offset + addend
+        results.append(b.offset(address, offset + constant))
     return results
+
+
+def _element(b: Lowering, value: Value, lane: int) -> Node:
+    """One element of a vector. A scalar serves as every element."""
+    return b.scalars(value)[lane if value.type.kind == "vector" else 0]
 
 
 class Place:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.nodes import Node
-from wavesmith.llvm import flags
-from wavesmith.llvm.values import Constant, Value
+from wavesmith.llvm.analysis.affine import linear_form
+from wavesmith.llvm.values import Value
 
 
 class _Series(NamedTuple):
@@ -34,12 +34,12 @@ class StrengthReducer:
         if product.op is not ops.MUL:
             return product
         for index, stride in zip(factors, (y, x), strict=True):
-            if index.op == "add" or (index.op == "or" and index.flags & flags.DISJOINT):
-                rest, step = index.operands
-                if isinstance(step, Constant):
-                    # As a true sum, because later members build on it even if the `or` was poison.
-                    exact = b.mul(b.offset(scalar(rest), step.signed), stride)
-                    return self._reduce(b, exact, _Series(stride, (scalar(rest),)), step.signed)
+            rest, _, scale, multiple = linear_form(index, 32)
+            if rest is not None and multiple:
+                # As a true sum, because later members build on it even if a disjoint `or` in it was poison.
+                varying = b.mul(scalar(rest), b.constant(scale))
+                exact = b.mul(b.offset(varying, multiple), stride)
+                return self._reduce(b, exact, _Series(stride, (varying,)), multiple)
         self._latest[_Series(x, (y,))] = self._latest[_Series(y, (x,))] = product, 0
         return product
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Final
 
 from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.affine import element_offsets, linear_form
 from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Block
 from wavesmith.llvm.passes.reinterpret import chunks
@@ -158,22 +159,11 @@ def _is_within(slot: Slot, offset: int, size: int) -> bool:
 
 
 def _constant_offset(pointer: GetElementPointer) -> int | None:
-    type, offset = pointer.source_type, 0
-    for position, operand in enumerate(pointer.operands[1:]):
-        index = _constant_index(operand)
-        if index is None:
+    """The bytes that it adds. Unoptimised code widens an index even when inlining has made it a constant."""
+    offset, scaled = element_offsets(pointer)
+    for index, scale in scaled:
+        form = linear_form(index, pointer.type.element.bits)
+        if form.value is not None:
             return None
-        if position and type.kind == "struct":
-            offset, type = offset + type.offsets[index], type.fields[index]
-        else:
-            type = type.element if position else type
-            offset += index * type.size
+        offset += scale * form.constant
     return offset
-
-
-def _constant_index(index: Value) -> int | None:
-    """Unoptimised code widens an index even when inlining has made it a constant."""
-    inner = index.operands[0] if index.op in ("sext", "zext") else index
-    if not isinstance(inner, Constant):
-        return None
-    return inner.bits if index.op == "zext" else inner.signed

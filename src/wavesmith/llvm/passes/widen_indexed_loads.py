@@ -1,153 +1,122 @@
-"""Load `a[i]`, `a[i + 1]` and so on at once, and step from `a[i]` to `a[i + n]`, where the narrow sums might wrap.
+"""Give a run of loads `a[i]`, `a[i + n]`, `a[i + 2 * n]`... evenly spaced addresses, behind a test that no index wraps.
 
-An unsigned index never promises not to, and an optimiser that reassociates sums drops the promise. The lanes whose
-indices do wrap, which in practice are none, take a short and slow loop that computes each address by itself.
+The loads can then merge, or step one address. `nsw` or `nuw` on the sums allows that with no test, but an unsigned
+index never has them, and an optimiser that reassociates sums drops them. Lanes that fail take the indices one by one.
 """
 
 from __future__ import annotations
 
-from typing import Final
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import Final, NamedTuple
 
-from wavesmith.llvm import types
-from wavesmith.llvm.edit import Builder, jump, replace_values, split_block
+from wavesmith.llvm import flags, types
+from wavesmith.llvm.analysis.affine import Term, address_form, integer_form
+from wavesmith.llvm.analysis.effects import may_change_memory
+from wavesmith.llvm.edit import Builder
+from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.passes.load_runs import Run, find_runs
-from wavesmith.llvm.types import I1, I32, I64
-from wavesmith.llvm.values import (
-    Compare,
-    Constant,
-    GetElementPointer,
-    Indexed,
-    Instruction,
-    Phi,
-    Terminator,
-    Undefined,
-    Value,
-)
+from wavesmith.llvm.types import I32, I64
+from wavesmith.llvm.values import Access, Constant, Instruction, Value
 
-_SMALL_STRIDE: Final = (1 << 22) - 1
+_SHORTEST_RUN: Final = 8  # Fewer loads would not pay for the test and the branches.
+_SPACES: Final = (types.GLOBAL, types.CONSTANT)
 
 
-def widen_indexed_loads(function: Function, most_bytes: int, adds_offsets: bool) -> None:
-    """With `adds_offsets`, a load can add a small uniform offset to a 64-bit address by itself."""
-    blocks = []
-    replacements: dict[Value, Value] = {}
-    for block in function.blocks:
-        added: list[Block] = []
-        if runs := find_runs(block, most_bytes):
-            positions: dict[Value, int] = {instruction: at for at, instruction in enumerate(block.body)}
-            by_position = {min(positions[load] for load in run.loads): run for run in runs}
-            for position in sorted(by_position, reverse=True):
-                added[:0] = _Versions(by_position[position], adds_offsets).branch_at(block, position, replacements)
-        blocks += [block, *added]
-    if replacements:
-        function.blocks = blocks
-        for block in blocks:
-            block.body = [instruction for instruction in block.body if instruction not in replacements]
-        replace_values(function, replacements)
-        function.link_blocks()
+class _Load(NamedTuple):
+    """A load whose address has a 32-bit index that the affine form cannot see into."""
+
+    access: Access
+    term: Term
+    scale: int
 
 
-class _Versions:
-    """Both paths give a vector of all the elements."""
+class _Run(NamedTuple):
+    loads: list[_Load]
+    stride: Value  # From each index to the next.
 
-    def __init__(self, run: Run, adds_offsets: bool) -> None:
-        self.adds_offsets = adds_offsets
-        self.run = run
-        self.array = run.array
-        self.count = len(run.loads)
-        self.location = run.loads[0].location
-        self.stride = run.stride or Constant(I32, 1)
-        # Loads that stay apart leave a dword each.
-        self.item = self.array.element if run.stride is None else I32
-        self.vector = types.vector(self.item.element, self.item.count * self.count)
 
-    def branch_at(self, block: Block, position: int, replacements: dict[Value, Value]) -> list[Block]:
-        """Gives the two paths and the rest of the block."""
-        run, location = self.run, self.location
-        rest = split_block(block, position)
-        fast, slow = (Block(name, jump(rest, location)) for name in ("fast", "slow"))
-        b = Builder(block.body, location)
-        first = b.emit("add", I32, run.start, Constant(I32, run.distance))
-        block.terminator = Terminator("br", [self.never_wraps(b, first)], [fast, slow], location)
-        results = [self.load_quickly(Builder(fast.body, location), first), self.load_slowly(slow, block, first)]
-        whole = Phi(self.vector, results, [fast, slow], location)
-        parts: list[Instruction] = []
-        for at, load in enumerate(run.loads):
-            replacements[load] = self.part_of(Builder(parts, load.location), whole, at)
-        rest.phis, rest.body = [whole], parts + rest.body
-        return [fast, slow, rest]
+def widen_indexed_loads(function: Function, most_bytes: int) -> None:
+    """Give each run its two paths. One loads at most `most_bytes`, which are all in registers at once."""
+    found = (run for block in function.blocks for run in _find_runs(block, most_bytes))
+    runs: dict[Instruction, _Run] = {run.loads[0].access: run for run in found}
+    results: dict[Instruction, Value] = {}
 
-    def never_wraps(self, b: Builder, first: Value) -> Value:
-        is_signed = self.array.extension == "sext"
-        if self.run.stride is None:
-            highest = Constant(I32, (1 << 32 - is_signed) - self.count)
-            return b.add(Compare("icmp", I1, "sle" if is_signed else "ule", [first, highest], b.location))
-        if self.adds_offsets:
-            room = b.emit("sub", I32, Constant(I32, (1 << 32 - is_signed) - 1), self.distance(b, self.count - 1))
-            fits = b.add(Compare("icmp", I1, "sle" if is_signed else "ule", [first, room], b.location))
-            is_small = b.add(Compare("icmp", I1, "ule", [self.stride, Constant(I32, _SMALL_STRIDE)], b.location))
-            return b.emit("and", I1, is_small, fits)
-        span = b.emit("mul", I64, b.emit("sext", I64, self.stride), Constant(I64, self.count - 1))
-        last = b.emit("add", I64, b.emit(self.array.extension, I64, first), span)
-        wrapped = b.emit(self.array.extension, I64, b.emit("trunc", I32, last))
-        return b.add(Compare("icmp", I1, "eq", [last, wrapped], b.location))
+    def expand(code: Expansion, load: Instruction) -> Value:
+        if load not in results:
+            results.update(_load_run(code, runs[load]))
+        return results[load]
 
-    def distance(self, b: Builder, steps: int) -> Value:
-        """The mask changes no small stride, and shows that the product is small."""
-        return b.emit("mul", I32, b.emit("and", I32, self.stride, Constant(I32, _SMALL_STRIDE)), Constant(I32, steps))
+    if runs:
+        expand_instructions(function, {load.access for run in runs.values() for load in run.loads}, expand)
 
-    def step(self, b: Builder, pointer: Value, extension: str, index: Value) -> Value:
-        operands = [pointer, b.emit(extension, I64, index)]
-        return b.add(GetElementPointer(pointer.type, self.array.element, operands, b.location))
 
-    def load_quickly(self, b: Builder, first: Value) -> Value:
-        array, loads = self.array, self.run.loads
-        pointer = start = self.step(b, array.base, array.extension, first)
-        if self.run.stride is None:
-            return b.load(self.vector, pointer, loads[0].align, array.flags)
-        whole: Value = Undefined(self.vector)
-        for at, load in enumerate(loads):
-            b.location = load.location
-            if at and self.adds_offsets:
-                offset = b.emit("zext", I64, self.distance(b, at * array.element.size))
-                pointer = b.add(GetElementPointer(start.type, types.I8, [start, offset], b.location))
-            elif at:
-                pointer = self.step(b, pointer, "sext", self.stride)
-            whole = self.insert(b, whole, b.load(array.element, pointer, load.align, array.flags), at)
-        return whole
+def _find_runs(block: Block, most_bytes: int) -> Iterator[_Run]:
+    for loads in _group_loads(block):
+        longest = max(most_bytes // max(loads[0].access.type.size, 4), 1)
+        strides = [_stride(before.term.value, after.term.value) for before, after in pairwise(loads)]
+        start = 0
+        for stride, steps in groupby(strides):
+            end = start + len(list(steps))
+            alike = loads[start:] if end == len(strides) else loads[start:end]  # The last may begin the next run.
+            if stride and len(alike) >= _SHORTEST_RUN and stride not in block.body:
+                step = stride if isinstance(stride, Value) else Constant(I32, stride)
+                parts = [alike[first : first + longest] for first in range(0, len(alike), longest)]
+                yield from (_Run(part, step) for part in parts if len(part) >= _SHORTEST_RUN)
+            start = end
 
-    def load_slowly(self, loop: Block, entry: Block, first: Value) -> Value:
-        """Each element enters the vector at the top, and pushes the others down."""
-        array, location, b = self.array, self.location, Builder(loop.body, self.location)
-        loop.phis = [
-            Phi(x.type, [x], [entry, loop], location) for x in (Undefined(self.vector), first, Constant(I32, 0))
-        ]
-        so_far, index, count = loop.phis
-        align = min(load.align for load in self.run.loads)
-        item = b.load(array.element, self.step(b, array.base, array.extension, index), align, array.flags)
-        lanes = [*range(self.item.count, self.vector.count), *[-1] * self.item.count]
-        lowered = b.add(Indexed("shufflevector", self.vector, [so_far, Undefined(self.vector)], lanes, location))
-        so_far.operands.append(self.insert(b, lowered, item, self.count - 1))
-        index.operands.append(b.emit("add", I32, index, self.stride))
-        count.operands.append(b.emit("add", I32, count, Constant(I32, 1)))
-        goes_on = b.add(Compare("icmp", I1, "ult", [count.operands[1], Constant(I32, self.count)], location))
-        loop.terminator = Terminator("br", [goes_on], [loop, *loop.successors], location)
-        return so_far.operands[1]
 
-    def insert(self, b: Builder, whole: Value, item: Value, position: int) -> Value:
-        type = self.item
-        if item.type is not type:
-            item = b.resize(b.cast("bitcast", item, types.integer(item.type.bits)), type)
-        for lane in range(type.count):
-            part = b.emit("extractelement", type.element, item, Constant(I32, lane)) if type.kind == "vector" else item
-            whole = b.emit("insertelement", self.vector, whole, part, Constant(I32, position * type.count + lane))
-        return whole
+def _group_loads(block: Block) -> list[list[_Load]]:
+    """The global loads that differ in nothing but the index, and have no write between them."""
+    loads = [x for x in block.body if x.op == "load" and x.operands[0].type.address_space in _SPACES]
+    if len(loads) < _SHORTEST_RUN:
+        return []
+    groups: dict[tuple[object, ...], list[_Load]] = {}
+    writes = 0
+    for load in block.body:
+        if may_change_memory(load, types.GLOBAL):
+            writes += 1
+        elif isinstance(load, Access) and load.op == "load" and load.operands[0].type.address_space in _SPACES:
+            root, offset = address_form(load.operands[0])
+            term = next((x for x in offset.terms if x.extension and x.factor is None and x.value.type is I32), None)
+            if term is not None:
+                scale = offset.terms.pop(term)
+                key = (writes, load.type, root, offset.constant, scale, term.extension, *offset.terms.items())
+                groups.setdefault(key, []).append(_Load(load, term, scale))
+    return [group for group in groups.values() if len(group) >= _SHORTEST_RUN]
 
-    def part_of(self, b: Builder, whole: Value, position: int) -> Value:
-        type, wanted = self.item, self.array.element
-        if type.kind == "vector":
-            lanes = list(range(position * type.count, (position + 1) * type.count))
-            return b.add(Indexed("shufflevector", type, [whole, Undefined(self.vector)], lanes, b.location))
-        part = b.emit("extractelement", type, whole, Constant(I32, position))
-        return part if type is wanted else b.cast("bitcast", b.resize(part, types.integer(wanted.bits)), wanted)
+
+def _stride(before: Value, after: Value) -> Value | int:
+    """The one number or value by which two indices differ, or else 0."""
+    difference = integer_form(after).minus(integer_form(before))
+    if len(difference.terms) != 1 or difference.constant:
+        return 0 if difference.terms else difference.constant
+    ((term, scale),) = difference.terms.items()
+    return term.value if scale == 1 and term.factor is None and term.value.type is I32 else 0
+
+
+def _load_run(code: Expansion, run: _Run) -> dict[Instruction, Value]:
+    """Write the test and both paths, and give what each load comes to."""
+    leader, (index, _, extension), scale = run.loads[0]
+    pointer, extend = leader.operands[0], "sext" if extension == flags.NSW else "zext"
+    first, stride = code.emit(extend, I64, index), code.emit("sext", I64, run.stride)
+    last = code.emit("add", I64, first, _times(code, stride, len(run.loads) - 1))
+    step, base = _times(code, stride, scale), code.offset(pointer, _times(code, first, -scale))
+    fast, slow, join = map(code.new_block, ("fast", "slow", "join"))
+    code.branch(code.compare("eq", last, code.emit(extend, I64, code.emit("trunc", I32, last))), fast, slow)
+    for path in (fast, slow):
+        code.enter(path)
+        code.jump(join)
+    code.enter(join)
+    results: dict[Instruction, Value] = {}
+    for load, _, _ in run.loads:
+        quick, careful = Builder(fast.body, load.location), Builder(slow.body, load.location)
+        exact = careful.offset(base, _times(careful, careful.emit(extend, I64, index), scale))
+        stepped = quick.load(load.type, pointer, load.align, load.flags)
+        results[load] = code.phi({fast: stepped, slow: careful.load(load.type, exact, load.align, load.flags)})
+        pointer, index = quick.offset(pointer, step), careful.emit("add", I32, index, run.stride)
+    return results
+
+
+def _times(b: Builder, value: Value, factor: int) -> Value:
+    return b.emit("mul", I64, value, Constant(I64, factor))

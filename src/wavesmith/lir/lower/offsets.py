@@ -1,0 +1,60 @@
+"""Split an address into a base and a constant offset, which an access adds for nothing and its neighbours share."""
+
+from __future__ import annotations
+
+from wavesmith.lir import ops
+from wavesmith.lir.builder import MASK32, SIGN32, Builder, signed
+from wavesmith.lir.lower import integers
+from wavesmith.lir.lower.lowering import Lowering
+from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
+from wavesmith.llvm.analysis.affine import linear_form
+from wavesmith.llvm.values import Value
+
+
+def split_constant(b: Builder, node: Node) -> tuple[Node, int]:
+    """Part a sum, modulo its width, into what varies and a signed constant."""
+    op = node.op
+    if op is ops.CONST:
+        return b.constant(0, node.width), signed(node.value, node.width)
+    if op is ops.MUL and node.operands[1].op is ops.CONST:
+        rest, offset = split_constant(b, node.operands[0])
+        return (b.mul(rest, node.operands[1]), offset * signed(node.operands[1].value, 32)) if offset else (node, 0)
+    if op in (ops.ADD, ops.OR, ops.SHL) and node.operands[1].op is ops.CONST:
+        inner, constant = node.operands
+        if op is ops.SHL:
+            rest, offset = split_constant(b, inner)
+            return (b.shift(ops.SHL, rest, constant.value), offset << constant.value) if offset else (node, 0)
+        if op is ops.ADD or inner.nonzero_bits & constant.value == 0:
+            rest, offset = split_constant(b, inner)
+            return rest, offset + signed(constant.value, node.width)
+    return node, 0
+
+
+def _split_below(b: Builder, dword: Node, end: int) -> tuple[Node, int]:
+    """As `split_constant`, if the known bits show that the two parts add up to less than `end`."""
+    rest, constant = split_constant(b, dword)
+    return (rest, constant) if constant >= 0 and rest.nonzero_bits + constant < end else (dword, 0)
+
+
+def split_index(b: Lowering, index: Value, size: int, width: int) -> tuple[Node, int]:
+    """Split `index * size` in an address of that width. It uses the IR's promises not to wrap, and the known bits."""
+    value, extension, scale, offset = linear_form(index, width)
+    if value is None:
+        return b.constant(0, width), offset * size
+    node, bits, is_signed, narrow = b.scalar(value), value.type.bits, extension == flags.NSW, 0
+    if bits == 32 < width:
+        node, narrow = _split_below(b, node, SIGN32 if is_signed else MASK32 + 1)
+    node, wide = split_constant(b, integers.resize(b, node, bits, width, is_signed))
+    return b.mul(node, b.constant(scale * size, width)), (offset + scale * (narrow + wide)) * size
+
+
+def split_unsigned(b: Lowering, offset: Value) -> tuple[Node, int]:
+    """Split a dword into parts whose sum does not wrap, as a buffer's range check may see it before it does."""
+    rest, constant = _split_below(b, b.scalar(offset), MASK32 + 1)
+    if constant:
+        return rest, constant
+    value, _, scale, constant = linear_form(offset, 64, flags.NUW)
+    if value is None or not 0 < constant <= MASK32:
+        return rest, 0
+    return b.mul(b.scalar(value), b.constant(scale)), constant
