@@ -18,7 +18,7 @@ from wavesmith.location import Location
 
 
 def copy_instruction(original: Instruction, operands: list[Value], location: Location) -> Instruction:
-    """The copy has no name. It shares the original's attributes, indices, and list of blocks or targets."""
+    """A nameless copy with new operands. It shares the original's attributes, indices, and blocks or targets."""
     if type(original) is Instruction:
         return Instruction(original.op, original.type, operands, location, original.flags)
     if isinstance(original, Access):

@@ -15,7 +15,7 @@ def reverse_postorder(function: Function) -> list[Block]:
 
 
 class DominatorTree:
-    """`parent` and `children` are indexed by `Block.index`. An unreachable block has neither."""
+    """Immediate dominators. `parent` and `children` are indexed by `Block.index`; an unreachable block has neither."""
 
     __slots__ = ("_first", "_last", "children", "order", "parent")
 
@@ -52,7 +52,7 @@ class DominatorTree:
                 position += size[child.index]
 
     def dominates(self, a: Block, b: Block) -> bool:
-        """A reachable block dominates itself. The answer is false if either block is unreachable."""
+        """Whether every path to `b` passes `a`. It is false if either block is unreachable."""
         return self._first[a.index] <= self._first[b.index] <= self._last[a.index]
 
     def is_reachable(self, block: Block) -> bool:
@@ -90,7 +90,7 @@ def _search(function: Function) -> tuple[list[Block], list[int], list[Block]]:
 
 
 def _immediate_dominators(preorder: list[Block], parents: list[int], block_count: int) -> list[int]:
-    """Blocks are named by their preorder numbers, in the arguments and the result."""
+    """Each block's immediate dominator. Blocks are named by their preorder numbers, here and in `parents`."""
     numbers = [-1] * block_count
     for number, block in enumerate(preorder):
         numbers[block.index] = number

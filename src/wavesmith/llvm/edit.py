@@ -8,9 +8,12 @@ from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import (
     Access,
+    Argument,
     Call,
+    Compare,
     Constant,
     GetElementPointer,
+    Indexed,
     Instruction,
     Phi,
     Terminator,
@@ -55,6 +58,30 @@ class Builder:
 
     def store(self, pointer: Value, value: Value, align: int, flags: int = 0) -> None:
         self.add(Access("store", types.VOID, [pointer, value], align, self.location, flags))
+
+    def compare(self, predicate: str, a: Value, b: Value) -> Value:
+        return self.add(Compare("icmp", types.I1, predicate, [a, b], self.location))
+
+    def select(self, condition: Value, a: Value, b: Value) -> Value:
+        return self.emit("select", a.type, condition, a, b)
+
+    def field(self, pair: Value, index: int) -> Value:
+        return self.add(Indexed("extractvalue", pair.type.fields[index], [pair], [index], self.location))
+
+    def intrinsic(self, family: str, type: Type, *operands: Value) -> Call:
+        arguments = [Argument(operand.type, index, {}) for index, operand in enumerate(operands)]
+        callee = Function(f"llvm.{family}", type, arguments, self.location)
+        callee.intrinsic = family
+        call = Call(type, [*operands, callee], self.location)
+        self.add(call)
+        return call
+
+    def to_integer(self, value: Value) -> Value:
+        op = "ptrtoint" if value.type.kind == "pointer" else "bitcast"
+        return self.cast(op, value, types.integer(value.type.bits))
+
+    def from_integer(self, value: Value, type: Type) -> Value:
+        return self.cast("inttoptr" if type.kind == "pointer" else "bitcast", value, type)
 
 
 def intrinsic_of(instruction: Instruction) -> str:
@@ -153,7 +180,7 @@ def fold_trivial_phis(function: Function) -> bool:
 
 
 def is_same_value(a: Value, b: Value) -> bool:
-    """Of two values of one type."""
+    """Whether two values of one type are sure to be equal, or both undefined."""
     if isinstance(a, Constant) and isinstance(b, Constant):
         return a.bits == b.bits
     return a is b or a.op == b.op == "undef"

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from wavesmith.llvm import types
 from wavesmith.llvm.edit import Builder, jump, rename_predecessors, replace_values
 from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.types import Type
-from wavesmith.llvm.values import Argument, Call, Compare, Indexed, Instruction, Phi, Terminator, Value
+from wavesmith.llvm.values import Instruction, Phi, Terminator, Value
 
 
 class Expansion(Builder):
-    """Code goes at the end of the last of `blocks`."""
+    """A builder that can also start blocks. Code goes at the end of the last of `blocks`."""
 
     def __init__(self, blocks: list[Block]) -> None:
         Builder.__init__(self, blocks[-1].body, blocks[-1].terminator.location)
@@ -43,34 +41,11 @@ class Expansion(Builder):
         self.block.phis.append(Phi(values[0].type, values, list(incoming), self.location))
         return self.block.phis[-1]
 
-    def compare(self, predicate: str, a: Value, b: Value) -> Value:
-        return self.add(Compare("icmp", types.I1, predicate, [a, b], self.location))
-
-    def select(self, condition: Value, a: Value, b: Value) -> Value:
-        return self.emit("select", a.type, condition, a, b)
-
-    def field(self, pair: Value, index: int) -> Value:
-        return self.add(Indexed("extractvalue", pair.type.fields[index], [pair], [index], self.location))
-
-    def intrinsic(self, family: str, type: Type, *operands: Value) -> Value:
-        arguments = [Argument(operand.type, index, {}) for index, operand in enumerate(operands)]
-        callee = Function(f"llvm.{family}", type, arguments, self.location)
-        callee.intrinsic = family
-        return self.add(Call(type, [*operands, callee], self.location))
-
-    def to_integer(self, value: Value) -> Value:
-        return self.cast(
-            "ptrtoint" if value.type.kind == "pointer" else "bitcast", value, types.integer(value.type.bits)
-        )
-
-    def from_integer(self, value: Value, type: Type) -> Value:
-        return self.cast("inttoptr" if type.kind == "pointer" else "bitcast", value, type)
-
 
 def expand_instructions(
     function: Function, chosen: set[Instruction], expand: Callable[[Expansion, Instruction], Value]
 ) -> None:
-    """`expand` writes the code that takes an instruction's place, and gives its result."""
+    """Replace each chosen instruction with the code that `expand` writes, and its uses with the value that gives."""
     blocks: list[Block] = []
     last_parts: dict[Block, Block] = {}
     results: dict[Value, Value] = {}

@@ -18,7 +18,7 @@ _SPECIAL: Final = re.compile(r"([-+]?)(inf|qnan|nan|snan)(?:\((0x[0-9A-Fa-f]{1,1
 
 
 def float_bits(literal: str, type: Type) -> int | None:
-    """None if the literal is malformed or the type cannot hold it. Decimals round to the nearest value."""
+    """The bits of a literal, rounded to nearest; None if it is malformed or the type cannot hold it."""
     if match := _DECIMAL.fullmatch(literal):
         exponent = int(match[4] or "0") - len(match[3])
         digits = int(match[2] + match[3])
@@ -55,23 +55,24 @@ def widened(bits: int, type: Type) -> int:
     code, width, fraction_bits = ("<e", 16, 10) if type.name == "half" else ("<f", 32, 23)
     value = struct.unpack(code, bits.to_bytes(width // 8, "little"))[0]
     if math.isnan(value):
-        return bits >> (width - 1) << 63 | 0x7FF << 52 | bits % (1 << fraction_bits) << (52 - fraction_bits)
+        sign, payload = bits >> (width - 1), bits % (1 << fraction_bits)
+        return (sign << 63) | (0x7FF << 52) | (payload << (52 - fraction_bits))
     return int.from_bytes(struct.pack("<d", value), "little")
 
 
 def _infinity(is_negative: bool, type: Type) -> int:
     fraction_bits = _FRACTION_BITS[type.name]
-    return is_negative << (type.bits - 1) | type.mask >> 1 >> fraction_bits << fraction_bits
+    return (is_negative << (type.bits - 1)) | ((type.mask >> 1) & -(1 << fraction_bits))
 
 
 def _narrowed(double_bits: int, type: Type) -> int | None:
-    """Before LLVM 23 any type's constant could be written as the double of exactly the same value."""
+    """The bits in a type of a double that it holds exactly. Before LLVM 23 any constant could be written so."""
     is_negative = bool(double_bits >> 63)
     value: float = struct.unpack("<d", double_bits.to_bytes(8, "little"))[0]
     if math.isfinite(value):
         bits = _nearest(is_negative, *abs(value).as_integer_ratio(), type)
     else:
-        bits = _infinity(is_negative, type) | double_bits % (1 << 52) >> (52 - _FRACTION_BITS[type.name])
+        bits = _infinity(is_negative, type) | ((double_bits % (1 << 52)) >> (52 - _FRACTION_BITS[type.name]))
     return bits if bits is not None and widened(bits, type) == double_bits else None
 
 

@@ -52,7 +52,7 @@ def intrinsic_family(name: str) -> str:
 
 
 def check_intrinsic_call(callee: Function, parameters: list[Type], operands: list[Value]) -> str:
-    """Return "" or what is wrong."""
+    """What is wrong with a call of an intrinsic, or ""."""
     forms = forms_of(callee.intrinsic)
     if not forms:
         return f"unknown intrinsic {'@' + callee.name!r}"
@@ -66,7 +66,7 @@ def check_intrinsic_call(callee: Function, parameters: list[Type], operands: lis
 
 
 def forms_of(family: str) -> list[str]:
-    """In the table's notation; none if there is no such family."""
+    """A family's signatures, in the table's notation; none if there is no such family."""
     image = image_intrinsic(family)
     return [image.signature] if image else signatures().get(family, [])
 

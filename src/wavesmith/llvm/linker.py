@@ -17,7 +17,6 @@ from wavesmith.llvm.values import ConstantExpression, Value
 from wavesmith.location import Location
 
 _UNSHARED: Final = ("internal", "private", "appending")
-_ON_DEMAND: Final = ("internal", "private", "linkonce", "linkonce_odr", "available_externally")
 # Of several definitions the strongest wins, and of equals the first.
 _STRENGTHS: Final = {"available_externally": 1, "linkonce": 2, "linkonce_odr": 2, "common": 3, "weak": 3, "weak_odr": 3}
 _STRONG: Final = 4
@@ -58,14 +57,14 @@ class _Linker:
             is_entry = isinstance(symbol, Function) and symbol.is_entry
             if isinstance(symbol, Alias):
                 self._use(self.chosen[symbol.name])
-            elif self._strength(symbol) and (is_entry or symbol.linkage not in _ON_DEMAND):
+            elif self._strength(symbol) and (is_entry or not symbol.is_on_demand):
                 self._use(self._resolve(symbol))
 
     def _override_aliases(self, source: ModuleReader) -> None:
         """Make the bodies of an input read each of its replaceable aliases as the definition that won."""
         for key, alias in source.shared_aliases.items():
             winner = self.chosen.get(alias.name, alias)
-            if alias.linkage in ("weak", "linkonce") and winner is not alias and self._strength(winner):
+            if alias.is_replaceable and winner is not alias and self._strength(winner):
                 if alias in source.aliases_in_data:
                     problem = f"replacing '{alias.name}', an alias that an initializer uses, is not supported"
                     raise CompileError(problem, winner.location)
@@ -85,7 +84,7 @@ class _Linker:
             self.chosen[symbol.name].align = max(symbol.align, rival.align)
 
     def _rank(self, symbol: Global) -> tuple[int, int]:
-        """Of common variables, the largest is kept."""
+        """How strongly a definition claims its name. Of common variables, the largest is kept."""
         size = symbol.value_type.size if isinstance(symbol, GlobalVariable) and symbol.linkage == "common" else 0
         return self._strength(symbol), size
 

@@ -52,6 +52,20 @@ class Global(Value):
         self.section = ""
         self.align = 0  # 0 when the text gives none.
 
+    @property
+    def is_internal(self) -> bool:
+        return self.linkage in ("internal", "private")
+
+    @property
+    def is_on_demand(self) -> bool:
+        """Whether it is kept only if something uses it."""
+        return self.is_internal or self.linkage in ("linkonce", "linkonce_odr", "available_externally")
+
+    @property
+    def is_replaceable(self) -> bool:
+        """Whether a linker may choose another definition, which need not be alike."""
+        return self.linkage in ("weak", "linkonce")
+
 
 class GlobalVariable(Global):
     __slots__ = ("initializer", "is_constant", "value_type")
@@ -75,7 +89,7 @@ class Alias(GlobalVariable):
 
 
 class Function(Global):
-    """A declaration has no blocks."""
+    """A definition, or with no blocks a declaration."""
 
     __slots__ = (
         "arguments", "attributes", "blocks", "convention", "intrinsic", "is_variadic", "metadata",

@@ -82,7 +82,7 @@ class _Printer:
         self.node_numbers: dict[object, int] = {}
 
     def name_globals(self, symbols: list[Global]) -> None:
-        """Overloads of an intrinsic may share a name, and LLVM wants numbered globals in order."""
+        """Choose distinct names. Overloads of an intrinsic may share one, and LLVM wants numbered globals in order."""
         seen: set[str] = set()
         names = _Names()
         for symbol in sorted(symbols, key=lambda symbol: symbol.name.isdigit()):
@@ -138,7 +138,7 @@ class _Printer:
         return "\n".join([*lines, "}"])
 
     def _name_locals(self, function: Function) -> None:
-        """A number gains a letter, because LLVM wants numbered values in order."""
+        """Choose distinct names. A number gains a letter, because LLVM wants numbered values in order."""
         names = _Names()
         values: list[Value] = [*function.arguments]
         for block in function.blocks:
@@ -217,7 +217,7 @@ class _Printer:
         return _joined(_opcode(instruction), text)
 
     def _phi(self, phi: Phi, block: Block) -> str:
-        """LLVM wants an entry for each edge."""
+        """A phi with an entry for each edge, as LLVM wants."""
         entries = []
         for value, source in zip(phi.operands, phi.blocks, strict=False):
             entries += [f"[ {self.operand(value)}, {self._label(source)} ]"] * (source.successors.count(block) or 1)
@@ -267,7 +267,7 @@ class _Printer:
         return "".join(f", {kind} {node}" for kind, node in nodes.items())
 
     def metadata(self, item: object) -> str:
-        """A node is printed once and named by number, since nodes may be shared."""
+        """An operand of metadata. A node is printed once and named by number, since nodes may be shared."""
         if isinstance(item, tuple):
             key = id(item) if any(isinstance(element, tuple) for element in item) else repr(item)
             if key not in self.node_numbers:
@@ -320,9 +320,8 @@ def _linkage(symbol: Global, is_implied: bool) -> str:
 
 
 def _placement(symbol: Global) -> list[str]:
-    return [f"section {_quoted(symbol.section)}"] * bool(symbol.section) + [f"align {symbol.align}"] * bool(
-        symbol.align
-    )
+    section = [f"section {_quoted(symbol.section)}"] if symbol.section else []
+    return [*section, f"align {symbol.align}"] if symbol.align else section
 
 
 def _attributes(attributes: Attributes) -> str:

@@ -28,7 +28,7 @@ _POINTER_BITS: Final = {
 
 
 class Type:
-    """`kind` is int, float, pointer, vector, array, struct, void, label, metadata or token."""
+    """A type, whose `kind` is int, float, pointer, vector, array, struct, void, label, metadata or token."""
 
     __slots__ = (
         "address_space", "align", "bits", "count", "element", "fields", "is_bulky", "kind", "mask", "name", "offsets",
@@ -78,7 +78,7 @@ def integer(bits: int) -> Type:
 
 
 def pointer(address_space: int = FLAT, is_narrow: bool = False) -> Type:
-    """On R600 every pointer is narrow: it has 32 bits."""
+    """The type of pointers into a space. On R600 every pointer is narrow: it has 32 bits."""
     bits = 32 if is_narrow else _POINTER_BITS.get(address_space, 64)
     key = ("pointer", address_space, bits)
     if key not in _interned:

@@ -21,7 +21,7 @@ Attributes = dict[str, str | Type]
 
 
 class Value:
-    """`op` is an interned string: an instruction's keyword, or const, undef, aggregate, argument and so on."""
+    """Anything that can be an operand. `op` is interned: an instruction's keyword, or const, argument and so on."""
 
     __slots__ = ("flags", "name", "op", "operands", "type")
 
@@ -85,7 +85,7 @@ class Bytes(Value):
 
 
 class ConstantExpression(Value):
-    """`instruction` belongs to no block and has only constant operands."""
+    """A constant that is computed. Its `instruction` belongs to no block and has only constant operands."""
 
     __slots__ = ("instruction",)
 
@@ -124,7 +124,7 @@ class Argument(Value):
 
 
 class Instruction(Value):
-    """Operands are in the order of the text. The subclasses hold whatever is not a value."""
+    """An operation, with its operands in the order of the text. The subclasses hold whatever is not a value."""
 
     __slots__ = ("location", "range")
 
@@ -171,7 +171,7 @@ class Indexed(Instruction):
 
 
 class Alloca(Instruction):
-    """Its one operand is the element count."""
+    """`alloca`. Its one operand is the element count."""
 
     __slots__ = ("align", "allocated_type")
 
@@ -198,7 +198,7 @@ class Access(Instruction):
 
 
 class Call(Instruction):
-    """The operands are the arguments, then the callee."""
+    """`call`. The operands are the arguments, then the callee."""
 
     __slots__ = ("argument_attributes", "attributes", "convention")
 
@@ -210,13 +210,20 @@ class Call(Instruction):
 
 
 class Phi(Instruction):
-    """`operands[i]` arrives from `blocks[i]`. Each predecessor is listed once, however many edges it has."""
+    """`phi`: `operands[i]` arrives from `blocks[i]`. Each predecessor is listed once, however many edges it has."""
 
     __slots__ = ("blocks",)
 
     def __init__(self, type: Type, operands: list[Value], blocks: list[Block], location: Location) -> None:
         Instruction.__init__(self, "phi", type, operands, location)
         self.blocks = blocks
+
+    def incoming(self, source: Block) -> Value:
+        return self.operands[self.blocks.index(source)]
+
+    def add_incoming(self, source: Block, value: Value) -> None:
+        self.blocks.append(source)
+        self.operands.append(value)
 
 
 class Terminator(Instruction):

@@ -86,7 +86,7 @@ def _check_edges(function: Function) -> None:
 
 
 def _check_reachable_block(block: Block, homes: dict[Value, Block], tree: DominatorTree) -> None:
-    """In reverse postorder every definition that dominates this block is already in `homes`."""
+    """Check that definitions dominate the block's uses. In reverse postorder all that do are already in `homes`."""
     for phi in block.phis:
         homes[phi] = block
     for instruction in [*block.body, block.terminator]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.abi.attributes import numbers
-from wavesmith.llvm.analysis.references import is_internal
 from wavesmith.llvm.module import Function, GlobalVariable, Module
 from wavesmith.llvm.types import Type
 
@@ -22,7 +21,7 @@ def export_runtime_handles(module: Module) -> None:
                 continue
             handle.is_constant = False
             for symbol in (function, handle):
-                symbol.linkage = "external" if is_internal(symbol) else symbol.linkage
+                symbol.linkage = "external" if symbol.is_internal else symbol.linkage
                 symbol.visibility = "protected"
 
 

@@ -22,7 +22,6 @@ from wavesmith.lir.lower import memory
 from wavesmith.lir.lower.lowering import Lowering
 from wavesmith.lir.nodes import PER_LANE, Node
 from wavesmith.llvm import flags, types
-from wavesmith.llvm.analysis.references import is_internal
 from wavesmith.llvm.module import Global, GlobalVariable
 from wavesmith.llvm.types import align_up
 from wavesmith.llvm.values import Instruction
@@ -156,7 +155,7 @@ class GcnLowering(Lowering, ABC):
             return self.constant(self._gds_address(symbol))
         if space not in (types.FLAT, types.GLOBAL, types.CONSTANT, types.CONSTANT_32BIT):
             raise self.unsupported(f"a variable in address space {space}")
-        if is_internal(symbol) or symbol.visibility != "default":
+        if symbol.is_internal or symbol.visibility != "default":
             address = self.pure_with(gcn_ops.ADDRESS, symbol.name, 64, [], -max(symbol.align, 1))
         else:  # Another object may replace the symbol, so the loader writes its address into a table.
             slot = self.pure_with(gcn_ops.ADDRESS_SLOT, symbol.name, 64, [], -8)

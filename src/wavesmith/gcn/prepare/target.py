@@ -10,7 +10,7 @@ from wavesmith.codeobject.objectfile import CODE_OBJECT_VERSIONS
 from wavesmith.errors import CompileError, Error
 from wavesmith.gcn.prepare.features import Features, resolve_features
 from wavesmith.isa.processors import Processor, Target
-from wavesmith.llvm.analysis.references import References, is_internal
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function, Module
 from wavesmith.location import Location
 from wavesmith.options import Options
@@ -119,7 +119,7 @@ def features_of(function: Function, processor: Processor) -> Features:
 
 def check_stack_convention(function: Function, processor: Processor, references: References) -> None:
     """Refuse enable-flat-scratch where other code would see that scratch is reached through a buffer instead."""
-    is_sealed = function.is_kernel or (is_internal(function) and not function.is_shader)
+    is_sealed = function.is_kernel or (function.is_internal and not function.is_shader)
     if not processor.has_architected_scratch and not (
         is_sealed and all(callee.blocks for callee in references.may_call(function))
     ):

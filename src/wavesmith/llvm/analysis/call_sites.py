@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.llvm.analysis.references import References, is_internal
+from wavesmith.llvm.analysis.references import References
 from wavesmith.llvm.module import Function
 from wavesmith.llvm.values import Argument, Value
 
@@ -13,7 +13,7 @@ _CONSTANTS: Final = ("const", "undef", "zeroes", "variable", "function", "expres
 
 class CallSites:
     def __init__(self, functions: list[Function], references: References) -> None:
-        callees = {callee for function in functions for callee in references.callees[function] if is_internal(callee)}
+        callees = {callee for function in functions for callee in references.callees[function] if callee.is_internal}
         callees.difference_update(references.indirect_targets)
         # Only kernels call these, each as the last thing that all its lanes do.
         self.final_callees = set(callees)

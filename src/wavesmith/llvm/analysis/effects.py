@@ -15,7 +15,7 @@ _PURE_INTRINSICS: Final = CHEAP_INTRINSICS | {"sqrt", "exp2", "log2", "sin", "co
 
 
 def may_change_memory(instruction: Instruction, space: int) -> bool:
-    """Or make changes visible, or keep what follows from running."""
+    """Whether it may write that space, make other lanes' writes visible, or keep what follows from running."""
     if not isinstance(instruction, Access):
         return instruction.op == "call" and intrinsic_of(instruction) not in _PURE_INTRINSICS
     if instruction.ordering or instruction.flags & flags.VOLATILE:

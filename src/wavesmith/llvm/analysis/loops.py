@@ -19,7 +19,7 @@ class NaturalLoop:
 
 
 class LoopForest:
-    """`loops` lists inner loops before outer ones; `innermost` is indexed by `Block.index`."""
+    """A function's loops. `loops` lists inner loops before outer ones; `innermost` is indexed by `Block.index`."""
 
     __slots__ = ("dominators", "innermost", "is_reducible", "loops")
 

@@ -17,7 +17,7 @@ _EXPOSING: Final = ("freeze", "ptrtoint")
 
 
 def exposed_values(function: Function) -> set[Value]:
-    """Those whose poison could reach a `freeze` or a `ptrtoint`."""
+    """The values whose poison could reach a `freeze` or a `ptrtoint`."""
     pending: list[Value] = []
     for block in function.blocks:
         for instruction in block.body:

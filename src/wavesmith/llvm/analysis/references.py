@@ -38,7 +38,7 @@ class References:
         self.indirect_targets = [
             function
             for function in module.functions
-            if function.blocks and not function.is_entry and (function in taken or not is_internal(function))
+            if function.blocks and not function.is_entry and (function in taken or not function.is_internal)
         ]
 
     def _scan(self, function: Function) -> None:
@@ -79,7 +79,3 @@ class References:
                     seen.add(callee)
                     found.append(callee)
         return found
-
-
-def is_internal(symbol: Global) -> bool:
-    return symbol.linkage in ("internal", "private")

@@ -20,7 +20,7 @@ _DWORDS_PER_REGROUPING: Final = 256  # Taking a value apart makes no code, but c
 
 @cache
 def _dwords(type: Type) -> int:
-    """An empty member counts as one, because it too has to be visited."""
+    """The size of a value. An empty member counts as one dword, because it too has to be visited."""
     if type.kind == "struct":
         return max(sum(map(_dwords, type.fields)), 1)
     if type.kind in ("array", "vector"):
@@ -96,7 +96,7 @@ class _Workload:
 
 
 def _operations(instruction: Instruction, widest: Type) -> int:
-    """Roughly how many it lowers to."""
+    """Roughly how many operations it lowers to."""
     op, last = instruction.op, instruction.operands[-1:]
     if op in ("insertvalue", "extractvalue") or (op in ("insertelement", "extractelement") and last[0].op == "const"):
         return _dwords(widest) // _DWORDS_PER_REGROUPING

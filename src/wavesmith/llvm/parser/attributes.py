@@ -63,7 +63,7 @@ def read_function_attributes(reader: Reader) -> tuple[Attributes, list[str]]:
 
 
 def with_groups(reader: Reader, attributes: Attributes, groups: list[str]) -> Attributes:
-    """A group that is never defined is empty, as it is to LLVM."""
+    """Add the groups' attributes. A group that is never defined is empty, as it is to LLVM."""
     for group in groups:
         attributes |= reader.attribute_groups.get(group, {})
     return attributes

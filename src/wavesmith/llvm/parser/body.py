@@ -39,6 +39,8 @@ _UNFINISHED: Final = Terminator("unreachable", [], [], Location("", 0))
 
 
 class Template:
+    """A parsed instruction, into which each line of its shape puts its own local names."""
+
     __slots__ = ("column", "instruction", "is_named", "labels", "locals")
 
     def __init__(self, instruction: Instruction, is_named: bool, labels: list[Local]) -> None:
@@ -49,11 +51,11 @@ class Template:
         self.locals = [(slot, value) for slot, value in enumerate(instruction.operands) if isinstance(value, Local)]
 
 
-Shape = tuple[str, ...]
+Shape = tuple[str, ...]  # The text of a line between its local names.
 
 
 def _split_final_number(shape: Shape) -> tuple[Shape, int] | None:
-    """A line break, which no line has, stands in for the number."""
+    """Part a shape from the number that ends it. A line break, which no line has, stands in for the number."""
     head, _, number = shape[-1].rpartition(" ")
     return ((*shape[:-1], head + "\n"), int(number)) if _SMALL_NUMBER.fullmatch(number) else None
 
@@ -77,7 +79,7 @@ def _derive(templates: dict[Shape, Template], shape: Shape, reader: Reader) -> T
 
 
 def read_body(function: Function, metadata: Metadata, templates: dict[Shape, Template]) -> None:
-    """The cursor is just past the opening brace."""
+    """Read a function's blocks. The cursor is just past the opening brace."""
     reader = metadata.reader
     start = reader.mark()
     try:

@@ -168,7 +168,7 @@ def _literal(reader: Reader, token: str, type: Type) -> Value | None:
 
 
 def _hexadecimal(token: str) -> int:
-    """The sign of an s0x literal is its highest set bit."""
+    """The value of a u0x or s0x literal. The sign of the latter is its highest set bit."""
     value = int(token[3:], 16)
     return value - (1 << value.bit_length()) if token[0] == "s" and value else value
 

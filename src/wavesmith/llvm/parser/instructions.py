@@ -359,7 +359,7 @@ class Statement:
         return InlineAssembly(type, text, reader.string(), has_side_effects)
 
     def _skip_bundles(self, callee: str) -> None:
-        """Bundles of assumptions and convergence tokens only permit optimisations; any other has a meaning."""
+        """Pass over the bundles that only permit optimisations, assumptions and convergence, and refuse others."""
         reader = self.reader
         reader.take()
         for _ in reader.items("]"):
@@ -370,7 +370,7 @@ class Statement:
             reader.skip_brackets()
 
     def _declare_intrinsic(self, name: str, result: Type, parameters: list[Type]) -> Function:
-        """An intrinsic needs no declaration, and then one name may stand for several overloads."""
+        """Declare an intrinsic that the text does not. One name may then stand for several overloads."""
         declared = self.reader.undeclared_intrinsics
         key = (name, result, *parameters)
         if key not in declared:

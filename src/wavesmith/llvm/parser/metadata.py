@@ -214,7 +214,7 @@ class Metadata:
 
 
 def _text(token: str) -> str:
-    """A NUL would end the string early in DWARF, and no file's name has one."""
+    """A field's string, without any NUL, which would end it early in DWARF."""
     return unquote(token).replace("\0", "") if token.startswith('"') else ""
 
 

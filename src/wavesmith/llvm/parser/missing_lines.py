@@ -8,7 +8,7 @@ from wavesmith.location import Location
 
 
 def borrow_missing_lines(function: Function, unlocated: list[Instruction]) -> None:
-    """An optimiser drops the line of what it merges or moves.
+    """Lend lines to the instructions that have none, as an optimiser leaves those that it merges or moves.
 
     A phi or a branch takes the line of its operand, and anything else that of the first instruction that it serves.
     What is then left takes the line before it.
@@ -40,7 +40,7 @@ def borrow_missing_lines(function: Function, unlocated: list[Instruction]) -> No
 
 
 def _located_operand(instruction: Instruction) -> Instruction | None:
-    """The one furthest down, which for a loop's phi is the update."""
+    """The operand with a line that is furthest down, which for a loop's phi is the update."""
     lender, lowest = None, 0
     for operand in instruction.operands:
         if isinstance(operand, Instruction) and (place := operand.location.in_ir) and place.line > lowest:

@@ -27,7 +27,7 @@ def mark_unsafe_atomics(function: Function) -> None:
 
 
 def modernised(call: Call, callee: str) -> Instruction:
-    """The arguments are a pointer and a value, and sometimes an ordering, a scope and whether it is volatile."""
+    """The atomicrmw for a call of (pointer, value) or (pointer, value, ordering, scope, volatile), or the call."""
     match = _ATOMIC.fullmatch(callee)
     arguments = call.operands[:-1]
     immediates = [value.bits for value in arguments[2:] if isinstance(value, Constant)]

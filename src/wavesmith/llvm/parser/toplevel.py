@@ -71,7 +71,7 @@ class ModuleReader:
         self.aliases_in_data: list[Alias] = []  # Of those, the ones that an initializer names.
 
     def read(self, reads_bodies: bool = True) -> Module:
-        """A linker reads only the bodies that it needs, later."""
+        """Read the module. A linker leaves out the bodies, and later reads those that it needs."""
         reader, module = self.reader, self.module
         self._index_types()
         reader.start_line(0)
@@ -104,7 +104,7 @@ class ModuleReader:
         mark_unsafe_atomics(function)
 
     def _define_aliases(self) -> None:
-        """Give the module those that get a symbol. Like a function, one that is linked on demand gets none."""
+        """Give the module the aliases that get a symbol. Like a function, one that is linked on demand gets none."""
         reader = self.reader
         self.aliases_in_data = [alias for name, alias in self.shared_aliases.items() if name in reader.globals]
         for name, alias in self.shared_aliases.items():
@@ -127,7 +127,7 @@ class ModuleReader:
                     by_key[symbol.name].name = name
 
     def _index_types(self) -> None:
-        """Even headers may use a named type before its definition."""
+        """Note where each named type is defined. Even headers may use one before its definition."""
         reader = self.reader
         line, position, indexed = 0, 0, -1
         for match in _TYPE_KEYWORD.finditer(reader.text):
@@ -252,7 +252,7 @@ class ModuleReader:
         if reader.accept("alias"):
             alias = Alias(name, space, self._skip_alias(name), location)
             alias.linkage, alias.visibility = linkage or "external", visibility
-            if linkage not in ("internal", "private"):
+            if not alias.is_internal:
                 self.shared_aliases[name] = alias
             return
         if reader.token not in ("global", "constant"):
@@ -273,7 +273,7 @@ class ModuleReader:
         self.module.variables.append(variable)
 
     def _skip_alias(self, name: str) -> Type:
-        """Return the type of what it names, which for a function is void."""
+        """Pass over an alias, and return the type of what it names, which for a function is void."""
         reader = self.reader
         type = read_type(reader)
         if reader.token == "(":

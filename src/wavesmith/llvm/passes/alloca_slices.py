@@ -60,6 +60,7 @@ class Slot:
             self.access_types[key] = type
 
     def cut(self) -> None:
+        """Make the slices, from the accesses that were noted."""
         if self.ranges and _member_count(self.alloca.allocated_type) <= _MAX_MEMBERS:
             for offset, type, _ in members(self.alloca.allocated_type):
                 if type.kind == "pointer":

@@ -26,7 +26,7 @@ _APERTURE_TESTS: Final = {types.LOCAL: "amdgcn.is.shared", types.PRIVATE: "amdgc
 
 
 def expand_atomics(function: Function, is_native: Callable[[Access, int, bool], bool]) -> None:
-    """`is_native` also takes whether the result is used. A bad size or alignment is left for lowering to refuse."""
+    """Expand all but the native ones and those that lowering refuses. `is_native` also takes if a result is used."""
     atomics = [each for block in function.blocks for each in block.body if each.op in _ATOMICS]
     if not atomics:
         return
@@ -152,7 +152,7 @@ class _Expander:
         return code.phi(results)
 
     def alone(self, atomic: Access) -> Value:
-        """Nothing else can see private memory."""
+        """An atomic on private memory, which nothing else can see, as a load and a store."""
         code, (pointer, data), volatility = self.code, atomic.operands[:2], atomic.flags & flags.VOLATILE
         old = code.load(data.type, pointer, atomic.align, volatility)
         if atomic.op == "atomicrmw":
@@ -163,7 +163,7 @@ class _Expander:
         return self.outcome(atomic, old, is_expected)
 
     def widened(self, atomic: Access) -> Value:
-        """The rest of the word meets bits that leave it as it is."""
+        """A bitwise atomic on the whole word, whose other bytes meet bits that leave them as they are."""
         word = _Word(self.code, atomic)
         data = word.with_part(Constant(word.type, -1 if atomic.operation == "and" else 0), atomic.operands[1])
         return word.part_of(self.shared(_like(atomic, atomic.operation, word.pointer, data)))
@@ -189,7 +189,7 @@ class _Expander:
         return self.outcome(atomic, old, code.compare("eq", old, expected))
 
     def start_loop(self, atomic: Access, word: _Word) -> Value:
-        """Gives what the word held when it was last seen."""
+        """Begin a compare-and-swap loop. Gives what the word held when it was last seen."""
         code = self.code
         first = Access("load", word.type, [word.pointer], word.type.size, code.location)
         first.ordering, first.scope = "monotonic", atomic.scope
@@ -202,8 +202,7 @@ class _Expander:
     def end_loop(self, found: Value, is_done: Value) -> None:
         code, end = self.code, self.code.new_block("atomic.end")
         loop = code.branch(is_done, end, code.block)
-        loop.phis[0].operands.append(found)
-        loop.phis[0].blocks.append(loop)
+        loop.phis[0].add_incoming(loop, found)
         code.enter(end)
 
     def outcome(self, cmpxchg: Access, *fields: Value) -> Value:

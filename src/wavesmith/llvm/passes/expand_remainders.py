@@ -32,7 +32,7 @@ def _expand(code: Expansion, frem: Instruction) -> Value:
 
 
 def _remainder(code: Expansion, x: Value, y: Value) -> Value:
-    """No step meets a denormal. An infinite dividend or a zero divisor turns into NaN by itself."""
+    """The remainder of scalars. No step meets a denormal, and an infinite dividend or a zero divisor gives NaN."""
     type = x.type
     if type not in _FORMATS:
         wide = _remainder(code, code.cast("fpext", x, types.FLOAT), code.cast("fpext", y, types.FLOAT))
@@ -60,9 +60,8 @@ def _remainder(code: Expansion, x: Value, y: Value) -> Value:
     quotient = call("rint", code.emit("fmul", type, scaled, inverse))
     rest = call("fma", code.emit("fneg", type, quotient), divisor, scaled)  # It may be negative until the end.
     bits_after = code.emit("sub", I32, bits_left, step)
-    for phi, value in ((previous, rest), (bits_left, bits_after)):
-        phi.blocks.append(loop)
-        phi.operands.append(value)
+    previous.add_incoming(loop, rest)
+    bits_left.add_incoming(loop, bits_after)
     code.branch(code.compare("ne", bits_after, Constant(I32, 0)), loop, done)
 
     code.enter(done)

@@ -84,7 +84,7 @@ class _Flattener:
         return False
 
     def absorb(self, head: Block, arm: Block, join: Block, bypass: Block) -> None:
-        """Lanes reach the join from the arm, or from the bypass if they do not enter the arm."""
+        """Move an arm into the head. The lanes that do not enter the arm reach the join from the bypass."""
         condition, location = head.terminator.operands[0], head.terminator.location
         is_inverted = arm is head.successors[1]
         head.body += arm.body
@@ -119,7 +119,7 @@ class _Flattener:
         _take_over(head, arm, [onward])
 
     def merge(self, head: Block, join: Block) -> None:
-        """Only while the result may be a short arm in its turn, so that no long block is copied again and again."""
+        """Append the join to the head, if it is short: a long block would be copied again and again."""
         if len(join.predecessors) == 1 and len(join.body) <= 2 * _LONGEST_ARM:
             head.body += join.body
             head.terminator = join.terminator
@@ -128,7 +128,7 @@ class _Flattener:
 
 
 def _spares_lanes_a_test(head: Block, arm: Block) -> bool:
-    """A branch on the arguments alone is most likely scalar, and would not stay so if joined with the arm's."""
+    """Whether the head tests only arguments, and so is likely a scalar branch until it is joined with the arm's."""
     return len(arm.successors) == 2 and _tests_arguments(head) and not _tests_arguments(arm)
 
 
@@ -140,7 +140,7 @@ def _tests_arguments(block: Block) -> bool:
 def _needs_few_selects(join: Block, first: Block, second: Block) -> bool:
     selects = 0
     for phi in join.phis:
-        x, y = (phi.operands[phi.blocks.index(source)] for source in (first, second))
+        x, y = phi.incoming(first), phi.incoming(second)
         if not is_same_value(x, y) and x.op != "undef" != y.op:
             selects += _dwords(phi.type)
     return selects <= _MOST_SELECTS

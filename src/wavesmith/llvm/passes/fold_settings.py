@@ -27,7 +27,7 @@ _COMPARISONS: Final[dict[str, Callable[[int, int], bool]]] = {
 
 
 def fold_settings(function: Function, symbols: list[Global]) -> None:
-    """`symbols` are those that the function names."""
+    """Fold what follows from the settings among `symbols`, which are those that the function names."""
     if not any(_setting(symbol) is not None for symbol in symbols):
         return
     for _ in range(_MAX_ROUNDS):
@@ -45,8 +45,8 @@ def fold_settings(function: Function, symbols: list[Global]) -> None:
 
 
 def _setting(value: Value) -> Constant | None:
-    """A linker may replace a weak variable with another."""
-    if isinstance(value, GlobalVariable) and value.is_constant and value.linkage not in ("weak", "linkonce"):
+    """The integer that a variable is sure to hold, if there is one."""
+    if isinstance(value, GlobalVariable) and value.is_constant and not value.is_replaceable:
         content = value.initializer
         return content if isinstance(content, Constant) and content.type.kind == "int" else None
     return None

@@ -152,15 +152,12 @@ def _twin_operand(operand: Value, type: Type, twins: dict[Value, Value]) -> Valu
     if operand in twins:
         return twins[operand]
     # Zero is an address in LDS and scratch, so there null is all ones.
-    return (
-        Undefined(type)
-        if operand.op == "undef"
-        else Constant(type, -1 if type.address_space in (LOCAL, PRIVATE) else 0)
-    )
+    null = -1 if type.address_space in (LOCAL, PRIVATE) else 0
+    return Undefined(type) if operand.op == "undef" else Constant(type, null)
 
 
 def _insert_twins(function: Function, twins: dict[Value, Value]) -> None:
-    """A copy goes before its original, and a cast after. A cast's own twin is its operand, which is there already."""
+    """Put each copy before its original, and each cast after. A cast's own twin is its operand, already there."""
     for block in function.blocks:
         block.phis += [twin for phi in block.phis if isinstance(twin := twins.get(phi), Phi)]
         values: list[Value] = [*function.arguments, *block.body] if block.index == 0 else [*block.body]

@@ -12,15 +12,15 @@ from typing import Final
 
 from wavesmith.errors import CompileError
 from wavesmith.llvm import limits, types
+from wavesmith.llvm.analysis.components import strong_components
 from wavesmith.llvm.analysis.references import SYMBOLIC_OPS
 from wavesmith.llvm.analysis.workload import count_operations
 from wavesmith.llvm.copying import copy_instruction
-from wavesmith.llvm.edit import jump, remove_unreachable_blocks, rename_predecessors, replace_values
+from wavesmith.llvm.edit import Builder, jump, remove_unreachable_blocks, rename_predecessors, replace_values
 from wavesmith.llvm.module import Block, Function, Global, GlobalVariable, Module
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import (
     Alloca,
-    Argument,
     Call,
     Constant,
     ConstantExpression,
@@ -36,10 +36,6 @@ from wavesmith.location import Location
 MAX_FUNCTION_SIZE: Final = 250_000
 MAX_MODULE_GROWTH: Final = 1_000_000
 _LARGE_FUNCTION: Final = 500
-
-_REPLACEABLE_LINKAGES: Final = ("weak", "linkonce")  # The linker may choose another body.
-_LOCAL_LINKAGES: Final = ("internal", "private")
-_ON_DEMAND_LINKAGES: Final = (*_LOCAL_LINKAGES, "linkonce", "linkonce_odr", "available_externally")
 
 
 def inline_calls(module: Module, respect_noinline: bool = False) -> None:
@@ -67,8 +63,8 @@ def _find_used(module: Module, inliner: _Inliner | None = None) -> set[Value]:
 
 def _is_exported(symbol: Global) -> bool:
     if isinstance(symbol, Function):
-        return bool(symbol.blocks) and (symbol.is_entry or symbol.linkage not in _ON_DEMAND_LINKAGES)
-    return isinstance(symbol, GlobalVariable) and bool(symbol.initializer) and symbol.linkage not in _LOCAL_LINKAGES
+        return bool(symbol.blocks) and (symbol.is_entry or not symbol.is_on_demand)
+    return isinstance(symbol, GlobalVariable) and bool(symbol.initializer) and not symbol.is_internal
 
 
 def _mentions(value: Value) -> list[Value]:
@@ -101,7 +97,6 @@ class _Inliner:
         self.sizes: dict[Function, int] = {}  # Of each function, with its chosen calls inlined.
         self.allowance = MAX_MODULE_GROWTH
         self.calls = {function: _direct_calls(function) for function in module.functions if function.blocks}
-        self.copiers: dict[Type, Function] = {}
         if any(self.calls.values()):
             self._choose(respect_noinline)
 
@@ -112,7 +107,7 @@ class _Inliner:
             self.calls[function] = _direct_calls(function)
         callees = {function: list(dict.fromkeys(calls.values())) for function, calls in self.calls.items()}
         sites = Counter(callee for calls in self.calls.values() for callee in calls.values())
-        components = _strong_components(callees)
+        components = strong_components(callees)
         order = [function for component in components for function in component]
         alone = (component[0] for component in components if len(component) == 1)
         inlinable = {function for function in alone if function not in callees[function] and _can_inline(function)}
@@ -189,17 +184,6 @@ class _Inliner:
         replace_values(function, expansion.results)
         function.link_blocks()
 
-    def copier(self, pointer: Type, location: Location) -> Function:
-        """A declaration of memcpy."""
-        if pointer not in self.copiers:
-            name = f"llvm.memcpy.p{pointer.address_space}.p{pointer.address_space}.i64"
-            parameters = (pointer, pointer, types.I64, types.I1)
-            arguments = [Argument(type, index, {}) for index, type in enumerate(parameters)]
-            self.copiers[pointer] = Function(name, types.VOID, arguments, location)
-            self.copiers[pointer].intrinsic = "memcpy"
-            self.module.functions.append(self.copiers[pointer])
-        return self.copiers[pointer]
-
 
 class _Expansion:
     """The inlining into one function."""
@@ -240,10 +224,9 @@ class _Expansion:
                 align = max(int(promised), type.align)
                 copy = Alloca(argument.type, type, Constant(types.I32, 1), align, call.location)
                 operands = [copy, values[argument], Constant(types.I64, type.size), Constant(types.I1, 0)]
-                memcpy = Call(types.VOID, [*operands, self.inliner.copier(copy.type, call.location)], call.location)
+                memcpy = Builder(block.body, call.location).intrinsic("memcpy", types.VOID, *operands)
                 memcpy.argument_attributes = [{"align": str(align)}, {"align": promised}, {}, {}]
                 self.allocas.append(copy)
-                block.body.append(memcpy)
                 values[argument] = copy
         return values
 
@@ -266,8 +249,7 @@ class _Expansion:
                     copy.targets = [blocks[target] for target in copy.targets]
                     new.terminator = jump(rest, location) if copy.op == "ret" else copy
                     if copy.op == "ret" and copy.operands:
-                        result.operands.append(copy.operands[0])
-                        result.blocks.append(new)
+                        result.add_incoming(new, copy.operands[0])
                 else:
                     (self.allocas if copy.op == "alloca" else new.body).append(copy)
                     if original in self.inliner.chosen:
@@ -309,7 +291,7 @@ def _direct_calls(function: Function) -> dict[Call, Function]:
 
 
 def _can_inline(function: Function) -> bool:
-    """A dynamic alloca is freed by the return, so inlined into a loop it would overflow the stack."""
+    """Whether a copy means the same. The return frees a dynamic alloca, so in a loop it would fill the stack."""
     has_dynamic_alloca = any(
         instruction.op == "alloca" and (block.index > 0 or instruction.operands[0].op != "const")
         for block in function.blocks
@@ -319,32 +301,4 @@ def _can_inline(function: Function) -> bool:
         "byval" in argument.attributes and argument.type.address_space not in (types.FLAT, types.PRIVATE)
         for argument in function.arguments
     )
-    is_replaceable = function.linkage in _REPLACEABLE_LINKAGES
-    return not (has_dynamic_alloca or copies_to_other_memory or is_replaceable or function.is_variadic)
-
-
-def _strong_components(callees: dict[Function, list[Function]]) -> list[list[Function]]:
-    """The groups of functions that call each other, callees first (Gabow's path-based search)."""
-    components: list[list[Function]] = []
-    open_functions: list[Function] = []
-    positions: dict[Function, int] = {}  # In `open_functions`; -1 once a function is in a component.
-    boundaries: list[int] = []
-    work = [(function, False) for function in callees]
-    while work:
-        function, is_leaving = work.pop()
-        if is_leaving:
-            if boundaries[-1] == positions[function]:
-                start = boundaries.pop()
-                components.append(open_functions[start:])
-                del open_functions[start:]
-                positions.update(dict.fromkeys(components[-1], -1))
-        elif function not in positions:
-            positions[function] = len(open_functions)
-            boundaries.append(len(open_functions))
-            open_functions.append(function)
-            work.append((function, True))
-            work += [(callee, False) for callee in callees[function]]
-        else:
-            while boundaries and 0 <= positions[function] < boundaries[-1]:
-                boundaries.pop()
-    return components
+    return not (has_dynamic_alloca or copies_to_other_memory or function.is_replaceable or function.is_variadic)

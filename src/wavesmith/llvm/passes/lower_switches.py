@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from wavesmith.llvm.edit import remove_unreachable_blocks
+from wavesmith.llvm.edit import Builder, jump, remove_unreachable_blocks
 from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.types import I1
-from wavesmith.llvm.values import Compare, Constant, Instruction, Terminator, Value
+from wavesmith.llvm.values import Constant, Terminator, Value
 
-_LINEAR_SEARCH_LIMIT: Final = 3
+_LINEAR_SEARCH_LIMIT: Final = 3  # Up to here, halving would add a test and save none.
 
 
 class _Run(NamedTuple):
@@ -29,6 +28,7 @@ def lower_switches(function: Function) -> None:
 
 
 def _lower(block: Block) -> list[Block]:
+    """Replace the block's switch, and give the new blocks."""
     switch = block.terminator
     value, location, default = switch.operands[0], switch.location, switch.targets[0]
     # Without a default, the last test of each search is known to succeed.
@@ -43,25 +43,23 @@ def _lower(block: Block) -> list[Block]:
             return default
         if is_exhaustive and len(runs) == 1:
             return runs[0].target
-        test = Block("case", Terminator("br", [], [], location))
+        test = Block("case", jump(default, location))
         added.append(test)
-        first, last, target = runs[0]
+        b, (first, last, target) = Builder(test.body, location), runs[0]
         if len(runs) > _LINEAR_SEARCH_LIMIT:
             middle = len(runs) // 2
-            condition = Compare("icmp", I1, "ult", [value, constant(runs[middle].first)], location)
-            test.terminator.targets = [search(runs[:middle]), search(runs[middle:])]
+            condition = b.compare("ult", value, constant(runs[middle].first))
+            targets = [search(runs[:middle]), search(runs[middle:])]
         else:
             if first == last:
-                condition = Compare("icmp", I1, "eq", [value, constant(first)], location)
+                condition = b.compare("eq", value, constant(first))
             else:
-                test.body.append(Instruction("sub", value.type, [value, constant(first)], location))
-                condition = Compare("icmp", I1, "ule", [test.body[0], constant(last - first)], location)
-            test.terminator.targets = [target, search(runs[1:])]
-        test.body.append(condition)
-        test.terminator.operands = [condition]
+                condition = b.compare("ule", b.emit("sub", value.type, value, constant(first)), constant(last - first))
+            targets = [target, search(runs[1:])]
+        test.terminator = Terminator("br", [condition], targets, location)
         return test
 
-    block.terminator = Terminator("br", [], [search(_runs(switch))], location)
+    block.terminator = jump(search(_runs(switch)), location)
     sources: dict[Block, list[Block]] = {target: [] for target in switch.targets}
     for source in (block, *added):
         for target in dict.fromkeys(source.successors):

@@ -6,7 +6,9 @@ which entry was meant. No code is copied, and no definition stops dominating its
 
 from __future__ import annotations
 
+from wavesmith.llvm.analysis.components import strong_components
 from wavesmith.llvm.analysis.loops import LoopForest
+from wavesmith.llvm.edit import jump
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import I32
 from wavesmith.llvm.values import Constant, Phi, Terminator, Undefined, Value
@@ -29,38 +31,14 @@ def make_reducible(function: Function) -> None:
 
 
 def _cycles(blocks: list[Block]) -> list[list[Block]]:
-    """The strongly connected components of more than one block, by Kosaraju's two searches."""
-    unvisited = set(blocks)
-    postorder: list[Block] = []
-    for root in blocks:
-        if root not in unvisited:
-            continue
-        unvisited.remove(root)
-        path = [(root, iter(root.successors))]
-        while path:
-            successor = next((block for block in path[-1][1] if block in unvisited), None)
-            if successor is None:
-                postorder.append(path.pop()[0])
-            else:
-                unvisited.remove(successor)
-                path.append((successor, iter(successor.successors)))
-    unvisited = set(blocks)
-    cycles = []
-    for root in reversed(postorder):
-        if root not in unvisited:
-            continue
-        unvisited.remove(root)
-        component = [root]
-        for block in component:
-            found = [source for source in block.predecessors if source in unvisited]
-            unvisited.difference_update(found)
-            component += found
-        if len(component) > 1:
-            cycles.append(component)
-    return cycles
+    """The strongly connected components of more than one block, among these."""
+    members = set(blocks)
+    successors = {block: [target for target in block.successors if target in members] for block in blocks}
+    return [component for component in strong_components(successors) if len(component) > 1]
 
 
 def _add_header(entries: list[Block]) -> list[Block]:
+    """Lead every edge to these blocks through one header. Gives the new blocks."""
     location = entries[0].terminator.location
     selector = Phi(I32, [], [], location)
     cases: list[Value] = [Constant(I32, number) for number in range(len(entries))]
@@ -70,11 +48,10 @@ def _add_header(entries: list[Block]) -> list[Block]:
     edges: list[tuple[Block, Block, Block]] = []
     for entry, case in zip(entries, cases, strict=True):
         for source in entry.predecessors:
-            edge = Block("enter", Terminator("br", [], [header], source.terminator.location))
+            edge = Block("enter", jump(header, source.terminator.location))
             source.terminator.targets = [edge if target is entry else target for target in source.successors]
             edge.predecessors = [source]
-            selector.operands.append(case)
-            selector.blocks.append(edge)
+            selector.add_incoming(edge, case)
             edges.append((source, edge, entry))
 
     for entry in entries:

@@ -28,7 +28,7 @@ _MAX_ROUNDS: Final = 16  # Each round sees through one more level of pointers ke
 
 
 def promote_allocas(function: Function) -> None:
-    """Every alloca that remains is in private memory."""
+    """Promote what can be. Every alloca that remains is in private memory."""
     if not any(instruction.op == "alloca" for block in function.blocks for instruction in block.body):
         return
     remove_unreachable_blocks(function)
@@ -89,7 +89,7 @@ class _Promotion:
         return self._slices_at(operands[1], _length(access)), self._slices_at(operands[0], _length(access))
 
     def _member_slices(self, pointer: Value, type: Type) -> list[Slice]:
-        """These leave out a struct's padding."""
+        """The slices that an access of a type touches, which leave out a struct's padding."""
         slot, offset = self.addresses[pointer]
         return [part for start, member, _ in members(type) for part in slot.covering(offset + start, member.store_size)]
 
@@ -130,8 +130,7 @@ class _Promotion:
                 block.body.append(instruction)
         for successor in dict.fromkeys(block.successors):
             for slice, phi in self.phis.get(successor, ()):
-                phi.operands.append(slice.value)
-                phi.blocks.append(block)
+                phi.add_incoming(block, slice.value)
 
     def _assign(self, slice: Slice, value: Value) -> None:
         self.overwritten.append((slice, slice.value))
@@ -173,7 +172,7 @@ class _Promotion:
                 self._assign(slice, reinterpret(builder, [value], slice.offset - offset - start, slice.type))
 
     def _copy(self, builder: Builder, call: Call) -> None:
-        """Everything is read before anything is written, since the two ranges may overlap."""
+        """Rewrite a memcpy or memmove. All is read before anything is written, since the ranges may overlap."""
         target, source = call.operands[:2]
         promoted = target if target in self.addresses else source
         slices = self._slices_at(promoted, _length(call))
@@ -224,7 +223,7 @@ def _dominance_frontiers(function: Function, tree: DominatorTree) -> list[list[B
 
 
 def _move_to_private_memory(function: Function) -> None:
-    """Some front ends leave allocas in the flat address space. Their lifetime markers cannot follow the cast."""
+    """Make flat allocas, as some front ends leave them, private. Their lifetime markers cannot follow the cast."""
     casts: dict[Value, Value] = {}
     for block in function.blocks:
         body, block.body = block.body, []

@@ -59,7 +59,7 @@ def chunks(start: int, end: int) -> list[tuple[int, Type]]:
 
 
 def _convert(builder: Builder, value: Value, type: Type) -> Value:
-    """Between two types of one size in memory."""
+    """Read a value as another type of the same size in memory."""
     if value.type is type:
         return value
     if value.op == "undef":

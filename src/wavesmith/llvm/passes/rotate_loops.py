@@ -12,7 +12,7 @@ from wavesmith.llvm.analysis.counters import find_counter
 from wavesmith.llvm.analysis.loops import LoopForest, NaturalLoop
 from wavesmith.llvm.edit import jump, rename_predecessors
 from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.passes.unroll import TopTestedLoop, copy_into, incoming
+from wavesmith.llvm.passes.unroll import TopTestedLoop, copy_into
 from wavesmith.llvm.values import Access, Instruction, Phi, Terminator, Value
 
 _LONGEST_HEADER: Final = 12  # In instructions, each of which is copied three times.
@@ -74,14 +74,12 @@ def _rotate(loop: TopTestedLoop, guard: Block, after: Block) -> dict[Value, Valu
     guard.terminator = jump(header, test.location)
     testers = [latch] if loop.count else [guard, latch]
     for block in testers:
-        values: dict[Value, Value] = {phi: incoming(phi, block) for phi in header.phis}
+        values: dict[Value, Value] = {phi: phi.incoming(block) for phi in header.phis}
         copy_into(block.body, header.body, values)
         targets = [after if target is exit else header for target in test.targets]
         block.terminator = Terminator("br", [values.get(x, x) for x in test.operands], targets, test.location)
     header.terminator = jump(loop.first, test.location)
-    after.phis = [
-        Phi(x.type, [incoming(x, block) for block in testers], list(testers), x.location) for x in header.phis
-    ]
+    after.phis = [Phi(x.type, [x.incoming(block) for block in testers], list(testers), x.location) for x in header.phis]
     final_values: dict[Value, Value] = dict(zip(header.phis, after.phis, strict=True))
     copy_into(after.body, header.body, final_values)
     return final_values

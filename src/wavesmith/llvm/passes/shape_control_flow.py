@@ -7,6 +7,7 @@ preheader that leads nowhere else and one latch that is in no inner loop.
 from __future__ import annotations
 
 from wavesmith.llvm.analysis.loops import LoopForest
+from wavesmith.llvm.edit import jump
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.passes.lower_switches import lower_switches
 from wavesmith.llvm.passes.make_reducible import make_reducible
@@ -41,7 +42,7 @@ def _shape_loops(function: Function) -> None:
 
 def _funnel(sources: list[Block], target: Block, name: str) -> Block:
     """Make a block through which the sources reach the target."""
-    funnel = Block(name, Terminator("br", [], [target], sources[0].terminator.location))
+    funnel = Block(name, jump(target, sources[0].terminator.location))
     for source in sources:
         source.terminator.targets = [funnel if block is target else block for block in source.successors]
     for phi in target.phis:
@@ -68,7 +69,7 @@ def _unify_exits(function: Function) -> None:
         exit_block.phis.append(Phi(function.return_type, results, sources, location))
         exit_block.terminator.operands = [exit_block.phis[0]]
     for block in exits:
-        block.terminator = Terminator("br", [], [exit_block], block.terminator.location)
+        block.terminator = jump(exit_block, block.terminator.location)
     for block in endless:
         # An exit that is never taken keeps the returning block last in every order.
         header = block.successors[0]

@@ -10,7 +10,7 @@ from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.passes.alloca_slices import LIFETIME_MARKERS
 from wavesmith.llvm.values import Alloca, Constant, Instruction, Value
 
-_MOST_ALLOCAS: Final = 256
+_MOST_ALLOCAS: Final = 256  # The work grows with their square, and the small ones save little.
 _MOST_SWEEPS: Final = 16  # A lifetime crosses one back edge in each.
 
 _Markers = dict[Block, list[tuple[int, bool]]]  # An alloca's bit, and whether its lifetime starts.
@@ -55,7 +55,7 @@ def _is_marker(instruction: Instruction) -> bool:
 
 
 def _find_markers(function: Function, bits: dict[Value, int]) -> _Markers | None:
-    """None if there is one that could be about any alloca, or about a part of one."""
+    """Each block's lifetime markers; None if one could be about any alloca, or about a part of one."""
     markers: _Markers = {}
     for block in function.blocks:
         for marker in filter(_is_marker, block.body):

@@ -96,8 +96,7 @@ def _add_edge(source: Block, empty: Block, final: Block, incoming: dict[Block, l
         return all(map(is_same_value, incoming[source], values))
     incoming[source] = values
     for phi, value in zip(final.phis, values, strict=True):
-        phi.blocks.append(source)
-        phi.operands.append(value)
+        phi.add_incoming(source, value)
     return True
 
 

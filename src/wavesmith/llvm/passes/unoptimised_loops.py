@@ -33,7 +33,7 @@ def improve_loops(function: Function) -> None:
 
 
 def _may_test_at_top(block: Block) -> bool:
-    """A quick look, which takes the blocks' order for the order in which they run."""
+    """Whether it looks like such a loop's header, taking the blocks' order for the order in which they run."""
     return len(block.successors) == 2 == len(block.predecessors) and any(
         source.index > block.index and len(source.successors) == 1 for source in block.predecessors
     )

@@ -44,10 +44,6 @@ class TopTestedLoop:
         return self.header.successors[self.header.successors[0] is self.first]
 
 
-def incoming(phi: Phi, source: Block) -> Value:
-    return phi.operands[phi.blocks.index(source)]
-
-
 def copy_into(body: list[Instruction], originals: list[Instruction], values: dict[Value, Value]) -> None:
     """Append copies that read their operands through `values`, and add the copies to it."""
     for original in originals:
@@ -109,7 +105,7 @@ def _repeat(loop: TopTestedLoop, counter: Phi, counts: list[Value], values: dict
     for count in counts:
         values[counter], values[test] = count, Constant(test.type, loop.first is loop.header.successors[0])
         copy_into(body, [x for x in loop.header.body if x is not test] + loop.first.body, values)
-        following = [incoming(phi, loop.latch) for phi in loop.header.phis]
+        following = [phi.incoming(loop.latch) for phi in loop.header.phis]
         values.update(zip(loop.header.phis, [values.get(x, x) for x in following], strict=True))
     return body
 
@@ -117,7 +113,7 @@ def _repeat(loop: TopTestedLoop, counter: Phi, counts: list[Value], values: dict
 def _unroll_wholly(loop: TopTestedLoop, counter: Phi, counts: range) -> None:
     """Make the loop a straight line. The header stays at its end, and gives the values that the loop leaves."""
     header, block = loop.header, loop.first
-    values: dict[Value, Value] = {phi: incoming(phi, loop.entry) for phi in header.phis}
+    values: dict[Value, Value] = {phi: phi.incoming(loop.entry) for phi in header.phis}
     block.body = _repeat(loop, counter, [Constant(counter.type, count) for count in counts], values)
     values[counter] = Constant(counter.type, counts[-1] + counts.step)
     redirect_edge(loop.entry, header, block)
@@ -134,7 +130,7 @@ def _unroll_by(factor: int, loop: TopTestedLoop, counter: Phi, step: int) -> Non
         )
         for at in range(1, factor + 1)
     ]
-    following = [incoming(phi, block) for phi in header.phis]
+    following = [phi.incoming(block) for phi in header.phis]
     values: dict[Value, Value] = dict(zip(header.phis, following, strict=True))
     block.body = block.body + sums[:-1] + _repeat(loop, counter, list(sums[:-1]), values) + sums[-1:]
     values[counter] = sums[-1]
