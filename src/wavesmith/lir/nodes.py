@@ -30,6 +30,7 @@ SIGN_EXTENDS: Final = 1 << 31  # Of a load of less than a dword.
 READS_QUAD: Final = 1 << 32  # An access that reads its operands in neighbouring lanes too, active or not.
 OUTPUT_SCALE_UNIT: Final = 1 << 34  # Two bits, which multiply the result by 1, 2, 4 or 0.5.
 OUTPUT_SCALE: Final = 3 * OUTPUT_SCALE_UNIT
+IS_COUNTER: Final = 1 << 36  # A phi that stands for a loop's counter. Its last operand is the increment.
 
 NO_USERS: Final[list[Node]] = []  # Shared by the nodes that have none, so nothing may be added to it.
 

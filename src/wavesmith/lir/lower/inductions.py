@@ -8,7 +8,7 @@ from typing import Final
 from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.lower.strength import StrengthReducer
-from wavesmith.lir.nodes import Block, Loop, Node
+from wavesmith.lir.nodes import IS_COUNTER, Block, Loop, Node
 from wavesmith.llvm.values import GetElementPointer, Instruction, Phi, Value
 
 _MOST_COUNTERS: Final = 8  # New ones in a loop. Each holds a register throughout it, and so does its step.
@@ -105,6 +105,8 @@ class Inductions:
             Node(ops.PHI, 32, [start], loop.header, b.location, nonzero_bits >> 32 * at & 0xFFFF_FFFF)
             for at, start in enumerate(b.dwords(progression.start))
         ]
+        if len(phis) == 1:
+            phis[0].flags |= IS_COUNTER
         self._counters.setdefault(loop, []).append((phis, progression.step))
         return b.pack(phis)
 

@@ -15,7 +15,7 @@ from wavesmith.lir.lower.inductions import Inductions
 from wavesmith.lir.lower.integers import container
 from wavesmith.lir.lower.regions import lay_out_regions
 from wavesmith.lir.lower.strength import StrengthReducer
-from wavesmith.lir.nodes import Block, Node, Procedure
+from wavesmith.lir.nodes import IS_COUNTER, Block, Node, Procedure
 from wavesmith.llvm import flags, module
 from wavesmith.llvm.analysis.counters import counter_bits, find_counter
 from wavesmith.llvm.analysis.poison import exposed_values
@@ -135,13 +135,15 @@ class Lowering(Builder, ABC):
         return self.block.phis[-1]
 
     def _carry(self, phi: Phi, header: module.Block, starts: list[Node]) -> list[Node]:
-        """The latch adds the phis' other operands."""
+        """Make the phis of a loop's header, to which the latch will add their other operands."""
         phis = [
             Node(ops.PHI, start.width, [start], self.block, self.location, (1 << start.width) - 1) for start in starts
         ]
         self.block.phis += phis
         latch = self._sources[self.block.predecessors[1].index]
         counter = find_counter(phi, latch)
+        if counter is not None and len(phis) == 1:
+            phis[0].flags |= IS_COUNTER
         if counter is None or phi.type not in (I32, I64):
             return phis
         if isinstance(counter.step, Constant) or counter.step in self.values:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from wavesmith.lir import ops
 from wavesmith.lir.edit import users_of
-from wavesmith.lir.nodes import HAS_EFFECT, IS_PINNED, READS_QUAD, Block, Loop, Node, Procedure
+from wavesmith.lir.nodes import HAS_EFFECT, IS_COUNTER, IS_PINNED, READS_QUAD, Block, Loop, Node, Procedure
 from wavesmith.llvm import flags
 
 
 def sink_into_arms(procedure: Procedure) -> None:
-    """It needs the lists of users."""
+    """Sink nodes into arms and latches. It needs the lists of users."""
     for block in procedure.blocks:
         arms = [arm for arm in block.successors if len(arm.predecessors) == 1 and arm.loop is block.loop]
         if len(block.successors) == 2 and arms:
@@ -19,11 +19,11 @@ def sink_into_arms(procedure: Procedure) -> None:
 
 
 def _sink_steps(loop: Loop) -> None:
-    """A counter that steps only in the latch can stay in its register."""
+    """Move each counter's increment to the latch if only that reads it. The counter then stays in one register."""
     latch = loop.latch
     for phi in loop.header.phis:
         step = phi.operands[-1]
-        is_early = step.op is ops.ADD and phi in step.operands and step.block is not latch and step.block.loop is loop
+        is_early = phi.flags & IS_COUNTER and step.op is ops.ADD and step.block is not latch and step.block.loop is loop
         if is_early and all(user is phi or (user.block is latch and _is_ordinary(user)) for user in users_of(step)):
             step.block.body.remove(step)
             step.block = latch
@@ -51,7 +51,7 @@ def _sink(block: Block, arms: list[Block]) -> None:
 
 
 def _only_arm(node: Node, arms: list[Block]) -> Block | None:
-    """A cross-lane operation may read lanes that do not enter the arm, so its operands stay."""
+    """The arm that has all of a node's users, unless one may read the lanes that do not enter it."""
     for arm in arms:
         for user in users_of(node):
             crosses_lanes = user.flags & (IS_PINNED if user.access is None else READS_QUAD)
