@@ -19,7 +19,7 @@ from wavesmith.families import is_for_r600
 from wavesmith.gcn import pipeline as gcn
 from wavesmith.gcn.shares import Outcomes, compile_share, join_shares
 from wavesmith.input_files import read_file, refuse_wide_text
-from wavesmith.lir.lower.switches import LOWERING_SWITCHES
+from wavesmith.lir.switches import LOWERING_SWITCHES
 from wavesmith.llvm.census import check_annotations
 from wavesmith.llvm.module import Module
 from wavesmith.llvm.parser.toplevel import BITCODE_MAGIC, open_module, parse

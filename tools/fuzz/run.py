@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 import wavesmith
 from wavesmith.checker.report import check_file, format_report
+from wavesmith.lir.switches import LOWERING_SWITCHES
 
 from .host_spelling import host_text
 from .program import (
@@ -122,6 +123,7 @@ class Setting(NamedTuple):
     max_sgprs: int | None
     preparation: Literal["none", "ssa", "optimised"]  # What LLVM does to the IR first, as a front end would.
     approximate: Approximation
+    disable: tuple[str, ...]
 
 
 class NoAnswer(Exception):
@@ -134,7 +136,7 @@ class Failure(NamedTuple):
 
 
 def choose_settings(seed: int, program: Program, count: int, only: str | None = None) -> list[Setting]:
-    """Consecutive ones differ in processor, and half of them have caps."""
+    """Consecutive ones differ in processor, half of them have caps, and half lack some optimisations."""
     rng = Random(seed)
     has_calls = any("alwaysinline" not in function.attributes for function in program.functions[:-1])
     text = program.text()
@@ -156,6 +158,7 @@ def choose_settings(seed: int, program: Program, count: int, only: str | None = 
                 sgprs if has_caps else None,
                 rng.choice(("none", "ssa", "ssa", "optimised")),
                 rng.choice(("nearest", "up", "down")),
+                tuple(rng.sample(LOWERING_SWITCHES, rng.choice((0, 0, 0, 1, 2, 5)))),
             )
         )
     return settings
@@ -276,6 +279,7 @@ def compare(program: Program, setting: Setting, expected: Bytes) -> Failure | No
             opt_level=setting.opt_level,
             max_vgprs=setting.max_vgprs,
             max_sgprs=setting.max_sgprs,
+            disable=setting.disable,
             verify=True,
         )
         if not program.is_for_r600 and (report := check_file(code.object_file))["findings"]:

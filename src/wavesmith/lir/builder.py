@@ -8,6 +8,7 @@ from wavesmith.lir import ops
 from wavesmith.lir.formats import NO_FORMAT, Format
 from wavesmith.lir.nodes import IS_PINNED, AccessRule, Block, Node
 from wavesmith.lir.ops import Comparison, Op, Payload
+from wavesmith.lir.switches import ALL_ON, Switches
 from wavesmith.location import Location
 
 MASK32: Final = 0xFFFF_FFFF
@@ -56,7 +57,8 @@ class Builder:
     racing_load_flags = 0  # PER_LANE where the lanes of one atomic or volatile load can see different values.
     min_max_flushes = True  # Whether fmin and fmax obey the denormal mode.
 
-    def __init__(self, entry: Block, location: Location) -> None:
+    def __init__(self, entry: Block, location: Location, enabled: Switches = ALL_ON) -> None:
+        self.enabled = enabled
         self.entry = entry
         self.block = entry
         self.location = location
@@ -135,10 +137,12 @@ class Builder:
         """The node with this key if it is available here, or else a new one in the outermost block that will do."""
         block = self.block
         node = self._numbered.get(key)
-        if node is not None and block.index < node.block.scope_end:
+        if node is not None and block.index < node.block.scope_end and self.enabled.number_values:
             return node
+        if not self.enabled.known_bits:
+            nonzero_bits = -1
         loop = block.loop
-        if loop is not None:
+        if loop is not None and self.enabled.hoist:
             latest = 0
             for operand in operands:
                 if operand.block.index > latest:
@@ -227,7 +231,7 @@ class Builder:
             return self._by_dword(ops.AND, a, b)
         if a.op is b.op and a.op in _JOINABLE and (joined := self._join(ops.AND, a, b)):
             return joined
-        if b.op is ops.CONST:
+        if b.op is ops.CONST and self.enabled.simplify:
             if a.op is ops.AND and a.operands[1].op is ops.CONST:
                 return self.mask(a.operands[0], a.operands[1].value & b.value)
             if a.op is ops.SBFE and b.value >> a.operands[2].value == 0:
@@ -238,6 +242,12 @@ class Builder:
 
     def mask(self, node: Node, bits: int) -> Node:
         return self.and_(node, self.constant(bits, node.width))
+
+    def without_mask(self, node: Node, count: int) -> Node:
+        """A node with the same low `count` bits, and no mask that keeps them all."""
+        if node.op is ops.AND and node.operands[1].op is ops.CONST and self.enabled.simplify:
+            return node if ~node.operands[1].value % (1 << count) else node.operands[0]
+        return node
 
     def or_(self, a: Node, b: Node) -> Node:
         if a.op is ops.CONST:
@@ -257,6 +267,8 @@ class Builder:
 
     def _join(self, op: Op[None], a: Node, b: Node) -> Node | None:
         """Logic on two widened booleans, or on two tests for NaN, as one."""
+        if not self.enabled.simplify:
+            return None
         x, y = a.operands, b.operands
         if a.op is ops.SELECT:
             is_alike = x[1] is y[1] and x[1].op is ops.CONST and x[2] is y[2] is self.zero
@@ -278,7 +290,7 @@ class Builder:
             return a
         if a.width > 32:
             return self._by_dword(ops.XOR, a, b)
-        if b.op is ops.CONST:
+        if b.op is ops.CONST and self.enabled.simplify:
             if a.op is ops.XOR and a.operands[1].op is ops.CONST:
                 return self.xor(a.operands[0], self.constant(a.operands[1].value ^ b.value, a.width))
             if isinstance(a.op, Comparison):
@@ -295,7 +307,7 @@ class Builder:
             return a
         if a.op is ops.UNDEF:
             return b
-        if condition.op is ops.XOR and condition.operands[1] is self.true:
+        if condition.op is ops.XOR and condition.operands[1] is self.true and self.enabled.simplify:
             condition, a, b = condition.operands[0], b, a
         if a.width == 1:
             if a is self.true:
@@ -310,7 +322,7 @@ class Builder:
             return self.pack([self.select(condition, x, y) for x, y in pairs])
         if isinstance(condition.op, Comparison) and a in condition.operands and b in condition.operands:
             test = condition.op if a is condition.operands[0] else condition.op.commuted
-            if test in _EXTREMES:
+            if test in _EXTREMES and self.enabled.simplify:
                 return self.min_max(_EXTREMES[test], a, b)
         return self.pure(ops.SELECT, 32, [condition, a, b], a.nonzero_bits | b.nonzero_bits)
 
@@ -325,9 +337,9 @@ class Builder:
                 return self.constant(a.value + b.value, width)
             if b.value == 0:
                 return a
-            if a.op is ops.ADD and a.operands[1].op is ops.CONST:
+            if a.op is ops.ADD and a.operands[1].op is ops.CONST and self.enabled.simplify:
                 return self.offset(a.operands[0], a.operands[1].value + b.value)
-            if a.op is ops.SUB and a.operands[0].op is ops.CONST:
+            if a.op is ops.SUB and a.operands[0].op is ops.CONST and self.enabled.simplify:
                 return self.sub(self.offset(a.operands[0], b.value), a.operands[1])
         if a.op in _FUNNEL_PARTNERS and (funnel := self._join_shifts(a, b)):
             return funnel
@@ -347,11 +359,11 @@ class Builder:
             return self.offset(a, -b.value)
         if a is b:
             return self.constant(0, a.width)
-        if a.op is ops.CONST and b.op is ops.ADD and b.operands[1].op is ops.CONST:
+        if a.op is ops.CONST and b.op is ops.ADD and b.operands[1].op is ops.CONST and self.enabled.simplify:
             return self.sub(self.offset(a, -b.operands[1].value), b.operands[0])
-        if b.op is ops.SUB and b.operands[0] is a:
+        if b.op is ops.SUB and b.operands[0] is a and self.enabled.simplify:
             return b.operands[1]
-        if a.op is ops.ADD and b in a.operands:
+        if a.op is ops.ADD and b in a.operands and self.enabled.simplify:
             return a.operands[a.operands[0] is b]
         either = a.nonzero_bits | b.nonzero_bits
         nonzero_bits = -(either & -either)
@@ -379,7 +391,8 @@ class Builder:
             if b.value == (1 << width) - 1:
                 return self.negate(a)
         bit, other = (a, b) if a.nonzero_bits == 1 else (b, a)
-        if bit.nonzero_bits == 1 and self.extract(bit, 0).op is ops.SELECT:  # A widened boolean.
+        # A widened boolean.
+        if bit.nonzero_bits == 1 and self.extract(bit, 0).op is ops.SELECT and self.enabled.simplify:
             zero = self.constant(0, width)
             return self.select(self.compare(ops.ICMP_NE, bit, zero), other, zero)
         if width == 32:
@@ -441,7 +454,7 @@ class Builder:
             known = self._compare_with_constant(op, a, b)
             if known is not None:
                 return known
-        if a.width == 64:
+        if a.width == 64 and self.enabled.simplify:
             a_high, b_high = self.extract(a, 1), self.extract(b, 1)
             if a_high is b_high:
                 return self.compare(op.unsigned, self.extract(a, 0), self.extract(b, 0))
@@ -466,7 +479,7 @@ class Builder:
                 return self.constant(less, 1)
             if b.value == 0 and equal == greater:
                 return self.constant(equal, 1)
-        if a.op is ops.SELECT and a.operands[1].op is ops.CONST and a.operands[2].op is ops.CONST:
+        if a.op is ops.SELECT and a.operands[1].op is a.operands[2].op is ops.CONST and self.enabled.simplify:
             return self.select(a.operands[0], self.compare(op, a.operands[1], b), self.compare(op, a.operands[2], b))
         return None
 
@@ -479,21 +492,25 @@ class Builder:
             return node
         most = min(amount.nonzero_bits, node.width)
         nonzero_bits = up_to(node.nonzero_bits << most) & -(node.nonzero_bits & -node.nonzero_bits)
-        return self.pure(ops.SHL, node.width, [node, _unmasked(amount, node.width)], nonzero_bits)
+        return self.pure(ops.SHL, node.width, [node, self._amount(amount, node.width)], nonzero_bits)
 
     def lshr(self, node: Node, amount: Node) -> Node:
         if amount.op is ops.CONST:
             return self.shift(ops.LSHR, node, amount.value % node.width)
         if node.nonzero_bits == 0:
             return node
-        return self.pure(ops.LSHR, node.width, [node, _unmasked(amount, node.width)], up_to(node.nonzero_bits))
+        return self.pure(ops.LSHR, node.width, [node, self._amount(amount, node.width)], up_to(node.nonzero_bits))
 
     def ashr(self, node: Node, amount: Node) -> Node:
         if amount.op is ops.CONST:
             return self.shift(ops.ASHR, node, amount.value % node.width)
         if node.nonzero_bits >> (node.width - 1) == 0:
             return self.lshr(node, amount)
-        return self.pure(ops.ASHR, node.width, [node, _unmasked(amount, node.width)])
+        return self.pure(ops.ASHR, node.width, [node, self._amount(amount, node.width)])
+
+    def _amount(self, amount: Node, width: int) -> Node:
+        """A shift amount without a mask that the shift applies anyway."""
+        return self.without_mask(amount, width.bit_length() - 1)
 
     def shift(self, op: Op[None], node: Node, amount: int) -> Node:
         """Shift by a constant that is less than the width."""
@@ -508,24 +525,26 @@ class Builder:
             nonzero_bits = (signed(node.nonzero_bits, width) if op is ops.ASHR else node.nonzero_bits) >> amount
         if node.op is ops.CONST or nonzero_bits == 0:
             return self.constant(nonzero_bits, width)
-        if node.op is op and node.operands[1].op is ops.CONST:
+        if node.op is op and node.operands[1].op is ops.CONST and self.enabled.simplify:
             return self.shift(op, node.operands[0], min(amount + node.operands[1].value, width - 1))
         if width == 64:
             halves = self._shift_halves(op, node, amount, nonzero_bits)
             if halves is not None:
                 return self.pack(halves)
-        elif op is ops.SHL and node.op in (ops.LSHR, ops.ASHR) and node.operands[1] is self.constant(amount):
-            return self.mask(node.operands[0], -1 << amount)
-        elif op is ops.SHL and node.op is ops.AND and _keeps_low_bits(node.operands[1], 32 - amount):
-            return self.shift(op, node.operands[0], amount)
-        elif (
-            op is ops.ASHR
-            and node.op is ops.SHL
-            and node.operands[1].op is ops.CONST
-            and node.operands[1].value <= amount
-        ):
-            return self.signed_field(node.operands[0], amount - node.operands[1].value, 32 - amount)
+        elif self.enabled.simplify and (simpler := self._simplify_shift(op, node, amount)):
+            return simpler
         return self.pure(op, width, [node, self.constant(amount)], nonzero_bits)
+
+    def _simplify_shift(self, op: Op[None], node: Node, amount: int) -> Node | None:
+        """A dword's shift that undoes another, or makes a mask needless."""
+        if op is ops.SHL and node.op in (ops.LSHR, ops.ASHR) and node.operands[1] is self.constant(amount):
+            return self.mask(node.operands[0], -1 << amount)
+        if op is ops.SHL and (unmasked := self.without_mask(node, 32 - amount)) is not node:
+            return self.shift(op, unmasked, amount)
+        if op is ops.ASHR and node.op is ops.SHL and node.operands[1].op is ops.CONST:
+            left = node.operands[1].value
+            return self.signed_field(node.operands[0], amount - left, 32 - amount) if left <= amount else None
+        return None
 
     def _shift_halves(self, op: Op[None], node: Node, amount: int, nonzero_bits: int) -> list[Node] | None:
         """A 64-bit shift as work on dwords, where that takes no more than one real shift or the pair is not whole."""
@@ -549,7 +568,7 @@ class Builder:
     def funnel(self, high: Node, low: Node, amount: Node) -> Node:
         """The low dword of the pair shifted right by the amount modulo 32."""
         if amount.op is not ops.CONST:
-            return self.pure(ops.FUNNEL, 32, [high, low, _unmasked(amount, 32)])
+            return self.pure(ops.FUNNEL, 32, [high, low, self._amount(amount, 32)])
         count = amount.value % 32
         if count == 0:
             return low
@@ -563,7 +582,7 @@ class Builder:
         if b.op is not _FUNNEL_PARTNERS[a.op] or a.width != 32 or not a.operands[1].op is b.operands[1].op is ops.CONST:
             return None
         high, low = (a, b) if a.op is ops.SHL else (b, a)
-        if high.operands[1].value + low.operands[1].value != 32:
+        if high.operands[1].value + low.operands[1].value != 32 or not self.enabled.simplify:
             return None
         return self.pure(ops.FUNNEL, 32, [high.operands[0], *low.operands], a.nonzero_bits | b.nonzero_bits)
 
@@ -571,13 +590,13 @@ class Builder:
         """Sign-extend a field of a dword."""
         if offset + bits == 32:
             return node if offset == 0 else self.shift(ops.ASHR, node, offset)
-        if offset == 0 and fits_signed(node, bits):
+        if offset == 0 and fits_signed(node, bits) and self.enabled.simplify:
             return node
         if node.op is ops.CONST:
             return self.constant(signed((node.value >> offset) & ((1 << bits) - 1), bits))
         if node.nonzero_bits >> (offset + bits - 1) & 1 == 0:
             return self.mask(self.shift(ops.LSHR, node, offset), (1 << bits) - 1)
-        if node.op is ops.LSHR and node.operands[1].op is ops.CONST:
+        if node.op is ops.LSHR and node.operands[1].op is ops.CONST and self.enabled.simplify:
             return self.signed_field(node.operands[0], offset + node.operands[1].value, bits)
         return self.pure(ops.SBFE, 32, [node, self.constant(offset), self.constant(bits)])
 
@@ -586,14 +605,3 @@ def _product_bits(a: Node, b: Node) -> int:
     return up_to(a.nonzero_bits * b.nonzero_bits) & -(
         (a.nonzero_bits & -a.nonzero_bits) * (b.nonzero_bits & -b.nonzero_bits)
     )
-
-
-def _unmasked(amount: Node, width: int) -> Node:
-    """A shift amount without a mask that the shift applies anyway."""
-    if amount.op is ops.AND and _keeps_low_bits(amount.operands[1], width.bit_length() - 1):
-        return amount.operands[0]
-    return amount
-
-
-def _keeps_low_bits(mask: Node, count: int) -> bool:
-    return mask.op is ops.CONST and ~mask.value & ((1 << count) - 1) == 0

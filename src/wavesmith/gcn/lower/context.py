@@ -36,14 +36,12 @@ _GDS_BYTES: Final = 1 << 16
 
 class GcnLowering(Lowering, ABC):
     def __init__(self, unit: Unit) -> None:
-        Lowering.__init__(self, unit.function)
+        Lowering.__init__(self, unit.function, unit.options.disable)
         self.unit = unit
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
-        self.packed_formats = tuple(
-            each for each in (V2I16, V2F16, V2F32) if f"v_pk_add_{each.element}" in unit.opcodes
-        )
-        if unit.function in unit.program.beside_matrices:
-            self.packed_formats = tuple([each for each in self.packed_formats if each is not V2F32])
+        paired = (V2I16, V2F16) if unit.function in unit.program.beside_matrices else (V2I16, V2F16, V2F32)
+        if self.enabled.pack_pairs:
+            self.packed_formats = tuple(each for each in paired if f"v_pk_add_{each.element}" in unit.opcodes)
         self.access_rules = unit.access_rules
         if unit.target.splits_waves and errata.SPLIT_LOAD.affects(unit.processor):
             self.racing_load_flags = PER_LANE

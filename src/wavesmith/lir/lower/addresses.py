@@ -17,7 +17,7 @@ from wavesmith.llvm.analysis.affine import Affine, Term, address_form
 from wavesmith.llvm.values import Value
 
 _DEEPEST: Final = 32  # How far into an expression a guess looks.
-_MOST_TERMS: Final = 8
+_MOST_TERMS: Final = 8  # Of a sum that is regrouped. This too keeps the work on one address constant.
 _RECENT: Final = 3  # How many addresses from the same pointer a new one is compared with.
 
 
@@ -39,20 +39,21 @@ class AddressBook:
         self._guesses: dict[Node, bool] = {}
 
     def improve(self, pointer: Value, base: Node, offset: int) -> Node:
-        """Something equal to `base`, given that `pointer`, which is that plus the offset, is dereferenced here."""
+        """A cheaper equal of `base`, given that `pointer`, which is that plus the offset, is dereferenced here."""
         b = self.b
         known = self._bases.get(base)
         if known is not None and b.block.index < known[1].scope_end:
             return known[0]
         root, form = address_form(pointer)
         visits = self._visits.setdefault(root, [])
-        address = self._from_earlier(form, visits, base)
+        address = self._from_earlier(form, visits, base) if b.enabled.reuse_addresses else None
         better = self._split(base if address is None else b.offset(address, -offset))
         visits.append(_Visit(b.offset(better, offset), b.block, form))
         self._bases[base] = better, b.block
         return better
 
     def _from_earlier(self, form: Affine, visits: list[_Visit], base: Node) -> Node | None:
+        """The address as a recent one plus a constant and at most one stride."""
         b = self.b
         for visit in visits[: -_RECENT - 1 : -1]:
             if b.block.index >= visit.block.scope_end or _depth(visit.address) > _depth(base):
@@ -71,7 +72,7 @@ class AddressBook:
         return None
 
     def _stride(self, term: Term, scale: int) -> Node | None:
-        """Extending and scaling it pays only if it is uniform and recurs."""
+        """A scaled term as a 64-bit node, if making one pays: it must be uniform and have been asked for before."""
         value, factor, extension = term
         if factor is not None or value not in self.values or not self.looks_uniform(self.values[value][0]):
             return None
@@ -83,7 +84,7 @@ class AddressBook:
 
     def _split(self, address: Node) -> Node:
         """Add up the uniform terms first, if the others fit in a dword."""
-        if address.op is not ops.ADD or self.looks_uniform(address):
+        if address.op is not ops.ADD or not self.b.enabled.split_addresses or self.looks_uniform(address):
             return address
         b = self.b
         uniform: list[tuple[Node, int]] = []  # With their shifts.
@@ -117,7 +118,7 @@ class AddressBook:
         return b.offset(b.add(base, b.pack([lanes, b.zero])), constant)
 
     def looks_uniform(self, node: Node, depth: int = 0) -> bool:
-        """A guess, which knows nothing of control flow. Only the speed of the code depends on it."""
+        """Guess whether a node is uniform, ignoring control flow. Only the speed of the code depends on it."""
         guess = self._guesses.get(node)
         if guess is None:
             self._guesses[node] = guess = node.flags & PER_LANE == 0

@@ -27,7 +27,7 @@ def divide(b: Builder, x: Node, y: Node, is_signed: bool) -> tuple[Node, Node]:
     """The quotient and remainder of extended operands."""
     if not is_signed or (integers.is_non_negative(x) and integers.is_non_negative(y)):
         return _divide_unsigned(b, x, y)
-    if y.op is ops.CONST and y.value and x.width <= 64:
+    if y.op is ops.CONST and y.value and x.width <= 64 and b.enabled.divide_by_constants:
         quotient = _signed_quotient_by_constant(b, x, signed(y.value, y.width))
         return quotient, b.sub(x, b.mul(quotient, y))
     x_sign, y_sign = integers.sign_fill(b, x), integers.sign_fill(b, y)
@@ -47,13 +47,13 @@ def _magnitude(b: Builder, x: Node) -> Node:
 def _divide_unsigned(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
     width = x.width
     needed = integers.container(max(x.nonzero_bits.bit_length(), 2))
-    if needed < width:
+    if needed < width and b.enabled.narrow_divisions:
         return _divide_narrow(b, b.extract(x, 0, needed), y)
-    if y.op is ops.CONST and y.value:
+    if y.op is ops.CONST and y.value and b.enabled.divide_by_constants:
         quotient = _unsigned_quotient_by_constant(b, x, y.value)
         if y.value & (y.value - 1) == 0:
             return quotient, b.mask(x, y.value - 1)
-    elif x.nonzero_bits < _FLOAT_DIVIDEND_LIMIT and width == 32:
+    elif x.nonzero_bits < _FLOAT_DIVIDEND_LIMIT and width == 32 and b.enabled.narrow_divisions:
         single = Floats(b, F32)
         dividend = single.add(single.from_integer(x, UINT32), single.number(0.5))
         quotient = b.convert(single.mul(dividend, single.op(ops.RCP, single.from_integer(y, UINT32))), F32, UINT32)

@@ -43,9 +43,9 @@ class Inductions:
         self._products: dict[Loop, list[Node]] = {}  # The steps of those that replace a product.
 
     def add_counter(self, phi: Phi, start: Node, step: Node) -> None:
-        """Take note of a counter of the current loop."""
-        loop = self.b.block.loop
-        if loop is not None and _is_invariant(step, loop):
+        """Take note of a counter of the current loop. The starts and steps of its products rely on being hoisted."""
+        loop, enabled = self.b.block.loop, self.b.enabled
+        if loop is not None and enabled.reduce_inductions and enabled.hoist and _is_invariant(step, loop):
             self.progressions[phi] = _Progression(loop, start, step)
 
     def follow(self, instruction: Instruction, node: Node) -> Node:

@@ -26,7 +26,7 @@ def _lower_arithmetic(b: Lowering, instruction: Instruction) -> list[Node]:
     bits, op = instruction.type.element.bits, instruction.op
     if bits == 1:
         return [b.bitwise(_ON_BOOLEANS[op], x, y) for x, y in operand_rows(b, instruction)]
-    if instruction.type is I32 and op != "sub":
+    if instruction.type is I32 and b.enabled.reduce_series and op != "sub":
         operands = instruction.operands
         return [b.series.add(b, *map(b.scalar, operands)) if op == "add" else b.series.mul(b, operands, b.scalar)]
     operation = _ARITHMETIC[op]

@@ -16,6 +16,7 @@ from wavesmith.lir.lower.integers import container
 from wavesmith.lir.lower.regions import lay_out_regions
 from wavesmith.lir.lower.strength import StrengthReducer
 from wavesmith.lir.nodes import IS_COUNTER, Block, Node, Procedure
+from wavesmith.lir.switches import switches_without
 from wavesmith.llvm import flags, module
 from wavesmith.llvm.analysis.counters import counter_bits, find_counter
 from wavesmith.llvm.analysis.poison import exposed_values
@@ -29,10 +30,10 @@ class Lowering(Builder, ABC):
     __deletable__ = ("addresses", "inductions")  # For mypyc.
     packed_formats: tuple[Format, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.
 
-    def __init__(self, function: module.Function) -> None:
+    def __init__(self, function: module.Function, disabled: frozenset[str]) -> None:
         self.function = function
         self.procedure, self._sources = lay_out_regions(function)
-        Builder.__init__(self, self.procedure.blocks[0], function.location)
+        Builder.__init__(self, self.procedure.blocks[0], function.location, switches_without(disabled))
         self.values: dict[Value, list[Node]] = {}
         self.exposed = exposed_values(function)
         self.series = StrengthReducer()
@@ -119,14 +120,16 @@ class Lowering(Builder, ABC):
             inputs = [next(columns) for _ in packing.register_widths(phi.type)]
             if block.is_loop_header:
                 registers = self._carry(phi, source, [start for (start,) in inputs])
-            else:
+            elif self.enabled.number_values:
                 registers = [twins.get(column) or twins.setdefault(column, self._merge(column)) for column in inputs]
+            else:
+                registers = [self._merge(column) for column in inputs]
             self.values[phi] = packing.from_registers(self, phi.type, registers)
 
     def _merge(self, operands: tuple[Node, ...]) -> Node:
         if operands.count(operands[0]) == len(operands):
             return operands[0]
-        nonzero_bits = 0
+        nonzero_bits = 0 if self.enabled.known_bits else (1 << operands[0].width) - 1
         for operand in operands:
             nonzero_bits |= operand.nonzero_bits
         self.block.phis.append(
@@ -148,7 +151,7 @@ class Lowering(Builder, ABC):
             return phis
         if isinstance(counter.step, Constant) or counter.step in self.values:
             self.inductions.add_counter(phi, self.pack(starts), self.scalar(counter.step))
-        bits = counter_bits(counter, latch, header)
+        bits = counter_bits(counter, latch, header) if self.enabled.known_bits else -1
         for at, node in enumerate(phis):
             node.nonzero_bits &= bits >> 32 * at
         return [node if node.nonzero_bits else self.zero for node in phis]

@@ -55,7 +55,7 @@ class Place:
 
     def __init__(self, b: Builder, address: Node, space: int, align: int, flags: int, origin: Value | None) -> None:
         self.base, offset = split_constant(b, address)
-        self.offset = signed(offset & (1 << address.width) - 1, address.width)
+        self.offset = signed(offset % (1 << address.width), address.width)
         self.space = space
         self.rule = b.access_rules.get(space, ANY_ACCESS)
         self.align = align
@@ -63,7 +63,7 @@ class Place:
         self.origin = origin
 
     def alignment_at(self, position: int) -> int:
-        stated, known = self.align | position, self.base.nonzero_bits | self.offset + position | 1 << 16
+        stated, known = self.align | position, self.base.nonzero_bits | (self.offset + position) | (1 << 16)
         return max(stated & -stated, known & -known)
 
     def access(self, position: int, size: int) -> MemoryAccess:
@@ -98,7 +98,8 @@ def _find_place(b: Lowering, access: Access) -> Place:
     space = pointer.type.address_space
     if space not in _SUPPORTED_SPACES and space not in b.access_rules:
         raise b.unsupported(f"{access.op} in address space {space}")
-    origin, kept = find_origin(pointer, b.origins), access.flags & _KEPT_FLAGS
+    origin = find_origin(pointer, b.origins) if b.enabled.find_origins else None
+    kept = access.flags & _KEPT_FLAGS
     if access.op == "load" and (space in _CONSTANT_SPACES or (b.function.is_entry and is_never_written(origin))):
         kept |= flags.INVARIANT
     if kept & flags.VOLATILE or access.ordering:
@@ -143,7 +144,7 @@ def load(b: Builder, place: Place, type: Type) -> list[Node]:
 
 
 def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
-    if size < 4 and place.space == types.CONSTANT and place.flags & flags.INVARIANT:
+    if size < 4 and place.space == types.CONSTANT and place.flags & flags.INVARIANT and b.enabled.widen_constant_loads:
         # The scalar unit loads only dwords, and an aligned one cannot cross the end of a page.
         byte = position % 4 if place.align >= 4 else (place.offset + position) % 4
         if place.alignment_at(position - byte) >= 4 and byte + size <= 4:
@@ -167,14 +168,7 @@ def store(b: Builder, place: Place, type: Type, scalars: list[Node]) -> None:
         for position, size in place.pieces(start, leaf.store_size):
             first, byte = divmod(position - start, 4)
             data = b.shift(ops.LSHR, dwords[first], 8 * byte) if size < 4 else b.pack(dwords[first : first + size // 4])
-            while (
-                size < 4
-                and data.op is ops.AND
-                and data.operands[1].op is ops.CONST
-                and ~data.operands[1].value & (1 << 8 * size) - 1 == 0
-            ):
-                data = data.operands[0]
-            place.write(b, position, size, data)
+            place.write(b, position, size, b.without_mask(data, 8 * size) if size < 4 else data)
 
 
 def _mark_atomic(b: Lowering, instruction: Access, type: Type, first_node: int) -> None:
@@ -195,7 +189,8 @@ def _lower_load(b: Lowering, instruction: Instruction) -> list[Node]:
         _mark_atomic(b, instruction, instruction.type, first_node)
     # Without !noundef the load may be out of its range. It is then poison, but known bits must hold of poison too.
     lowest, end = instruction.range if instruction.range and instruction.flags & flags.NO_UNDEF else (0, 0)
-    if lowest < end and instruction.type.kind == "int" and instruction.type.bits % 8 == 0 and scalars[0].op is ops.LOAD:
+    is_whole_integer = instruction.type.kind == "int" and instruction.type.bits % 8 == 0
+    if lowest < end and is_whole_integer and b.enabled.known_bits and scalars[0].op is ops.LOAD:
         scalars[0].nonzero_bits &= up_to(end - 1)
     return scalars
 
@@ -210,7 +205,7 @@ def _lower_store(b: Lowering, instruction: Instruction) -> list[Node]:
 
 
 def _lower_atomic(b: Lowering, instruction: Instruction) -> list[Node]:
-    """The operands are the base and the data, then for a cmpxchg the expected value."""
+    """Make an `atomic`, whose operands are the base and the data, then for a cmpxchg the expected value."""
     assert isinstance(instruction, Access)
     type, place = instruction.operands[1].type, _find_place(b, instruction)
     if type.bits not in (32, 64):

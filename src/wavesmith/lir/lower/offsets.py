@@ -8,7 +8,7 @@ from wavesmith.lir.lower import integers
 from wavesmith.lir.lower.lowering import Lowering
 from wavesmith.lir.nodes import Node
 from wavesmith.llvm import flags
-from wavesmith.llvm.analysis.affine import linear_form
+from wavesmith.llvm.analysis.affine import Linear, linear_form
 from wavesmith.llvm.values import Value
 
 
@@ -17,6 +17,8 @@ def split_constant(b: Builder, node: Node) -> tuple[Node, int]:
     op = node.op
     if op is ops.CONST:
         return b.constant(0, node.width), signed(node.value, node.width)
+    if not b.enabled.fold_offsets:
+        return node, 0
     if op is ops.MUL and node.operands[1].op is ops.CONST:
         rest, offset = split_constant(b, node.operands[0])
         return (b.mul(rest, node.operands[1]), offset * signed(node.operands[1].value, 32)) if offset else (node, 0)
@@ -39,7 +41,8 @@ def _split_below(b: Builder, dword: Node, end: int) -> tuple[Node, int]:
 
 def split_index(b: Lowering, index: Value, size: int, width: int) -> tuple[Node, int]:
     """Split `index * size` in an address of that width. It uses the IR's promises not to wrap, and the known bits."""
-    value, extension, scale, offset = linear_form(index, width)
+    form = linear_form(index, width) if b.enabled.fold_offsets else Linear(index, flags.NSW, 1, 0)
+    value, extension, scale, offset = form
     if value is None:
         return b.constant(0, width), offset * size
     node, bits, is_signed, narrow = b.scalar(value), value.type.bits, extension == flags.NSW, 0
@@ -52,7 +55,7 @@ def split_index(b: Lowering, index: Value, size: int, width: int) -> tuple[Node,
 def split_unsigned(b: Lowering, offset: Value) -> tuple[Node, int]:
     """Split a dword into parts whose sum does not wrap, as a buffer's range check may see it before it does."""
     rest, constant = _split_below(b, b.scalar(offset), MASK32 + 1)
-    if constant:
+    if constant or not b.enabled.fold_offsets:
         return rest, constant
     value, _, scale, constant = linear_form(offset, 64, flags.NUW)
     if value is None or not 0 < constant <= MASK32:

@@ -126,7 +126,7 @@ def join_halves(b: Builder, low: Node, high: Node | None = None) -> Node:
     if low.op is ops.UNDEF:
         low = b.zero
     source, half = half_source(low)
-    if half == 0 and half_source(high) == (source, 1):
+    if half == 0 and half_source(high) == (source, 1) and b.enabled.simplify:
         return source
     if low.op is ops.CONST or high.op is ops.CONST:
         return b.or_(b.shift(ops.SHL, high, 16), b.mask(low, 0xFFFF))
@@ -135,7 +135,7 @@ def join_halves(b: Builder, low: Node, high: Node | None = None) -> Node:
 
 def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
     """A dword from up to four bytes, each given as a node and a position in it, with junk after them."""
-    sources = [byte_source(node, byte) for node, byte in wanted]
+    sources = [byte_source(node, byte) for node, byte in wanted] if b.enabled.simplify else wanted
     constant = sum(
         (node.value >> 8 * byte & 0xFF) << 8 * at for at, (node, byte) in enumerate(sources) if node.op is ops.CONST
     )
