@@ -58,6 +58,18 @@ class Type:
         return self.name
 
 
+def members(type: Type) -> list[tuple[int, Type, list[int]]]:
+    """The scalars and vectors in a type: the offset, type and extractvalue path of each."""
+    if type.bits:
+        return [(0, type, [])]
+    found = []
+    for index in range(type.count if type.size else 0):
+        member = type.fields[index] if type.fields else type.element
+        start = type.offsets[index] if type.fields else index * member.size
+        found += [(start + offset, leaf, [index, *path]) for offset, leaf, path in members(member)]
+    return found
+
+
 def align_up(value: int, alignment: int) -> int:
     return -(-value // alignment) * alignment
 

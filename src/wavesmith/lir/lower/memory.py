@@ -118,20 +118,9 @@ def _find_place(b: Lowering, access: Access) -> Place:
     return place
 
 
-def _leaf_positions(type: Type, position: int) -> Iterator[tuple[Type, int]]:
-    if type.kind == "struct":
-        for field, offset in zip(type.fields, type.offsets, strict=True):
-            yield from _leaf_positions(field, position + offset)
-    elif type.kind == "array":
-        for index in range(type.count):
-            yield from _leaf_positions(type.element, position + index * type.element.size)
-    else:
-        yield type, position
-
-
 def load(b: Builder, place: Place, type: Type) -> list[Node]:
     scalars: list[Node] = []
-    for leaf, start in _leaf_positions(type, 0):
+    for start, leaf, _ in types.members(type):
         dwords: list[Node] = []
         for position, size in place.pieces(start, leaf.store_size):
             piece = place.read(b, position, size)
@@ -159,7 +148,7 @@ def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
 
 def store(b: Builder, place: Place, type: Type, scalars: list[Node]) -> None:
     at = 0
-    for leaf, start in _leaf_positions(type, 0):
+    for start, leaf, _ in types.members(type):
         part = scalars[at : at + leaf.count]
         at += leaf.count
         if leaf.bits % 8 and leaf.kind != "vector":

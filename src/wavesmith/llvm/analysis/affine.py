@@ -56,12 +56,14 @@ def linear_form(value: Value, width: int, extension: int = NSW) -> Linear:
             return Linear(None, 0, 0, constant + scale * _extend(value, extension))
         if op in ("sext", "zext") and not extension:
             if value.operands[0].type.bits < width:
-                extension = NSW if op == "sext" else NUW | NSW if value.flags & NNEG else NUW
+                is_signed = op == "sext" or value.flags & NNEG
+                extension = (NSW if is_signed else 0) | (NUW if op == "zext" else 0)
         elif op in ("add", "sub", "mul", "shl", "or") and isinstance(operand := value.operands[1], Constant):
             kept = extension & _promises(value)
             if (extension and not kept) or (op == "or" and not value.flags & DISJOINT):
                 break
-            extension = NSW if kept & NSW and operand.signed < 0 else kept  # The two extensions of it differ.
+            # The two extensions of a negative constant differ, so only one can be kept.
+            extension = _prefer_signed(kept) if operand.signed < 0 else kept
             number = _extend(operand, extension)
             if op in ("mul", "shl"):
                 scale = scale * number if op == "mul" else scale << min(operand.bits, width)
@@ -107,7 +109,7 @@ class Affine:
         if rest is None:
             return
         op, scale, extension = rest.op, scale * factor, _prefer_signed(extension)
-        may_open = depth < _DEEPEST and len(self.terms) <= _MOST_TERMS and _promises(rest) & extension == extension
+        may_open = depth < _DEEPEST and len(self.terms) <= _MOST_TERMS and not extension & ~_promises(rest)
         if may_open and (op in ("add", "sub") or rest.flags & DISJOINT):
             self.add(rest.operands[0], scale, extension, depth + 1)
             self.add(rest.operands[1], -scale if op == "sub" else scale, extension, depth + 1)

@@ -14,7 +14,7 @@ from wavesmith.llvm.analysis.affine import element_offsets, linear_form
 from wavesmith.llvm.edit import intrinsic_of
 from wavesmith.llvm.module import Block
 from wavesmith.llvm.passes.reinterpret import chunks
-from wavesmith.llvm.types import Type
+from wavesmith.llvm.types import Type, members
 from wavesmith.llvm.values import Access, Alloca, Constant, GetElementPointer, Instruction, Undefined, Value
 
 COPIES: Final = ("memcpy", "memcpy.inline", "memmove")
@@ -109,18 +109,6 @@ def slice_allocas(order: list[Block]) -> Addresses:
         if not slot.escapes:
             slot.cut()
     return {pointer: address for pointer, address in addresses.items() if not address[0].escapes}
-
-
-def members(type: Type) -> list[tuple[int, Type, list[int]]]:
-    """The scalars and vectors in a type: the offset, type and extractvalue path of each."""
-    if type.bits:
-        return [(0, type, [])]
-    found = []
-    for index in range(type.count if type.size else 0):
-        member = type.fields[index] if type.fields else type.element
-        start = type.offsets[index] if type.fields else index * member.size
-        found += [(start + offset, leaf, [index, *path]) for offset, leaf, path in members(member)]
-    return found
 
 
 def _member_count(type: Type) -> int:

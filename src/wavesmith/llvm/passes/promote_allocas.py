@@ -19,9 +19,9 @@ from wavesmith.llvm.edit import (
     replace_values,
 )
 from wavesmith.llvm.module import Block, Function
-from wavesmith.llvm.passes.alloca_slices import COPIES, LIFETIME_MARKERS, Addresses, Slice, members, slice_allocas
+from wavesmith.llvm.passes.alloca_slices import COPIES, LIFETIME_MARKERS, Addresses, Slice, slice_allocas
 from wavesmith.llvm.passes.reinterpret import reinterpret, repeat_byte
-from wavesmith.llvm.types import Type
+from wavesmith.llvm.types import Type, members
 from wavesmith.llvm.values import Alloca, Call, Constant, Indexed, Instruction, Phi, Undefined, Value
 
 _MAX_ROUNDS: Final = 16  # Each round sees through one more level of pointers kept in allocas.
