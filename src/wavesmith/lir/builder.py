@@ -51,7 +51,7 @@ def fits_signed(node: Node, bits: int) -> bool:
 
 
 class Builder:
-    """A constant operand of a commutative operation goes second, and a constant term is added last."""
+    """Makes nodes in `block`. A constant operand of a commutative operation goes second, and is added last."""
 
     prefers_fma = True  # To a product and a sum.
     racing_load_flags = 0  # PER_LANE where the lanes of one atomic or volatile load can see different values.

@@ -133,7 +133,7 @@ def _converting_operation(b: GcnLowering, call: Instruction, verb: str, type: Ty
 
 
 def _converting_load(b: GcnLowering, call: Instruction) -> list[Node]:
-    """A pair is the texel and its status."""
+    """A load that converts from the buffer's format. A result that is a pair is the texel and its status."""
     has_status = call.type.kind == "struct" and call.type.fields[1:] == (types.I32,)
     type, is_unpacked = call.type.fields[0] if has_status else call.type, b.unit.processor.has_unpacked_d16
     operation = _converting_operation(b, call, "load", type) + "_tfe" * has_status
@@ -178,8 +178,8 @@ def _has_narrow_scalar_load(b: GcnLowering, operation: str) -> bool:
 
 
 def _scalar_load(b: GcnLowering, call: Instruction) -> list[Node]:
-    """Nothing writes the memory that it reads."""
     offset, constant = split_unsigned(b, call.operands[1])
+    """A load from a buffer that nothing writes, on the scalar unit if that can."""
     dwords = []
     for position, size in _pieces(b, call, call.type):
         start, operation = constant + position, f"buffer_load_{_size_name(size)}"

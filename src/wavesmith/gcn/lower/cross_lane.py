@@ -9,6 +9,7 @@ from typing import Final
 from wavesmith.errors import CompileError
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.instructions import count_lower_lanes
 from wavesmith.gcn.lower.intrinsics import name_of
 from wavesmith.gcn.ops import HardwareOp
 from wavesmith.isa.dpp import dpp_control_names
@@ -17,7 +18,7 @@ from wavesmith.lir.builder import MASK32, SIGN32, up_to
 from wavesmith.lir.formats import F32, F64, NO_FORMAT
 from wavesmith.lir.lower import conversions, integers, packing
 from wavesmith.lir.lower.floats import Floats
-from wavesmith.lir.nodes import PER_LANE, PER_WAVE, Node
+from wavesmith.lir.nodes import PER_WAVE, Node
 from wavesmith.lir.ops import Op
 from wavesmith.llvm.types import Type
 from wavesmith.llvm.values import Instruction, Value
@@ -87,9 +88,8 @@ def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
         raise b.unsupported(name_of(call))
     x, y, number = _arguments(b, call, 0)
     if is_float and number.value in _FLOAT_PREDICATES:
-        condition = Floats(b, conversions.FORMATS[type]).compare(
-            ops.FLOAT_COMPARISONS[_FLOAT_PREDICATES[number.value]], x, y
-        )
+        test = ops.FLOAT_COMPARISONS[_FLOAT_PREDICATES[number.value]]
+        condition = Floats(b, conversions.FORMATS[type]).compare(test, x, y)
     elif not is_float and number.value in _INTEGER_PREDICATES:
         predicate = _INTEGER_PREDICATES[number.value]
         x, y = (integers.extend(b, operand, type.bits, predicate[0] == "s") for operand in (x, y))
@@ -99,28 +99,21 @@ def _compare(b: GcnLowering, call: Instruction) -> list[Node]:
     return [ballot(b, condition, call.type.bits)]
 
 
-def _count_lower_lanes(b: GcnLowering, half: str, mask: Node, base: Node) -> Node:
+def _bounded_lane_count(b: GcnLowering, half: str, mask: Node, base: Node) -> Node:
     is_wave32 = b.unit.target.wave_size == 32
     if half == "hi" and is_wave32:
         return base
     largest = base.nonzero_bits + (32 if half == "lo" and not is_wave32 else 31)
     if half == "hi" and base.payload == HardwareOp("v_mbcnt_lo_u32_b32") and base.operands[1] is b.zero:
         largest = 63
-    return b.pure_with(
-        gcn_ops.VECTOR_INSTRUCTION,
-        HardwareOp(f"v_mbcnt_{half}_u32_b32"),
-        32,
-        [mask, base],
-        up_to(largest),
-        flags=PER_LANE,
-    )
+    return count_lower_lanes(b, half, mask, base, up_to(largest))
 
 
 # One lane
 
 
 def _read_lane(b: GcnLowering, call: Instruction) -> list[Node]:
-    """With no lane, it is the first active one."""
+    """readlane, and readfirstlane, which names no lane."""
     lane = _arguments(b, call, 1)
     return _by_dword(b, call, lambda x: x if x.op is ops.CONST else b.pinned(gcn_ops.READ_LANE, 32, [x, *lane]), 0)
 
@@ -203,7 +196,7 @@ def _shuffle(b: GcnLowering, call: Instruction) -> list[Node]:
     b.require("v_permlane64_b32", f"{name_of(call)} in a wave of 64")
     # RDNA3's ds_bpermute_b32 stays within each half of a wave64. The lane that hands a value over may be inactive.
     ones = b.constant(MASK32)
-    own_lane = _count_lower_lanes(b, "hi", ones, _count_lower_lanes(b, "lo", ones, b.zero))
+    own_lane = _bounded_lane_count(b, "hi", ones, _bounded_lane_count(b, "lo", ones, b.zero))
     is_near = b.compare(ops.ICMP_EQ, b.mask(b.xor(lane, own_lane), 32), b.zero)
 
     def fetch(x: Node) -> Node:
@@ -268,19 +261,16 @@ def _scalar_bits(template: str, b: GcnLowering, call: Instruction) -> list[Node]
     operation = b.require(template.format(call.type.bits), name_of(call))
     if "{}" in template and call.operands[0].type is not call.type:
         raise b.unsupported(name_of(call))
-    return [
-        b.pinned_with(
-            gcn_ops.SCALAR_INSTRUCTION, HardwareOp(operation), call.type.bits, _arguments(b, call, 0), PER_WAVE
-        )
-    ]
+    operands = _arguments(b, call, 0)
+    return [b.pinned_with(gcn_ops.SCALAR_INSTRUCTION, HardwareOp(operation), call.type.bits, operands, PER_WAVE)]
 
 
 _AMDGCN: Final[dict[str, GcnRule]] = {
     "ballot": lambda b, call: [ballot(b, b.scalar(call.operands[0]), call.type.bits)],
     "inverse.ballot": _inverse_ballot,
     **dict.fromkeys(("icmp", "fcmp"), _compare),
-    "mbcnt.lo": lambda b, call: [_count_lower_lanes(b, "lo", *_arguments(b, call, 0))],
-    "mbcnt.hi": lambda b, call: [_count_lower_lanes(b, "hi", *_arguments(b, call, 0))],
+    "mbcnt.lo": lambda b, call: [_bounded_lane_count(b, "lo", *_arguments(b, call, 0))],
+    "mbcnt.hi": lambda b, call: [_bounded_lane_count(b, "hi", *_arguments(b, call, 0))],
     **dict.fromkeys(("readlane", "readfirstlane"), _read_lane),
     "writelane": _write_lane,
     "mov.dpp": partial(_dpp, 0),

@@ -41,7 +41,7 @@ def _count_lanes(operation: str, b: GcnLowering, call: Instruction) -> list[Node
 
 
 def _last_active_lane(b: GcnLowering) -> Node:
-    """Of a wave64."""
+    """The number of the highest active lane of a wave64."""
     low, high = b.dwords(b.pinned(gcn_ops.BALLOT, 64, [b.true]))
     in_low, in_high = (b.sub(b.constant(top), b.pure(ops.CLZ, 32, [half])) for top, half in ((31, low), (63, high)))
     return b.select(b.compare(ops.ICMP_EQ, high, b.zero), in_low, in_high)

@@ -43,16 +43,15 @@ def _export(kind: str, b: GcnLowering, call: Instruction) -> list[Node]:
         raise b.unsupported(f"an export of {call.operands[2].type}")
     bits = _CHANNELS // count  # For each source.
     sources = [
-        whole(b, call, 2 + at) if enabled >> bits * at & (1 << bits) - 1 else b.undefined() for at in range(count)
+        whole(b, call, 2 + at) if (enabled >> (bits * at)) & ((1 << bits) - 1) else b.undefined() for at in range(count)
     ]
     done, last = (b.scalar(operand) for operand in call.operands[-3:-1])
     has_helpers = blends_two_sources(call) and shader_of(b, call).has_helpers
     is_valid_mask = kind != "row_en" and "vm" in known and last.value
     modifiers = {"en": enabled, "done": done.value, "vm": int(is_valid_mask), kind: int(kind != "")}
     export = HardwareOp("exp", tuple((name, value) for name, value in modifiers.items() if value), target)
-    b.pinned_with(
-        gcn_ops.EXPORT_LIVE_LANES if has_helpers else gcn_ops.EXPORT, export, 0, sources + [last] * (kind == "row_en")
-    )
+    op = gcn_ops.EXPORT_LIVE_LANES if has_helpers else gcn_ops.EXPORT
+    b.pinned_with(op, export, 0, [*sources, last] if kind == "row_en" else sources)
     return []
 
 
@@ -62,13 +61,12 @@ def _attribute(b: GcnLowering, call: Instruction, position: int) -> int:
 
 
 def _from_lds(b: GcnLowering, call: Instruction, operation: str, sources: list[Node], attribute: int) -> Node:
-    """M0 comes first, and says where the primitives' attributes are."""
+    """A step of interpolation that reads LDS. M0 comes first, and says where the primitives' attributes are."""
     operands = [b.scalar(call.operands[-2]), *sources]
     b.require("v_interp_p1_f32", name_of(call))  # RDNA3 uses some of the names for other instructions.
     modifiers = (("high", 1),) if operation.endswith("f16") and b.scalar(call.operands[-3]).value else ()
-    return b.pinned_with(
-        gcn_ops.INTERPOLATE, HardwareOp(b.require(operation, name_of(call)), modifiers, attribute), 32, operands
-    )
+    step = HardwareOp(b.require(operation, name_of(call)), modifiers, attribute)
+    return b.pinned_with(gcn_ops.INTERPOLATE, step, 32, operands)
 
 
 def _move(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -94,14 +92,11 @@ def _in_quads(b: GcnLowering, node: Node) -> Node:
 
 
 def _load_parameter(b: GcnLowering, call: Instruction) -> list[Node]:
-    """It writes all four lanes of a quad, active or not: P0, P10 and P20 go to the first three."""
+    """Load an attribute into all four lanes of a quad, active or not: P0, P10 and P20 go to the first three."""
     shader_of(b, call)
     operation, m0 = b.require("lds_param_load", name_of(call)), b.scalar(call.operands[2])
-    return [
-        _in_quads(
-            b, b.pinned_with(gcn_ops.LOAD_PARAMETER, HardwareOp(operation, immediate=_attribute(b, call, 0)), 32, [m0])
-        )
-    ]
+    load = HardwareOp(operation, immediate=_attribute(b, call, 0))
+    return [_in_quads(b, b.pinned_with(gcn_ops.LOAD_PARAMETER, load, 32, [m0]))]
 
 
 def _load_directly(b: GcnLowering, call: Instruction) -> list[Node]:
@@ -114,7 +109,7 @@ def _load_directly(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _in_registers(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
-    """The parameters come from other lanes of the quad."""
+    """A step of interpolation whose parameters come from other lanes of the quad."""
     shader_of(b, call)
     b.require("lds_param_load", name_of(call))
     parameter, weight, addend = (b.scalar(operand) for operand in call.operands[:3])
@@ -126,10 +121,8 @@ def _in_registers(operation: str, b: GcnLowering, call: Instruction) -> list[Nod
     operands = [parameter, own(weight), addend if is_first else own(addend)]
     is_high = len(call.operands) > 4 and b.scalar(call.operands[3]).value
     modifiers = (("op_sel", _FIRST_HIGH | _THIRD_HIGH * is_first),) if is_high else ()
-    node = b.pinned_with(
-        gcn_ops.INTERPOLATE_QUAD, HardwareOp(b.require(operation, name_of(call)), modifiers), 32, operands
-    )
-    return [_in_quads(b, node)]
+    step = HardwareOp(b.require(operation, name_of(call)), modifiers)
+    return [_in_quads(b, b.pinned_with(gcn_ops.INTERPOLATE_QUAD, step, 32, operands))]
 
 
 _AMDGCN: Final[dict[str, GcnRule]] = {

@@ -114,7 +114,7 @@ def _bind(b: GcnLowering, constraint: str, type: Type, outputs: list[Binding]) -
 
 
 def _named_register(b: GcnLowering, code: str) -> Register | None:
-    """One that can be written."""
+    """The register that a constraint names, if it can be written."""
     scanner = Scanner(code.lower().removeprefix("{").removesuffix("}"), b.location)
     try:
         register = parse_register(scanner, b.unit.processor, {})

@@ -7,6 +7,7 @@ from typing import Final
 
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
+from wavesmith.gcn.lower.instructions import float_instruction, vector_instruction
 from wavesmith.gcn.ops import HardwareOp
 from wavesmith.lir import ops
 from wavesmith.lir.formats import NO_FORMAT
@@ -64,7 +65,7 @@ def whole(b: GcnLowering, call: Instruction, index: int) -> Node:
 
 
 def _require_result(b: GcnLowering, call: Instruction, *allowed: types.Type) -> None:
-    """The signature admits any integer, but the instruction does not."""
+    """Refuse a type of result that the signature admits and the instruction does not."""
     if call.type not in allowed:
         raise b.unsupported(f"{name_of(call)} with a result of type {call.type}")
 
@@ -73,9 +74,8 @@ def _one_instruction(template: str, b: GcnLowering, call: Instruction) -> list[N
     format = conversions.FORMATS.get(call.type, NO_FORMAT)
     operation = b.require(template.format(format), name_of(call))
     operands = [whole(b, call, index) for index in range(len(call.operands) - 1)]
-    node = b.pure_with(
-        gcn_ops.VECTOR_INSTRUCTION, HardwareOp(operation), integers.container(call.type.bits), operands, format=format
-    )
+    width = integers.container(call.type.bits)
+    node = b.pure_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp(operation), width, operands, format=format)
     return packing.from_dwords(b, call.type, b.dwords(node))
 
 
@@ -137,13 +137,7 @@ def _exponent(b: GcnLowering, call: Instruction) -> list[Node]:
 def _scale_for_division(b: GcnLowering, call: Instruction) -> list[Node]:
     floats, (dividend, divisor, wants_dividend) = _floats_of(b, call), operand_rows(b, call)[0]
     operation = b.require(f"v_div_scale_{floats.format}", name_of(call))
-    scaled = floats.op_with(
-        gcn_ops.VECTOR_INSTRUCTION,
-        HardwareOp(operation),
-        dividend if wants_dividend.value else divisor,
-        divisor,
-        dividend,
-    )
+    scaled = float_instruction(floats, operation, dividend if wants_dividend.value else divisor, divisor, dividend)
     return [scaled, b.pure(ops.SECOND_RESULT, 1, [scaled])]
 
 
@@ -153,7 +147,7 @@ def _fix_up_quotient(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _clamped_rsq(b: GcnLowering, call: Instruction) -> list[Node]:
-    """Where the instruction is gone, the minimum turns NaN into the largest number, as in LLVM's code."""
+    """rsq held within the finite numbers. Without the instruction, NaN becomes the largest, as in LLVM's code."""
     floats = _floats_of(b, call)
     if f"v_rsq_clamp_{floats.format}" in b.unit.opcodes:
         return _one_instruction("v_rsq_clamp_{}", b, call)
@@ -171,11 +165,7 @@ def _bit_field(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]
     _require_result(b, call, types.I32, types.I64)
     x, offset, bits = operand_rows(b, call)[0]
     if x.width == 32 and (offset.op is not ops.CONST or bits.op is not ops.CONST):
-        return [
-            b.pure_with(
-                gcn_ops.VECTOR_INSTRUCTION, HardwareOp("v_bfe_i32" if is_signed else "v_bfe_u32"), 32, [x, offset, bits]
-            )
-        ]
+        return [vector_instruction(b, "v_bfe_i32" if is_signed else "v_bfe_u32", 32, [x, offset, bits])]
     one, bits = b.constant(1, x.width), b.mask(bits, x.width - 1)
     mask = b.offset(b.shl(one, bits), -1)
     if not is_signed:
@@ -186,15 +176,12 @@ def _bit_field(is_signed: bool, b: GcnLowering, call: Instruction) -> list[Node]
     return [b.sub(b.xor(b.and_(b.ashr(x, offset), mask), sign), sign)]
 
 
-def _clock(operation: str, message: int, b: GcnLowering, call: Instruction) -> list[Node]:
-    """Newer processors have no instruction for the real-time clock, and send a message for it."""
-    if operation not in b.unit.opcodes and message:
-        return [
-            b.pinned_with(
-                gcn_ops.READ_STATE, HardwareOp(b.require("s_sendmsg_rtn_b64", name_of(call)), immediate=message), 64, []
-            )
-        ]
-    return [b.pinned_with(gcn_ops.READ_STATE, HardwareOp(b.require(operation, name_of(call))), 64, [])]
+def _clock(mnemonic: str, message: int, b: GcnLowering, call: Instruction) -> list[Node]:
+    """Read a 64-bit counter. Newer processors have no instruction for the real-time clock, and send a message."""
+    is_sent = message and mnemonic not in b.unit.opcodes
+    read = HardwareOp("s_sendmsg_rtn_b64", immediate=message) if is_sent else HardwareOp(mnemonic)
+    b.require(read.mnemonic, name_of(call))
+    return [b.pinned_with(gcn_ops.READ_STATE, read, 64, [])]
 
 
 def _kernarg_segment(b: GcnLowering, call: Instruction) -> list[Node]:

@@ -12,7 +12,7 @@ from typing import Final
 
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.lower.context import GcnLowering, GcnRule
-from wavesmith.gcn.ops import HardwareOp
+from wavesmith.gcn.lower.instructions import float_instruction
 from wavesmith.isa import errata
 from wavesmith.lir import ops
 from wavesmith.lir.builder import signed
@@ -63,7 +63,7 @@ def _narrow(r: Floats, x: Node) -> Node:
 
 
 def _multiply_add(r: Floats, x: Node, y: Node, z: Node) -> Node:
-    """Fused only where that is no slower."""
+    """x * y + z, fused only where that is no slower."""
     assert isinstance(r.b, GcnLowering)
     is_slow = not r.b.unit.processor.has_fast_fma if r.format is F32 else r.format is F16 and not _has(r, "v_fma_f16")
     return r.add(r.mul(x, y), z) if is_slow else r.fma(x, y, z)
@@ -119,10 +119,7 @@ def _divide_quickly(r: Floats, x: Node, y: Node) -> Node:
 
 def _divide_scaled(r: Floats, x: Node, y: Node) -> Node:
     """The correctly rounded sequence that div_scale, div_fmas and div_fixup were made for. It needs denormals."""
-    divisor, dividend = (
-        r.op_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_div_scale_{r.format}"), operand, y, x)
-        for operand in (y, x)
-    )
+    divisor, dividend = (float_instruction(r, f"v_div_scale_{r.format}", operand, y, x) for operand in (y, x))
     inverse = _refine(r, r.op(ops.RCP, divisor), divisor)
     if r.format is F64:
         inverse = _refine(r, inverse, divisor)
@@ -138,14 +135,8 @@ def _divide_scaled(r: Floats, x: Node, y: Node) -> Node:
             for old, new in ((x, dividend), (y, divisor))
         )
         was_scaled = r.b.xor(*kept)
-    return r.op(
-        gcn_ops.DIV_FIXUP,
-        r.op_with(
-            gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_div_fmas_{r.format}"), residual, inverse, quotient, was_scaled
-        ),
-        y,
-        x,
-    )
+    quotient = float_instruction(r, f"v_div_fmas_{r.format}", residual, inverse, quotient, was_scaled)
+    return r.op(gcn_ops.DIV_FIXUP, quotient, y, x)
 
 
 def _divide_fractions(r: Floats, x: Node, y: Node, is_exact: bool) -> Node:
@@ -246,14 +237,12 @@ def _logarithm(name: str, r: Floats, x: Node) -> Node:
 
 
 def _positive_power(r: Floats, x: Node, y: Node) -> Node:
-    """The legacy multiplication makes x^0 and 1^y equal 1 whatever the other operand is."""
-    return _exp2(
-        r, r.op_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp("v_mul_dx9_zero_f32"), y, _logarithm("log2", r, x))
-    )
+    """2^(y log2 x). The legacy multiplication makes x^0 and 1^y equal 1 whatever the other operand is."""
+    return _exp2(r, float_instruction(r, "v_mul_dx9_zero_f32", y, _logarithm("log2", r, x)))
 
 
 def _power(r: Floats, x: Node, y: Node) -> Node:
-    """llc-22 gives NaN for every negative base. This follows C's pow."""
+    """C's pow, although llc-22 gives NaN for every negative base."""
     single = Floats(r.b, F32)
     if r.format is F16:
         return _narrow(r, _power(single, _widen(r, x), _widen(r, y)))
@@ -261,7 +250,7 @@ def _power(r: Floats, x: Node, y: Node) -> Node:
 
 
 def _trigonometric(op: Op[None], r: Floats, x: Node) -> Node:
-    """The hardware counts in whole turns."""
+    """sin or cos of radians. The hardware counts in whole turns."""
     return r.op(op, _exactly(r).mul(x, r.number(0.5 / math.pi)))
 
 

@@ -87,7 +87,7 @@ def _choice(b: GcnLowering, call: Instruction, position: int, choices: int) -> i
 
 
 def _narrow_factor(b: GcnLowering, call: Instruction, position: int, format: int) -> Node:
-    """The vector may be longer than its format needs."""
+    """The dwords of a factor that its format needs. The vector may be longer."""
     factor, dwords = call.operands[position], MATRIX_DWORDS[format]
     if factor.type.element is not types.I32 or factor.type.count < dwords:
         message = f"in format {format}, argument {position + 1} of {name_of(call)} must have at least {dwords} x i32"

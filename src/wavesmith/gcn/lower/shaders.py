@@ -48,14 +48,14 @@ def _is_live(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _demote(b: GcnLowering, call: Instruction) -> list[Node]:
-    """`prepare_lanes` has added the branch."""
+    """Take lanes out of the live ones. `prepare_lanes` has added the branch."""
     shader_of(b, call)
     b.pinned(gcn_ops.DEMOTE, 0, [b.scalar(call.operands[0])])
     return []
 
 
 def _vote(b: GcnLowering, call: Instruction) -> list[Node]:
-    """A lane that is live counts although it has taken another branch."""
+    """Whether a condition holds in any lane of the quad. A live lane counts although it took another branch."""
     condition, lanes = b.scalar(call.operands[0]), b.unit.target.wave_size
     if condition.op is gcn_ops.LIVE_LANES and condition.block is b.block:
         return [b.pinned(gcn_ops.LIVE_QUADS, 1, [condition])]
@@ -72,7 +72,7 @@ def _in_whole_quads(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _set_first_lanes(b: GcnLowering, call: Instruction) -> list[Node]:
-    """The prologue does it."""
+    """Only check the call, because the prologue sets exec."""
     shader_of(b, call)
     return []
 

@@ -8,8 +8,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.ops import HardwareOp
+from wavesmith.gcn.lower.instructions import float_instruction, vector_instruction
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
 from wavesmith.lir import ops
@@ -71,17 +70,15 @@ def _canonicalize(format: Format, b: Builder, x: Node, y: Node) -> Node | None:
 def _within_one_turn(op: Op[None], format: Format, b: Builder, x: Node) -> Node:
     """The whole turns go exactly. v_fract would lose the low bits of a small negative angle."""
     r = Floats(b, format)
-    return r.op_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_{op}_{format}"), r.sub(x, r.op(ops.FTRUNC, x)))
+    return float_instruction(r, f"v_{op}_{format}", r.sub(x, r.op(ops.FTRUNC, x)))
 
 
 def _split_finite(op: Op[None], format: Format, b: Builder, x: Node) -> Node:
     r = Floats(b, format)
     is_finite = r.compare(ops.FCMP_OLT, r.abs(x), r.number(math.inf))
     if op is ops.FREXP_MANT:
-        return b.select(is_finite, r.op_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_frexp_mant_{format}"), x), x)
-    return b.select(
-        is_finite, b.pure_with(gcn_ops.VECTOR_INSTRUCTION, HardwareOp(f"v_frexp_exp_i32_{format}"), 32, [x]), b.zero
-    )
+        return b.select(is_finite, float_instruction(r, f"v_frexp_mant_{format}", x), x)
+    return b.select(is_finite, vector_instruction(b, f"v_frexp_exp_i32_{format}", 32, [x]), b.zero)
 
 
 def _narrow_and_clear(b: Builder, x: Node) -> Node:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.ops import HardwareOp
+from wavesmith.gcn.lower.instructions import count_lower_lanes
 from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
 from wavesmith.lir.edit import extract_for, replace
-from wavesmith.lir.nodes import PER_LANE, Block, Node, Procedure
+from wavesmith.lir.nodes import Block, Node, Procedure
 from wavesmith.llvm import flags, types
 
 # How the lanes' operands add up.
@@ -21,7 +21,7 @@ _GUARDS_SEARCHED: Final = 8
 
 
 def combine_atomics(procedure: Procedure, wave_size: int) -> bool:
-    """Says if anything changed. A combined atomic's last operand is true in the one lane that performs it."""
+    """Combine the atomics that can be, and say if there were any. The uses must then be recorded again."""
     has_changed = False
     for block in procedure.blocks:
         chosen = [node for node in block.body if node.op is ops.ATOMIC and _can_combine(node)]
@@ -38,7 +38,7 @@ def combine_atomics(procedure: Procedure, wave_size: int) -> bool:
 
 
 def _can_combine(atomic: Node) -> bool:
-    """A flat address may lead to each lane's own scratch."""
+    """Whether one lane can act for all. Not at a flat address, which may lead to each lane's own scratch."""
     access, (address, data, *_) = atomic.access, atomic.operands
     assert access is not None
     if address.is_divergent or atomic.flags & flags.VOLATILE or access.space not in (types.GLOBAL, types.LOCAL):
@@ -69,14 +69,7 @@ def _combine(b: Builder, node: Node, wave_size: int) -> None:
     b.location, operation, (address, data) = node.location, node.access.operation, node.operands
     rank = b.zero
     for half, lanes in zip(("lo", "hi"), b.dwords(b.pinned(gcn_ops.BALLOT, wave_size, [b.true])), strict=False):
-        rank = b.pure_with(
-            gcn_ops.VECTOR_INSTRUCTION,
-            HardwareOp(f"v_mbcnt_{half}_u32_b32"),
-            32,
-            [lanes, rank],
-            wave_size - 1,
-            flags=PER_LANE,
-        )
+        rank = count_lower_lanes(b, half, lanes, rank, wave_size - 1)
     is_first = b.compare(ops.ICMP_EQ, rank, b.zero)
     total = b.pinned_with(gcn_ops.WAVE_REDUCE, _REDUCTIONS[operation], node.width, [data])
     atomic = b.pinned_with(ops.ATOMIC, ops.ATOMIC.payload_of(node), node.width, [address, total, is_first], node.flags)

@@ -36,7 +36,7 @@ def _mode_of(node: Node) -> BufferMode:
 
 
 def cache_modifiers(s: Selector, operation: str, policy: int) -> dict[str, int]:
-    """The bits of the policy that mean nothing to the instruction are dropped."""
+    """A cache policy as modifiers, without the bits that mean nothing to the instruction."""
     known = next(iter(s.unit.opcodes[operation].forms.values())).modifiers
     policy &= ~(_RETURN_BIT * ("_atomic_" in operation))
     fields = {name: policy >> shift & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
@@ -86,7 +86,7 @@ def _address(s: Selector, node: Node, operation: str) -> tuple[list[Operand], di
 
 
 def describe(s: Selector, instr: Instr, node: Node) -> None:
-    """A node with no access of its own may reach any memory."""
+    """Record what an instruction accesses. A node with no access of its own may reach any memory."""
     describe_access(s, instr, node, node.access or MemoryAccess(types.FLAT, 1, 1))
 
 
@@ -172,7 +172,7 @@ def _global_to_lds(s: Selector, node: Node) -> Operand:
 
 
 def _wait_for_lds_loads(s: Selector, node: Node) -> Operand:
-    """A fence within the work-group's LDS waits for them."""
+    """Wait for the loads to LDS, as a fence within the work-group's LDS does."""
     access = MemoryAccess(types.LOCAL, 0, 1)
     access.ordering, access.scope = "release", "workgroup"
     s.pseudo("fence", [], [], SIDE_EFFECTS | ORDERS_MEMORY).detail = access

@@ -162,7 +162,7 @@ class Emitter:
         modifiers: dict[str, int] = NO_MODIFIERS,
         literal: int = 0,
     ) -> Instr:
-        """The operands must be legal as they are."""
+        """Add an instruction whose operands are legal as they are."""
         shape = self._shapes.get(operation) or self.shape(operation)
         instr = Instr(operation, shape.opcode, results, sources, self.location, shape.flags, modifiers, literal)
         if shape.writes_mask_early and _reads_scalar_data(shape, sources):
@@ -226,7 +226,7 @@ class Emitter:
         return operand if operand[0].file == FIXED else self.registers(operand, SGPR)
 
     def salu(self, operation: str, *operands: Operand, result: Operand | None = None) -> Operand:
-        """Gives the result, which is empty for a compare."""
+        """Add a scalar instruction, and give its result, which is empty for a compare."""
         shape = self.shape(operation)
         sources = list(operands)
         literal: int | None = None
@@ -249,7 +249,7 @@ class Emitter:
         return result
 
     def valu(self, operation: str, *operands: Operand, modifiers: dict[str, int] = NO_MODIFIERS) -> Operand:
-        """Gives the first result; `last` has the others."""
+        """Add a vector instruction, and give its first result; `last` has the others."""
         shape = self.shape(operation)
         sources, literal = list(operands), 0
         for operand in operands:

@@ -84,7 +84,7 @@ class Flow:
         return source.successors
 
     def _declare_phis(self, source: lowered.Block) -> None:
-        """Behind a gate the wave's edges are not the lanes', so a phi in SGPRs becomes a variable."""
+        """Make a block's phis. Behind a gate the wave's edges are not the lanes', so one in SGPRs is a variable."""
         s = self.s
         for node in source.phis:
             file = AGPR if node.vector_reason == IN_AGPRS else VGPR if node.vector_reason and node.width > 1 else SGPR
@@ -222,7 +222,7 @@ class Flow:
 
 
 def select_escape(s: Selector, node: Node) -> Operand:
-    """A lane that has left the loop keeps what is in its VGPRs, but not what is in the wave's SGPRs."""
+    """Keep a value for the lanes that leave a loop. They keep their VGPRs, but not the wave's SGPRs."""
     value, loops = node.operands[0], loops_left(node)
     if not any(loop.is_divergent for loop in loops):
         return s.of(value)

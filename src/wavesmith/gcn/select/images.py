@@ -43,7 +43,7 @@ def _modifiers(s: Selector, node: Node, operation: str, mode: ImageMode, dmask: 
 
 
 def _address(s: Selector, opcode: Opcode, dwords: Operand, modifiers: dict[str, int]) -> list[Operand]:
-    """Each dword stays where it is if the processor can name it there."""
+    """The operands of an address. Each dword stays where it is if the processor can name it there."""
     processor, slots = s.unit.processor, len(address_indices(opcode))
     is_whole = errata.SCATTERED_ADDRESSES.affects(processor) or slots == 1
     if processor.needs_aligned_vgprs and len(dwords) == 1:  # Even a lone address must be in an even register.

@@ -17,12 +17,12 @@ from wavesmith.lir.ops import Op
 
 
 def _goes_through_m0(s: Selector, index: Node, count: int) -> bool:
-    """The elements must be adjacent, which a small register file has no room for."""
+    """Whether to index by M0. The elements must then be adjacent, which a small register file has no room for."""
     return not index.is_divergent and 3 * count <= register_limits(s.unit)[VGPR]
 
 
 def _bounded(s: Selector, index: Node, count: int) -> Operand:
-    """An index out of range gives poison, but must not touch another value's register."""
+    """The index, held in range. One beyond gives poison, but must not touch another value's register."""
     operand = s.sgprs(s.of(index))
     return operand if index.nonzero_bits < count else s.salu("s_min_u32", operand, s.constant(count - 1))
 

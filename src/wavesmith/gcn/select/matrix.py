@@ -16,7 +16,7 @@ from wavesmith.lir.ops import Op
 
 
 def _matrix(s: Selector, node: Node) -> Operand:
-    """The result either replaces the accumulator or overlaps no source."""
+    """A matrix product, whose result either replaces the accumulator or overlaps no source."""
     operation, modifiers, _ = gcn_ops.MATRIX.payload_of(node)
     shape, accumulator = s.shape(operation), node.operands[-1]
     file = AGPR if node.vector_reason == IN_AGPRS else VGPR

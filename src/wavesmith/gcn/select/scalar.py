@@ -47,7 +47,7 @@ def _add_with_carry(s: Selector, node: Node) -> Operand:
 
 
 def select_mask_logic(s: Selector, node: Node) -> Operand:
-    """For booleans in either bank."""
+    """and, or and xor of booleans in either bank, with a complemented operand folded in."""
     x, y = node.operands
     for other, complement in ((x, y), (y, x)):
         if node.op is not ops.XOR and complement.op is ops.XOR and complement.operands[1].op is ops.CONST:
@@ -88,7 +88,7 @@ def _multiply_wide(s: Selector, node: Node) -> Operand:
 
 
 def multiply_high(s: Selector, sign: str, x: Operand, y: Operand) -> Operand:
-    """Most such products are parts of addresses, so one that needs the vector unit comes straight back."""
+    """The high dword of a product, in an SGPR even if the vector unit makes it, since most are parts of addresses."""
     if f"s_mul_hi_{sign}32" in s.unit.opcodes:
         return s.salu(f"s_mul_hi_{sign}32", x, y)
     return s.sgprs(s.valu(f"v_mul_hi_{sign}32", x, y))

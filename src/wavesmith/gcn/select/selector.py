@@ -93,7 +93,7 @@ class Selector(Emitter):
         self.scc_holds = node
 
     def save_scc(self) -> Operand:
-        """A scalar boolean has all its bits equal, and so serves as a lane mask too."""
+        """Copy SCC to a scalar boolean, which has all its bits equal and so serves as a lane mask too."""
         return self.masks("s_cselect", self.constant(-1, self.mask_dwords), self.constant(0, self.mask_dwords))
 
     def merge_lanes(self, variable: Operand, node: Node) -> None:

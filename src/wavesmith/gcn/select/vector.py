@@ -35,7 +35,7 @@ def _carry_out(s: Selector) -> Operand:
 
 
 def add_dwords(s: Selector, op: Op[None], x: Operand, y: Operand) -> Operand:
-    """Where every addition has a carry, the allocator gives that a register like any other result."""
+    """Add or subtract. Where every addition has a carry, the allocator gives that a register like any result."""
     operation = mnemonics.VECTOR_INTEGER[op]
     return s.valu(operation if operation in s.unit.opcodes else _CHAINS[op][0], x, y)
 
@@ -89,7 +89,7 @@ def _multiply_wide(s: Selector, node: Node) -> Operand:
 
 
 def _multiply_add(s: Selector, node: Node) -> Operand:
-    """The 64-bit form takes no longer than a 32-bit multiplication, and the high halves do not matter."""
+    """x * y + z in the 64-bit form, which takes no longer than a 32-bit multiplication."""
     x, y, addend = s.operands(node)
     block = s.block
     if s.preheader is not None and node.block.loop is not None and not node.block.loop.contains(node.operands[2].block):
@@ -148,7 +148,7 @@ def _join_halves(s: Selector, node: Node) -> Operand:
 
 
 def _gather_bytes(s: Selector, high: Operand, low: Operand, selector: int) -> Operand:
-    """Without v_perm_b32, each source is rotated into place and merged in under a mask."""
+    """A perm. Without v_perm_b32, each source is rotated into place and merged in under a mask."""
     if "v_perm_b32" in s.unit.opcodes:
         return s.valu("v_perm_b32", high, low, s.constant(selector))
     masks: dict[tuple[Operand, int], int] = {}  # By source and rotation.

@@ -63,7 +63,7 @@ def _divide_unsigned(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
 
 
 def _divide_narrow(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
-    """A divisor that does not fit the dividend's width is the larger of the two."""
+    """Divide at the dividend's width. A divisor that does not fit it is the larger of the two."""
     quotient, remainder = _divide_unsigned(b, x, b.extract(y, 0, x.width))
     excess = reduce(b.or_, b.dwords(y)[x.width // 32 :])
     fits = b.compare(ops.ICMP_EQ, excess, b.zero)
@@ -72,7 +72,7 @@ def _divide_narrow(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
 
 
 def _divide_by_reciprocal(b: Builder, x: Node, y: Node) -> tuple[Node, Node]:
-    """The reciprocal is never too large, and ends so near that the quotient is short by two at most."""
+    """Multiply by a refined reciprocal. It is never too large, and leaves the quotient short by two at most."""
     width = x.width
     reciprocal, good_bits = _estimate_32(b, y) if width == 32 else _estimate_wide(b, y), 20
     negated = integers.negate(b, y)

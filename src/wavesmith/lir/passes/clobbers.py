@@ -10,7 +10,7 @@ from wavesmith.llvm.values import Value
 
 
 def mark_unclobbered_loads(procedure: Procedure) -> None:
-    """Set NO_CLOBBER on those that are uniform."""
+    """Set NO_CLOBBER on each uniform global load that no write can have come before."""
     first_writes: dict[Value | None, int] = {}  # By origin, the earliest position after which a write may be seen.
     loads: list[tuple[Node, Value | None, int]] = []
     first_synchronization = position = loop_start = 0

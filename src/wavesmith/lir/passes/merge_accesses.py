@@ -59,7 +59,7 @@ def pair_unit(size: int, first: int, second: int) -> int:
 
 
 class _BlockMerger:
-    """A merged load stands where the first of its parts did, and a merged store where the last did."""
+    """Groups and merges one block's accesses. A load goes where its first part was, and a store where its last."""
 
     def __init__(self, block: Block, is_scalar_load: Callable[[Node], bool], rules: dict[int, AccessRule]) -> None:
         self.block = block

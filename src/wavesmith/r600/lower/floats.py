@@ -112,7 +112,7 @@ def with_exponent(b: Builder, x: Node, field: int) -> Node:
 
 
 def flush(b: Builder, x: Node) -> Node:
-    """It also quiets a NaN."""
+    """Turn a denormal into zero, and a signalling NaN into a quiet one."""
     r = Floats(b, F32)
     return r.op(ops.FMUL, x, r.number(1.0))
 

@@ -51,14 +51,8 @@ def split(b: Builder, op: Op[None], operands: list[Node]) -> Node | None:
         return integers.shift_dwords(b, op, x, y)
     if op in (ops.UMUL_WIDE, ops.SMUL_WIDE):
         nonzero_bits = up_to(x.nonzero_bits * y.nonzero_bits >> 32) if op is ops.UMUL_WIDE else -1
-        return b.pack(
-            [
-                b.mul(x, y),
-                b.pure_with(
-                    r600_ops.INSTRUCTION, "MULHI_UINT" if op is ops.UMUL_WIDE else "MULHI_INT", 32, [x, y], nonzero_bits
-                ),
-            ]
-        )
+        high = _instruction(b, "MULHI_UINT" if op is ops.UMUL_WIDE else "MULHI_INT", x, y, nonzero_bits)
+        return b.pack([b.mul(x, y), high])
     (x_low, x_high), (y_low, y_high) = b.dwords(x), b.dwords(y)
     if op is ops.ADD:
         return b.pack([b.add(x_low, y_low), b.add(b.add(x_high, y_high), _carry(b, False, x_low, y_low))])
@@ -72,8 +66,12 @@ def split(b: Builder, op: Op[None], operands: list[Node]) -> Node | None:
     return b.select(*choices) if any(each.op is ops.CONST for each in choices) else b.pure(ops.SELECT, 1, choices)
 
 
+def _instruction(b: Builder, opcode: str, x: Node, y: Node, nonzero_bits: int = -1) -> Node:
+    return b.pure_with(r600_ops.INSTRUCTION, opcode, 32, [x, y], nonzero_bits)
+
+
 def _carry(b: Builder, subtracts: bool, x: Node, y: Node) -> Node:
-    """0 or 1."""
+    """The carry or borrow of two dwords, as 0 or 1."""
     if x.op is ops.CONST is y.op:
         return b.constant(x.value < y.value if subtracts else x.value + y.value > MASK32)
     if y.nonzero_bits == 0 or (not subtracts and x.nonzero_bits + y.nonzero_bits <= MASK32):
@@ -95,7 +93,7 @@ def with_carry(b: Builder, subtracts: bool, x: Node, y: Node, carry: Node) -> tu
 
 
 def _permute(b: Builder, high: Node, low: Node, selector: Node) -> Node:
-    """Bytes that move equally far move together."""
+    """A perm as shifts and masks. Bytes that move equally far move together."""
     masks: dict[tuple[Node, int], int] = {}
     for at, choice in enumerate(selector.value.to_bytes(4, "little")):
         if choice < 8:
@@ -123,18 +121,11 @@ def _write_indexed(b: Builder, index: Node, vector: Node, new: Node) -> Node:
 
 
 def _signed_field(b: Builder, x: Node, offset: Node, bits: Node) -> Node:
-    return b.pure_with(
-        r600_ops.INSTRUCTION,
-        "ASHR_INT",
-        32,
-        [b.shift(ops.SHL, x, 32 - offset.value - bits.value), b.constant(32 - bits.value)],
-    )
+    return _instruction(b, "ASHR_INT", b.shift(ops.SHL, x, 32 - offset.value - bits.value), b.constant(32 - bits.value))
 
 
 def _funnel(b: Builder, high: Node, low: Node, amount: Node) -> Node:
-    return b.pure_with(
-        r600_ops.INSTRUCTION, "OR_INT", 32, [b.shl(b.shift(ops.SHL, high, 1), b.not_(amount)), b.lshr(low, amount)]
-    )
+    return _instruction(b, "OR_INT", b.shl(b.shift(ops.SHL, high, 1), b.not_(amount)), b.lshr(low, amount))
 
 
 def _alternating(places: int) -> int:

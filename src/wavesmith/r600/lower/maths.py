@@ -189,7 +189,7 @@ def _saturating_conversion(is_signed: bool, b: R600Lowering, call: Instruction) 
 
 
 def _extreme(op: Op[None], keeps_nan: bool, r: Floats, x: Node, y: Node) -> Node:
-    """The manuals do not promise that -0 counts as less than +0."""
+    """A minimum or maximum in which -0 is less than +0, which the manuals do not promise."""
     b, result = r.b, r.op(op, x, y)
     if not r.flags & flags.NSZ and not (y.op is ops.CONST and abs(r.value_of(y)) >= 2.0**-126):
         result = b.select(r.compare(ops.FCMP_OEQ, x, y), b.bitwise(ops.OR if op is ops.FMIN else ops.AND, x, y), result)

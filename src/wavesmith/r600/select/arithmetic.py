@@ -63,7 +63,7 @@ def _has_opcode(op: Comparison) -> bool:
 
 
 def _test(s: Selector, op: Comparison, node: Node, result: Value | None) -> None:
-    """Without a result it sets the predicate."""
+    """Compare into a result, or without one into the predicate."""
     ending = _TESTS.get(op)
     operands = node.operands if ending else node.operands[::-1]
     name = f"{'PRED_' if result is None else ''}SET{ending or _SWAPPED_TESTS[op]}"
@@ -193,7 +193,7 @@ def _insert_bits(s: Selector, node: Node, masked: Node, other: Node, result: Val
 
 
 def _add_floats(s: Selector, node: Node, result: Value) -> Computation:
-    """MULADD rounds twice, so it is always allowed."""
+    """A sum, as MULADD if a term is a product. That rounds twice, so it is always allowed."""
     for term, other in _orders(node):
         product = term.operands[0] if _is_absorbable(term, ops.FNEG, node) else term
         if _is_absorbable(product, ops.FMUL, node):

@@ -13,7 +13,7 @@ from wavesmith.r600.unit import Unit
 
 
 class Selector:
-    """A rule adds its operations last first."""
+    """The state that the selection rules share. A rule adds its operations last first."""
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
@@ -111,7 +111,7 @@ class Selector:
 
 
 def is_widened_boolean(node: Node) -> bool:
-    """A boolean is all ones or all zeros already."""
+    """Whether it selects all ones or all zeros, which a boolean is already."""
     if node.op is not ops.SELECT or node.width == 1:
         return False
     _, ones, zeros = node.operands
