@@ -18,7 +18,8 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any, Final, get_args, get_origin, get_type_hints
+import sys
+from typing import Any, Final, get_origin, get_type_hints
 
 from wavesmith.errors import CompileError
 from wavesmith.lir import nodes, ops
@@ -92,12 +93,12 @@ def _print_fields(node: Node, origins: dict[Value, int]) -> str:
 
 
 def _plain(payload: Any) -> object:
-    """A payload as JSON's data. A record leaves out the fields that have their defaults."""
+    """A payload as JSON's data. A record leaves out its default fields, and within a list follows its type's name."""
     if hasattr(payload, "_asdict"):
         defaults = payload._field_defaults
         return {name: _plain(x) for name, x in payload._asdict().items() if name not in defaults or x != defaults[name]}
     if isinstance(payload, list | tuple):
-        return [_plain(each) for each in payload]
+        return [{type(each).__name__: _plain(each)} if hasattr(each, "_asdict") else each for each in payload]
     return payload.name if isinstance(payload, Op) else payload
 
 
@@ -190,7 +191,10 @@ class _Parser:
             raise LookupError(f"no operation is called {line['op']!r}")
         bits = int(fields["bits"], 16) if "bits" in fields else (1 << width) - 1
         node = Node(self.ops[name], width, [], block, self.location, bits, FORMATS_BY_NAME[format])
-        node.value, node.payload = int(fields.get("value", 0)), self._typed(fields.get("payload"), node.op.payload_type)
+        node.value, node.payload = (
+            int(fields.get("value", 0)),
+            self._payload(fields.get("payload"), node.op.payload_type),
+        )
         node.flags |= sum(_FLAGS[flag] for flag in fields.get("flags", "").split(",") if flag)
         node.is_divergent, node.vector_reason = "divergent" in fields, fields.get("vector", "")
         if "access" in fields:
@@ -219,12 +223,23 @@ class _Parser:
             setattr(access, name, fields[name])
         return access
 
-    def _typed(self, data: Any, type: Any) -> object:
-        """The inverse of `_plain`."""
+    def _payload(self, data: Any, type: Any) -> object:
+        """The inverse of `_plain`. mypyc keeps only the outermost type of a field, so nothing more is asked of it."""
         if type is Op:
             return self.ops[data]
-        if isinstance(data, dict):
-            return type(**{name: self._typed(x, get_type_hints(type)[name]) for name, x in data.items()})
-        if isinstance(data, list):
-            return get_origin(type)(self._typed(each, get_args(type)[0]) for each in data)
-        return data
+        if not isinstance(data, dict):
+            return data
+        hints, records = get_type_hints(type), vars(sys.modules[type.__module__])
+
+        def element(item: Any) -> object:
+            if isinstance(item, dict):
+                ((name, fields),) = item.items()
+                return self._payload(fields, records[name])
+            return tuple(item) if isinstance(item, list) else item
+
+        sequences = {
+            name: (get_origin(hints[name]) or hints[name])(map(element, x))
+            for name, x in data.items()
+            if isinstance(x, list)
+        }
+        return type(**(data | sequences))
