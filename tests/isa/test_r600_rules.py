@@ -11,7 +11,7 @@ from wavesmith.isa.r600.decoder import decode
 from wavesmith.isa.r600.encoder import encode, encode_alu
 from wavesmith.isa.r600.layouts import layouts
 from wavesmith.isa.r600.opcodes import opcodes
-from wavesmith.isa.r600.ports import choose_swizzles, swizzles_fit
+from wavesmith.isa.r600.ports import swizzles_fit
 from wavesmith.isa.r600.printer import format_instruction
 from wavesmith.isa.r600.processors import CHIPS
 from wavesmith.isa.r600.program import FetchClause, Flow, TextureFetch, VertexFetch, instructions_of
@@ -71,24 +71,6 @@ def test_read_ports(swizzles, fits):
     texts = ("MUL T0.X T1.X T2.X", "MUL T0.Y T3.X T1.Y", "MUL T0.Z T2.X T1.Y")
     made = bundle("; ".join(f"{text} bank_swizzle={each}" for text, each in zip(texts, swizzles, strict=True)))
     assert swizzles_fit(made.slots) == fits
-
-
-def test_the_search_finds_swizzles_whenever_there_are_any():
-    generator, outcomes = random.Random(2), set()
-    names = [f"T{gpr}.{channel}" for gpr in range(4) for channel in "XY"] + ["PV.X", "1.0"]
-    for _ in range(60):
-        text = "; ".join(f"MULADD T9.{channel} {' '.join(generator.choices(names, k=3))}" for channel in "XYX")
-        made = bundle(text)
-        found = choose_swizzles(made.slots)
-        assert not found or swizzles_fit(made.slots)
-        exists = False
-        for choice in itertools.product(range(6), range(6), range(4)):
-            for instruction, swizzle in zip(made.instructions, choice, strict=True):
-                instruction.bank_swizzle = swizzle
-            exists = exists or swizzles_fit(made.slots)
-        assert found == exists, text
-        outcomes.add(found)
-    assert outcomes == {False, True}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from wavesmith.codeobject.r600.objectfile import Entry, build
 from wavesmith.isa.r600.encoder import encode
 from wavesmith.isa.r600.opcodes import TRANS, opcodes
 from wavesmith.isa.r600.operands import LITERAL, Source, kcache
-from wavesmith.isa.r600.ports import choose_swizzles
+from wavesmith.isa.r600.ports import swizzles_fit
 from wavesmith.isa.r600.printer import SPECIAL_SOURCES
 from wavesmith.isa.r600.processors import CHIPS
 from wavesmith.isa.r600.program import PIXEL, Alu, AluClause, Bundle, Export, Flow, Lock, RatWrite
@@ -55,6 +55,20 @@ def bundle(text, mcpu="cypress"):
     if "bank_swizzle" not in text:
         choose_swizzles(made.slots)
     return made
+
+
+def choose_swizzles(slots, count=1):
+    """Search for bank swizzles under which the reads fit, from the slot `count - 1` on."""
+    if count > len(slots):
+        return True
+    if slots[count - 1] is None:
+        return choose_swizzles(slots, count + 1)
+    for swizzle in range(6):
+        slots[count - 1].bank_swizzle = swizzle
+        if swizzles_fit(slots[:count]) and choose_swizzles(slots, count + 1):
+            return True
+    slots[count - 1].bank_swizzle = 0
+    return False
 
 
 def alu(*bundles, kind="ALU", mcpu="cypress", **fields):

@@ -9,20 +9,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final
 
-from wavesmith.isa.r600.operands import GPRS, KCACHE, KCACHE_END, PV, QUEUE_A, QUEUE_B_POP
+from wavesmith.isa.r600.operands import GPRS, KCACHE, KCACHE_END, PV, QUEUE_A, QUEUE_B_POP, Source
 from wavesmith.isa.r600.program import TRANS_SLOT, Alu
 
 # By bank swizzle, the cycle of each source.
 VECTOR_CYCLES: Final = ((0, 1, 2), (0, 2, 1), (1, 2, 0), (1, 0, 2), (2, 0, 1), (2, 1, 0))
 TRANS_CYCLES: Final = ((2, 1, 0), (1, 2, 2), (2, 1, 2), (2, 2, 1))
 MAX_CONSTANT_PAIRS: Final = 2  # A bundle reads the kcache as the xy or zw halves of two vectors.
-
-_FREE: Final = -1
-_Reads = list[tuple[int, int, int]]  # The source's position, its channel's first port, and the GPR.
-_Demand = tuple[Alu, _Reads, tuple[tuple[int, ...], ...], Sequence[int]]  # With the cycles, and the swizzles allowed.
+MAX_TRANS_CONSTANTS: Final = 2
+_QUEUE_SWIZZLES: Final = (0, 1)  # The only ones that LLVM's code reads an LDS queue with.
 
 
 def constant_pairs(slots: Sequence[Alu | None]) -> int:
+    """Count the different halves of constant vectors that a bundle reads."""
     return len({
         2 * source.select + source.channel // 2
         for instruction in slots if instruction is not None
@@ -30,81 +29,32 @@ def constant_pairs(slots: Sequence[Alu | None]) -> int:
     })  # fmt: skip
 
 
-def choose_swizzles(slots: Sequence[Alu | None]) -> bool:
-    """Set bank swizzles under which the bundle's reads fit. If there are none, change nothing and return False."""
-    demands = []
-    wanted: set[int] = set()
-    counts = [0] * 12
-    for slot, instruction in enumerate(slots):
-        if instruction is not None:
-            demands.append(demand := _demand(instruction, slot == TRANS_SLOT))
-            for _, port, gpr in demand[1]:
-                if (key := 12 * gpr + port) not in wanted:
-                    wanted.add(key)
-                    counts[port] += 1
-    if max(counts) > 3:
-        return False
-    demands.sort(key=lambda demand: (len(demand[3]), -len(demand[1])))  # The hardest first, so that failure is quick.
-    return _search(demands, 0, [_FREE] * 12)
-
-
 def swizzles_fit(slots: Sequence[Alu | None]) -> bool:
-    """Whether the reads fit under the swizzles that the instructions have."""
-    ports = [_FREE] * 12
-    for slot, instruction in enumerate(slots):
-        if instruction is not None:
-            _, reads, cycles, allowed = _demand(instruction, slot == TRANS_SLOT)
-            if instruction.bank_swizzle not in allowed or not _reserve(ports, reads, cycles[instruction.bank_swizzle]):
+    """Whether a bundle's reads fit the ports, under the bank swizzles that its instructions have."""
+    ports: dict[tuple[int, int], int] = {}  # The GPR that is read, by channel and cycle.
+    return all(alu is None or _reserve_ports(alu, slot == TRANS_SLOT, ports) for slot, alu in enumerate(slots))
+
+
+def _reserve_ports(alu: Alu, is_trans: bool, ports: dict[tuple[int, int], int]) -> bool:
+    sources, swizzles = alu.sources[: alu.opcode.sources], TRANS_CYCLES if is_trans else VECTOR_CYCLES
+    # The trans unit's constants take its first cycles.
+    constant_cycles = sum(GPRS <= source.select < PV for source in sources) if is_trans else 0
+    if alu.bank_swizzle >= len(swizzles) or constant_cycles > MAX_TRANS_CONSTANTS:
+        return False
+    for position, source in enumerate(sources):
+        cycle = swizzles[alu.bank_swizzle][position]
+        if GPRS <= source.select < PV:
+            if QUEUE_A <= source.select <= QUEUE_B_POP and not is_trans and alu.bank_swizzle not in _QUEUE_SWIZZLES:
+                return False
+        elif cycle < constant_cycles:
+            return False
+        # A vector unit's second source shares the read of an equal first one, which makes squares cheap.
+        elif source.select < GPRS and (is_trans or position != 1 or not _is_same_read(source, sources[0])):
+            gpr = source.select + GPRS * source.relative
+            if ports.setdefault((source.channel, cycle), gpr) != gpr:
                 return False
     return True
 
 
-def _demand(instruction: Alu, is_trans: bool) -> _Demand:
-    reads: _Reads = []
-    forwarded = []
-    constants = 0
-    allowed: Sequence[int] = range(4 if is_trans else 6)
-    for position, (select, channel, _, _, relative) in enumerate(instruction.sources[: instruction.opcode.sources]):
-        if select < GPRS:
-            gpr = select + GPRS * relative
-            # A vector unit's second source shares the read of an equal first one, which makes squares cheap.
-            if is_trans or position != 1 or reads != [(0, 3 * channel, gpr)]:
-                reads.append((position, 3 * channel, gpr))
-        elif select >= PV:
-            forwarded.append(position)
-        elif QUEUE_A <= select <= QUEUE_B_POP and not is_trans:
-            allowed = range(2)  # The only ones that LLVM's code reads a queue with.
-        else:
-            constants += 1
-    if is_trans and constants:  # The trans unit's constants take its first cycles.
-        others = forwarded + [read[0] for read in reads]
-        allowed = [
-            swizzle
-            for swizzle in (allowed if constants < 3 else ())
-            if all(TRANS_CYCLES[swizzle][position] >= constants for position in others)
-        ]
-    return instruction, reads, TRANS_CYCLES if is_trans else VECTOR_CYCLES, allowed
-
-
-def _reserve(ports: list[int], reads: _Reads, cycles: tuple[int, ...]) -> bool:
-    for position, first_port, gpr in reads:
-        port = first_port + cycles[position]
-        if ports[port] not in (_FREE, gpr):
-            return False
-        ports[port] = gpr
-    return True
-
-
-def _search(demands: list[_Demand], index: int, ports: list[int]) -> bool:
-    if index == len(demands):
-        return True
-    instruction, reads, cycles, allowed = demands[index]
-    tried = []
-    for swizzle in allowed:
-        taken = ports.copy()
-        if _reserve(taken, reads, cycles[swizzle]) and taken not in tried:
-            if _search(demands, index + 1, taken):
-                instruction.bank_swizzle = swizzle
-                return True
-            tried.append(taken)
-    return False
+def _is_same_read(a: Source, b: Source) -> bool:
+    return (a.select, a.channel, a.relative) == (b.select, b.channel, b.relative)
