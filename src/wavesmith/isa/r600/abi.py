@@ -18,8 +18,7 @@ LOCAL_SIZE_OFFSET: Final = 24
 ARGUMENTS_OFFSET: Final = 36  # An argument is aligned from here, and not from the start of the buffer.
 
 # From the first whole dword after the arguments.
-DIMENSIONS_OFFSET: Final = 0
-GLOBAL_OFFSET_OFFSET: Final = 4
+DIMENSIONS_OFFSET: Final = 0  # The global offset follows, in three dwords.
 IMPLICIT_BYTES: Final = 16
 
 # What a vertex fetch reads, at an address in bytes.

@@ -42,7 +42,10 @@ class Encoded(NamedTuple):
 
 
 def encode(program: Program, chip: Chip) -> Encoded:
-    """The control-flow instructions, then the fetch clauses, which must start at even words, then the ALU clauses."""
+    """Encode a program, and set the offset of each instruction.
+
+    Control flow comes first, then the fetch clauses, which must start at even words, then the ALU clauses.
+    """
     words = [0] * (len(program) + len(program) % 2)
     placed: list[Control | Fetch | Alu] = list(program)
     for index, control in enumerate(program):
@@ -51,7 +54,8 @@ def encode(program: Program, chip: Chip) -> Encoded:
             words[index] = encode_control(control, chip, len(words))
             for fetch in control.fetches:
                 fetch.offset = 8 * len(words)
-                words += divmod(encode_fetch(fetch, chip), 1 << 64)[::-1]
+                high, low = divmod(encode_fetch(fetch, chip), 1 << 64)
+                words += (low, high)
             placed += control.fetches
         elif not isinstance(control, AluClause):
             words[index] = encode_control(control, chip, 0)
@@ -67,7 +71,7 @@ def encode(program: Program, chip: Chip) -> Encoded:
                         placed.append(instruction)
                 words[-1] |= LAST_IN_BUNDLE
                 literals = [*bundle.literals, 0]
-                words += [literals[at] | literals[at + 1] << 32 for at in range(0, len(literals) - 1, 2)]
+                words += [literals[at] | (literals[at + 1] << 32) for at in range(0, len(literals) - 1, 2)]
     lines: list[tuple[int, Location]] = []
     for item in placed:
         if item.location is not None and (not lines or lines[-1][1] is not item.location):
@@ -85,14 +89,14 @@ def encode_control(control: Control, chip: Chip, clause_address: int) -> int:
         for lock, (bank, line, lines) in zip(control.locks, LOCK_SHIFTS, strict=True):
             if lock.bank >> 4 or lock.line >> 8 or not 0 <= lock.lines <= 2:
                 raise ValueError(f"an ALU clause cannot have {lock}")
-            bits |= lock.bank << bank | lock.line << line | lock.lines << lines
-        return bits | clause_address | (count - 1) << 50 | table.alu_clauses[control.operation] << ALU_CLAUSE_SHIFT
+            bits |= (lock.bank << bank) | (lock.line << line) | (lock.lines << lines)
+        return bits | clause_address | ((count - 1) << 50) | (table.alu_clauses[control.operation] << ALU_CLAUSE_SHIFT)
     if isinstance(control, FetchClause):
         bits |= clause_address | scatter(len(control.fetches) - 1, fetch_count_bits(chip))
     elif isinstance(control, RatWrite):
         bits |= table.rat[control.function] << 4
     numbers = table.exports if isinstance(control, Output) else table.flow
-    return bits | numbers[control.operation] << layout.operation_shift
+    return bits | (numbers[control.operation] << layout.operation_shift)
 
 
 def encode_fetch(fetch: Fetch, chip: Chip) -> int:
@@ -104,12 +108,12 @@ def encode_fetch(fetch: Fetch, chip: Chip) -> int:
 
 def encode_alu(instruction: Alu, scale_shift: int) -> int:
     opcode = instruction.opcode
-    bits = instruction.predicate << 29 | instruction.bank_swizzle << 50 | instruction.channel << 61
+    bits = (instruction.predicate << 29) | (instruction.bank_swizzle << 50) | (instruction.channel << 61)
     absolutes = negations = 0
     for index, (select, channel, negate, absolute, relative) in enumerate(instruction.sources):
         if select >> 9 or channel >> 2:
             raise ValueError(f"{opcode.name} cannot read channel {channel} of {select}")
-        bits |= (select | relative << 9 | channel << 10 | negate << 12) << _SOURCE_SHIFTS[index]
+        bits |= (select | (relative << 9) | (channel << 10) | (negate << 12)) << _SOURCE_SHIFTS[index]
         absolutes |= absolute << index
         negations |= negate
     if instruction.gpr >> 7 or len(instruction.sources) < opcode.sources:
@@ -117,11 +121,11 @@ def encode_alu(instruction: Alu, scale_shift: int) -> int:
     if opcode.form == "lds":
         if absolutes or negations:
             raise ValueError(f"{opcode.name} takes no modifiers")
-        return bits | LDS_INDEXED << 45 | opcode.number << 53 | scatter(instruction.lds_offset, LDS_OFFSET_BITS)
-    bits |= instruction.gpr << 53 | instruction.relative << 60 | instruction.clamp << 63
+        return bits | (LDS_INDEXED << 45) | (opcode.number << 53) | scatter(instruction.lds_offset, LDS_OFFSET_BITS)
+    bits |= (instruction.gpr << 53) | (instruction.relative << 60) | (instruction.clamp << 63)
     if opcode.form == "op3":
         if absolutes or instruction.scale or not instruction.write:
             raise ValueError(f"{opcode.name} has no absolute values, scale or write mask")
-        return bits | opcode.number << 45
-    bits |= absolutes << 32 | instruction.update_mask << 34 | instruction.update_predicate << 35
-    return bits | instruction.write << 36 | (instruction.scale | opcode.number << 2) << scale_shift
+        return bits | (opcode.number << 45)
+    bits |= (absolutes << 32) | (instruction.update_mask << 34) | (instruction.update_predicate << 35)
+    return bits | (instruction.write << 36) | ((instruction.scale | (opcode.number << 2)) << scale_shift)

@@ -30,7 +30,10 @@ def ends_program(control: Control, chip: Chip) -> bool:
 
 
 def trace_stack(program: Program, chip: Chip, declared_entries: int) -> tuple[dict[int, str], list[Violation]]:
-    """The stack before each instruction that can be reached. It means nothing after a violation of the kind flow."""
+    """Find the stack before each reachable instruction, and the rules that the control flow breaks.
+
+    The stacks mean nothing after a violation of the kind "flow".
+    """
     stacks = {0: ""}
     violations = []
     pending = [0] if program else []
@@ -64,14 +67,16 @@ def trace_stack(program: Program, chip: Chip, declared_entries: int) -> tuple[di
 
 
 def _successors(program: Program, index: int, stack: str, chip: Chip) -> list[tuple[int, str]]:
+    """List the instructions that may run next, each by its index and with the stack that it finds."""
     control = program[index]
     operation, following = control.operation, index + 1
     if ends_program(control, chip):
         return []
     if operation in ("ELSE", "ALU_ELSE_AFTER"):
-        _pop(stack, 1)
+        _pop(stack, 1)  # Only to check that there is a mask to invert.
     if not isinstance(control, Flow):
-        return [(following, stack + MASK if operation == "ALU_PUSH_BEFORE" else _pop(stack, POPS_AFTER.get(operation)))]
+        pops = POPS_AFTER.get(operation, 0)
+        return [(following, stack + MASK if operation == "ALU_PUSH_BEFORE" else _pop(stack, pops))]
     if operation in ("JUMP", "ELSE", "LOOP_START_DX10") and control.target <= index:
         raise _Malformed("only the end of a loop may jump backwards")
     if operation in ("JUMP", "ELSE"):  # The manuals pop first, but compilers rely on a pop only with the jump.
@@ -95,7 +100,7 @@ def _successors(program: Program, index: int, stack: str, chip: Chip) -> list[tu
     return [(following, stack)]
 
 
-def _pop(stack: str, count: int | None) -> str:
-    if count and not stack.endswith(MASK * count):
+def _pop(stack: str, count: int) -> str:
+    if not stack.endswith(MASK * count):
         raise _Malformed("the stack lacks the mask that it needs")
     return stack[:-count] if count else stack

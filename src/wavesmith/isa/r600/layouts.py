@@ -14,7 +14,7 @@ LDS_OFFSET_BITS: Final = (59, 44, 60, 63, 12, 25)  # Where each bit of the offse
 LOCK_SHIFTS: Final = ((22, 34, 30), (26, 42, 32))  # Of each window's bank, line and number of lines.
 
 # Uncached, in elements of four dwords, as four 32-bit integers.
-SCRATCH_FETCH_BITS: Final = 2 | 3 << 5 | 1 << 11 | 34 << 54 | 1 << 60
+SCRATCH_FETCH_BITS: Final = 2 | (3 << 5) | (1 << 11) | (34 << 54) | (1 << 60)
 
 
 class Field(NamedTuple):
@@ -33,21 +33,27 @@ class Layouts(NamedTuple):
     scale_shift: int  # In the op2 form, where the opcode follows it.
 
 
-def pack(instruction: object, layout: Layout) -> int:
+def bit_field(bits: int, shift: int, width: int) -> int:
+    return (bits >> shift) & ((1 << width) - 1)
+
+
+def pack(instruction: program.Control | program.Fetch, layout: Layout) -> int:
+    """Encode the attributes that the layout names. Raises ValueError if one does not fit."""
     bits = 0
     for attribute, shift, width, repeats in layout:
         value = getattr(instruction, attribute)
         for index, part in enumerate(value if repeats else (value,)):
             if part >> width:
                 raise ValueError(f"{attribute} cannot be {value}")
-            bits |= part << shift + index * width
+            bits |= part << (shift + index * width)
     return bits
 
 
 def unpack(bits: int, layout: Layout) -> dict[str, Any]:
+    """Decode the attributes that the layout names, as keywords for the instruction's class."""
     values: dict[str, Any] = {}
     for attribute, shift, width, repeats in layout:
-        parts = tuple(bits >> shift + index * width & (1 << width) - 1 for index in range(repeats or 1))
+        parts = tuple(bit_field(bits, shift + index * width, width) for index in range(repeats or 1))
         values[attribute] = parts if repeats else bool(parts[0]) if width == 1 else parts[0]
     return values
 
@@ -74,12 +80,12 @@ _FETCHES: Final[dict[type, Layout]] = {
 
 @cache
 def layouts(chip: Chip) -> Layouts:
-    is_new = chip.has_compute  # Evergreen widened the opcode, and moved its neighbours.
+    since_evergreen = chip.has_compute  # Evergreen widened the opcode, and moved its neighbours.
     common = (Field("whole_quad", 62, 1), Field("barrier", 63, 1))
-    control = (*common, Field("end_of_program", 53, 1), Field("valid_pixels", 52 if is_new else 54, 1))
+    control = (*common, Field("end_of_program", 53, 1), Field("valid_pixels", 52 if since_evergreen else 54, 1))
     output = (
         *control, Field("gpr", 15, 7), Field("index_gpr", 23, 7), Field("element_size", 30, 2),
-        Field("burst", 48 if is_new else 49, 4),
+        Field("burst", 48 if since_evergreen else 49, 4),
     )  # fmt: skip
     write = (
         *output, Field("is_indexed", 13, 1), Field("wants_ack", 14, 1), Field("array_size", 32, 12),
@@ -93,7 +99,7 @@ def layouts(chip: Chip) -> Layouts:
         program.MemoryWrite: (*write, Field("base", 0, 13)),
         program.RatWrite: (*write, Field("rat", 0, 4)),
     }
-    return Layouts(by_class | _FETCHES, 54 if is_new else 55, 38 if chip.family == "r600" else 37)
+    return Layouts(by_class | _FETCHES, 54 if since_evergreen else 55, 38 if chip.family == "r600" else 37)
 
 
 def fetch_count_bits(chip: Chip) -> tuple[int, ...]:
@@ -102,10 +108,11 @@ def fetch_count_bits(chip: Chip) -> tuple[int, ...]:
 
 
 def scatter(value: int, positions: tuple[int, ...]) -> int:
+    """Encode a field whose bits lie apart, at these positions. `gather` decodes it."""
     if value >> len(positions):
         raise ValueError(f"{value} does not fit in {len(positions)} bits")
-    return sum((value >> bit & 1) << position for bit, position in enumerate(positions))
+    return sum(((value >> bit) & 1) << position for bit, position in enumerate(positions))
 
 
 def gather(bits: int, positions: tuple[int, ...]) -> int:
-    return sum((bits >> position & 1) << bit for bit, position in enumerate(positions))
+    return sum(((bits >> position) & 1) << bit for bit, position in enumerate(positions))

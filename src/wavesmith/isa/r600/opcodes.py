@@ -143,14 +143,15 @@ def _numbered(*runs: tuple[int, str]) -> dict[str, int]:
 def _alu_opcodes(chip: Chip) -> dict[str, AluOpcode]:
     table = {}
     for first, sources, slots, names in (*_COMMON, *_ALU[chip.family]):
+        usable_slots = slots if chip.has_trans_slot else (slots & VECTOR) or VECTOR
         for number, name in enumerate(names.split(), first):
             span = 4 if name in _REDUCTIONS else 1
             if slots == TRANS and not chip.has_trans_slot:  # Cayman's units join to do what the fifth one did.
                 span = 3 if sources == 1 else 4
             table[name] = AluOpcode(
-                name, number, sources, slots if chip.has_trans_slot else slots & VECTOR or VECTOR,
-                "op3" if sources == 3 else "op2", span, 0,
-                name in _REDUCTIONS, name.startswith("PRED_SET"), name.startswith("KILL"),
+                name, number, sources, usable_slots, form="op3" if sources == 3 else "op2", span=span,
+                is_reduction=name in _REDUCTIONS, sets_predicate=name.startswith("PRED_SET"),
+                kills=name.startswith("KILL"),
             )  # fmt: skip
     if not chip.has_fma:
         table.pop("FMA", None)

@@ -46,5 +46,5 @@ class Source(NamedTuple):
 
 
 def kcache(window: int, index: int, channel: int) -> Source:
-    """The constant that lies `index` vectors into one of the clause's two windows."""
+    """Name the constant that lies `index` vectors into one of the clause's two windows."""
     return Source(KCACHE + window * KCACHE_WINDOW + index, channel)

@@ -33,7 +33,7 @@ def format_instruction(instruction: program.Control | program.Fetch | program.Al
 
 
 def format_alu(alu: program.Alu, is_last: bool = False) -> str:
-    """A star marks the last of a bundle."""
+    """Print an ALU instruction, with a star if it is the last of its bundle."""
     opcode = alu.opcode
     parts = [_source(source) for source in alu.sources[: opcode.sources]]
     if opcode.form != "lds" and opcode.sources:
@@ -84,7 +84,7 @@ def format_fetch(fetch: program.Fetch) -> str:
 
 
 def format_control(control: program.Control) -> str:
-    """Addresses count words of eight bytes, and lengths are one short, as in the encoding."""
+    """Print a control-flow instruction. As in the encoding, addresses count words and lengths are one short."""
     name, ends = _LLVM_NAMES.get(control.operation, control.operation), control.end_of_program
     if isinstance(control, program.AluClause):
         address = control.bundles[0].instructions[0].offset // 8
@@ -110,7 +110,7 @@ def format_control(control: program.Control) -> str:
 
 
 def _buffer_write(write: program.BufferWrite) -> str:
-    channels = "".join(name for bit, name in enumerate(CHANNELS) if write.mask >> bit & 1)
+    channels = "".join(name for bit, name in enumerate(CHANNELS) if (write.mask >> bit) & 1)
     operands = f"T{write.gpr}.{channels}" + f", T{write.index_gpr}.X" * write.is_indexed
     if isinstance(write, program.RatWrite):
         text = _join(write.operation, write.function, operands, _setting("RAT", write.rat))

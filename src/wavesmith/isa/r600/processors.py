@@ -13,7 +13,7 @@ class Chip(NamedTuple):
     wave_size: int
     max_fetches: int = 16  # In one clause.
     lds_bytes: int = 0  # For one work-group.
-    reserved_subentries: int = 2  # Of the stack, once anything is pushed.
+    reserved_subentries: int = 2  # The stack keeps these for itself, once anything is pushed.
 
     has_compute: bool = False  # RATs, LDS and barriers, without which it runs only shaders.
     has_trans_slot: bool = True
@@ -22,7 +22,7 @@ class Chip(NamedTuple):
     has_end_instruction: bool = False  # CF_END ends a program, and the end-of-program bit means nothing.
     has_radian_angles: bool = False  # SIN and COS take radians in [-pi, pi], and not turns.
     has_deep_push_bug: bool = False  # ALU_PUSH_BEFORE saves a wrong mask unless the stack is shallow.
-    has_nested_loop_push_bug: bool = False  # So it does in a loop within a loop.
+    has_nested_loop_push_bug: bool = False  # ALU_PUSH_BEFORE saves a wrong mask in a loop within a loop.
 
 
 _R600: Final = Chip("r600", 0x1, "r600", "R600", 64, max_fetches=8, has_vertex_cache=True, has_radian_angles=True)

@@ -19,8 +19,7 @@ MAX_LITERALS: Final = 4
 
 # Values of `Alu.predicate`.
 ALWAYS: Final = 0
-IF_CLEAR: Final = 2
-IF_SET: Final = 3
+IF_SET: Final = 3  # 2 is its opposite, and 1 is reserved.
 
 # Values of `Export.kind`.
 PIXEL: Final = 0

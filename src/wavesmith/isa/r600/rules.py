@@ -6,44 +6,29 @@ from collections.abc import Iterator
 from typing import Final
 
 from wavesmith.isa.r600 import operands as codes
+from wavesmith.isa.r600 import program as hardware
 from wavesmith.isa.r600.flow import Violation, trace_stack
 from wavesmith.isa.r600.opcodes import TRANS
 from wavesmith.isa.r600.operands import Source
 from wavesmith.isa.r600.ports import MAX_CONSTANT_PAIRS, constant_pairs, swizzles_fit
 from wavesmith.isa.r600.printer import SPECIAL_SOURCES
 from wavesmith.isa.r600.processors import Chip
-from wavesmith.isa.r600.program import (
-    MAX_CLAUSE_WORDS,
-    MAX_LITERALS,
-    TRANS_SLOT,
-    Alu,
-    AluClause,
-    BufferWrite,
-    Bundle,
-    Export,
-    FetchClause,
-    Output,
-    Program,
-    ScratchFetch,
-    TextureFetch,
-    VertexFetch,
-)
 
 _SLOT_NAMES: Final = ("x", "y", "z", "w", "trans")
 _GRADIENTS: Final = {"SET_GRADIENTS_H", "SET_GRADIENTS_V"}
 
 
-def violations(program: Program, chip: Chip, gprs: int, stack_entries: int) -> list[Violation]:
-    """The rules that a program breaks, if its configuration asks for `gprs` and `stack_entries`."""
+def violations(program: hardware.Program, chip: Chip, gprs: int, stack_entries: int) -> list[Violation]:
+    """List the rules that a program breaks, if its configuration asks for `gprs` and `stack_entries`."""
     found = trace_stack(program, chip, stack_entries)[1]
     for control in program:
-        if isinstance(control, AluClause):
+        if isinstance(control, hardware.AluClause):
             found += _ClauseChecker(control, gprs).violations()
-        elif isinstance(control, FetchClause):
+        elif isinstance(control, hardware.FetchClause):
             found += _fetch_violations(control, chip, gprs)
-        elif isinstance(control, Output):
-            reads_gpr = not isinstance(control, Export) or min(control.swizzle) < codes.SELECT_ZERO
-            is_indexed = isinstance(control, BufferWrite) and control.is_indexed
+        elif isinstance(control, hardware.Output):
+            reads_gpr = not isinstance(control, hardware.Export) or min(control.swizzle) < codes.SELECT_ZERO
+            is_indexed = isinstance(control, hardware.BufferWrite) and control.is_indexed
             if (highest := max((control.gpr + control.burst) * reads_gpr, control.index_gpr * is_indexed)) >= gprs:
                 found.append(Violation("register", _beyond(highest, gprs), control))
     return found
@@ -53,40 +38,41 @@ def _beyond(gpr: int, gprs: int) -> str:
     return f"T{gpr} is beyond the {gprs} registers of the configuration"
 
 
-def _fetch_violations(clause: FetchClause, chip: Chip, gprs: int) -> Iterator[Violation]:
+def _fetch_violations(clause: hardware.FetchClause, chip: Chip, gprs: int) -> Iterator[Violation]:
     if len(clause.fetches) > chip.max_fetches:
         message = f"the clause has {len(clause.fetches)} fetches, but {chip.name} allows {chip.max_fetches}"
         yield Violation("clause", message, clause)
     earlier: set[str] = set()
     for fetch in clause.fetches:
-        reads = not isinstance(fetch, ScratchFetch) or fetch.is_indexed
+        reads = not isinstance(fetch, hardware.ScratchFetch) or fetch.is_indexed
         if (highest := max(fetch.source_gpr * reads, fetch.gpr * (min(fetch.swizzle) != codes.SELECT_NONE))) >= gprs:
             yield Violation("register", _beyond(highest, gprs), fetch)
-        if isinstance(fetch, TextureFetch):
+        if isinstance(fetch, hardware.TextureFetch):
             if clause.operation == "VTX":
                 yield Violation("clause", "the vertex cache cannot read textures", fetch)
             if fetch.operation.endswith("_G") and not earlier >= _GRADIENTS:
                 yield Violation("clause", "both gradients must be set earlier in the same clause", fetch)
             earlier.add(fetch.operation)
-        elif isinstance(fetch, VertexFetch) and clause.operation == "VTX" and not chip.has_vertex_cache:
+        elif isinstance(fetch, hardware.VertexFetch) and clause.operation == "VTX" and not chip.has_vertex_cache:
             yield Violation("clause", f"{chip.name} has no vertex cache, so this needs a TEX clause", fetch)
 
 
 class _ClauseChecker:
-    """Follows the state that lives only as long as an ALU clause."""
+    """Checks an ALU clause, following the state that lives only as long as the clause."""
 
-    def __init__(self, clause: AluClause, gprs: int) -> None:
+    def __init__(self, clause: hardware.AluClause, gprs: int) -> None:
         self.clause = clause
         self.gprs = gprs
-        self.previous: list[Alu | None] = [None] * 5
+        self.previous: list[hardware.Alu | None] = [None] * 5
         self.temporaries: set[tuple[int, int]] = set()
         self.has_address = False
         self.queued: list[int] = []  # For each LDS result that is waiting, the number of queues that it is in.
 
     def violations(self) -> Iterator[Violation]:
         clause = self.clause
-        if (words := sum(bundle.words for bundle in clause.bundles)) > MAX_CLAUSE_WORDS:
-            yield Violation("clause", f"the clause has {words} words, but {MAX_CLAUSE_WORDS} is the most", clause)
+        if (words := sum(bundle.words for bundle in clause.bundles)) > hardware.MAX_CLAUSE_WORDS:
+            message = f"the clause has {words} words, but {hardware.MAX_CLAUSE_WORDS} is the most"
+            yield Violation("clause", message, clause)
         for bundle in clause.bundles:
             instructions = bundle.instructions
             for message in _bundle_problems(bundle, instructions):
@@ -102,14 +88,14 @@ class _ClauseChecker:
         if self.queued:
             yield Violation("clause", "the clause ends with a result still in the LDS queue", clause)
 
-    def operand_problems(self, bundle: Bundle, alu: Alu) -> Iterator[str]:
+    def operand_problems(self, bundle: hardware.Bundle, alu: hardware.Alu) -> Iterator[str]:
         if _is_relative(alu) and not self.has_address:
             yield "no MOVA_INT has set the address register in this clause"
         for source in alu.sources[: alu.opcode.sources]:
             if problem := self.source_problem(bundle, source):
                 yield problem
 
-    def source_problem(self, bundle: Bundle, source: Source) -> str | None:
+    def source_problem(self, bundle: hardware.Bundle, source: Source) -> str | None:
         select, channel = source.select, source.channel
         if select < codes.GPRS:
             if select >= max(codes.FIRST_TEMPORARY, self.gprs) and (select, channel) not in self.temporaries:
@@ -121,7 +107,7 @@ class _ClauseChecker:
             if index >= self.clause.locks[window].lines * codes.KCACHE_LINE:
                 return f"the clause has not locked KC{window}[{index}]"
         elif select in (codes.PV, codes.PS):
-            slot = channel if select == codes.PV else TRANS_SLOT
+            slot = channel if select == codes.PV else hardware.TRANS_SLOT
             producer = self.previous[slot]
             if producer is None or not producer.opcode.sources or producer.opcode.form == "lds":
                 return f"the bundle before it in the clause computes nothing in the {_SLOT_NAMES[slot]} slot"
@@ -134,7 +120,7 @@ class _ClauseChecker:
             return f"the source {select} is unknown"
         return None
 
-    def advance(self, bundle: Bundle, instructions: list[Alu]) -> None:
+    def advance(self, bundle: hardware.Bundle, instructions: list[hardware.Alu]) -> None:
         self.previous = bundle.slots
         if pops_queue(instructions):
             del self.queued[:1]
@@ -146,17 +132,17 @@ class _ClauseChecker:
                 self.temporaries.add((alu.gpr, alu.channel))
 
 
-def pops_queue(instructions: list[Alu]) -> bool:
+def pops_queue(instructions: list[hardware.Alu]) -> bool:
     return any(
         source.select in (codes.QUEUE_A_POP, codes.QUEUE_B_POP) for alu in instructions for source in alu.sources
     )
 
 
-def _is_relative(alu: Alu) -> bool:
+def _is_relative(alu: hardware.Alu) -> bool:
     return alu.relative or any(source.relative for source in alu.sources)
 
 
-def _bundle_problems(bundle: Bundle, instructions: list[Alu]) -> Iterator[str]:
+def _bundle_problems(bundle: hardware.Bundle, instructions: list[hardware.Alu]) -> Iterator[str]:
     if not swizzles_fit(bundle.slots):
         yield "under its bank swizzles, the bundle's reads do not fit the ports"
     if constant_pairs(bundle.slots) > MAX_CONSTANT_PAIRS:
@@ -164,7 +150,8 @@ def _bundle_problems(bundle: Bundle, instructions: list[Alu]) -> Iterator[str]:
     last_read = max(
         (each.channel for alu in instructions for each in alu.sources if each.select == codes.LITERAL), default=-1
     )
-    if len(bundle.literals) > min((last_read + 2) & -2, MAX_LITERALS):
+    encoded_literals = 2 * (last_read // 2 + 1)  # They come in pairs.
+    if len(bundle.literals) > min(encoded_literals, hardware.MAX_LITERALS):
         yield "the bundle has literals that nothing reads, which would run as instructions"
     if sum(alu.opcode.sets_predicate or alu.opcode.kills for alu in instructions) > 1:
         yield "a bundle can have only one PRED_SET or KILL"
@@ -173,14 +160,14 @@ def _bundle_problems(bundle: Bundle, instructions: list[Alu]) -> Iterator[str]:
         yield "a bundle that sets the address register cannot use it, or set it twice"
 
 
-def _slot_problems(bundle: Bundle, slot: int, alu: Alu) -> Iterator[str]:
+def _slot_problems(bundle: hardware.Bundle, slot: int, alu: hardware.Alu) -> Iterator[str]:
     opcode = alu.opcode
     names = [other and other.opcode.name for other in bundle.slots]
-    if not opcode.slots >> slot & 1:
+    if not (opcode.slots >> slot) & 1:
         yield f"it cannot run in the {_SLOT_NAMES[slot]} slot"
-    elif slot != TRANS_SLOT and alu.channel != slot:
+    elif slot != hardware.TRANS_SLOT and alu.channel != slot:
         yield f"the {_SLOT_NAMES[slot]} slot writes only its own channel"
-    elif slot == TRANS_SLOT and opcode.slots != TRANS and not any(names[alu.channel : TRANS_SLOT]):
+    elif slot == hardware.TRANS_SLOT and opcode.slots != TRANS and not any(names[alu.channel : hardware.TRANS_SLOT]):
         yield f"the free {_SLOT_NAMES[alu.channel]} slot would take it, and not the trans slot"
     if opcode.span > 1:
         copies = bundle.slots[: max(opcode.span, slot + 1)]

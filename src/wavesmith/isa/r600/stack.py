@@ -11,9 +11,9 @@ from typing import Final
 
 from wavesmith.isa.r600.processors import Chip
 
-MAX_ENTRIES: Final = 255  # That the configuration can ask for.
-_SUBENTRIES: Final = 4
-_MANUALS_RESERVE: Final = 2
+MAX_ENTRIES: Final = 255  # The most that the configuration can ask for.
+_SUBENTRIES: Final = 4  # In an entry.
+_MANUALS_RESERVE: Final = 2  # The subentries that the manuals set aside, once anything is pushed.
 
 
 def entries_to_declare(loops: int, pushes: int) -> int:
