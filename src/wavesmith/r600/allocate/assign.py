@@ -10,23 +10,26 @@ from wavesmith.isa.r600.operands import FIRST_TEMPORARY, GPRS, Source
 from wavesmith.r600.machine.ir import NEVER, Value
 from wavesmith.r600.unit import Unit
 
-_TEMPORARIES: Final = (1 << GPRS) - (1 << FIRST_TEMPORARY)  # They cost nothing, but last only to the end of a clause.
+# Sets of registers are bit masks. The temporaries cost no occupancy, but last only to the end of a clause.
+_TEMPORARIES: Final = (1 << GPRS) - (1 << FIRST_TEMPORARY)
 _SOURCES: Final = [Source(register, channel) for register in range(GPRS) for channel in range(4)]
-_PLACE_BITS: Final = 9
+_PLACE_BITS: Final = 9  # A place is 4 * register + channel.
+_PLACE_MASK: Final = (1 << _PLACE_BITS) - 1
 
 
 def allocate_registers(unit: Unit) -> bool:
-    """False if there are too few."""
+    """Give each value the lowest register that is free in its channel. Return False if there are too few."""
     function = unit.machine
-    free = [(1 << unit.register_limit) - 1 | _TEMPORARIES] * 4
-    busy: list[int] = []  # A heap of each one's end, register and channel.
-    used = (2 << GROUP_ID_GPR if unit.function.is_kernel else 1 << max(len(unit.function.arguments), 1)) - 1
+    free = [((1 << unit.register_limit) - 1) | _TEMPORARIES] * 4  # By channel.
+    busy: list[int] = []  # A heap of the live values, each as its end above its place.
+    inputs = GROUP_ID_GPR + 1 if unit.function.is_kernel else max(len(unit.function.arguments), 1)
+    used = (1 << inputs) - 1
 
     def take(value: Value, register: int) -> None:
         place = 4 * register + value.channel
         value.number, value.source = register, _SOURCES[place]
         free[value.channel] &= ~(1 << register)
-        heappush(busy, value.end << _PLACE_BITS | place)
+        heappush(busy, (value.end << _PLACE_BITS) | place)
 
     for value in function.fixed:
         take(value, value.number)
@@ -35,14 +38,14 @@ def allocate_registers(unit: Unit) -> bool:
     for value in function.values:
         if value.end == NEVER or value.number >= 0:
             continue
-        while busy and busy[0] >> _PLACE_BITS <= value.start:
-            place = heappop(busy) & (1 << _PLACE_BITS) - 1
+        while busy and (busy[0] >> _PLACE_BITS) <= value.start:
+            place = heappop(busy) & _PLACE_MASK
             free[place & 3] |= 1 << (place >> 2)
-        while clauses and clauses[-1][1] < value.start:
+        while clauses and clauses[-1].last < value.start:
             clauses.pop()
         choices = free[value.channel]
-        is_local = clauses and clauses[-1][0] < value.start and value.end <= clauses[-1][1] + 1
-        if is_local and choices & _TEMPORARIES and value.group is None:
+        stays_in_clause = clauses and clauses[-1].before < value.start and value.end <= clauses[-1].last + 1
+        if stays_in_clause and choices & _TEMPORARIES and value.group is None:
             choices &= _TEMPORARIES
         else:
             choices &= ~_TEMPORARIES

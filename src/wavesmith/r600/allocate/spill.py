@@ -5,6 +5,7 @@ There are nearly 500 channels, so this is rare, and simple. It counts live value
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from wavesmith.lir.passes.nest import END_LOOP, LOOP
@@ -12,7 +13,14 @@ from wavesmith.r600.machine.ir import REGISTER, Computation, MachineFunction, Op
 from wavesmith.r600.machine.scratch import read_scratch, write_scratch
 
 
+@dataclass(slots=True)
+class _Interval:
+    start: int
+    end: int
+
+
 def spill_values(function: MachineFunction, capacity: int) -> None:
+    """Spill values until at most `capacity` are live at once."""
     places = {value: function.scratch_vectors + at for at, value in enumerate(_victims(function, capacity))}
     function.scratch_vectors += len(places)
     for segment in function.segments:
@@ -39,39 +47,43 @@ def _replace_outputs(operation: Operation, replacements: dict[Value, Value]) -> 
             member.result = member.result and replacements.get(member.result, member.result)
 
 
-def _lifetimes(function: MachineFunction) -> dict[Value, list[int]]:
-    """The first and last position of each value, in the order that they start."""
-    spans: dict[Value, list[int]] = {}
-    loops: list[tuple[int, list[Value]]] = []  # Where each open one starts, and the values that it takes in.
+def _lifetimes(function: MachineFunction) -> dict[Value, _Interval]:
+    """Find the live interval of each value, in the order that they start."""
+    spans: dict[Value, _Interval] = {}
+    loops: list[tuple[int, list[Value]]] = []  # Where each open one starts, and the values that are live into it.
     position = 0
     for segment in function.segments:
         for operation in segment.operations:
             position += 1
             for value in (*operation.inputs(), *operation.outputs()):
                 if value.kind == REGISTER and value.number < 0:
-                    span = spans.setdefault(value, [position, position])
-                    span[1] = position
-                    next((taken for start, taken in loops if span[0] <= start), []).append(value)
+                    span = spans.setdefault(value, _Interval(position, position))
+                    span.end = position
+                    for start, live_in in loops:
+                        if span.start <= start:  # It lives to the end of the outermost loop that it enters.
+                            live_in.append(value)
+                            break
         if segment.ending == LOOP:
             loops.append((position, []))
         elif segment.ending == END_LOOP:
             for value in loops.pop()[1]:
-                spans[value][1] = position
+                spans[value].end = position
     return spans
 
 
 def _victims(function: MachineFunction, capacity: int) -> list[Value]:
-    """Where too many are alive, the one that lives longest goes."""
+    """Choose the values to spill: wherever too many are live, the one whose interval ends last."""
     spans = _lifetimes(function)
     values = list(spans)
     victims: dict[Value, None] = {}
-    soonest: list[tuple[int, int]] = []
+    soonest: list[tuple[int, int]] = []  # Two heaps of the values' numbers, by their ends.
     latest: list[tuple[int, int]] = []
     alive = 0
-    for number, (start, end) in enumerate(spans.values()):
+    for number, span in enumerate(spans.values()):
+        start, end = span.start, span.end
         while soonest and soonest[0][0] <= start:
             alive -= values[heappop(soonest)[1]] not in victims
-        if end > start + 1:
+        if end > start + 1:  # Spilling a shorter one would free nothing.
             heappush(soonest, (end, number))
             heappush(latest, (-end, number))
             alive += 1

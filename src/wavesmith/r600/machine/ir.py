@@ -7,7 +7,7 @@ A value is assigned once, unless it is a variable: a phi, the recorded goal, or 
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.isa.r600.opcodes import AluOpcode
 from wavesmith.isa.r600.operands import INLINE_SELECTS, KCACHE_WINDOW, ZERO, Source
@@ -23,7 +23,7 @@ CONSTANT: Final = 4  # In a constant buffer.
 
 CONSTANT_BANK_SHIFT: Final = 14  # A constant's number is its bank, then its dword.
 WINDOW_DWORDS: Final = 4 * KCACHE_WINDOW
-NEVER: Final = -2  # As a time.
+NEVER: Final = -2  # Earlier than any time in the schedule.
 FOREVER: Final = 1 << 29
 
 # Bits of `Operation.memory`.
@@ -45,6 +45,8 @@ _NO_SOURCE: Final = Source(ZERO)
 
 
 class Value:
+    """One dword that an operation reads or writes: a channel of a register, a constant or a forwarded result."""
+
     __slots__ = (
         "channel", "end", "group", "is_variable", "kind", "number", "readers", "reads", "slot", "source", "start",
         "writer", "written_at",
@@ -58,11 +60,11 @@ class Value:
         self.group: list[Value] | None = None  # Those that it must share a register with, itself too.
         self.is_variable = False
         self.reads = 0
-        self.writer: Operation | None = None  # The latest that a pass has met.
-        self.readers: list[Operation] | None = None  # Of a variable, since then.
-        self.written_at = NEVER  # These and the next two are set by the scheduler.
-        self.slot = 0
-        self.start = FOREVER
+        self.writer: Operation | None = None  # The last operation that writes it, of those that the scheduler has seen.
+        self.readers: list[Operation] | None = None  # A variable's readers since that write.
+        self.written_at = NEVER  # The time of the bundle that last wrote it. The scheduler sets this and the rest.
+        self.slot = 0  # Its writer's, in that bundle.
+        self.start = FOREVER  # When it is first written.
         self.end = NEVER  # When its register is free again.
 
 
@@ -73,25 +75,29 @@ def variable() -> Value:
 
 
 def fixed(register: int, channel: int) -> Value:
-    """One that is in its register when the program starts."""
+    """Make a value that is in its register when the program starts."""
     value = Value(REGISTER, register, Source(register, channel))
     value.channel, value.start = channel, -1
     return value
 
 
 def special(select: int, channel: int = 0, kind: int = INLINE) -> Value:
+    """Make a value that has a source number of its own, such as PV or the LDS queue."""
     return Value(kind, -1, Source(select, channel))
 
 
 _INLINE_VALUES: Final = {bits: Value(INLINE, bits, Source(select)) for bits, select in INLINE_SELECTS.items()}
-UNUSED: Final = special(ZERO)  # Among a transfer's sources and results.
+UNUSED: Final = special(ZERO)  # Fills a gap among a transfer's sources or results.
 
 
 def immediate(bits: int) -> Value:
+    """Make an inline constant if there is one with these bits, and otherwise a literal."""
     return _INLINE_VALUES.get(bits) or Value(LITERAL, bits)
 
 
 class Operation:
+    """What the scheduler places as one: a computation or a transfer."""
+
     __slots__ = (
         "changes_memory", "followers", "is_volatile", "location", "memory", "priority", "sources", "successors",
         "waiting",
@@ -100,13 +106,14 @@ class Operation:
     def __init__(self, sources: list[Value], location: Location) -> None:
         self.sources = sources
         self.location = location
-        self.memory = 0
+        self.memory = 0  # A bit for each memory that it must stay in order with.
         self.changes_memory = False
         self.is_volatile = False
-        self.successors: list[Operation] = []  # This and the rest are the scheduler's. These must come later...
-        self.followers: list[Operation] | None = None  # ...and these no earlier.
-        self.waiting = 0
-        self.priority = 0
+        # The scheduler's dependence graph.
+        self.successors: list[Operation] = []  # They must issue later.
+        self.followers: list[Operation] | None = None  # They may share its bundle, as after an anti-dependence.
+        self.waiting = 0  # How many of its dependences are not yet met.
+        self.priority = 0  # The latency of the longest path from it to the end of the segment.
 
     def inputs(self) -> list[Value]:
         return self.sources
@@ -134,9 +141,10 @@ class Computation(Operation):
         self.partners: list[Computation] | None = None  # They take the slots after its own, which is x.
         self.sequel: Computation | None = None  # It goes in the next bundle of the same clause.
         self.slot = -1
-        self.swizzle = 0
+        self.swizzle = 0  # The bank swizzle.
 
     def family(self) -> list[Computation]:
+        """List it with the instructions that it cannot be parted from."""
         return [self, *(self.partners or ()), *((self.sequel,) if self.sequel else ())]
 
     def inputs(self) -> list[Value]:
@@ -191,7 +199,14 @@ class Clause:
         self.transfers: list[Transfer] = []
 
 
+class ClauseSpan(NamedTuple):
+    before: int  # The time just before an ALU clause.
+    last: int  # The time of its last bundle.
+
+
 class Segment:
+    """A straight run of operations, and the control flow that ends it."""
+
     __slots__ = ("clauses", "ending", "location", "operations")
 
     def __init__(self, ending: str, location: Location) -> None:
@@ -208,6 +223,6 @@ class MachineFunction:
         self.segments: list[Segment] = []
         self.fixed: list[Value] = []  # The inputs, and the cells of private memory.
         self.values: list[Value] = []  # The others that may need a register, in the order that they start.
-        self.clause_times: list[tuple[int, int]] = []  # Just before each ALU clause, and at its last bundle.
+        self.clause_times: list[ClauseSpan] = []
         self.registers = 0
         self.scratch_vectors = 0

@@ -8,7 +8,7 @@ from wavesmith.isa.r600.program import MemoryWrite, ScratchFetch
 from wavesmith.location import Location
 from wavesmith.r600.machine.ir import ADDRESS, IN_PLACE, PRIVATE_MEMORY, UNUSED, Transfer, Value
 
-MOST_VECTORS: Final = 4096  # That an instruction can reach.
+MOST_VECTORS: Final = 4096  # As many as the 12 bits of `array_size` can index.
 
 
 def read_scratch(result: Value, base: int, index: Value | None, location: Location) -> Transfer:

@@ -3,34 +3,23 @@
 from __future__ import annotations
 
 from wavesmith.isa.r600.operands import CHANNELS
-from wavesmith.r600.machine.ir import (
-    CONSTANT,
-    CONSTANT_BANK_SHIFT,
-    REGISTER,
-    UNUSED,
-    Computation,
-    MachineFunction,
-    Operation,
-    Transfer,
-    Value,
-)
+from wavesmith.r600.machine import ir
+from wavesmith.r600.machine.ir import Computation, MachineFunction, Operation, Transfer, Value
 
 
 def print_machine_function(name: str, function: MachineFunction) -> str:
     numbers: dict[Value, int] = {}
 
     def show(value: Value) -> str:
-        channel = f".{CHANNELS[value.channel]}" if value.channel >= 0 else ""
-        if value.kind == REGISTER:
-            return (
-                f"T{value.number}" if value.number >= 0 else f"%{numbers.setdefault(value, len(numbers))}"
-            ) + channel
-        if value.kind == CONSTANT:
-            bank, dword = divmod(value.number, 1 << CONSTANT_BANK_SHIFT)
+        if value.kind == ir.REGISTER:
+            register = f"T{value.number}" if value.number >= 0 else f"%{numbers.setdefault(value, len(numbers))}"
+            return f"{register}.{CHANNELS[value.channel]}" if value.channel >= 0 else register
+        if value.kind == ir.CONSTANT:
+            bank, dword = divmod(value.number, 1 << ir.CONSTANT_BANK_SHIFT)
             return f"CB{bank}[{dword // 4}].{CHANNELS[dword % 4]}"
         if value.number >= 0:
             return hex(value.number)
-        return "_" if value is UNUSED else f"source{value.source.select}.{CHANNELS[value.source.channel]}"
+        return "_" if value is ir.UNUSED else f"source{value.source.select}.{CHANNELS[value.source.channel]}"
 
     def describe(operation: Operation) -> str:
         if isinstance(operation, Computation):
@@ -48,6 +37,7 @@ def print_machine_function(name: str, function: MachineFunction) -> str:
             lines += ["  clause", *(f"    {describe(transfer)}" for transfer in clause.transfers)]
             for packet in clause.packets:
                 lines.append("    " + " | ".join(map(describe, packet.computations)))
-        lines += [] if segment.clauses else [f"  {describe(operation)}" for operation in segment.operations]
+        if not segment.clauses:
+            lines += [f"  {describe(operation)}" for operation in segment.operations]
         lines.append(f"  {segment.ending}")
     return "\n".join(lines) + "\n"

@@ -18,6 +18,7 @@ from wavesmith.r600.machine.ir import (
     PRIVATE_MEMORY,
     REGISTER,
     Clause,
+    ClauseSpan,
     Computation,
     Operation,
     Packet,
@@ -30,17 +31,20 @@ from wavesmith.r600.schedule.packer import Packer
 from wavesmith.r600.unit import Unit
 
 _FETCH_LATENCY: Final = 1 << 12  # So large that priorities count the fetches on a path first, and then its bundles.
-_BUNDLE_WORDS: Final = 7  # At most.
-_MOST_PLACED_VALUES: Final = 12
-_DONE: Final = -1  # As `Operation.waiting`.
+_MOST_BUNDLE_WORDS: Final = 7  # Five instructions and two pairs of literals.
+_MOST_PINNED_VALUES: Final = 12  # Past this many, a write that is ready goes first, to free their registers.
+_UNOPTIMISED_WINDOW: Final = 4  # At -O0.
+_ANY_CHANNEL: Final = 0b1111
+_DONE: Final = -1  # `Operation.waiting`, once it has issued.
 _PREVIOUS: Final = (*(special(PV, slot, FORWARDED) for slot in range(4)), special(PS, 0, FORWARDED))
 
 
 def schedule(unit: Unit, window: int) -> None:
+    """Schedule each segment, with at most `window` operations in view at a time."""
     scheduler = _Scheduler(unit, window)
     for segment in unit.machine.segments:
         if segment.operations:
-            _link(segment)
+            _build_graph(segment)
             scheduler.run(segment)
         if segment.ending == LOOP:
             scheduler.enter_loop()
@@ -48,13 +52,13 @@ def schedule(unit: Unit, window: int) -> None:
             scheduler.leave_loop()
 
 
-def _after(earlier: Operation | None, later: Operation) -> None:
+def _order_after(earlier: Operation | None, later: Operation) -> None:
     if earlier is not None and earlier.waiting != _DONE and earlier is not later:
         earlier.successors.append(later)
         later.waiting += 1
 
 
-def _not_before(earlier: Operation, later: Operation) -> None:
+def _order_not_before(earlier: Operation, later: Operation) -> None:
     if earlier.waiting != _DONE and earlier is not later:
         if earlier.followers is None:
             earlier.followers = []
@@ -62,24 +66,24 @@ def _not_before(earlier: Operation, later: Operation) -> None:
         later.waiting += 1
 
 
-def _link(segment: Segment) -> None:
-    """Find the dependences and the priorities."""
+def _build_graph(segment: Segment) -> None:
+    """Link the operations by their dependences, and give each its priority."""
     operations = segment.operations
-    memories = _Memories()
+    memories = _MemoryOrder()
     for operation in operations:
         operation.waiting = 1  # For the window to reach it.
         for source in operation.inputs():
             if source.kind == REGISTER:
-                _after(source.writer, operation)
+                _order_after(source.writer, operation)
                 if source.readers is not None:
                     source.readers.append(operation)
                 elif source.is_variable:
                     source.readers = [operation]
         for result in operation.outputs():
             if result.is_variable:
-                _after(result.writer, operation)
+                _order_after(result.writer, operation)
                 for reader in result.readers or ():
-                    _not_before(reader, operation)
+                    _order_not_before(reader, operation)
                 result.readers = None
             result.writer = operation
         if operation.memory:
@@ -96,12 +100,12 @@ def _link(segment: Segment) -> None:
         for follower in operation.followers or ():
             priority = max(priority, follower.priority)
         operation.priority = priority
-        if segment.ending == IF and not operation.successors and not operation.followers:
-            _not_before(operation, operations[-1])
+        if segment.ending == IF and not operation.successors and not operation.followers:  # The test goes last.
+            _order_not_before(operation, operations[-1])
 
 
-class _Memories:
-    """For each, the last operation that changed it, those that have read it since, and the last volatile one."""
+class _MemoryOrder:
+    """Orders the accesses to each memory: reads and writes around a write, and volatile reads among themselves."""
 
     def __init__(self) -> None:
         self.writers: dict[int, Operation] = {}
@@ -113,15 +117,15 @@ class _Memories:
         while left:
             memory = left & -left
             left ^= memory
-            _after(self.writers.get(memory), operation)
+            _order_after(self.writers.get(memory), operation)
             if operation.changes_memory:
                 for reader in self.readers.pop(memory, ()):
-                    _after(reader, operation)
+                    _order_after(reader, operation)
                 self.writers[memory] = operation
                 continue
             self.readers.setdefault(memory, []).append(operation)
             if operation.is_volatile:
-                _not_before(self.volatile.get(memory, operation), operation)
+                _order_not_before(self.volatile.get(memory, operation), operation)
                 self.volatile[memory] = operation
 
 
@@ -133,13 +137,15 @@ class _Scheduler:
     def __init__(self, unit: Unit, window: int) -> None:
         self.function = unit.machine
         self.chip = unit.chip
-        self.window = window if unit.options.opt_level else min(window, 4)
+        self.window = window if unit.options.opt_level else min(window, _UNOPTIMISED_WINDOW)
         self.time = 0
-        self.loops: list[tuple[int, list[Value]]] = []  # When each open one starts, and the values that it takes in.
+        self.loops: list[
+            tuple[int, list[Value]]
+        ] = []  # When each open one starts, and the values that are live into it.
         self.loop_start = -1
-        self.loads = [0, 0, 0, 0]  # How many values each channel has been given.
-        self.placed_values = 0  # Those made in a set channel since the last writes, which mostly wait for one.
-        self.unseen: list[Operation] = []  # Last first.
+        self.channel_counts = [0, 0, 0, 0]  # How many values each channel has been given.
+        self.pinned_values = 0  # Defined in a fixed channel since the last write. Most wait for the next.
+        self.beyond_window: list[Operation] = []  # Last first.
         self.computations: list[Computation] = []  # This and the next two are ready.
         self.fetches: list[Transfer] = []
         self.controls: list[Transfer] = []
@@ -156,29 +162,31 @@ class _Scheduler:
             value.end = self.time
         self.loop_start = self.loops[-1][0] if self.loops else -1
 
-    def keep(self, value: Value, until: int) -> None:
+    def extend_lifetime(self, value: Value, until: int) -> None:
+        """Keep a value live until this time, or to the end of the outermost loop that it enters."""
         if value.end < until:
             value.end = until
             if value.start < self.loop_start:
-                value.end = FOREVER
-                next(taken for start, taken in self.loops if value.start < start).append(value)
+                value.end = FOREVER  # Until `leave_loop` knows the time.
+                next(live_in for start, live_in in self.loops if value.start < start).append(value)
 
     def define(self, value: Value, channel: int) -> None:
         if value.start == FOREVER:
-            self.placed_values += value.channel >= 0
+            self.pinned_values += value.channel >= 0
             value.start, value.channel = self.time, channel
-            self.loads[channel] += 1
+            self.channel_counts[channel] += 1
             self.function.values.append(value)
 
-    def lightest(self, channels: int) -> int:
-        """Spreading values evenly saves both registers and read ports."""
-        loads, best = self.loads, -1
+    def emptiest_channel(self, channels: int) -> int:
+        """Choose the one of `channels` with the fewest values, since an even spread saves registers and read ports."""
+        channel_counts, best = self.channel_counts, -1
         for channel in range(4):
-            if channels >> channel & 1 and (best < 0 or loads[channel] < loads[best]):
+            if (channels >> channel) & 1 and (best < 0 or channel_counts[channel] < channel_counts[best]):
                 best = channel
         return best
 
     def release(self, operation: Operation) -> None:
+        """Count one dependence as met, and make the operation ready if that was its last."""
         operation.waiting -= 1
         if operation.waiting:
             return
@@ -188,20 +196,22 @@ class _Scheduler:
             (self.fetches if operation.fetches else self.controls).append(operation)
 
     def issue(self, operation: Operation) -> None:
+        """Release what may share the operation's bundle, and move the window on by one."""
         operation.waiting = _DONE
         if operation.followers is not None:
             for follower in operation.followers:
                 self.release(follower)
-        if self.unseen:
-            self.release(self.unseen.pop())
+        if self.beyond_window:
+            self.release(self.beyond_window.pop())
 
     def finish(self, operation: Operation) -> None:
+        """Release what had to wait for the operation's end."""
         for successor in operation.successors:
             self.release(successor)
 
     def run(self, segment: Segment) -> None:
         self.clauses = segment.clauses
-        self.unseen = segment.operations[: self.window - 1 : -1]
+        self.beyond_window = segment.operations[: self.window - 1 : -1]
         for operation in segment.operations[: self.window]:
             self.release(operation)
         while self.computations or self.controls or self.fetches:
@@ -213,10 +223,10 @@ class _Scheduler:
                 self.fill_transfer_clause(clause, self.controls or self.fetches)
 
     def has_urgent_transfer(self) -> bool:
-        """Whether one leads to more fetches in a row than any computation that is ready, or frees many registers."""
+        """Whether a ready transfer leads to more fetches in a row than any computation, or frees many registers."""
         if not self.fetches and not self.controls:
             return False
-        if self.controls and self.placed_values > _MOST_PLACED_VALUES:
+        if self.controls and self.pinned_values > _MOST_PINNED_VALUES:
             return True
         transfers = max(max(map(_priority, self.fetches), default=0), max(map(_priority, self.controls), default=0))
         return transfers // _FETCH_LATENCY > max(map(_priority, self.computations)) // _FETCH_LATENCY
@@ -229,23 +239,26 @@ class _Scheduler:
             self.time += 1
             for source in transfer.sources:
                 if source.kind == REGISTER:
-                    self.keep(source, self.time)
+                    self.extend_lifetime(source, self.time)
             for result in transfer.outputs():
-                self.define(result, result.channel if result.channel >= 0 else self.lightest(0xF))
-                self.keep(result, self.time + 1)
+                self.define(result, result.channel if result.channel >= 0 else self.emptiest_channel(_ANY_CHANNEL))
+                self.extend_lifetime(result, self.time + 1)
             clause.transfers.append(transfer)
             self.issue(transfer)
             if not transfer.fetches:  # The next write may follow at once.
                 self.finish(transfer)
-                self.placed_values = 0
-        for transfer in clause.transfers if ready is self.fetches else ():
-            self.finish(transfer)
+                self.pinned_values = 0
+        if ready is self.fetches:  # Their results arrive only after the clause.
+            for transfer in clause.transfers:
+                self.finish(transfer)
 
     def fill_alu_clause(self, clause: Clause) -> None:
         room, start = MAX_CLAUSE_WORDS, self.time
         leader: Computation | None = None  # Its sequel is due.
         follows_indexed_write = False
-        while leader is not None or (room >= _BUNDLE_WORDS and self.computations and not self.has_urgent_transfer()):
+        while leader is not None or (
+            room >= _MOST_BUNDLE_WORDS and self.computations and not self.has_urgent_transfer()
+        ):
             packer, previous = Packer(self.time + 1, clause.windows), leader
             placed: list[Computation] = []
             if previous is not None:
@@ -253,7 +266,8 @@ class _Scheduler:
                     raise AssertionError("a sequel does not fit in an empty bundle")
                 placed.append(previous)
                 self.issue(previous)
-            leader, is_last = self.fill_bundle(packer, placed, room >= 2 * _BUNDLE_WORDS, follows_indexed_write)
+            may_lead = room >= 2 * _MOST_BUNDLE_WORDS
+            leader, is_last = self.fill_bundle(packer, placed, may_lead, follows_indexed_write)
             if not packer.computations:
                 break
             self.time += 1
@@ -266,12 +280,15 @@ class _Scheduler:
                 break
         if not clause.packets:
             raise AssertionError(f"{self.computations[0].opcode.name} does not fit in an empty clause")
-        self.function.clause_times.append((start, self.time))
+        self.function.clause_times.append(ClauseSpan(start, self.time))
 
     def fill_bundle(
         self, packer: Packer, placed: list[Computation], may_lead: bool, follows_indexed_write: bool
     ) -> tuple[Computation | None, bool]:
-        """Gives the computation whose sequel must come next, and whether the clause must end."""
+        """Pack ready computations by priority, and add them to `placed`.
+
+        Return the one whose sequel must come next, and whether the clause must end.
+        """
         ready, left, leader, is_last = self.computations, [], None, False
         ready.sort(key=_priority, reverse=True)
         has_trans_slot = self.chip.has_trans_slot
@@ -293,7 +310,7 @@ class _Scheduler:
             else:
                 placed.append(computation)
                 self.issue(computation)
-                is_last = computation.opcode.kills or not computation.sources
+                is_last = computation.opcode.kills or not computation.sources  # A kill or a barrier.
         self.computations = left
         return leader, is_last
 
@@ -307,21 +324,21 @@ class _Scheduler:
                     if source.written_at == time - 1:
                         sources[position] = _PREVIOUS[source.slot]
                     else:
-                        self.keep(source, time)
+                        self.extend_lifetime(source, time)
         for computation in packer.computations:
             if computation.slot < 0:
                 span = computation.opcode.span
-                computation.slot = self.lightest((1 << span) - 1 if span > 1 else free)
+                computation.slot = self.emptiest_channel((1 << span) - 1 if span > 1 else free)
                 free &= ~(1 << computation.slot)
             result, slot = computation.result, computation.slot
             if result is not None:
-                self.define(
-                    result,
-                    slot if slot != TRANS_SLOT else result.channel if result.channel >= 0 else self.lightest(0xF),
-                )
+                channel = slot
+                if slot == TRANS_SLOT:  # It can write any channel.
+                    channel = result.channel if result.channel >= 0 else self.emptiest_channel(_ANY_CHANNEL)
+                self.define(result, channel)
                 result.written_at, result.slot = time, slot
                 if result.is_variable or computation.opcode.form == "op3":  # That form cannot mask its write.
-                    self.keep(result, time + 1)
+                    self.extend_lifetime(result, time + 1)
         return Packet(packer.computations, packer.literals)
 
 
