@@ -41,16 +41,18 @@ class ClauseRunner:
         self._relative_writes: _Writes = {}
 
     def run(self, first: int) -> int | None:
-        """From the bundle `first` to the end, or through a barrier: then it returns the bundle to go on from."""
+        """Run from the bundle `first` to the end. At a barrier, stop and return the bundle to go on from."""
         bundles = enumerate(self._clause.bundles[first:], first + 1)
         resumption = next((index for index, bundle in bundles if self._run_bundle(bundle)), None)
         if resumption is not None and self._queue:
             raise Unsupported("a barrier while results wait in the LDS queue")
-        for code, original in () if self._lanes.all() else self._originals.items():
-            self._batch.write(code, original, ~self._lanes)
+        if not self._lanes.all():
+            for code, original in self._originals.items():
+                self._batch.write(code, original, ~self._lanes)
         return resumption
 
     def _run_bundle(self, bundle: Bundle) -> bool:
+        """Run one bundle, and return whether it has a barrier."""
         batch = self._batch
         present = [(slot, alu) for slot, alu in enumerate(bundle.slots) if alu is not None]
         batch.instructions += len(present)
@@ -123,7 +125,7 @@ class ClauseRunner:
         return _UNDEFINED
 
     def _indexed(self, base: int, mask: Array) -> list[tuple[int, Array]]:
-        """Each GPR that the address register leads to, with its lanes."""
+        """List each GPR that the address register leads to, with the lanes that it leads there."""
         address = self._batch.registers[ADDRESS].view(np.int32)
         used = np.unique(self._batch.flatten(address)[self._batch.flatten(mask)])
         return [(base + index, mask & (address == index)) for index in used.tolist()]
@@ -134,7 +136,7 @@ class ClauseRunner:
             raise self._batch.lanes(stale).fault(0, message)
 
     def _compute(self, alu: Alu, slot: int, sources: dict[int, list[Array]]) -> dict[int, Array]:
-        """By slot, for this one and perhaps later ones."""
+        """Compute an instruction's result, by slot. A reduction gives those of all four slots at once."""
         machine, name = self._batch.machine, alu.opcode.name
         if alu.opcode.is_reduction:
             if any(len(sources.get(each, ())) != alu.opcode.sources for each in range(4)):
@@ -143,7 +145,7 @@ class ClauseRunner:
         if name.startswith("MBCNT"):
             below = low_bits(np.arange(self._batch.shape[1], dtype=np.uint64))[None]
             if name == "MBCNT_32HI_INT":
-                return {slot: np.bitwise_count(sources[slot][0] & below >> 32).astype(np.uint32)}
+                return {slot: np.bitwise_count(sources[slot][0] & (below >> 32)).astype(np.uint32)}
             high = (sources.get(slot + 1) or [_UNDEFINED])[0].astype(np.uint64) << 32
             return {slot: np.bitwise_count((high | sources[slot][0]) & below).astype(np.uint32)}
         if name in ("SIN", "COS") and machine.chip.has_radian_angles:

@@ -9,6 +9,7 @@ from typing import Any, Final
 
 import numpy as np
 
+from wavesmith.codeobject.elf import round_up
 from wavesmith.codeobject.kernel import Argument, Kernel
 from wavesmith.emulator.arguments import Arguments, Local
 from wavesmith.emulator.arithmetic.bits import Array
@@ -46,12 +47,12 @@ class PlacedArguments:
         self.bindings.write_back()
 
     def _fill_buffer(self, declared: list[Argument], grid: Grid) -> Array:
-        implicit = max((each.offset + each.size + 3 & -4 for each in declared), default=abi.ARGUMENTS_OFFSET)
+        implicit = max((round_up(each.offset + each.size, 4) for each in declared), default=abi.ARGUMENTS_OFFSET)
         if implicit + abi.IMPLICIT_BYTES > _MAX_BUFFER_BYTES:
             raise Error(f"the arguments do not fit a constant buffer of {_MAX_BUFFER_BYTES} bytes")
         if max(grid.offset) >> 32:
             raise Error("global_offset does not fit 32 bits")
-        buffer = bytearray(max(implicit, abi.ARGUMENTS_OFFSET) + abi.IMPLICIT_BYTES + 15 & -16)
+        buffer = bytearray(round_up(max(implicit, abi.ARGUMENTS_OFFSET) + abi.IMPLICIT_BYTES, 16))
         struct.pack_into("<9I", buffer, abi.GROUP_COUNT_OFFSET, *grid.group_counts, *grid.size, *grid.group_size)
         struct.pack_into("<4I", buffer, implicit + abi.DIMENSIONS_OFFSET, grid.dimensions, *grid.offset)
         for index, argument in enumerate(declared):
@@ -61,7 +62,10 @@ class PlacedArguments:
 
 
 def _check_binding(index: int, argument: Argument, value: Image | Sampler) -> None:
-    """IR that does not come from OpenCL takes the number in an i32 or a pointer, and names no type."""
+    """Raise an error unless the argument can take this image or sampler.
+
+    IR that does not come from OpenCL takes the number in an i32 or a pointer, and names no type.
+    """
     kind = "image" if isinstance(value, Image) else "sampler"
     is_untyped = argument.kind in ("by_value", "global_buffer") and not argument.type_name
     if argument.kind != kind and not (is_untyped and argument.value_type in (None, "i32")):
@@ -70,7 +74,10 @@ def _check_binding(index: int, argument: Argument, value: Image | Sampler) -> No
 
 
 def _lay_out(given: Sequence[Any]) -> list[Argument]:
-    """LLVM's objects do not describe their arguments. A value is taken to be aligned as a vector of its size."""
+    """Infer the arguments from their values, since LLVM's objects do not describe them.
+
+    A value is taken to be aligned as a vector of its size.
+    """
     arguments = []
     end = 0
     for value in given:
@@ -81,7 +88,7 @@ def _lay_out(given: Sequence[Any]) -> list[Argument]:
             kind = "dynamic_shared_pointer"
         elif isinstance(value, np.generic | bytes | bytearray | memoryview):
             size = value.nbytes if isinstance(value, np.generic | memoryview) else len(value)
-        start = end + -end % max(size & -size, 1)
+        start = round_up(end, max(size & -size, 1))
         arguments.append(Argument(None, kind, abi.ARGUMENTS_OFFSET + start, size))
         end = start + size
     return arguments

@@ -18,7 +18,7 @@ from wavesmith.emulator.arithmetic.table import DTYPES, SEMANTICS, Function, Sem
 from wavesmith.isa.processors import find_processor
 
 _LARGEST: Final = np.finfo(np.float32).max
-_MOST_TURNS: Final = 256
+_MOST_TURNS: Final = 256  # SIN and COS take a larger angle as zero.
 
 _INHERITED: Final = {
     "ADD": "v_add_f32", "MUL": "v_mul_dx9_zero_f32", "MUL_IEEE": "v_mul_f32", "MULADD": "v_mad_legacy_f32",
@@ -48,12 +48,12 @@ for _name in ("BIT_ALIGN_INT", "BYTE_ALIGN_INT"):  # Here the count is a whole d
 
 
 def default_mode(approximate_rounding: int) -> Mode:
-    """As GCN would say it: round to nearest, with no denormals."""
+    """Make the GCN mode that matches this family: round to nearest, with no denormals."""
     return Mode(0, find_processor("gfx908"), approximate_rounding)
 
 
 def compute(semantics: Semantics, mode: Mode, sources: Sequence[Array]) -> Array:
-    """From bits to bits. Singles have no denormals in the mode that drivers choose."""
+    """Apply an operation to its sources' bits. Denormal singles are flushed, as in the mode that drivers choose."""
     kinds = semantics.sources
     arguments: list[object] = [mode] if kinds[0] == "mode" else []
     for kind, bits in zip(kinds[len(arguments) :], sources, strict=True):
@@ -128,7 +128,7 @@ def _of_turns(function: Function, mode: Mode, turns: Array) -> Array:
 
 
 def _of_radians(function: Function, angle: Array) -> Array:
-    """Outside its domain the result is undefined."""
+    """Compute a sine or a cosine. The result is undefined outside [-pi, pi], so there it is NaN."""
     return choose(np.abs(angle) <= np.float32(np.pi), function(angle.astype(np.float64)), np.nan)
 
 
@@ -139,7 +139,7 @@ _define("FLT_TO_NEAREST_INT", "f32 -> i32", partial(_then, np.rint, OPERATIONS["
 
 
 def reduce(name: str, mode: Mode, sources: list[list[Array]]) -> list[Array]:
-    """The results of an instruction that spans the four vector slots, from the sources of each."""
+    """Compute the results of an instruction that spans the four vector slots, from the sources of each."""
     if name == "CUBE":  # The first sources are the vector's z, z, x and y, and the second ones its y, x, z and z.
         x, y, z = sources[2][0], sources[3][0], sources[0][0]
         return [compute(SEMANTICS[f"v_cube{part}_f32"], mode, (x, y, z)) for part in ("tc", "sc", "ma", "id")]

@@ -38,7 +38,7 @@ def end_clause(batch: Batch, clause: AluClause, stack: str) -> None:
 
 
 def run_flow(batch: Batch, flow: Flow, stack: str) -> Array | None:
-    """`stack` is as it stands before the instruction. Returns a column that says which waves jump, if any can."""
+    """Run an instruction on the stack as it stands before it. Return which waves jump, if any can."""
     state, operation = batch.registers, flow.operation
     if operation == "POP":
         _pop(state, stack, flow.pop_count, np.ones((1, 1), np.bool_))

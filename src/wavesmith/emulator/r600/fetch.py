@@ -27,7 +27,7 @@ _NUMBER_FORMATS: Final = ("norm", "int", "scaled")
 
 
 def swizzled(channels: Sequence[Array] | Array, swizzle: Swizzle) -> list[Array | None]:
-    """None where it selects nothing."""
+    """Pick the channel or the constant that each entry of a swizzle selects, or None where it selects nothing."""
     constants = {SELECT_ZERO: 0, SELECT_ONE: INLINE_BITS[ONE]}
     if not all(select <= SELECT_ONE or select == SELECT_NONE for select in swizzle):
         raise Fault("its swizzle has a reserved value")
@@ -65,7 +65,7 @@ def run_fetches(batch: Batch, clause: FetchClause) -> None:
 
 
 def scratch_access(batch: Batch, mask: Array, base: int, index: Array | None, greatest: int) -> Access:
-    """The hardware clamps the index."""
+    """Address the vector `base + index` of scratch memory. The hardware clamps the index to `greatest`."""
     vectors = np.zeros((1, 1), np.int64) if index is None else np.minimum(index, greatest)
     return Access(batch.cohort.scratch, batch.pattern(mask, 16 * vectors), 16 * base)
 

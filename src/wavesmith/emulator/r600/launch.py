@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import prod
+from math import ceil, prod
 from typing import Any, Final
 
 import numpy as np
@@ -30,7 +30,7 @@ _COHORT_SCRATCH_BYTES: Final = 32 << 20
 def run_kernel(
     code: CodeObject, kernel: Kernel, args: Any, grid: Grid, options: Options, visits: Visits | None = None
 ) -> tuple[int, int]:
-    """Returns the instructions and the cycles."""
+    """Run a kernel over its grid, a cohort at a time. Return how many instructions and cycles it took."""
     assert isinstance(code, R600CodeObject)
     chip, entry = code.file.chip, code.entries[kernel.name]
     if not chip.has_compute:
@@ -46,8 +46,8 @@ def run_kernel(
     arguments = PlacedArguments(kernel, args, grid, entry.lds_bytes + options.dynamic_lds, memory)
     constants = Block("the kernel's arguments", arguments.buffer)
     machine = Machine(
-        chip, entry, default_mode(options.approximate_rounding), options.check, options.max_instructions,
-        arguments.bindings,
+        chip, entry, default_mode(options.approximate_rounding), check=options.check,
+        max_instructions=options.max_instructions, bindings=arguments.bindings,
         constants={abi.ARGUMENT_BANK: arguments.buffer.view(np.uint32)},
         buffers={
             abi.ARGUMENT_BANK: (constants, 16),
@@ -60,22 +60,22 @@ def run_kernel(
         random=None if options.seed is None else np.random.default_rng(options.seed),
     )  # fmt: skip
     scheduler = Scheduler(machine, program, visits)
-    waves, total = -(-prod(grid.group_size) // chip.wave_size), prod(grid.group_counts)
+    waves, total = ceil(prod(grid.group_size) / chip.wave_size), prod(grid.group_counts)
     scratch = max(entry.scratch_bytes * waves * chip.wave_size, 1)
-    step = max(min(MAX_COHORT_WAVES // waves, _COHORT_SCRATCH_BYTES // scratch), 1)
+    cohort_groups = max(min(MAX_COHORT_WAVES // waves, _COHORT_SCRATCH_BYTES // scratch), 1)
     try:
         with np.errstate(all="ignore"):
-            for first in range(0, total, step):
-                _run_groups(scheduler, machine, grid, np.arange(first, min(first + step, total)), waves)
+            for first in range(0, total, cohort_groups):
+                _run_groups(scheduler, machine, grid, np.arange(first, min(first + cohort_groups, total)), waves)
                 if options.progress:
-                    options.progress(min(first + step, total), total)
+                    options.progress(min(first + cohort_groups, total), total)
     finally:
         arguments.write_back()
     return scheduler.instructions, CYCLES_PER_ISSUE * scheduler.issues
 
 
 def _run_groups(scheduler: Scheduler, machine: Machine, grid: Grid, groups: Array, waves: int) -> None:
-    """The hardware has no partial work-groups, so those lanes that lie outside the grid are just left inactive."""
+    """Run these work-groups together. The hardware has no partial ones, so lanes outside the grid stay inactive."""
     items = np.tile(np.arange(waves * machine.chip.wave_size).reshape(waves, -1), (len(groups), 1))
     launched = items < prod(grid.group_size)
     local_ids = np.unravel_index(items * launched, grid.group_size, order="F")

@@ -17,7 +17,7 @@ _RENAMED: Final = {"XCHG": "swap", "CMP_XCHG": "cmpst", "CMP_STORE": "cmpst", "C
 
 
 def atomic_named(name: str, returns: bool) -> Atomic:
-    """For LDS and RATs. A comparison takes the expected value first, and MSKOR the mask."""
+    """Find the atomic for an LDS or RAT operation. A comparison takes the expected value first, and MSKOR the mask."""
     stem = name.removesuffix("_INT").removesuffix("_UINT")
     atomic = find_atomic(_RENAMED.get(stem, stem.lower()), "i32" if name in ("MIN_INT", "MAX_INT") else "u32", returns)
     assert atomic is not None
@@ -25,7 +25,7 @@ def atomic_named(name: str, returns: bool) -> Atomic:
 
 
 def run_lds(batch: Batch, alu: Alu, sources: list[Array], mask: Array) -> list[Array]:
-    """Returns what it adds to each queue."""
+    """Run an LDS operation, and return what it adds to each queue."""
     name = alu.opcode.name.removeprefix("LDS_").removesuffix("_RET")
     size = _SIZES.get(name.partition("_")[0], 4)
     if batch.cohort.races:

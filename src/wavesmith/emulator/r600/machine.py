@@ -32,8 +32,8 @@ ADDRESS: Final = PREVIOUS + 5
 # These hold booleans.
 ACTIVE: Final = ADDRESS + 1
 VALID: Final = ACTIVE + 1  # Not killed.
-PARKED: Final = ACTIVE + 2  # By a break or a continue.
-BROKEN: Final = ACTIVE + 3
+PARKED: Final = ACTIVE + 2  # Waits for the end of the loop's body, after a break or a continue.
+BROKEN: Final = ACTIVE + 3  # Has left the loop by a break.
 PREDICATE: Final = ACTIVE + 4
 ACTIVE_AFTER_CLAUSE: Final = ACTIVE + 5
 AWAITS_RETURN: Final = ACTIVE + 6  # An atomic's old value has not been waited for.
@@ -128,7 +128,7 @@ class Batch:
         self.registers[code] = value if mask is None else np.where(mask, value, self.registers[code])
 
     def executing(self, control: Control) -> Array:
-        """The lanes that run an instruction that does not write memory."""
+        """Return the lanes that run an instruction which does not write memory."""
         active = self.registers[ACTIVE]
         if control.whole_quad:
             return self.flatten(active).reshape(-1, 4).any(axis=1).repeat(4).reshape(self.shape)

@@ -7,17 +7,19 @@ from typing import Final
 
 import numpy as np
 
+from wavesmith.codeobject.elf import round_up
 from wavesmith.emulator.arithmetic.bits import Array
 from wavesmith.emulator.lanes import Pattern
 from wavesmith.emulator.memory import GlobalMemory, Piece, Space
 from wavesmith.errors import Error
 
+_PAGE: Final = 4096
 _GAP: Final = 1 << 20  # Between two buffers, so that an overrun seldom lands in the next.
 _END: Final = 1 << 31  # The compiler marks its other address spaces with the top bit.
 
 
 class NarrowMemory(Space):
-    """Each address belongs to the nearest buffer, which lies in a window of the 64-bit memory."""
+    """Global memory with 32-bit addresses. Each belongs to the nearest buffer, which lies in a 64-bit memory."""
 
     def __init__(self, starts_at_zero: bool) -> None:
         self.wide = GlobalMemory(has_scalar_cache=False)
@@ -33,7 +35,7 @@ class NarrowMemory(Space):
     def add(self, name: str, data: Array, writable: list[range], address: int) -> int:
         self._borders.append(self._next - _GAP // 2)
         self._shifts.append(self.wide.add(name, data, writable) - address)
-        self._next = (address + len(data) + _GAP + 4095) & -4096
+        self._next = round_up(address + len(data) + _GAP, _PAGE)
         return address
 
     def locate(self, pattern: Pattern, offset: int, size: int, writes: bool) -> Iterator[Piece]:

@@ -79,7 +79,7 @@ def _defaults(kind: type) -> list[tuple[str, object]]:
 
 
 def dropped_fields(instruction: program.Control | program.Fetch | program.Alu) -> Iterator[str]:
-    """The names of those that are set and that the emulator would not honour."""
+    """Yield the name of each field that is set and that the emulator would not honour."""
     kind: type = type(instruction)
     honoured = HONOURED[kind]
     for name, default in _defaults(kind):

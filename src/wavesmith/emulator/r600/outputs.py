@@ -41,7 +41,7 @@ def run_output(batch: Batch, output: Output) -> None:
         elif isinstance(output, MemoryWrite):
             if output.is_indexed:
                 raise Unsupported("an indexed write to a stream")
-            written = [value if output.mask >> channel & 1 else None for channel, value in enumerate(channels)]
+            written = [value if (output.mask >> channel) & 1 else None for channel, value in enumerate(channels)]
             _export(batch, f"{output.operation.removeprefix('MEM_').lower()}+{output.base}", written, mask)
         else:
             assert isinstance(output, RatWrite)
@@ -58,7 +58,7 @@ def _export(batch: Batch, target: str, channels: list[Array | None], mask: Array
 
 def _store(access: Access, write: BufferWrite, channels: list[Array]) -> None:
     for channel, values in enumerate(channels):
-        if write.mask >> channel & 1:
+        if (write.mask >> channel) & 1:
             access._replace(offset=access.offset + 4 * channel).store(np.ascontiguousarray(values)[:, None])
 
 
@@ -105,10 +105,10 @@ def _write_rat(batch: Batch, write: RatWrite, channels: list[Array], mask: Array
 
 
 def _merge_bytes(access: Access, cleared: Array, bits: Array) -> None:
-    """It touches only the bytes that it may change, since the rest of the dword may lie outside the buffer."""
+    """Run MSKOR on only the bytes that it may change, since the rest of the dword may lie outside the buffer."""
     atomic = atomic_named("MSKOR", returns=False)._replace(dtype=np.dtype(np.uint8))
     for byte in range(4):
-        data = [(each >> 8 * byte).astype(np.uint8) for each in (cleared, bits)]
+        data = [(each >> (8 * byte)).astype(np.uint8) for each in (cleared, bits)]
         pattern = access.pattern.where(access.pattern.lanes.pick(data[0] | data[1]) != 0)
         Access(access.space, pattern, byte).update(atomic, data)
 

@@ -21,7 +21,7 @@ class Visits:
         self._lanes[control] += int(batch.flatten(batch.registers[ACTIVE]).sum())
 
     def costs(self) -> Iterator[tuple[int, tuple[int, int, int]]]:
-        """By offset: executions, cycles and active lanes. The instructions of a bundle share its cycles."""
+        """Yield each offset with its executions, cycles and active lanes. A bundle's instructions share its cycles."""
         for control, waves in self._waves.items():
             issues = [[control.offset]]
             if isinstance(control, FetchClause):

@@ -19,31 +19,22 @@ from wavesmith.emulator.r600.outputs import run_output
 from wavesmith.emulator.r600.profile import Visits
 from wavesmith.emulator.scheduler import BACK_EDGES_PER_TURN, DEFAULT_MAX_BACK_EDGES, DEFAULT_MAX_INSTRUCTIONS
 from wavesmith.errors import Error, KernelFault
+from wavesmith.isa.r600 import program as hardware
 from wavesmith.isa.r600.flow import ends_program, trace_stack
 from wavesmith.isa.r600.printer import format_instruction
-from wavesmith.isa.r600.program import (
-    MAX_CLAUSE_WORDS,
-    Alu,
-    AluClause,
-    Control,
-    Fetch,
-    FetchClause,
-    Flow,
-    Output,
-    Program,
-    instructions_of,
-)
 from wavesmith.isa.r600.rules import violations
 
-_STEP: Final = MAX_CLAUSE_WORDS + 1  # A position counts instructions in these steps, and then a clause's bundles.
+_STEP: Final = (
+    hardware.MAX_CLAUSE_WORDS + 1
+)  # A position counts instructions in these steps, and then a clause's bundles.
 _ENDED: Final = 1 << 62
 _FATAL_KINDS: Final = ("flow", "register")  # Even without `check`.
 
 
 class Scheduler:
-    """Raises KernelFault at once for a program that breaks the hardware's rules."""
+    """Runs a program on cohorts. Making one raises KernelFault if the program breaks the hardware's rules."""
 
-    def __init__(self, machine: Machine, program: Program, visits: Visits | None = None) -> None:
+    def __init__(self, machine: Machine, program: hardware.Program, visits: Visits | None = None) -> None:
         entry, chip = machine.entry, machine.chip
         if entry.unresolved is not None:
             raise Error(f"'{entry.name}' uses '{entry.unresolved}', which is not among the constants in .text")
@@ -53,7 +44,7 @@ class Scheduler:
         for kind, message, instruction in violations(self._program, chip, entry.gprs, entry.stack_entries):
             if machine.check or kind in _FATAL_KINDS:
                 raise self._kernel_fault(instruction, message, "")
-        for instruction in instructions_of(program):
+        for instruction in hardware.instructions_of(program):
             for name in dropped_fields(instruction):
                 raise self._kernel_fault(instruction, str(Unsupported(f"this instruction with this {name}")), "")
         self._stacks = trace_stack(self._program, chip, entry.stack_entries)[0]
@@ -61,7 +52,7 @@ class Scheduler:
         self.issues = 0
 
     def run(self, cohort: Cohort, describe_wave: Callable[[int], str]) -> None:
-        """In a turn, each wave runs until it ends, is held at a barrier or has looped for a while."""
+        """Run a cohort to its end. In a turn, each wave runs until it ends, meets a barrier or has looped a while."""
         positions, instructions, back_edges = np.zeros((3, len(cohort.rows)), np.int64)
         limit = self._machine.max_instructions or DEFAULT_MAX_INSTRUCTIONS
         turn_start, snapshot = back_edges.copy(), None
@@ -74,7 +65,7 @@ class Scheduler:
             rows = batch.rows
             batch.current = self._program[position // _STEP]
             try:
-                if candidates is not ready:
+                if candidates is not ready:  # The turn is over.
                     previous, snapshot, turn_start = snapshot, self._snapshot(cohort, positions), back_edges.copy()
                     if snapshot == previous:
                         raise Fault("endless loop: no running wave changes a register or memory any more")
@@ -95,7 +86,7 @@ class Scheduler:
         self.instructions += int(instructions.sum())
 
     def _order(self, cohort: Cohort, chosen: Array) -> Array:
-        """The order of the rows decides that of conflicting atomics and stores."""
+        """List the chosen rows, shuffled if there is a seed. Their order decides conflicting atomics and stores."""
         if self._machine.random:
             return self._machine.random.permutation(np.flatnonzero(chosen))
         return cohort.rows if chosen.all() else np.flatnonzero(chosen)
@@ -107,7 +98,7 @@ class Scheduler:
         return checksum([positions, *cohort.registers.contents(), *segments, *buffers])
 
     def _advance(self, batch: Batch, position: int, meeting: int) -> tuple[Array | int, Array | int]:
-        """Until the waves part, loop, end or meet others. Returns their positions, and which of them went back."""
+        """Run until the waves part, loop, end or meet others. Return their positions, and which of them went back."""
         while position < meeting:
             index, bundle = divmod(position, _STEP)
             control, stack = self._program[index], self._stacks[index]
@@ -116,7 +107,7 @@ class Scheduler:
             batch.issues += not bundle
             if self._visits is not None and not bundle:
                 self._visits.note(control, batch)
-            if isinstance(control, AluClause):
+            if isinstance(control, hardware.AluClause):
                 if not bundle:
                     begin_clause(batch, control, stack)
                 if (resumption := ClauseRunner(batch, control).run(bundle)) is not None:
@@ -124,15 +115,15 @@ class Scheduler:
                     batch.cohort.barriers.wait(batch.rows)
                     return index * _STEP + resumption, 0
                 end_clause(batch, control, stack)
-            elif isinstance(control, FetchClause):
+            elif isinstance(control, hardware.FetchClause):
                 run_fetches(batch, control)
-            elif isinstance(control, Output):
+            elif isinstance(control, hardware.Output):
                 run_output(batch, control)
             if ends_program(control, self._machine.chip):
                 batch.cohort.barriers.retire(batch.rows)
                 return _ENDED, 0
-            jumps = run_flow(batch, control, stack) if isinstance(control, Flow) else None
-            if isinstance(control, Flow) and jumps is not None and jumps.any():
+            jumps = run_flow(batch, control, stack) if isinstance(control, hardware.Flow) else None
+            if isinstance(control, hardware.Flow) and jumps is not None and jumps.any():
                 if control.target <= index or not jumps.all():
                     taken = jumps[:, 0]
                     return np.where(taken, control.target * _STEP, position), taken & (control.target <= index)
@@ -141,26 +132,24 @@ class Scheduler:
 
     def _locate(self, fault: Fault, batch: Batch, describe_wave: Callable[[int], str]) -> KernelFault:
         row = int(batch.rows[0]) if fault.wave is None else fault.wave
-        lane = (
-            batch.flatten(batch.registers[ACTIVE]).reshape(batch.shape)[0].argmax()
-            if fault.lane is None
-            else fault.lane
-        )
+        first_active = batch.flatten(batch.registers[ACTIVE]).reshape(batch.shape)[0].argmax()
+        lane = first_active if fault.lane is None else fault.lane
         message = str(fault)
         if fault.other is not None:
-            other = next(each for each in instructions_of(self._program) if each.offset == fault.other)
+            other = next(each for each in hardware.instructions_of(self._program) if each.offset == fault.other)
             message += f" {self._describe(other)}" + (f", from {other.location}" if other.location else "")
         assert batch.current is not None
         return self._kernel_fault(batch.current, message, f"{describe_wave(row)}, lane {lane}")
 
-    def _describe(self, instruction: Control | Fetch | Alu) -> str:
+    def _describe(self, instruction: hardware.Control | hardware.Fetch | hardware.Alu) -> str:
         return f"`{format_instruction(instruction)}` at {self._machine.entry.offset + instruction.offset:#x}"
 
-    def _kernel_fault(self, instruction: Control | Fetch | Alu, message: str, place: str) -> KernelFault:
+    def _kernel_fault(
+        self, instruction: hardware.Control | hardware.Fetch | hardware.Alu, message: str, place: str
+    ) -> KernelFault:
         entry, location = self._machine.entry, instruction.location
         owner = f"{'kernel' if entry.stage == 'kernel' else 'shader'} '{entry.name}'"
-        error = KernelFault(
-            f"{f'{location}: ' if location else ''}{self._describe(instruction)}: {message} ({owner}{place})"
-        )
+        prefix = f"{location}: " if location else ""
+        error = KernelFault(f"{prefix}{self._describe(instruction)}: {message} ({owner}{place})")
         error.location = location
         return error

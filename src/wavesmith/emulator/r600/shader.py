@@ -62,7 +62,7 @@ def run_shader(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
 
 
 def _constant_buffers(given: Any) -> dict[int, Array]:
-    """The constant buffers as bytes, in whole vectors."""
+    """Convert the constant buffers to bytes, padded to whole vectors."""
     if given is None:
         return {}
     if not isinstance(given, Mapping) or not all(isinstance(each, np.ndarray | bytes) for each in given.values()):
@@ -72,7 +72,7 @@ def _constant_buffers(given: Any) -> dict[int, Array]:
 
 
 def _input_registers(inputs: Sequence[Any], wave_size: int) -> dict[int, Array]:
-    """Each input has a register of its own."""
+    """Put each input in the channels of a register of its own."""
     if len(inputs) > GPRS:
         raise Error(f"a shader has at most {GPRS} inputs, not {len(inputs)}")
     registers: dict[int, Array] = {}

@@ -54,17 +54,17 @@ def _bound(table: dict[int, T], number: int, what: str) -> T:
 
 
 def _signed(field: int, bits: int) -> int:
-    return field - (field >> bits - 1 << bits)
+    return field - (1 << bits) if field >> (bits - 1) else field
 
 
 def place_of(texture: Texture, source: Array, level: Array | int = 0) -> Place:
-    """The layer is in z, whatever the number of dimensions."""
+    """Read a texel's place from a register. The layer is in z, whatever the number of dimensions."""
     layer = source[2] if texture.layout.is_array or texture.layout.is_cube else 0
     return Place(list(source[: len(texture.layout.size)]), layer, level)
 
 
 class TextureUnit:
-    """It keeps gradients for the length of a clause."""
+    """Runs the texture instructions of one clause, and keeps the gradients that they set."""
 
     def __init__(self, bindings: Bindings, has_quads: bool) -> None:
         self._bindings = bindings
@@ -92,12 +92,8 @@ class TextureUnit:
     def _sample(self, fetch: TextureFetch, texture: Texture, source: Array, offsets: list[float]) -> Array:
         sampler, layout = self._bindings.sampler(fetch.sampler), texture.layout
         options = fetch.operation.split("_")[1:]
-        scales = np.array(
-            [
-                1 if is_normalized else 1 / size
-                for is_normalized, size in zip(fetch.normalized, layout.size, strict=False)
-            ]
-        )[:, None]
+        axes = zip(fetch.normalized, layout.size, strict=False)
+        scales = np.array([1 if is_normalized else 1 / size for is_normalized, size in axes])[:, None]
         coordinates = source[: len(scales)] * scales
         layer = source[2] if layout.is_array else 0.0
         if layout.is_cube:  # CUBE leaves s and t between 1 and 2, and a cube of an array takes eight faces.
@@ -116,14 +112,12 @@ class TextureUnit:
             lod = lod + source[3]
         # The value to compare with is in w, unless the level or its bias is.
         reference = source[2 if options[-1] in ("L", "LB") else 3] if "C" in options else None
-        lookup = Lookup(
-            list(coordinates), layer, lod + _signed(fetch.lod_bias, 7) / 16, 0, list(np.array(offsets)), reference
-        )
-        return sample(texture, sampler, lookup)
+        lod = lod + _signed(fetch.lod_bias, 7) / 16
+        return sample(texture, sampler, Lookup(list(coordinates), layer, lod, 0, list(np.array(offsets)), reference))
 
 
 def _slopes(values: Array, is_vertical: bool, is_fine: bool) -> Array:
-    """Every four lanes are 2 x 2 pixels."""
+    """Take differences across or down each quad. Every four lanes are 2 x 2 pixels."""
     lanes, step = np.arange(values.shape[1]), 2 if is_vertical else 1
     first = lanes & ~(step if is_fine else 3)
     slopes: Array = values[:, first + step] - values[:, first]
@@ -131,7 +125,7 @@ def _slopes(values: Array, is_vertical: bool, is_fine: bool) -> Array:
 
 
 def _size(texture: Texture, level: Array) -> Array:
-    """Width, height, depth or layers, and levels. A level that the texture lacks has no size."""
+    """Return the width, height, depth or layers, and levels. A level that the texture lacks has no size."""
     layout = texture.layout
     result = np.ones((4, len(level)), np.uint32)
     result[2] = layout.layers

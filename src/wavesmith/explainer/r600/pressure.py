@@ -27,6 +27,7 @@ class Pressure:
         }
 
     def peak(self) -> Peak | None:
+        """Find the bundle with the most live channels, and the lines whose values they hold."""
         totals = self._count(list(self._spans))
         if not any(totals):
             return None
@@ -43,7 +44,7 @@ class Pressure:
         return Peak("channel", totals[at], self._limit, self._packets[at].computations[0].location, holders)
 
     def bands(self, peak: Peak | None) -> list[tuple[int, ...]]:
-        """For each bundle, by the lines that hold most at the peak."""
+        """Count each bundle's live channels, in bands by the lines that hold most at the peak."""
         numbers = {line_of(each.location): band for band, each in enumerate(peak.holders[: BANDS - 1] if peak else ())}
         members: list[list[Value]] = [[] for _ in range(BANDS)]
         for value in self._spans:
