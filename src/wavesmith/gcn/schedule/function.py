@@ -11,7 +11,7 @@ from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Block
 from wavesmith.gcn.schedule.costs import costs_for
 from wavesmith.gcn.schedule.latency import Plan, hide_latency
 from wavesmith.gcn.schedule.pressure import lower_pressure
-from wavesmith.gcn.schedule.recompute import recompute_values
+from wavesmith.gcn.schedule.rematerialise import recompute_values
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 
