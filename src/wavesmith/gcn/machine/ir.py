@@ -145,6 +145,10 @@ class Instr:
                     flags |= HAS_TUPLES
         self.flags = flags
 
+    def with_operands(self, results: list[Operand], sources: list[Operand]) -> Instr:
+        """The same plain instruction on other values."""
+        return Instr(self.op, self.opcode, results, sources, self.location, self.flags, self.modifiers, self.literal)
+
     def replace_source(self, index: int, operand: Operand) -> None:
         self.sources[index] = operand
         self.reads = [value for source in self.sources for value in source if value.file < FIXED]

@@ -9,12 +9,12 @@ from wavesmith.gcn.select.memory import Touch
 from wavesmith.isa.opcode import READS_M0, READS_SCC, SIDE_EFFECTS, STORES, WRITES_SCC
 from wavesmith.lir.aliasing import may_alias
 
-_STAYS: Final = SIDE_EFFECTS | IS_ORDERED | ORDERS_MEMORY | READS_M0 | STORES
-_MOST_STORES_PASSED: Final = 16
+_PINNED: Final = SIDE_EFFECTS | IS_ORDERED | ORDERS_MEMORY | READS_M0 | STORES
+_MOST_STORES_PASSED: Final = 16  # Bounds the alias queries for each load, which keeps scheduling linear.
 
 
 def scc_liveness(block: Block) -> list[bool]:
-    """Before each instruction and at the end."""
+    """Whether SCC is live before each instruction, and at the block's end."""
     live = [block.branch == ON_SCC]
     for instr in reversed(block.body):
         live.append(instr.flags & READS_SCC != 0 or (live[-1] and not instr.flags & WRITES_SCC))
@@ -22,7 +22,8 @@ def scc_liveness(block: Block) -> list[bool]:
 
 
 def is_movable(instr: Instr) -> bool:
-    if instr.flags & _STAYS:
+    """Whether only its operands hold it in place: it has no effect, and touches no variable in an SGPR."""
+    if instr.flags & _PINNED:
         return False
     if instr.writes and instr.writes[0].file == SGPR:
         for value in instr.writes + instr.reads:

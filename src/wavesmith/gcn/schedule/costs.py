@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa import timing
@@ -15,13 +15,10 @@ _QUEUE_SLOTS: Final = {timing.SCALAR_UNIT: 24, timing.LDS_UNIT: 24, timing.MEMOR
 _WAIT_STATES: Final = 2  # On CDNA, before a vector instruction can read a mask or a matrix result.
 
 
-class Cost:
-    __slots__ = ("busy", "issue", "latency")
-
-    def __init__(self, issue: int, latency: int, busy: int = 0) -> None:
-        self.issue = issue  # Until the next instruction can issue.
-        self.latency = latency  # Until one can read the result.
-        self.busy = busy  # Of a matrix instruction: until the next such can issue.
+class Cost(NamedTuple):
+    issue: int  # Until the next instruction can issue.
+    latency: int  # Until one can read the result.
+    busy: int = 0  # Of a matrix instruction: until the next such can issue.
 
 
 class Costs:
@@ -32,26 +29,24 @@ class Costs:
     def of(self, instr: Instr) -> Cost:
         cost = self.known.get(instr.op)
         if cost is None:
-            cost = self.known[instr.op] = self._work_out(instr)
+            cost = self.known[instr.op] = self._estimate(instr)
         return cost
 
-    def _work_out(self, instr: Instr) -> Cost:
-        """From the opcode alone, or one compilation would depend on those before it."""
+    def _estimate(self, instr: Instr) -> Cost:
+        """Estimate from the opcode alone, since the answer is kept for later compilations."""
         if instr.opcode is None:
-            return Cost(1, 1)
+            return Cost(issue=1, latency=1)
         processor = self.target.processor
         unit, cycles, latency = timing.cost_of(instr.opcode, self.target)
         slots, latency = max(cycles // processor.issue_cycles, 1), max(latency // processor.issue_cycles, 1)
         if instr.opcode.flags & LOADS:
-            return Cost(1, latency + _QUEUE_SLOTS[unit])
+            return Cost(issue=1, latency=latency + _QUEUE_SLOTS[unit])
         if unit == timing.MATRIX_UNIT:
-            return Cost(1, latency + _WAIT_STATES + 1, slots)
+            return Cost(issue=1, latency=latency + _WAIT_STATES + 1, busy=slots)
         if unit == timing.VECTOR_UNIT and not processor.pipeline_cycles:
             makes_mask = any(first.is_result and first.accepts & ACCEPTS_SGPR for first in instr.opcode.operands[:1])
             return Cost(slots, latency + (_WAIT_STATES if makes_mask else 1))
         return Cost(slots if unit == timing.VECTOR_UNIT else 1, latency)
 
 
-@cache
-def costs_for(target: Target) -> Costs:
-    return Costs(target)
+costs_for: Final = cache(Costs)

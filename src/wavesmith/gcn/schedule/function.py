@@ -10,8 +10,8 @@ from wavesmith.gcn.machine.clean_up import forget_uses, remove_dead_instructions
 from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Block
 from wavesmith.gcn.schedule.costs import costs_for
 from wavesmith.gcn.schedule.latency import Plan, hide_latency
-from wavesmith.gcn.schedule.pressure import lower_pressure
-from wavesmith.gcn.schedule.rematerialise import recompute_values
+from wavesmith.gcn.schedule.pressure import Profile, lower_pressure
+from wavesmith.gcn.schedule.rematerialise import rematerialise
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 
@@ -24,24 +24,22 @@ def schedule(unit: Unit) -> None:
     function = unit.machine
     function.reserved |= limits.stack_registers(unit)
     profiles = _lower_pressure(unit)
-    if _recompute(unit, profiles):
+    if _rematerialise(unit, profiles):
         forget_uses(function)
         remove_dead_instructions(function)
         find_live_values(function)
         profiles = _lower_pressure(unit)
-    roomy = [limits.comfortable(unit, file).bit_count() for file in (SGPR, VGPR)]
-    budgets = [max(room - _SLACK, min(peak, room - 2)) for room, peak in zip(roomy, function.pressure, strict=False)]
+    rooms = [limits.comfortable(unit, file).bit_count() for file in (SGPR, VGPR)]
+    budgets = [max(room - _SLACK, min(peak, room - 2)) for room, peak in zip(rooms, function.pressure, strict=False)]
     costs = costs_for(unit.target)
     blocks = {block: row for block, row in zip(function.blocks, profiles, strict=True) if len(block.body) > 2}
     plans = {block: hide_latency(block, profile, budgets, costs) for block, profile in blocks.items()}
-    _trade_a_wave(unit, plans, blocks, budgets[SGPR], roomy[VGPR])
+    _trade_a_wave(unit, plans, blocks, budgets[SGPR], rooms[VGPR])
     for block, plan in plans.items():
         block.body = plan.order
 
 
-def _trade_a_wave(
-    unit: Unit, plans: dict[Block, Plan], profiles: dict[Block, list[list[int]]], sgprs: int, vgprs: int
-) -> None:
+def _trade_a_wave(unit: Unit, plans: dict[Block, Plan], profiles: dict[Block, Profile], sgprs: int, vgprs: int) -> None:
     """Give up a wave if, with its registers, the innermost loops would wait for memory much less often."""
     depth = max([block.loop.depth for block in plans if block.loop is not None], default=0)
     hot = {block: plan for block, plan in plans.items() if block.loop is not None and block.loop.depth == depth}
@@ -64,8 +62,8 @@ def _trade_a_wave(
         plans.update(roomier)
 
 
-def _lower_pressure(unit: Unit) -> list[list[list[int]]]:
-    """Gives each block's profile."""
+def _lower_pressure(unit: Unit) -> list[Profile]:
+    """Reorder each block for fewer registers, update the function's pressure, and return the blocks' profiles."""
     sgprs, vgprs = (limits.allocatable(unit, file).bit_count() for file in (SGPR, VGPR))
     free_vgprs = min(occupancy.vgpr_budget(unit.target, limits.planned_waves(unit, 1)), vgprs)
     profiles = [lower_pressure(block, sgprs, free_vgprs - _SLACK) for block in unit.machine.blocks]
@@ -73,14 +71,16 @@ def _lower_pressure(unit: Unit) -> list[list[list[int]]]:
     return profiles
 
 
-def _recompute(unit: Unit, profiles: list[list[list[int]]]) -> bool:
+def _rematerialise(unit: Unit, profiles: list[Profile]) -> bool:
+    """Rematerialise values if that avoids spills or gains a wave, and return whether any was."""
     function = unit.machine
     peak, ceiling = function.pressure[VGPR], limits.allocatable(unit, VGPR).bit_count()
     crowded = next(block for block, row in zip(function.blocks, profiles, strict=True) if max(row[VGPR]) == peak)
     if peak + _SLACK > ceiling:
-        return recompute_values(function, crowded, peak + 3 * _SLACK - ceiling, len(crowded.body), False)
+        excess = peak + 3 * _SLACK - ceiling
+        return rematerialise(function, crowded, excess, budget=len(crowded.body), must_suffice=False)
     waves = limits.planned_waves(unit, peak + _SLACK // 2)
     if waves >= limits.planned_waves(unit, 1) or function.pressure[AGPR]:
         return False
     excess = peak + _SLACK // 2 - occupancy.vgpr_budget(unit.target, waves + 1)
-    return recompute_values(function, crowded, excess, len(crowded.body) // _SHARE_FOR_A_WAVE, True)
+    return rematerialise(function, crowded, excess, budget=len(crowded.body) // _SHARE_FOR_A_WAVE, must_suffice=True)

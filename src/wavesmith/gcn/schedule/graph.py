@@ -1,4 +1,4 @@
-"""Which instructions of a block must follow which, and by how long."""
+"""The dependence graph of a block: which instructions must follow which, and by how long."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ class Graph:
         count = len(block.body)
         self.block = block
         self.costs = [costs.known.get(instr.op) or costs.of(instr) for instr in block.body]
-        self.edges: list[list[tuple[int, int]]] = [[] for _ in range(count)]  # The follower, and its delay.
-        self.inputs = [0] * count  # How many edges lead to each.
+        self.edges: list[list[tuple[int, int]]] = [[] for _ in range(count)]  # The successor, and its delay.
+        self.in_degrees = [0] * count  # How many edges lead to each.
         self.heads = list(range(count))
         self.definitions: dict[Value, int] = {}
         self.readers: dict[Value, list[int]] = {}
@@ -39,12 +39,12 @@ class Graph:
         first, second = self.heads[first], self.heads[second]
         if first < second:
             self.edges[first].append((second, delay))
-            self.inputs[second] += 1
+            self.in_degrees[second] += 1
 
     def _order_scc(self) -> None:
-        """Nothing that writes SCC may enter a longer span in which it is live."""
+        """Bundle the short live ranges of SCC, and keep its other writers out of the long ones."""
         body, is_live = self.block.body, scc_liveness(self.block)
-        writers: list[int] = []  # Since the last such span.
+        writers: list[int] = []  # Since the last long range.
         last_span = -1
         at = 0
         while at < len(body):
@@ -71,7 +71,8 @@ class Graph:
             at = end
 
     def _order_values(self) -> None:
-        heads, edges, inputs, costs = self.heads, self.edges, self.inputs, self.costs
+        """Add the true dependences, the anti- and output dependences of variables, and the matrix pipe's order."""
+        heads, edges, in_degrees, costs = self.heads, self.edges, self.in_degrees, self.costs
         definitions, readers = self.definitions, self.readers
         last_matrix = -1
         for at, instr in enumerate(self.block.body):
@@ -87,7 +88,7 @@ class Graph:
                 if source != previous and heads[source] != head:
                     cost = costs[source]
                     edges[heads[source]].append((head, cost.busy if is_matrix and cost.busy else cost.latency))
-                    inputs[head] += 1
+                    in_degrees[head] += 1
                     previous = source
             for value in instr.writes:
                 if value.is_variable:
@@ -100,6 +101,7 @@ class Graph:
                 last_matrix = at
 
     def _order_effects(self) -> None:
+        """Keep effects in order, loads behind the stores that may alias them, and everything between barriers."""
         body = self.block.body
         stores: list[int] = []
         loads: list[int] = []  # Since the last effect.
@@ -128,7 +130,7 @@ class Graph:
                     self._link(store, at)
 
     def _order_overwrites(self) -> None:
-        """A result that is to take a value's register stays behind the other readers of that value."""
+        """Keep a result that is to take a value's register behind the other readers of that value."""
         block, readers = self.block, self.readers
         for at, instr in enumerate(block.body):
             if instr.flags & TIED:

@@ -8,45 +8,45 @@ go, so that with no registers to spare the old order remains.
 from __future__ import annotations
 
 from heapq import heappop, heappush
-from typing import Final
+from typing import Final, NamedTuple
 
 from wavesmith.gcn.machine.ir import SGPR, VGPR, Block, Instr
 from wavesmith.gcn.schedule.costs import Costs
 from wavesmith.gcn.schedule.graph import Graph
+from wavesmith.gcn.schedule.pressure import Profile
 from wavesmith.isa.opcode import LOADS
 
 _POSITION_BITS: Final = 22  # A heap's entry is a time with a position below it.
 _POSITION: Final = (1 << _POSITION_BITS) - 1
+_OVERRUN: Final = 2  # VGPRs beyond the budget, which the oldest instruction may take because it always fits.
 _LOAD_REACH: Final = 400  # How many instructions a load, with its address, may overtake.
-_REACH: Final = 40  # Likewise anything else that needs another register.
+_OTHER_REACH: Final = 40  # Likewise anything else that needs another register.
 
 
-class Plan:
-    """An order for a block, and the issue slots that a wave takes over it: in all, and for its own instructions."""
+class Plan(NamedTuple):
+    """An order for a block, with the issue slots that one wave takes over it."""
 
-    __slots__ = ("busy", "is_starved", "order", "time")
-
-    def __init__(self, order: list[Instr], time: int, busy: int, is_starved: bool) -> None:
-        self.order = order
-        self.time = time
-        self.busy = busy
-        self.is_starved = is_starved  # The wave idled while a load waited for registers.
+    order: list[Instr]
+    time: int  # With its stalls.
+    busy: int  # Without them.
+    is_starved: bool  # The wave idled while a load waited for registers.
 
     def slots_each(self, waves: int) -> float:
-        """When so many waves take turns."""
+        """The slots that the block costs for each wave, when so many fill each other's stalls."""
         return max(self.time / waves, self.busy)
 
 
-def hide_latency(block: Block, profile: list[list[int]], budgets: list[int], costs: Costs) -> Plan:
+def hide_latency(block: Block, profile: Profile, budgets: list[int], costs: Costs) -> Plan:
+    """Schedule a block within a budget of SGPRs and one of VGPRs. It keeps its order if the VGPRs' is overrun."""
     scheduler = _Scheduler(block, profile, budgets, costs)
     order = scheduler.run()
-    if scheduler.peak > max(budgets[VGPR] + 2, max(profile[VGPR])):
-        return Plan(block.body, sum([cost.latency for cost in scheduler.graph.costs]), -scheduler.start, False)
-    return Plan(order, scheduler.now, -scheduler.start, scheduler.is_starved)
+    if scheduler.peak > max(budgets[VGPR] + _OVERRUN, max(profile[VGPR])):
+        return Plan(block.body, sum(cost.latency for cost in scheduler.graph.costs), scheduler.busy, is_starved=False)
+    return Plan(order, scheduler.now, scheduler.busy, scheduler.is_starved)
 
 
 class _Scheduler:
-    def __init__(self, block: Block, profile: list[list[int]], budgets: list[int], costs: Costs) -> None:
+    def __init__(self, block: Block, profile: Profile, budgets: list[int], costs: Costs) -> None:
         self.body = block.body
         self.graph = graph = Graph(block, costs)
         self.profile = profile
@@ -67,12 +67,12 @@ class _Scheduler:
         self.waiting: list[int] = []  # By when they can issue.
         self.ready: list[int] = []  # By deadline, as are the loads.
         self.ready_loads: list[int] = []
-        self.put_off: list[int] = []  # For lack of registers, until `oldest` has come so far.
+        self.deferred: list[int] = []  # For lack of registers, until `oldest` has come so far.
         self.is_starved = False
-        self.start = self._set_deadlines()
+        self.busy = self._set_deadlines()
 
     def _set_deadlines(self) -> int:
-        """They count up to zero. Gives the first instruction's, were nothing to wait."""
+        """Set the deadlines, which count up to zero, and return the slots that the block takes without stalls."""
         graph, deadlines, feeds_load = self.graph, self.deadlines, self.feeds_load
         time = 0
         for at in range(len(deadlines) - 1, -1, -1):
@@ -80,16 +80,16 @@ class _Scheduler:
             time -= cost.busy if cost.busy > cost.issue else cost.issue
             deadline = time
             is_urgent = self.body[at].flags & LOADS != 0
-            for follower, delay in graph.edges[at]:
-                if deadlines[follower] - delay < deadline:
-                    deadline = deadlines[follower] - delay
-                is_urgent = is_urgent or (delay > 0 and feeds_load[follower])
+            for successor, delay in graph.edges[at]:
+                if deadlines[successor] - delay < deadline:
+                    deadline = deadlines[successor] - delay
+                is_urgent = is_urgent or (delay > 0 and feeds_load[successor])
             deadlines[at], feeds_load[at] = deadline, is_urgent
-        return time
+        return -time
 
     def run(self) -> list[Instr]:
         graph, count = self.graph, len(self.body)
-        self.waiting = [at for at in range(count) if not graph.inputs[at] and graph.heads[at] == at]
+        self.waiting = [at for at in range(count) if not graph.in_degrees[at] and graph.heads[at] == at]
         while self.oldest < count:
             at = self._choose()
             if at >= 0:
@@ -97,14 +97,20 @@ class _Scheduler:
         return self.order
 
     def _choose(self) -> int:
-        """The next to issue, or -1 after letting time pass."""
-        waiting, ready, loads, put_off, is_done = self.waiting, self.ready, self.ready_loads, self.put_off, self.is_done
-        while waiting and waiting[0] >> _POSITION_BITS <= self.now:
+        """The position of the next instruction to issue, or -1 after letting time pass."""
+        waiting, ready, loads, deferred, is_done = (
+            self.waiting,
+            self.ready,
+            self.ready_loads,
+            self.deferred,
+            self.is_done,
+        )
+        while waiting and (waiting[0] >> _POSITION_BITS) <= self.now:
             at = heappop(waiting) & _POSITION
-            heappush(loads if self.body[at].flags & LOADS else ready, self.deadlines[at] << _POSITION_BITS | at)
-        while put_off and put_off[0] >> _POSITION_BITS <= self.oldest:
-            at = heappop(put_off) & _POSITION
-            heappush(ready, self.deadlines[at] << _POSITION_BITS | at)
+            heappush(loads if self.body[at].flags & LOADS else ready, (self.deadlines[at] << _POSITION_BITS) | at)
+        while deferred and (deferred[0] >> _POSITION_BITS) <= self.oldest:
+            at = heappop(deferred) & _POSITION
+            heappush(ready, (self.deadlines[at] << _POSITION_BITS) | at)
         while loads and is_done[loads[0] & _POSITION]:
             heappop(loads)
         # A load that has to wait for registers holds up the less urgent ones, which would take them.
@@ -113,7 +119,9 @@ class _Scheduler:
             at = heappop(ready) & _POSITION
             if self._fits(at):
                 return at
-            heappush(put_off, at - 3 * (at - self.oldest) // 4 << _POSITION_BITS | at)
+            # The distance shrinks by a quarter between tries, so their number is only its logarithm.
+            retry_at = at - (3 * (at - self.oldest)) // 4
+            heappush(deferred, (retry_at << _POSITION_BITS) | at)
         if load_fits:
             return heappop(loads) & _POSITION
         if self.earliest[self.oldest] <= self.now:
@@ -123,6 +131,7 @@ class _Scheduler:
         return -1
 
     def _fits(self, at: int) -> bool:
+        """Whether issuing it now keeps the pressure within the budget, up to its place in the old order."""
         instr, oldest = self.body[at], self.oldest
         if at == oldest or not instr.writes:
             return True
@@ -133,13 +142,14 @@ class _Scheduler:
                 growth -= 1
         if growth <= 0 or file > VGPR:
             return True
-        if at - oldest > (_LOAD_REACH if self.feeds_load[at] else _REACH):
+        if at - oldest > (_LOAD_REACH if self.feeds_load[at] else _OTHER_REACH):
             return False
         profile = self.profile[file]
         excess = self.live[file] - profile[oldest] + growth
         return excess <= self.slack[file] or excess + max(profile[oldest : at + 1]) <= self.budgets[file]
 
     def _issue(self, head: int) -> None:
+        """Issue an instruction or a bundle, and release its successors."""
         graph, live, reads_left, earliest, is_done = self.graph, self.live, self.reads_left, self.earliest, self.is_done
         start, at = self.now, head
         while at < len(is_done) and graph.heads[at] == head:
@@ -157,11 +167,11 @@ class _Scheduler:
             at += 1
         if live[VGPR] > self.peak:
             self.peak = live[VGPR]
-        for follower, delay in graph.edges[head]:
-            if start + delay > earliest[follower]:
-                earliest[follower] = start + delay
-            graph.inputs[follower] -= 1
-            if not graph.inputs[follower]:
-                heappush(self.waiting, earliest[follower] << _POSITION_BITS | follower)
+        for successor, delay in graph.edges[head]:
+            if start + delay > earliest[successor]:
+                earliest[successor] = start + delay
+            graph.in_degrees[successor] -= 1
+            if not graph.in_degrees[successor]:
+                heappush(self.waiting, (earliest[successor] << _POSITION_BITS) | successor)
         while self.oldest < len(is_done) and is_done[self.oldest]:
             self.oldest += 1

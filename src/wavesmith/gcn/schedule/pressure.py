@@ -6,21 +6,23 @@ from wavesmith.gcn.machine.ir import AGPR, IS_ORDERED, ORDERS_MEMORY, SGPR, VGPR
 from wavesmith.gcn.schedule.constraints import first_conflict, is_movable, scc_liveness
 from wavesmith.isa.opcode import LOADS, READS_SCC, STORES, WRITES_SCC
 
+Profile = list[list[int]]  # For each file, the pressure before each instruction of a block and at its end.
 
-def lower_pressure(block: Block, enough_sgprs: int, enough_vgprs: int) -> list[list[int]]:
-    """Gives the profile of the new order."""
+
+def lower_pressure(block: Block, enough_sgprs: int, enough_vgprs: int) -> Profile:
+    """Reorder the block until its pressure is low enough or falls no further, and return its new profile."""
     profile = pressure_profile(block)
     for reorder in (_sink_to_uses, _raise_to_sources, _sink_to_uses):
         if len(block.body) < 2 or (max(profile[VGPR]) <= enough_vgprs and max(profile[SGPR]) <= enough_sgprs):
             break
-        profile, is_better = _try_order(block, reorder(block), profile)
-        if reorder is _raise_to_sources and not is_better:
+        if lower := _try_order(block, reorder(block), profile):
+            profile = lower
+        elif reorder is _raise_to_sources:
             break
     return profile
 
 
-def pressure_profile(block: Block) -> list[list[int]]:
-    """For each file, the registers that are live before each instruction and at the end."""
+def pressure_profile(block: Block) -> Profile:
     live = set(block.live_out)
     counts = [0, 0, 0]
     for value in live:
@@ -41,15 +43,15 @@ def pressure_profile(block: Block) -> list[list[int]]:
     return [sgprs[::-1], vgprs[::-1], agprs[::-1]]
 
 
-def _try_order(block: Block, positions: list[int], profile: list[list[int]]) -> tuple[list[list[int]], bool]:
-    """Keep the new order if it lowers the peak."""
+def _try_order(block: Block, positions: list[int], profile: Profile) -> Profile | None:
+    """Sort the block by the positions if that lowers its peak pressure, and then return the new profile."""
     body = block.body
     block.body = [body[at] for at in sorted(range(len(body)), key=positions.__getitem__)]
     changed = profile if block.body == body else pressure_profile(block)
     if (max(changed[VGPR]), max(changed[SGPR])) < (max(profile[VGPR]), max(profile[SGPR])):
-        return changed, True
+        return changed
     block.body = body
-    return profile, False
+    return None
 
 
 def _raise_to_sources(block: Block) -> list[int]:

@@ -1,4 +1,4 @@
-"""Compute cheap values again where they are used, if keeping them would cost a spill or a wave of occupancy.
+"""Rematerialise cheap values at their uses, if keeping them would cost a spill or a wave of occupancy.
 
 Hoisting leaves a loop with a register for each address that it uses, though most are a step away from a few bases.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine.ir import FIXED, VGPR, Block, Instr, MachineFunction, Value
+from wavesmith.gcn.machine.ir import VGPR, Block, Instr, MachineFunction, Value
 from wavesmith.isa.opcode import MATRIX
 
 _CHEAP: Final = frozenset((
@@ -21,24 +21,23 @@ _SHARED: Final = 3  # A value with this many readers is kept, for the others to 
 _REACH: Final = 16  # In instructions. Uses that are closer together share a result.
 
 
-def recompute_values(function: MachineFunction, crowded: Block, wanted: int, budget: int, must_suffice: bool) -> bool:
-    """Try to free so many VGPRs in a block, for at most `budget` instructions there. Says if anything changed."""
+def rematerialise(function: MachineFunction, crowded: Block, wanted: int, budget: int, must_suffice: bool) -> bool:
+    """Try to free `wanted` VGPRs in a block, for at most `budget` instructions there. Return whether any was freed."""
     recipes = _Recipes(function)
-    options = [(value, recipes.of(value)) for value in crowded.live_in if recipes.may_replace(value, crowded)]
-    options = sorted(
-        (option for option in options if option[1]), key=lambda option: recipes.cost(option[0], option[1], crowded)
-    )
+    candidates = {value: recipes.of(value) for value in crowded.live_in if recipes.may_replace(value, crowded)}
+    costs = {value: recipes.cost(value, recipe, crowded) for value, recipe in candidates.items()}
     chosen: dict[Value, list[Instr]] = {}
     kept: set[Value] = set()
-    for value, recipe in options:
-        made = {instr.writes[0] for instr in recipe}
-        sources = {source for instr in recipe for source in instr.reads if source.file == VGPR} - made
-        budget -= recipes.cost(value, recipe, crowded)
+    for value in sorted(candidates, key=costs.__getitem__):
+        recipe = candidates[value]
+        defined = {instr.writes[0] for instr in recipe}
+        sources = {source for instr in recipe for source in instr.reads if source.file == VGPR} - defined
+        budget -= costs[value]
         if budget < 0 or wanted <= 0:
             break
         lengthened = [source for source in sources - kept if source not in crowded.live_in]
-        is_hopeful = all(len(recipes.readers[source]) >= _SHARED for source in lengthened)
-        if value not in kept and is_hopeful and sources.isdisjoint(chosen):
+        is_worthwhile = all(len(recipes.readers[source]) >= _SHARED for source in lengthened)
+        if value not in kept and is_worthwhile and sources.isdisjoint(chosen):
             chosen[value] = recipe
             kept |= sources
             wanted -= 1 - len(lengthened)
@@ -50,35 +49,33 @@ def recompute_values(function: MachineFunction, crowded: Block, wanted: int, bud
 
 
 class _Recipes:
+    """Finds, for a value, the few cheap instructions that compute it."""
+
     def __init__(self, function: MachineFunction) -> None:
-        self.makers: dict[Value, Instr] = {}
+        self.definitions: dict[Value, Instr] = {}
         self.readers: dict[Value, list[tuple[Block, Instr]]] = {}
         self.in_phis = {value for block in function.blocks for phi in block.phis for value in phi.sources.values()}
         for block in function.blocks:
             for instr in block.body:
                 if _is_cheap(instr, block):
-                    self.makers[instr.writes[0]] = instr
+                    self.definitions[instr.writes[0]] = instr
                 for value in instr.reads:
                     self.readers.setdefault(value, []).append((block, instr))
 
     def may_replace(self, value: Value, crowded: Block) -> bool:
-        """A lane that is inactive at the use would miss the new result, so no reader may look at other lanes."""
-        return (
-            value in self.makers
-            and value not in self.in_phis
-            and not any(
-                _sees_inactive_lanes(instr) or block.depth > crowded.depth for block, instr in self.readers[value]
-            )
-        )
+        """Whether the value can be rematerialised. A lane that is inactive at a use would miss the new result."""
+        if value not in self.definitions or value in self.in_phis:
+            return False
+        return not any(_sees_inactive_lanes(use) or block.depth > crowded.depth for block, use in self.readers[value])
 
     def of(self, value: Value) -> list[Instr]:
         """The instructions that compute it from shared values, in order."""
-        recipe = [self.makers[value]]
+        recipe = [self.definitions[value]]
         for instr in recipe:
             for source in instr.reads:
-                is_private = source in self.makers and len(self.readers[source]) < _SHARED
+                is_private = source in self.definitions and len(self.readers[source]) < _SHARED
                 if is_private and len(recipe) < _LONGEST_RECIPE:
-                    recipe.append(self.makers[source])
+                    recipe.append(self.definitions[source])
         return recipe[::-1]
 
     def cost(self, value: Value, recipe: list[Instr], crowded: Block) -> int:
@@ -101,39 +98,29 @@ def _sees_inactive_lanes(instr: Instr) -> bool:
 
 
 def _rewrite(block: Block, recipes: dict[Value, list[Instr]]) -> None:
+    """Put each value's recipe in front of its uses in the block."""
     if not recipes:
         return
     body: list[Instr] = []
-    latest: dict[Value, tuple[Value, int]] = {}
+    clones: dict[Value, Value] = {}
+    last_uses: dict[Value, int] = {}
     for instr in block.body:
         for value in [value for value in instr.reads if value in recipes]:
-            if value not in latest or len(body) - latest[value][1] > _REACH:
-                body += _repeat(recipes[value])
-                latest[value] = body[-1].writes[0], 0
-            again = latest[value][0]
-            latest[value] = again, len(body)
+            if value not in clones or len(body) - last_uses[value] > _REACH:
+                body += _clone(recipes[value])
+                clones[value] = body[-1].writes[0]
+            clone, last_uses[value] = clones[value], len(body)
             for index, source in enumerate(instr.sources):
-                instr.replace_source(index, tuple([again if each is value else each for each in source]))
+                instr.replace_source(index, tuple([clone if each is value else each for each in source]))
         body.append(instr)
     block.body = body
 
 
-def _repeat(recipe: list[Instr]) -> list[Instr]:
+def _clone(recipe: list[Instr]) -> list[Instr]:
     renamed: dict[Value, Value] = {}
-    repeated = []
+    clones = []
     for instr in recipe:
-        sources = [x if x[0].file >= FIXED or x[0] not in renamed else (renamed[x[0]],) for x in instr.sources]
-        result = renamed[instr.writes[0]] = Value(VGPR, -1, instr.writes[0].bits)
-        repeated.append(
-            Instr(
-                instr.op,
-                instr.opcode,
-                [(result,)],
-                sources,
-                instr.location,
-                instr.flags,
-                instr.modifiers,
-                instr.literal,
-            )
-        )
-    return repeated
+        sources = [(renamed[source[0]],) if source[0] in renamed else source for source in instr.sources]
+        result = renamed[instr.writes[0]] = Value(VGPR, bits=instr.writes[0].bits)
+        clones.append(instr.with_operands([(result,)], sources))
+    return clones
