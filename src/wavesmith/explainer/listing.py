@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavesmith.explainer.facts import FlowBlock, Row
 from wavesmith.explainer.pressure import Pressure
-from wavesmith.gcn.machine.ir import SPILL_OPS, SPLITS_LANES, Block
+from wavesmith.gcn.machine.ir import IS_SPILL_CODE, SPLITS_LANES, Block
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.instruction import DualInstruction, Instruction
@@ -56,7 +56,7 @@ class Listing:
             live = pressure.live[block]
             for instr in block.body:
                 live = pressure.live.get(instr, live)
-                purpose = _Purpose(number, instr.op in SPILL_OPS, live)
+                purpose = _Purpose(number, instr.flags & IS_SPILL_CODE != 0, live)
                 self._purposes |= dict.fromkeys(unit.emitted.transcript.written.get(instr, ()), purpose)
 
     def rows(self, unit: Unit) -> list[Row]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from wavesmith.explainer.facts import BANDS, Holder, Peak
 from wavesmith.explainer.places import Line, line_of
 from wavesmith.gcn.allocate.limits import register_limits
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     AGPR,
     EARLY_CLOBBER,
@@ -45,7 +46,9 @@ class Origins:
             for instr in block.body:
                 for value in instr.writes:
                     self._makers[value] = instr
-                for result, operand in zip(instr.results, instr.sources, strict=True) if instr.op == "copy" else ():
+                for result, operand in (
+                    zip(instr.results, instr.sources, strict=True) if instr.pseudo is pseudo.COPY else ()
+                ):
                     if operand[0].file < FIXED:
                         self._sources[result[0]] = operand[0]
 
@@ -64,7 +67,7 @@ class Origins:
             return "carried round a loop"
         if value.bits is not None:
             return "constant"
-        if isinstance(maker, Instr) and maker.op == "start":
+        if isinstance(maker, Instr) and maker.pseudo is pseudo.START:
             return "given at the start"
         how = "loaded" if isinstance(maker, Instr) and maker.flags & LOADS else "computed"
         return f"{how} before the loop" if block.loop is not None and value.home < block.loop.header.index else how

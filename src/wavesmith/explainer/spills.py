@@ -11,6 +11,7 @@ from wavesmith.explainer.places import Line, counted, line_of
 from wavesmith.explainer.pressure import Pressure
 from wavesmith.gcn.allocate.limits import allocatable, register_limits
 from wavesmith.gcn.emit.moves import LANE_SLOTS, LDS_SLOTS, MEMORY_SLOTS
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import AGPR, FILE_NAMES, SGPR, VGPR, Instr, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
@@ -93,7 +94,7 @@ def _explain(unit: Unit, pressure: Pressure, file: int, values: list[Value]) -> 
 
 
 def _notes(pressure: Pressure, body: list[Instr], values: list[Value]) -> list[Note]:
-    reloads = Counter(instr.writes[0] for instr in body if instr.op == "reload")
+    reloads = Counter(instr.writes[0] for instr in body if instr.pseudo is pseudo.RELOAD)
     by_line: dict[Line, list[Value]] = {}
     for value in values:
         by_line.setdefault(line_of(pressure.origins.maker(value).location), []).append(value)

@@ -41,6 +41,8 @@ READS_EVERY_RESULT: Final = 1 << 16  # As v_swap does, whose two operands are bo
 # It writes before it has read everything, so its result must overlap no source but an accumulator that it replaces.
 NEEDS_DISTINCT_RESULT: Final = 1 << 17
 UNPACKED_D16: Final = 1 << 18  # With d16, each component of an image's data has a VGPR of its own.
+READS_OTHER_LANES: Final = 1 << 19  # In every encoding, a result may depend on another lane's source.
+FIRST_FREE_FLAG: Final = 1 << 20  # Machine IR's own flags start here.
 
 
 class Operand:

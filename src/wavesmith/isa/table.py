@@ -12,8 +12,9 @@ from typing import Any, Final
 from wavesmith import isa
 from wavesmith.isa.form import Form
 from wavesmith.isa.layouts import layouts_of
-from wavesmith.isa.opcode import Opcode, Operand
+from wavesmith.isa.opcode import MATRIX, READS_OTHER_LANES, Opcode, Operand
 from wavesmith.isa.processors import Processor
+from wavesmith.isa.semantics import crosses_lanes
 
 TABLE_DIRECTORY: Final = Path(isa.__file__).parent / "tables"  # mypyc gives this module no true __file__.
 
@@ -102,6 +103,8 @@ class OpcodeTable:
             self._shapes[shape] = self._build_shape(operand_ids, form_ids)
         operands, forms = self._shapes[shape]
         encodings = {encoding: numbers[encoding.partition("_")[0]] for encoding in forms}
+        if flags & MATRIX or "VINTERP" in encodings or crosses_lanes(operation):
+            flags |= READS_OTHER_LANES
         return Opcode(name or operation, operation, unit, operands, encodings, flags, forms)
 
     def _build_shape(self, operand_ids: list[int], form_ids: list[int]) -> tuple[tuple[Operand, ...], dict[str, Form]]:

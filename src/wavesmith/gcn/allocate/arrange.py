@@ -10,6 +10,7 @@ from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate.chunks import tuple_alignment
 from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile, lowest, members, window_starts
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import EARLY_CLOBBER, FIXED, TIED, Instr, Operand, Value
 from wavesmith.isa.operands import NULL
 
@@ -46,7 +47,7 @@ class Arrangement:
         moves += [(clone.code, self.origins.get(value, value.code)) for clone, value in self.clones.items()]
         if not moves:
             return None
-        shuffle = Instr("shuffle", None, [], [], self.instr.location)
+        shuffle = pseudo.SHUFFLE.make([], [], self.instr.location, None)
         shuffle.codes = [target for target, _ in moves] + [source for _, source in moves]
         return shuffle
 
@@ -78,7 +79,7 @@ class Arrangement:
             if operand[0].file >= FIXED or (len(operand) == 1 and base < 0 and not is_tied):
                 continue
             # A call reads its target before it destroys anything; any other operand must keep clear.
-            avoided = 0 if instr.op == "call" and all(x in instr.kills for x in operand) else self.spoken_for
+            avoided = 0 if instr.pseudo is pseudo.CALL and all(x in instr.kills for x in operand) else self.spoken_for
             if base < 0 and is_in_place(registers, operand):
                 span = register_mask(operand[0].code, len(operand))
                 if self._locked & span == span or not (packs or span & (self._locked | avoided)):
@@ -119,7 +120,7 @@ class Arrangement:
     def _clear(self, written: int) -> None:
         """Lift whatever the instruction would destroy too soon."""
         reusable = self._reusable()
-        harmless = reusable if self.instr.op == "call" else self._locked | reusable & ~self.spoken_for
+        harmless = reusable if self.instr.pseudo is pseudo.CALL else self._locked | reusable & ~self.spoken_for
         for code in members(self.registers.taken & (written | self.spoken_for) & ~harmless):
             self._lift(self.registers.occupants[code])
 

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from wavesmith.gcn.allocate.arrange import Arrangement, is_in_place
 from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     FIXED,
     HAS_TUPLES,
+    IS_SPILL_CODE,
     SGPR,
-    SPILL_OPS,
     TIED,
     Block,
     Instr,
@@ -28,20 +29,20 @@ def assign_registers(unit: Unit) -> None:
     for block in unit.machine.blocks:
         position = block.start
         for instr in block.body:
-            if instr.op not in SPILL_OPS:
+            if not instr.flags & IS_SPILL_CODE:
                 position += 1
                 if instr.constraints is not None and instr.spoken_for() & VCC_PAIR:
-                    (registers.calls if instr.op == "call" else registers.vcc_claims).append(position)
+                    (registers.calls if instr.pseudo is pseudo.CALL else registers.vcc_claims).append(position)
     for block in unit.machine.blocks:
         _enter(registers, block)
         body = []
         for instr in block.body:
-            if instr.op not in SPILL_OPS:
+            if not instr.flags & IS_SPILL_CODE:
                 registers.position += 1
             if instr.flags & (HAS_TUPLES | TIED | EARLY_CLOBBER) or instr.constraints is not None:
                 if not _place_without_moves(registers, instr) and (shuffle := _place_with_moves(registers, instr)):
                     body.append(shuffle)
-            elif len(instr.results) == 1 and instr.op != "copy":
+            elif len(instr.results) == 1 and instr.pseudo is not pseudo.COPY:
                 _place_one_result(registers, instr)
             else:
                 _place_singles(registers, instr)
@@ -107,7 +108,7 @@ def _place_singles(registers: RegisterFile, instr: Instr) -> None:
         if registers.discards(instr, index):
             instr.codes.append(NULL)
             continue
-        is_move = instr.op == "copy" and instr.sources[index][0].file == value.file and value.chunk is None
+        is_move = instr.pseudo is pseudo.COPY and instr.sources[index][0].file == value.file and value.chunk is None
         if is_move and sources[index] not in registers.occupants and not registers.calls:
             instr.codes.append(sources[index])
         else:

@@ -13,13 +13,14 @@ from typing import Final
 
 from wavesmith.gcn.allocate.register_file import members
 from wavesmith.gcn.allocate.traced_moves import JUNK, Place, TracedMoves, register
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     CONSTANT,
     EARLY_CLOBBER,
     FILE_STARTS,
     FIXED,
+    IS_SPILL_CODE,
     SGPR,
-    SPILL_OPS,
     SPLITS_LANES,
     TIED,
     UNDEFINED,
@@ -33,7 +34,6 @@ from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.operands import NULL
 
-_ONLY_MOVES: Final = SPILL_OPS | {"shuffle"}
 _FILE_SIZE: Final = 256
 
 
@@ -54,7 +54,7 @@ class _Symbols:
             self.firsts[block] = len(self.numbers)
             for value in (*(phi.result for phi in block.phis), *(x for instr in block.body for x in instr.writes)):
                 self.numbers.setdefault(value, len(self.numbers))
-            for copy in (instr for instr in block.body if instr.op == "copy"):
+            for copy in (instr for instr in block.body if instr.pseudo is pseudo.COPY):
                 for (result,), (source,) in zip(copy.results, copy.sources, strict=True):
                     bits = source.bits if source.file == CONSTANT else constants.get(source)
                     if bits is not None and not result.is_variable:
@@ -134,7 +134,7 @@ class _Checker:
         self.lanes = [self.entries[block, True].copy()] if (block, True) in self.entries else []
         for instr in block.body:
             where = f"{instr.op} at {instr.location}"
-            if instr.op in _ONLY_MOVES:
+            if instr.flags & IS_SPILL_CODE or instr.pseudo is pseudo.SHUFFLE:
                 self.move(TracedMoves(self.unit, self.written[instr]).origins, where)
                 continue
             if instr.flags & SPLITS_LANES:
@@ -200,17 +200,17 @@ class _Checker:
 
     def execute(self, instr: Instr, where: str) -> None:
         results = _registers(instr.results, instr.codes)
-        destroyed = self.check_copy(instr, where) if instr.op == "copy" else self.destroyed_by(instr)
+        destroyed = self.check_copy(instr, where) if instr.pseudo is pseudo.COPY else self.destroyed_by(instr)
         self.move(dict.fromkeys([*destroyed, *(register(code) for _, code in results)], JUNK), where)
         for value, code in results:
             self.contents(register(code), where).define(self.symbols.bit(value), register(code))
-        for (value, code), source in zip(results, instr.sources, strict=True) if instr.op == "copy" else ():
+        for (value, code), source in zip(results, instr.sources, strict=True) if instr.pseudo is pseudo.COPY else ():
             if source[0] is UNDEFINED:
                 self.contents(register(code), where).forget(self.symbols.bit(value))
 
     def destroyed_by(self, instr: Instr) -> list[Place]:
         codes = 0 if instr.constraints is None else instr.constraints.clobbers
-        if instr.op != "assembly":  # Whoever wrote that answers for its list of clobbers.
+        if instr.pseudo is not pseudo.ASSEMBLY:  # Whoever wrote that answers for its list of clobbers.
             for instruction in self.written[instr]:
                 codes |= register_masks(instruction, self.unit.target.wave_size)[1]
         return [register(code) for code in members(codes)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     FIXED,
     HAS_TUPLES,
@@ -20,8 +21,8 @@ from wavesmith.gcn.machine.ir import (
     MachineFunction,
     Operand,
     Value,
-    make_copy,
 )
+from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.isa.processors import Processor
 
 _COPY_REACH: Final = 48  # In instructions. Beyond it a new copy costs less than the registers that keep the old.
@@ -144,7 +145,7 @@ class _Coalescer:
                 self.gather_results(instr)
                 for value in instr.writes:
                     self.definitions[value] = instr, position
-            elif instr.op == "copy":
+            elif instr.pseudo is pseudo.COPY:
                 for (result,), (source,) in zip(instr.results, instr.sources, strict=True):
                     if source.file == result.file and source in instr.kills:
                         self.moves.append((result, source))

@@ -10,15 +10,17 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.allocate.chunks import Chunk
-from wavesmith.gcn.finish.pair import COMMUTED
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import IS_ORDERED, VGPR, Block, Instr, Value
+from wavesmith.isa.semantics import COMMUTED
 
 ANY_PARITY: Final = -1
 
 _WINDOW: Final = 12  # Further apart, the reuse of registers between two instructions often keeps them from meeting.
-_PAIRABLE: Final = frozenset(
-    (*COMMUTED, "v_fma_f32", "v_fmamk_f32", "v_cndmask_b32", "v_lshlrev_b32", "v_mul_dx9_zero_f32", "copy")
-)
+_PAIRABLE: Final = frozenset((
+    "v_add_f32", "v_sub_f32", "v_subrev_f32", "v_mul_f32", "v_mul_dx9_zero_f32", "v_min_f32", "v_max_f32", "v_fma_f32",
+    "v_fmac_f32", "v_fmaak_f32", "v_fmamk_f32", "v_cndmask_b32", "v_and_b32", "v_add_nc_u32", "v_lshlrev_b32", "copy",
+))  # fmt: skip
 _SECOND_HALF_ONLY: Final = ("v_and_b32", "v_add_nc_u32", "v_lshlrev_b32")
 
 
@@ -44,7 +46,7 @@ class _Half:
         self.first = _vgpr_source(instr, 0)
         self.second = None if instr.op == "v_fmamk_f32" else _vgpr_source(instr, 1)
         self.accumulates = instr.op in ("v_fma_f32", "v_fmac_f32")  # Its result overwrites its addend.
-        self.commutes = self.first is not None and (instr.op in COMMUTED or self.accumulates)
+        self.commutes = self.first is not None and instr.op in COMMUTED
         self.is_paired = False
         self.can_lead = instr.op not in _SECOND_HALF_ONLY
 
@@ -58,7 +60,7 @@ def _may_be_half(instr: Instr) -> bool:
     """Whether it is likely to get the short encoding that a pair needs."""
     if instr.op not in _PAIRABLE or instr.modifiers or len(instr.results) != 1 or instr.results[0][0].file != VGPR:
         return False
-    if instr.op == "copy":  # Most copies of a dying value come to nothing.
+    if instr.pseudo is pseudo.COPY:  # Most copies of a dying value come to nothing.
         return instr.sources[0][0].file != VGPR or not instr.kills
     if instr.op == "v_fma_f32" and instr.sources[2][0] not in instr.kills:
         return False

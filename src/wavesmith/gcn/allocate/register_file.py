@@ -12,6 +12,7 @@ from wavesmith.gcn.allocate.parities import ANY_PARITY, ParityPlan
 from wavesmith.gcn.finish.pair import has_dual_issue
 from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Instr, Operand, Value
 from wavesmith.gcn.unit import Unit
+from wavesmith.isa.opcode import READS_OTHER_LANES
 from wavesmith.isa.operands import REGISTER_END, VCC
 
 VCC_PAIR: Final = 3 << VCC  # Beyond every limit, and given only to the values that gain from it.
@@ -195,7 +196,8 @@ class RegisterFile:
         if self.calls:
             return self.find(operand, free)
         if value.file == SGPR:
-            is_mask = instr.op[0] == "v" and len(operand) == self.mask_dwords and instr.op[2:6] != "read"
+            is_vector = instr.opcode is not None and instr.opcode.unit == "valu"
+            is_mask = is_vector and len(operand) == self.mask_dwords and not instr.flags & READS_OTHER_LANES
             is_brief = value.end < min(self.position + _VCC_REACH, self.block_end)
             if is_mask and is_brief and free & VCC_PAIR == VCC_PAIR and not self._crosses(self.vcc_claims, value):
                 return VCC

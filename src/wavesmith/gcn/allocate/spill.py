@@ -18,11 +18,12 @@ from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.lds_spills import available_lds_slots
 from wavesmith.gcn.allocate.liveness import needs_room_for_both
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     AGPR,
     FILE_NAMES,
+    IS_SPILL_CODE,
     SGPR,
-    SPILL_OPS,
     VGPR,
     Block,
     Instr,
@@ -47,7 +48,7 @@ def spill_registers(unit: Unit) -> None:
     for block in function.blocks:
         for instr in block.body:
             if instr.constraints is not None:
-                named |= 0 if instr.op == "call" else instr.spoken_for()
+                named |= 0 if instr.pseudo is pseudo.CALL else instr.spoken_for()
                 clobbered |= instr.constraints.clobbers
     saved_sgprs = _sgprs_to_save(unit, named | clobbered)
     if function.pressure[AGPR] and "v_accvgpr_mov_b32" not in unit.opcodes:  # Then only a VGPR can fill an AGPR.
@@ -108,7 +109,7 @@ def _nest_around(innermost: Loop) -> tuple[list[int], list[int]]:
 
 
 def _store(value: Value, location: Location) -> Instr:
-    return Instr("spill", None, [], [(value,)], location)
+    return pseudo.SPILL.make([], [(value,)], location, None)
 
 
 class _Spiller:
@@ -156,7 +157,7 @@ class _Spiller:
         peak = count = len(self.own([*block.live_in, *(phi.result for phi in block.phis)]))
         position = block.start
         for instr in block.body:
-            if instr.op in SPILL_OPS:
+            if instr.flags & IS_SPILL_CODE:
                 continue
             position += 1
             for value in instr.reads:
@@ -228,7 +229,7 @@ class _Spiller:
         body = []
         position = block.start
         for at, instr in enumerate(block.body):
-            if instr.op not in SPILL_OPS:
+            if not instr.flags & IS_SPILL_CODE:
                 position += 1
                 reads, writes = self.own(instr.reads), self.own(instr.writes)
                 if reads or writes or instr.constraints is not None:
@@ -263,13 +264,13 @@ class _Spiller:
         added = self.release(block, distant, held, location) if distant else []
         for value in reloaded:
             held[value] = self.next_use(value, position - 1, block.loop)
-        return added + [Instr("reload", None, [(value,)], [], location) for value in reloaded]
+        return added + [pseudo.RELOAD.make([(value,)], [], location, None) for value in reloaded]
 
     def release(self, block: Block, values: list[Value], held: dict[Value, int], location: Location) -> list[Instr]:
         for value in values:
             del held[value]
             self.note_spill(value, block.depth)
-        release = Instr("release", None, [], [], location)
+        release = pseudo.RELEASE.make([], [], location, None)
         release.kills = values
         return [release]
 
@@ -294,7 +295,7 @@ class _Spiller:
                 message = f"too few {FILE_NAMES[self.file]}s are allowed: {instr.op} alone needs more than {self.limit}"
                 raise CompileError(message, instr.location)
             added = self.release(block, evicted, held, instr.location)
-        return added + [Instr("reload", None, [(value,)], [], instr.location) for value in missing]
+        return added + [pseudo.RELOAD.make([(value,)], [], instr.location, None) for value in missing]
 
     def assign_slots(self) -> None:
         """Values share a slot if their spans in the block order do not meet."""
@@ -324,10 +325,10 @@ class _Spiller:
         first = block.body[0].location if block.body else block.location
         body = [_store(phi.result, first) for phi in block.phis if phi.result in early and not phi.is_spilled]
         for instr in block.body:
-            if instr.op == "release":
+            if instr.pseudo is pseudo.RELEASE:
                 body += [_store(value, instr.location) for value in instr.kills if value in late]
             body.append(instr)
             for value in instr.writes:
-                if value in early and instr.op != "reload" and value not in instr.unused:
+                if value in early and instr.pseudo is not pseudo.RELOAD and value not in instr.unused:
                     body.append(_store(value, instr.location))
         block.body = body

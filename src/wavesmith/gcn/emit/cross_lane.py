@@ -7,24 +7,20 @@ from collections.abc import Callable
 from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.lower.cross_lane import IDENTITIES
-from wavesmith.gcn.machine import mnemonics
+from wavesmith.gcn.machine import mnemonics, pseudo
 from wavesmith.gcn.machine.ir import VGPR, Instr
-from wavesmith.gcn.select.whole_wave import NOT_A_REGISTER, WholeWave
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, M0
 from wavesmith.lir import ops
 from wavesmith.lir.formats import F32, F64
-from wavesmith.lir.ops import Op
 
 
 def write_row_swap(mover: Mover, instr: Instr) -> None:
-    assert isinstance(instr.detail, str)
-    mover.w.add(instr.detail, instr.codes[0], instr.codes[0] + 1)
+    mover.w.add(pseudo.SWAP_ROWS.payload_of(instr).mnemonic, instr.codes[0], instr.codes[0] + 1)
 
 
 def write_reduction(mover: Mover, instr: Instr) -> None:
     """A loop over the active lanes, which touches no other lane and keeps its state in M0 and the spare SGPRs."""
-    w, op, (total, source) = mover.w, instr.detail, instr.codes
-    assert isinstance(op, Op)
+    w, op, (total, source) = mover.w, pseudo.WAVE_REDUCE.payload_of(instr), instr.codes
     dwords, remaining, item = len(instr.results[0]), w.spare_mask, w.spare
     format = F64 if dwords == 2 else F32
     identity = IDENTITIES[op] if op in IDENTITIES else format.encode(-0.0 if op is ops.FADD else float("nan"))
@@ -54,8 +50,7 @@ def write_reduction(mover: Mover, instr: Instr) -> None:
 
 def write_whole_wave(mover: Mover, instr: Instr, write_instruction: Callable[[Mover, Instr], None]) -> None:
     """What the inactive lanes have in the pool's VGPRs waits in scratch meanwhile."""
-    w, region, active = mover.w, instr.detail, instr.codes[len(instr.results)]
-    assert isinstance(region, WholeWave)
+    w, region, active = mover.w, pseudo.WHOLE_WAVE.payload_of(instr), instr.codes[len(instr.results)]
     pool = instr.results[0] if region.keeps_inactive_lanes and instr.results[0][0].file == VGPR else ()
     saves = {instr.codes[0] + at: w.unit.frame.allocate(4, 4) for at in range(len(pool))}
 
@@ -68,7 +63,7 @@ def write_whole_wave(mover: Mover, instr: Instr, write_instruction: Callable[[Mo
     transfer_inactive_lanes("store")
     w.masks(*(("s_wqm", EXEC, active) if region.is_for_quads else ("s_not", EXEC, INLINE_ZERO)))
     for inner, places in zip(region.body, region.places, strict=True):
-        inner.codes = [offset if at == NOT_A_REGISTER else instr.codes[at] + offset for at, offset in places]
+        inner.codes = [offset if at == pseudo.NOT_A_REGISTER else instr.codes[at] + offset for at, offset in places]
         write_instruction(mover, inner)
     w.location = instr.location
     transfer_inactive_lanes("load")

@@ -6,27 +6,24 @@ from typing import Final
 
 from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
-from wavesmith.gcn.emit.writer import Writer
-from wavesmith.gcn.finish.code import Step
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL, M0
-from wavesmith.isa.waits.counters import make_wait
 
 _MEMORY_VIOLATION: Final = 3 | 8 << 6  # Bit 8 of TRAPSTS, which says that the operation was refused.
 
 
 def write_synchronization(mover: Mover, instr: Instr) -> None:
     w, processor = mover.w, mover.unit.processor
-    assert isinstance(instr.detail, tuple)
-    operation, offset = instr.detail
+    operation, _, offset = pseudo.SYNCHRONIZE.payload_of(instr)
     top = Label(w) if operation.startswith("ds_gws") and not processor.replays_gws else None
     if top is not None:
         w.steps.append(top)
         w.add("s_setreg_imm32_b32", _MEMORY_VIOLATION, LITERAL)
     w.add("s_mov_b32", M0, instr.codes[-1])
-    _wait(w, {"lgkmcnt": 0})
+    w.wait({"lgkmcnt": 0})
     w.add(operation, *instr.codes[:-1], modifiers={"offset": offset})
-    _wait(w, {"vmcnt": 0, "expcnt": 0, "lgkmcnt": 0})
+    w.wait({"vmcnt": 0, "expcnt": 0, "lgkmcnt": 0})
     if top is not None:
         w.add("s_getreg_b32", w.spare, _MEMORY_VIOLATION)
         w.add("s_cmp_lg_u32", w.spare, INLINE_ZERO)
@@ -34,9 +31,3 @@ def write_synchronization(mover: Mover, instr: Instr) -> None:
         end_with_branch(w, top)
     else:
         w.add("s_nop", 0)  # s_endpgm must not be next.
-
-
-def _wait(w: Writer, counts: dict[str, int]) -> None:
-    for wait in make_wait(w.unit.processor, counts):
-        wait.location = w.location
-        w.steps.append(Step(wait))

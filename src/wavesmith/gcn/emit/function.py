@@ -14,6 +14,7 @@ from wavesmith.gcn.emit.labels import split_at_labels
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.emit.writer import Writer
 from wavesmith.gcn.finish.code import Code, CodeBlock
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import AGPR, END, JUMP, ON_EXEC, ON_SCC, SGPR, SPLITS_LANES, UNDEFINED, VGPR, Block, Instr
 from wavesmith.gcn.machine.transcript import Transcript
 from wavesmith.gcn.unit import Unit
@@ -98,7 +99,7 @@ def _registers_used(unit: Unit) -> int:
     relevant = -1 << VGPR0 if unit.function.is_entry else -1  # A kernel saves no SGPR, and its spares may be lost.
     for block in unit.machine.blocks:
         for instr in block.body:
-            if instr.constraints is not None and instr.op != "call":
+            if instr.constraints is not None and instr.pseudo is not pseudo.CALL:
                 used |= instr.constraints.clobbers & relevant
     return used
 

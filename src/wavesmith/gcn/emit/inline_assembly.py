@@ -14,10 +14,10 @@ from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
-from wavesmith.gcn.finish.code import SOFT_WAIT, Step
+from wavesmith.gcn.finish.code import Step
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import Instr
 from wavesmith.gcn.ops import ANYWHERE, UNTIED
-from wavesmith.gcn.select.inline_assembly import SelectedAssembly
 from wavesmith.isa.encoder import instruction_size
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.instruction import DualInstruction, Instruction
@@ -25,7 +25,6 @@ from wavesmith.isa.opcode import STORES
 from wavesmith.isa.operands import INLINE_ZERO, SCC
 from wavesmith.isa.parser import evaluate_expression, parse_instruction
 from wavesmith.isa.syntax.registers import format_register
-from wavesmith.isa.waits.counters import make_wait
 
 _NUMBERED_LABEL: Final = re.compile(r"(?<=\s)([0-9]+)([bf])$")
 # Well within a branch's reach, because a lengthened one would destroy SCC and two SGPRs.
@@ -33,8 +32,7 @@ _MOST_BYTES_WITH_BRANCHES: Final = 32 << 10
 
 
 def write_assembly(mover: Mover, instr: Instr) -> None:
-    w, selected = mover.w, instr.detail
-    assert isinstance(selected, SelectedAssembly)
+    w, selected = mover.w, pseudo.ASSEMBLY.payload_of(instr)
     bindings, count = selected.statement.bindings, selected.statement.output_count
     allocated = [instr.codes[position] for position in selected.positions]
     named: list[int] = []
@@ -56,7 +54,7 @@ def write_assembly(mover: Mover, instr: Instr) -> None:
         listing.written |= operand
     saves = _save_stack_registers(w, listing.written, [listing.read_or_written, *operands])
     if selected.follows_scalar_load and listing.stores:
-        _wait_for_scalar_loads(w)
+        w.wait_for_scalar_loads()
     mover.move_all(saves)
     for at in range(count, len(bindings)):
         _move(mover, named[at], allocated[at], bindings[at].dwords)
@@ -85,13 +83,6 @@ def _save_stack_registers(w: Writer, written: int, named: list[int]) -> dict[int
     if len(free) < len(registers):
         raise CompileError("in inline assembly: no SGPR is left in which to keep the stack's registers", w.location)
     return dict(zip(free, registers, strict=False))
-
-
-def _wait_for_scalar_loads(w: Writer) -> None:
-    for wait in make_wait(w.unit.processor, {"kmcnt" if "s_wait_kmcnt" in w.opcodes else "lgkmcnt": 0}):
-        wait.location = w.location
-        w.steps.append(Step(wait))
-        w.steps[-1].origin = SOFT_WAIT
 
 
 class _Listing:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 from wavesmith.gcn.abi.convention import RETURN_ADDRESS
 from wavesmith.gcn.emit import cross_lane
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer, choose_encoding
-from wavesmith.gcn.finish.code import SOFT_WAIT, Step
+from wavesmith.gcn.finish.code import Step
 from wavesmith.gcn.finish.memory_model import barrier_step, fence_step
-from wavesmith.gcn.machine.ir import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr
-from wavesmith.gcn.select.memory import Touch
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import CONSTANT, INHERITS_M0, IS_MASKED, TIED, UNDEFINED, Instr, Pseudo
 from wavesmith.isa import errata
 from wavesmith.isa.images import address_indices, scattered_encoding
 from wavesmith.isa.instruction import Instruction, Reference
 from wavesmith.isa.opcode import ACCEPTS_SGPR
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, M0, OFF, SGPR0, VGPR0
-from wavesmith.isa.waits.counters import make_wait
-from wavesmith.lir.nodes import MemoryAccess
 
 _INDEXES_SOURCE: Final = 1
 _INDEXES_RESULT: Final = 8
@@ -35,7 +33,7 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
     w, opcode = mover.w, instr.opcode
     if opcode is None:
         w.location = instr.location
-        _PSEUDO_INSTRUCTIONS[instr.op](mover, instr)
+        EXPANSIONS[instr.pseudo](mover, instr)
         return
     codes, modifiers = instr.codes, instr.modifiers
     if instr.flags & (TIED | IS_MASKED) or instr.constraints is not None:
@@ -48,10 +46,10 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
         if modifiers["op_sel"] and errata.PACKED_FLOAT_HIGH_HALF.affects(w.unit.processor):
             _write_halves_apart(w, instr, codes, modifiers)
             return
-    encoding = instr.detail if isinstance(instr.detail, str) else choose_encoding(opcode, codes, modifiers)
+    encoding = instr.encoding or choose_encoding(opcode, codes, modifiers)
     step = Step(Instruction(opcode, encoding, codes, modifiers, instr.literal, instr.location))
-    if isinstance(instr.detail, Touch):
-        step.sync = instr.detail.sync
+    if instr.memory is not None:
+        step.sync = instr.memory.sync
         if opcode.unit == "image":
             _choose_image_encoding(step.instruction)
         elif opcode.unit == "lds":
@@ -60,8 +58,9 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
             step.instruction.encoding = "SMEM_SOFFSET"
         if instr.flags & INHERITS_M0:
             mover.unit.emitted.heirs_of_m0.add(step)
-        if instr.detail.follows_scalar_load:
-            _wait_for_scalar_loads(mover, instr)
+        if instr.memory.follows_scalar_load:
+            w.location = instr.location
+            w.wait_for_scalar_loads()
     if instr.flags & IS_MASKED:
         w.location = instr.location
         w.masks("s_and_saveexec", w.spare_mask, instr.codes[len(opcode.operands)])
@@ -69,14 +68,6 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
         w.masks("s_mov", EXEC, w.spare_mask)
     else:
         w.steps.append(step)
-
-
-def _wait_for_scalar_loads(mover: Mover, instr: Instr) -> None:
-    counter = "kmcnt" if "s_wait_kmcnt" in mover.w.opcodes else "lgkmcnt"
-    for wait in make_wait(mover.unit.processor, {counter: 0}):
-        wait.location = instr.location
-        mover.w.steps.append(Step(wait))
-        mover.w.steps[-1].origin = SOFT_WAIT
 
 
 def _choose_image_encoding(instruction: Instruction) -> None:
@@ -148,28 +139,29 @@ def _assembly(mover: Mover, instr: Instr) -> None:
 def _seldom_needed(mover: Mover, instr: Instr) -> None:
     from wavesmith.gcn.emit import data_share, shaders
 
-    if instr.op == "loader_value":
-        shaders.write_loader_value(mover.w, instr.codes[0], str(instr.detail))
+    if instr.pseudo is pseudo.LOADER_VALUE:
+        shaders.write_loader_value(mover.w, instr.codes[0], pseudo.LOADER_VALUE.payload_of(instr))
+    elif instr.pseudo is pseudo.SYNCHRONIZE:
+        data_share.write_synchronization(mover, instr)
     else:
-        (data_share.write_synchronization if instr.op == "synchronize" else shaders.keep_live_lanes)(mover, instr)
+        shaders.keep_live_lanes(mover, instr)
 
 
 def _address(mover: Mover, instr: Instr) -> None:
     """Each addend is the distance from the end of s_getpc_b64 to the literal."""
-    w, low = mover.w, instr.codes[0]
-    kind = "rel32" if instr.op == "address" else "gotpcrel32"
+    w, low, symbol = mover.w, instr.codes[0], pseudo.ADDRESS.payload_of(instr)
+    kind = "rel32" if instr.pseudo is pseudo.ADDRESS else "gotpcrel32"
     w.add("s_getpc_b64", low)
     distance = 4
     if errata.UNEXTENDED_PC.affects(w.unit.processor):
         w.add("s_sext_i32_i16", low + 1, low + 1)
         distance += 4
-    assert isinstance(instr.detail, str)
-    w.add("s_add_u32", low, low, LITERAL).reference = Reference(instr.detail, f"{kind}@lo", distance)
-    w.add("s_addc_u32", low + 1, low + 1, LITERAL).reference = Reference(instr.detail, f"{kind}@hi", distance + 8)
+    w.add("s_add_u32", low, low, LITERAL).reference = Reference(symbol, f"{kind}@lo", distance)
+    w.add("s_addc_u32", low + 1, low + 1, LITERAL).reference = Reference(symbol, f"{kind}@hi", distance + 8)
 
 
 def _move_indexed(mover: Mover, instr: Instr) -> None:
-    w, (result, index, source, *_), is_read = mover.w, instr.codes, instr.op == "read_indexed"
+    w, (result, index, source, *_), is_read = mover.w, instr.codes, instr.pseudo is pseudo.READ_INDEXED
     if "v_movrels_b32" in w.opcodes:
         w.add("s_mov_b32", M0, index)
         w.add("v_movrels_b32" if is_read else "v_movreld_b32", result, source)
@@ -180,8 +172,7 @@ def _move_indexed(mover: Mover, instr: Instr) -> None:
 
 
 def _fence(mover: Mover, instr: Instr) -> None:
-    access = instr.detail
-    assert isinstance(access, MemoryAccess)
+    access = pseudo.FENCE.payload_of(instr)
     mover.w.steps.append(fence_step(mover.unit.target, access.ordering, access.scope, instr.location))
 
 
@@ -193,30 +184,29 @@ def _barrier(mover: Mover, instr: Instr) -> None:
 
 
 def _trap(mover: Mover, instr: Instr) -> None:
-    assert isinstance(instr.detail, int)
     if instr.codes[0] != SGPR0:
         mover.w.add("s_mov_b64", SGPR0, instr.codes[0])
-    mover.w.add("s_trap", instr.detail)
+    mover.w.add("s_trap", pseudo.TRAP.payload_of(instr))
 
 
 def _call(mover: Mover, instr: Instr) -> None:
     mover.w.add("s_swappc_b64", RETURN_ADDRESS, instr.codes[len(instr.results)])
 
 
-_PSEUDO_INSTRUCTIONS: Final[dict[str, Callable[[Mover, Instr], None]]] = {
-    **dict.fromkeys(("start", "return", "release", "nothing"), lambda mover, instr: None),
-    **dict.fromkeys(("copy", "shuffle"), _copy),
-    **dict.fromkeys(("address", "address_slot"), _address),
-    "assembly": _assembly,
-    "swap_rows": cross_lane.write_row_swap,
-    "wave_reduce": cross_lane.write_reduction,
-    "whole_wave": lambda mover, instr: cross_lane.write_whole_wave(mover, instr, write_instruction),
-    **dict.fromkeys(("read_indexed", "write_indexed"), _move_indexed),
-    "spill": _spill,
-    "reload": _reload,
-    "fence": _fence,
-    "barrier": _barrier,
-    "trap": _trap,
-    "call": _call,
-    **dict.fromkeys(("synchronize", "keep_live_lanes", "loader_value"), _seldom_needed),
+EXPANSIONS: Final[dict[Pseudo[Any] | None, Callable[[Mover, Instr], None]]] = {
+    **dict.fromkeys((pseudo.START, pseudo.RETURN, pseudo.RELEASE, pseudo.NOTHING), lambda mover, instr: None),
+    **dict.fromkeys((pseudo.COPY, pseudo.SHUFFLE), _copy),
+    **dict.fromkeys((pseudo.ADDRESS, pseudo.ADDRESS_SLOT), _address),
+    pseudo.ASSEMBLY: _assembly,
+    pseudo.SWAP_ROWS: cross_lane.write_row_swap,
+    pseudo.WAVE_REDUCE: cross_lane.write_reduction,
+    pseudo.WHOLE_WAVE: lambda mover, instr: cross_lane.write_whole_wave(mover, instr, write_instruction),
+    **dict.fromkeys((pseudo.READ_INDEXED, pseudo.WRITE_INDEXED), _move_indexed),
+    pseudo.SPILL: _spill,
+    pseudo.RELOAD: _reload,
+    pseudo.FENCE: _fence,
+    pseudo.BARRIER: _barrier,
+    pseudo.TRAP: _trap,
+    pseudo.CALL: _call,
+    **dict.fromkeys((pseudo.SYNCHRONIZE, pseudo.KEEP_LIVE_LANES, pseudo.LOADER_VALUE), _seldom_needed),
 }

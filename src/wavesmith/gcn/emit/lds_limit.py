@@ -7,6 +7,7 @@ from typing import Final
 from wavesmith.gcn.finish.code import Step, make_instruction
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.opcode import READS_OTHER_LANES
 from wavesmith.isa.operands import M0, inline_constant
 
 _M0: Final = 1 << M0
@@ -26,7 +27,7 @@ def lift_lds_limit(unit: Unit) -> None:
 def _use_of_m0(unit: Unit, step: Step) -> tuple[bool, bool]:
     """Whether it reads M0 for another purpose, and whether it may write it."""
     opcode = step.instruction.opcode
-    if step in unit.emitted.lds_accesses or opcode.operation in ("ds_swizzle_b32", "ds_permute_b32", "ds_bpermute_b32"):
+    if step in unit.emitted.lds_accesses or (opcode.unit == "lds" and opcode.flags & READS_OTHER_LANES):
         return False, False
     reads, writes = register_masks(step.instruction, unit.target.wave_size)
     return reads & _M0 != 0, writes & _M0 != 0 or opcode.operation == "s_swappc_b64"

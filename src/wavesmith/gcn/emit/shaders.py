@@ -10,11 +10,10 @@ from wavesmith.gcn.abi.shader_layout import ShaderLayout
 from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
-from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa.instruction import Reference
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF
-from wavesmith.isa.waits.counters import make_wait, wait_rules
+from wavesmith.isa.waits.counters import wait_rules
 from wavesmith.llvm.values import Argument, Constant, Instruction
 
 _COUNT_BITS: Final = 7
@@ -88,10 +87,7 @@ def write_shader_exit(w: Writer, shader: ShaderLayout) -> None:
         w.add("s_endpgm")
         return
     rules = wait_rules(w.unit.processor)
-    for wait in make_wait(w.unit.processor, {name: 0 for name in rules.limits if name != rules.store_counter}):
-        wait.location = w.location
-        w.steps.append(Step(wait))
-        w.steps[-1].origin = SOFT_WAIT
+    w.wait({name: 0 for name in rules.limits if name != rules.store_counter}, is_soft=True)
 
 
 def keep_live_lanes(mover: Mover, instr: Instr) -> None:

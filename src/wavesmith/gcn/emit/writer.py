@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.finish.code import Step
+from wavesmith.gcn.finish.code import SOFT_WAIT, Step
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.instruction import NO_MODIFIERS, Instruction
 from wavesmith.isa.opcode import LANE_MASK, Opcode
 from wavesmith.isa.operands import EXEC, LITERAL, VCC, VGPR0
+from wavesmith.isa.waits.counters import make_wait
 
 _HALF_ADDRESSABLE: Final = VGPR0 + 128  # In a short encoding, the top bit of a 16-bit operand chooses its half.
 
@@ -75,6 +76,17 @@ class Writer:
         self.add(
             operation, *codes, LITERAL if code is None else code, literal=number & 0xFFFF_FFFF if code is None else 0
         )
+
+    def wait(self, counts: dict[str, int], is_soft: bool = False) -> None:
+        """Wait for the counters to fall so far. A soft wait may be dropped where nothing is outstanding."""
+        for instruction in make_wait(self.unit.processor, counts):
+            instruction.location = self.location
+            self.steps.append(Step(instruction))
+            if is_soft:
+                self.steps[-1].origin = SOFT_WAIT
+
+    def wait_for_scalar_loads(self) -> None:
+        self.wait({"kmcnt" if "s_wait_kmcnt" in self.opcodes else "lgkmcnt": 0}, is_soft=True)
 
     def note_lds_access(self, step: Step) -> None:
         if self.unit.processor.needs_lds_limit and "gds" not in step.instruction.modifiers:

@@ -15,13 +15,10 @@ from wavesmith.isa.kind import INDEXED
 from wavesmith.isa.opcode import BRANCHES, SIDE_EFFECTS, STORES
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL, VGPR0
 from wavesmith.isa.processors import Target
+from wavesmith.isa.semantics import COMMUTED
 from wavesmith.isa.table import OpcodeTable, opcode_table
 
 _WINDOW: Final = 20  # How far ahead a partner is looked for. Twice as far finds no more in CLBlast or Triton.
-COMMUTED: Final = {
-    **{name: name for name in ("v_add_f32", "v_mul_f32", "v_min_f32", "v_max_f32", "v_fmac_f32", "v_fmaak_f32")},
-    "v_and_b32": "v_and_b32", "v_add_nc_u32": "v_add_nc_u32", "v_sub_f32": "v_subrev_f32", "v_subrev_f32": "v_sub_f32",
-}  # fmt: skip
 
 
 class _Half:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine.ir import JUMP, ON_EXEC, ON_SCC, Block, MachineFunction, make_copy
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import JUMP, ON_EXEC, ON_SCC, Block, Instr, MachineFunction
+from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.isa.opcode import LOADS, READS_SCC, SIDE_EFFECTS, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 
 _LONGEST_UNSKIPPED: Final = 8  # A branch that is taken costs about as much as this many instructions.
@@ -28,7 +30,7 @@ def remove_dead_instructions(function: MachineFunction) -> None:
                         break
                 else:
                     continue
-                if len(instr.writes) > 1 and instr.op == "copy":
+                if len(instr.writes) > 1 and instr.pseudo is pseudo.COPY:
                     pairs = zip(instr.results, instr.sources, strict=True)
                     instr = make_copy([(to, source) for (to,), (source,) in pairs if to.is_used], instr.location)
             if flags & (READS_SCC | WRITES_SCC):
@@ -60,10 +62,10 @@ def remove_short_skips(function: MachineFunction) -> None:
 
 
 def _may_run_empty(block: Block) -> bool:
-    if block.keeps_skip or len(block.body) > _LONGEST_UNSKIPPED:
-        return False
+    return not block.keeps_skip and len(block.body) <= _LONGEST_UNSKIPPED and not any(map(_needs_skip, block.body))
+
+
+def _needs_skip(instr: Instr) -> bool:
     # A load would be waited for, and any access but to LDS would take its turn at the cache.
-    return not any(
-        i.flags & (UNSAFE_WITH_EMPTY_EXEC | LOADS) or i.op == "fence" or (i.flags & STORES and i.op[:3] != "ds_")
-        for i in block.body
-    )
+    reaches_cache = instr.flags & STORES != 0 and instr.opcode is not None and instr.opcode.unit != "lds"
+    return reaches_cache or instr.flags & (UNSAFE_WITH_EMPTY_EXEC | LOADS) != 0 or instr.pseudo is pseudo.FENCE

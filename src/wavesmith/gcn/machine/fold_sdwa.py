@@ -29,9 +29,9 @@ def sdwa_encoding(instr: Instr) -> str:
     """The encoding in which the instruction could select parts of its operands, or "" if there is none."""
     if instr.opcode is None or not instr.op.startswith(_TAKERS) or LITERAL in instr.sources:
         return ""
-    if instr.flags & TIED and isinstance(instr.detail, str) and instr.detail.endswith("_SDWA"):
-        return instr.detail
-    if instr.modifiers or instr.detail is not None or any(len(source) > 1 for source in instr.sources):
+    if instr.flags & TIED and instr.encoding.endswith("_SDWA"):
+        return instr.encoding
+    if instr.modifiers or instr.encoding or any(len(source) > 1 for source in instr.sources):
         return ""
     encoding = next((encoding for encoding in instr.opcode.encodings if encoding.endswith("_SDWA")), "")
     if encoding and not instr.opcode.forms[encoding].accepts[-1] & ACCEPTS_SGPR:
@@ -82,7 +82,7 @@ def _number(instr: Instr, index: int) -> int:
 
 
 def _field_of(instr: Instr) -> _Field | None:
-    if instr.modifiers or instr.detail is not None:
+    if instr.modifiers or instr.encoding:
         return None
     if instr.op == "v_and_b32":
         source, start, bits = instr.sources[1], 0, {0xFF: 8, 0xFFFF: 16}.get(_number(instr, 0), 0)
@@ -99,5 +99,5 @@ def _fold(instr: Instr, encoding: str, index: int, field: _Field) -> None:
     modifiers = {**instr.modifiers, f"src{index}_sel": field.select}
     if field.is_signed:
         modifiers["sext"] = modifiers.get("sext", 0) | 1 << index
-    instr.modifiers, instr.detail = modifiers, encoding
+    instr.modifiers, instr.encoding = modifiers, encoding
     instr.replace_source(index, field.source)

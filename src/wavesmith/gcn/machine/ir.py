@@ -10,11 +10,13 @@ phis that is coalesced from the start, and a reload, which gives a value back it
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Any, Final, Generic, NamedTuple, TypeVar
 
+from wavesmith.gcn.finish.sync import Sync
 from wavesmith.isa import operands
 from wavesmith.isa.instruction import NO_MODIFIERS
-from wavesmith.isa.opcode import Opcode
+from wavesmith.isa.opcode import FIRST_FREE_FLAG, Opcode
+from wavesmith.lir.nodes import MemoryAccess, Node
 from wavesmith.location import Location
 
 if TYPE_CHECKING:
@@ -30,17 +32,15 @@ FILE_NAMES: Final = ("SGPR", "VGPR", "AGPR")
 FILE_STARTS: Final = (operands.SGPR0, operands.VGPR0, operands.AGPR0)
 
 # Bits of `Instr.flags`, above those of the opcode.
-HAS_TUPLES: Final = 1 << 24
-EARLY_CLOBBER: Final = 1 << 25  # It writes a result before it has read all its sources.
-TIED: Final = 1 << 26  # Its first result takes the registers of its last source, which is not encoded.
-SPLITS_LANES: Final = 1 << 27  # It ends its block's work for the lanes; its last source is the branch's condition.
-IS_ORDERED: Final = 1 << 28  # Nothing is scheduled across it.
-ORDERS_MEMORY: Final = 1 << 29  # No access is scheduled across it.
-IS_MASKED: Final = 1 << 30  # A source after the encoded ones has the only lanes that perform it.
-INHERITS_M0: Final = 1 << 31  # It reads what inline assembly left in M0.
-
-# What the spiller adds. They take the position of the instruction before them.
-SPILL_OPS: Final = frozenset(("spill", "reload", "release"))
+HAS_TUPLES: Final = FIRST_FREE_FLAG
+EARLY_CLOBBER: Final = FIRST_FREE_FLAG << 1  # It writes a result before it has read all its sources.
+TIED: Final = FIRST_FREE_FLAG << 2  # Its first result takes the registers of its last source, which is not encoded.
+SPLITS_LANES: Final = FIRST_FREE_FLAG << 3  # The lanes part here, by the mask that is its last source.
+IS_ORDERED: Final = FIRST_FREE_FLAG << 4  # Nothing is scheduled across it.
+ORDERS_MEMORY: Final = FIRST_FREE_FLAG << 5  # No access is scheduled across it.
+IS_MASKED: Final = FIRST_FREE_FLAG << 6  # A source after the encoded ones has the only lanes that perform it.
+INHERITS_M0: Final = FIRST_FREE_FLAG << 7  # It reads what inline assembly left in M0.
+IS_SPILL_CODE: Final = FIRST_FREE_FLAG << 8  # The spiller added it. It has the position of the instruction before it.
 
 # Values of `Block.branch`. With two linear successors, the first is taken if SCC is set or if a lane is active.
 JUMP: Final = "jump"
@@ -69,6 +69,7 @@ class Value:
 
 
 Operand = tuple[Value, ...]
+Payload = TypeVar("Payload")
 
 _NO_VALUES: Final[list[Value]] = []  # Shared; never changed.
 UNDEFINED: Final = Value(CONSTANT, bits=0)
@@ -99,15 +100,22 @@ class Constraints:
         self.clobbers = clobbers
 
 
-class Instr:
-    """`op` is the opcode's operation or, with no opcode, a pseudo-instruction.
+class MemoryOperand(NamedTuple):
+    """What a load, a store or an atomic accesses."""
 
-    A `copy` is parallel, and each of its operands is one dword.
-    """
+    access: MemoryAccess
+    base: Node
+    is_invariant: bool
+    sync: Sync | None
+    follows_scalar_load: bool  # It may overwrite what a scalar load has yet to read; nothing else orders the two.
+
+
+class Instr:
+    """A machine instruction. It has either an `opcode` or a `pseudo`, and `op` is the name of that."""
 
     __slots__ = (
-        "codes", "constraints", "detail", "flags", "kills", "literal", "location", "modifiers", "op", "opcode",
-        "reads", "results", "sources", "unused", "writes",
+        "codes", "constraints", "encoding", "flags", "kills", "literal", "location", "memory", "modifiers", "op",
+        "opcode", "payload", "pseudo", "reads", "results", "sources", "unused", "writes",
     )  # fmt: skip
 
     def __init__(
@@ -129,7 +137,10 @@ class Instr:
         self.modifiers = modifiers
         self.literal = literal
         self.constraints: Constraints | None = None
-        self.detail: object = None  # What else its kind needs: how it touches memory, a symbol ...
+        self.encoding = ""  # One that it must have, such as VOP2_DPP. Otherwise its registers decide.
+        self.memory: MemoryOperand | None = None
+        self.pseudo: Pseudo[Any] | None = None
+        self.payload: object = None  # Only `Pseudo` touches it, which knows its type.
         self.kills = _NO_VALUES  # The sources that it reads for the last time.
         self.unused = _NO_VALUES  # The results that nothing reads.
         self.codes: list[int] = []  # After allocation: where the results and then the sources are.
@@ -146,8 +157,15 @@ class Instr:
         self.flags = flags
 
     def with_operands(self, results: list[Operand], sources: list[Operand]) -> Instr:
-        """The same plain instruction on other values."""
-        return Instr(self.op, self.opcode, results, sources, self.location, self.flags, self.modifiers, self.literal)
+        """The same instruction on other values, in any registers."""
+        clone = Instr(self.op, self.opcode, results, sources, self.location, self.flags, self.modifiers, self.literal)
+        clone.encoding, clone.memory, clone.pseudo, clone.payload = (
+            self.encoding,
+            self.memory,
+            self.pseudo,
+            self.payload,
+        )
+        return clone
 
     def replace_source(self, index: int, operand: Operand) -> None:
         self.sources[index] = operand
@@ -168,14 +186,27 @@ class Instr:
         return mask
 
 
-def make_copy(pairs: list[tuple[Value, Value]], location: Location) -> Instr:
-    """Each pair is a result and its source."""
-    results: list[Operand] = []
-    sources: list[Operand] = []
-    for result, source in pairs:
-        results.append((result,))
-        sources.append((source,))
-    return Instr("copy", None, results, sources, location)
+PSEUDOS: Final[dict[str, Pseudo[Any]]] = {}  # By name.
+
+
+class Pseudo(Generic[Payload]):
+    """A row of `pseudo.py`: a pseudo-instruction, with the type of its payload and the flags that it always has."""
+
+    def __init__(self, name: str, payload_type: type[Payload], flags: int = 0) -> None:
+        self.name = name
+        self.payload_type = payload_type
+        self.flags = flags
+        PSEUDOS[name] = self
+
+    def make(self, results: list[Operand], sources: list[Operand], location: Location, payload: Payload) -> Instr:
+        instr = Instr(self.name, None, results, sources, location, self.flags)
+        instr.pseudo, instr.payload = self, payload
+        return instr
+
+    def payload_of(self, instr: Instr) -> Payload:
+        payload = instr.payload
+        assert isinstance(payload, self.payload_type)
+        return payload
 
 
 class Phi:

@@ -73,36 +73,3 @@ def float_mnemonic(unit: str, op: Op[None], format: Format) -> str:
 def compare_mnemonic(unit: str, op: Op[None], width: int) -> str:
     relation = "lg" if unit == "s" and op is ops.ICMP_NE else op.name[-2:]
     return f"{unit}_cmp_{relation}_{'i' if op.traits & ops.SIGNED else 'u'}{width}"
-
-
-_COMMUTATIVE: Final = (
-    "v_add_",
-    "v_mul_",
-    "v_and_b32",
-    "v_or_b32",
-    "v_xor_b32",
-    "v_xnor_b32",
-    "v_min_",
-    "v_max_",
-    "v_fma_f",
-)
-_MIRRORED: Final = {
-    "lt": "gt",
-    "le": "ge",
-    "gt": "lt",
-    "ge": "le",
-    "nlt": "ngt",
-    "nle": "nge",
-    "ngt": "nlt",
-    "nge": "nle",
-}
-
-
-def commuted(operation: str) -> str:
-    """The operation that gives the same with its first two sources exchanged, or ""."""
-    if operation.startswith("v_sub_"):
-        return operation.replace("v_sub_", "v_subrev_")
-    if operation.startswith("v_cmp_") and "class" not in operation:
-        _, _, relation, type = operation.split("_")
-        return f"v_cmp_{_MIRRORED.get(relation, relation)}_{type}"
-    return operation if operation.startswith(_COMMUTATIVE) and not operation.startswith("v_add_lshl") else ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     AGPR,
     CONSTANT,
@@ -14,6 +15,7 @@ from wavesmith.gcn.machine.ir import (
     JUMP,
     ON_EXEC,
     ON_SCC,
+    PSEUDOS,
     SGPR,
     UNDEFINED,
     VGPR,
@@ -54,9 +56,10 @@ class _Printer:
         words = [instr.op, self.operands(instr.sources, instr.codes[len(instr.results) :])]
         words += [f"{name}:{number}" for name, number in instr.modifiers.items()]
         words += [f"literal:{instr.literal:#x}"] if instr.literal else []
-        flags = instr.flags & ~HAS_TUPLES & ~(0 if instr.opcode is None else instr.opcode.flags)
+        row = instr.opcode or instr.pseudo
+        flags = instr.flags & ~HAS_TUPLES & ~(row.flags if row else 0)
         words += [f"flags:{flags:#x}"] if flags else []
-        words += [str(instr.codes)] if instr.op == "shuffle" else []
+        words += [str(instr.codes)] if instr.pseudo is pseudo.SHUFFLE else []
         return f"  {results}{' = ' if results else ''}{' '.join(filter(None, words))}  ; line {instr.location.line}"
 
     def block(self, block: Block) -> list[str]:
@@ -115,12 +118,13 @@ class _Parser:
             fields = {name: int(number, 0) for name, number in re.findall(r"(\w+):(\S+)", text)}
             opcode, flags, literal = self.opcodes.get(op), fields.pop("flags", 0), fields.pop("literal", 0)
             outputs, inputs = self.operands(results), self.operands(re.sub(r"\w+:\S+", "", text))
-            flags |= (0 if opcode is None else opcode.flags) | (HAS_TUPLES if any(len(x) > 1 for x in outputs) else 0)
+            flags |= (opcode or PSEUDOS[op]).flags | (HAS_TUPLES if any(len(x) > 1 for x in outputs) else 0)
             block.body.append(Instr(op, opcode, outputs, inputs, location, flags, fields, literal))
+            block.body[-1].pseudo = PSEUDOS.get(op)
 
 
 def parse_machine_function(text: str, opcodes: OpcodeTable) -> MachineFunction:
-    """Read what is printed before allocation, to test a pass alone. Details and fixed registers are not in the text."""
+    """Read what is printed before allocation, to test a pass alone. The text has no payloads or fixed registers."""
     lines = [line.partition(";")[0].strip() for line in text.split("\n")]
     header, *rows = [(Location("<machine IR>", number), line) for number, line in enumerate(lines, 1) if line]
     parser = _Parser(opcodes)

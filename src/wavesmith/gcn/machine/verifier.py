@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     AGPR,
     CONSTANT,
@@ -38,11 +39,24 @@ def verify_machine_function(function: MachineFunction) -> None:
             require(all(value in defined for value in instr.reads), f"{where} reads a value before it is defined")
             require(has_scc or not instr.flags & READS_SCC, f"{where} reads SCC, which nothing has set")
             is_first = all(value.is_variable or value not in defined for value in instr.writes)
-            require(is_first or instr.op == "reload", f"{where} defines a value again")
+            require(is_first or instr.pseudo is pseudo.RELOAD, f"{where} defines a value again")
+            _verify_row(instr, where)
             _verify_files(instr, where)
             defined.update(instr.writes)
             has_scc = has_scc or instr.flags & WRITES_SCC != 0
         require(has_scc or block.branch != ON_SCC, f"block{block.index} branches on SCC, which nothing has set")
+
+
+def _verify_row(instr: Instr, where: str) -> None:
+    """Check an instruction against its opcode or its row in the table of pseudo-instructions."""
+    row, opcode = instr.pseudo, instr.opcode
+    if row is None:
+        require(opcode is not None and instr.payload is None, f"{where} is in no table")
+    else:
+        require(opcode is None and instr.flags & row.flags == row.flags, f"{where} does not match its row")
+        require(isinstance(instr.payload, row.payload_type), f"{where} has the wrong payload")
+    is_encodable = not instr.encoding or (opcode is not None and instr.encoding in opcode.encodings)
+    require(is_encodable, f"{where} has no encoding {instr.encoding}")
 
 
 def _verify_files(instr: Instr, where: str) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.machine.ir import IS_ORDERED, ON_SCC, ORDERS_MEMORY, SGPR, Block, Instr
-from wavesmith.gcn.select.memory import Touch
 from wavesmith.isa.opcode import READS_M0, READS_SCC, SIDE_EFFECTS, STORES, WRITES_SCC
 from wavesmith.lir.aliasing import may_alias
 
@@ -34,12 +33,12 @@ def is_movable(instr: Instr) -> bool:
 
 def _conflicts(load: Instr, other: Instr) -> bool:
     """Whether a load must stay on its side of an instruction that stores or orders memory."""
-    touch = load.detail
-    if isinstance(touch, Touch) and touch.is_invariant:
+    loaded, stored = load.memory, other.memory
+    if loaded is not None and loaded.is_invariant:
         return False
-    if other.flags & ORDERS_MEMORY or not isinstance(touch, Touch) or not isinstance(other.detail, Touch):
+    if other.flags & ORDERS_MEMORY or loaded is None or stored is None:
         return True
-    return may_alias(touch.access, other.detail.access, touch.base is other.detail.base)
+    return may_alias(loaded.access, stored.access, loaded.base is stored.base)
 
 
 def first_conflict(load: Instr, body: list[Instr], stores: list[int], default: int) -> int:

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from typing import Final
 
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import VGPR, Block, Instr, MachineFunction, Value
-from wavesmith.isa.opcode import MATRIX
+from wavesmith.isa.opcode import READS_OTHER_LANES
 
 _CHEAP: Final = frozenset((
     "v_add_nc_u32", "v_sub_nc_u32", "v_subrev_nc_u32", "v_and_b32", "v_or_b32", "v_xor_b32", "v_lshlrev_b32",
     "v_lshrrev_b32", "v_ashrrev_i32", "v_lshl_add_u32", "v_add_lshl_u32", "v_lshl_or_b32", "v_and_or_b32", "v_or3_b32",
     "v_xor3_b32", "v_add3_u32", "v_xad_u32", "v_bfe_u32", "v_mad_u32_u24", "v_mul_u32_u24", "copy",
 ))  # fmt: skip
-_READS_OTHER_LANES: Final = ("v_read", "v_perml", "ds_swizzle", "ds_bpermute", "ds_permute")
 _LONGEST_RECIPE: Final = 3
 _SHARED: Final = 3  # A value with this many readers is kept, for the others to be computed from.
 _REACH: Final = 16  # In instructions. Uses that are closer together share a result.
@@ -83,18 +83,17 @@ class _Recipes:
 
 
 def _is_cheap(instr: Instr, block: Block) -> bool:
-    if instr.op not in _CHEAP or len(instr.writes) != 1 or instr.writes[0].file != VGPR or instr.detail is not None:
+    if instr.op not in _CHEAP or len(instr.writes) != 1 or instr.writes[0].file != VGPR or instr.encoding:
         return False
     # A loop's SGPRs move on after a lane has left it.
     is_steady = all(x.file == VGPR or (block.loop is None and not x.is_variable) for x in instr.reads)
-    return is_steady and not (instr.op == "copy" and instr.reads)
+    return is_steady and not (instr.pseudo is pseudo.COPY and instr.reads)
 
 
 def _sees_inactive_lanes(instr: Instr) -> bool:
     if instr.opcode is None:
-        return instr.op != "copy"
-    is_dpp = isinstance(instr.detail, str) and "DPP" in instr.detail
-    return is_dpp or instr.flags & MATRIX != 0 or instr.op.startswith(_READS_OTHER_LANES)
+        return instr.pseudo is not pseudo.COPY
+    return instr.flags & READS_OTHER_LANES != 0 or "DPP" in instr.encoding
 
 
 def _rewrite(block: Block, recipes: dict[Value, list[Instr]]) -> None:

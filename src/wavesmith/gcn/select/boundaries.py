@@ -16,18 +16,18 @@ from wavesmith.gcn.abi.kernel_inputs import (
     place_kernel_inputs,
     room_to_preload,
 )
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, UNDEFINED, VGPR, Constraints, Operand, fixed
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import operands
-from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import TTMP0, VGPR0
 from wavesmith.lir.nodes import Node
 from wavesmith.lir.ops import Op
 
 _APERTURES: Final = {"shared_aperture": operands.SHARED_BASE, "private_aperture": operands.PRIVATE_BASE}
 _ID_BITS: Final = 10
-_TRANSFERS_CONTROL: Final = SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | WRITES_SCC | IS_ORDERED
 
 
 def _file_of(register: int) -> int:
@@ -75,7 +75,7 @@ def select_start(s: Selector, inputs: list[Node]) -> None:
         register = _register(s, node)
         if register >= 0:
             s.values[node] = arriving.setdefault(register, s.fresh(_file_of(register), node.width // 32))
-    start = s.pseudo("start", list(arriving.values()), [], SIDE_EFFECTS | IS_ORDERED)
+    start = s.pseudo(pseudo.START, list(arriving.values()), [])
     start.constraints = Constraints(list(arriving), [])
 
 
@@ -139,7 +139,7 @@ def _call(s: Selector, node: Node) -> Operand:
     if node.operands[0].is_divergent:
         raise s.error("a call whose target differs among lanes")
     results = [s.fresh(VGPR) for _ in placement.results]
-    call = s.pseudo("call", results, _outgoing(s, node.operands, placement.operands), _TRANSFERS_CONTROL)
+    call = s.pseudo(pseudo.CALL, results, _outgoing(s, node.operands, placement.operands))
     call.constraints = Constraints(
         placement.results, placement.operands, convention.clobbered_registers(s.unit.processor)
     )
@@ -148,21 +148,20 @@ def _call(s: Selector, node: Node) -> Operand:
 
 def select_return(s: Selector, node: Node) -> None:
     if s.unit.function.is_kernel:
-        s.pseudo("return", [], [], _TRANSFERS_CONTROL)
+        s.pseudo(pseudo.RETURN, [], [])
         return
     shader = s.unit.shader
     places = shader.results if shader else [convention.RETURN_ADDRESS, *range(VGPR0, VGPR0 + len(node.operands) - 1)]
     defined = [pair for pair in zip(node.operands, places, strict=True) if s.of(pair[0])[0] is not UNDEFINED]
     registers = [register for _, register in defined]
     sources = _outgoing(s, [x for x, _ in defined], registers)
-    s.pseudo("return", [], sources, _TRANSFERS_CONTROL).constraints = Constraints([], registers)
+    s.pseudo(pseudo.RETURN, [], sources).constraints = Constraints([], registers)
 
 
 def _address(s: Selector, node: Node) -> Operand:
     result = s.fresh(SGPR, 2)
-    s.pseudo(
-        "address" if node.op is gcn_ops.ADDRESS else "address_slot", [result], [], WRITES_SCC
-    ).detail = gcn_ops.ADDRESS.payload_of(node)
+    row = pseudo.ADDRESS if node.op is gcn_ops.ADDRESS else pseudo.ADDRESS_SLOT
+    s.pseudo_with(row, gcn_ops.ADDRESS.payload_of(node), [result], [])
     return result
 
 

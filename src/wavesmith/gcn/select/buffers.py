@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.machine.ir import EARLY_CLOBBER, INHERITS_M0, OFF, ORDERS_MEMORY, SGPR, Instr, Operand, fixed
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import EARLY_CLOBBER, INHERITS_M0, OFF, SGPR, Instr, Operand, fixed
 from wavesmith.gcn.ops import BufferMode
 from wavesmith.gcn.select.atomics import atomic_mnemonic
 from wavesmith.gcn.select.control import set_m0
@@ -13,7 +14,7 @@ from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.memory import add_constant, address_operands, describe_access, emit_access, emit_buffer_access
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.generations.caches import SYSTEM
-from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_SGPR, SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
+from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_SGPR, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import NULL, inline_constant
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import MemoryAccess, Node
@@ -175,7 +176,7 @@ def _wait_for_lds_loads(s: Selector, node: Node) -> Operand:
     """Wait for the loads to LDS, as a fence within the work-group's LDS does."""
     access = MemoryAccess(types.LOCAL, 0, 1)
     access.ordering, access.scope = "release", "workgroup"
-    s.pseudo("fence", [], [], SIDE_EFFECTS | ORDERS_MEMORY).detail = access
+    s.pseudo_with(pseudo.FENCE, access, [], [])
     return ()
 
 

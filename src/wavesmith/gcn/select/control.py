@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.machine.ir import IS_ORDERED, ORDERS_MEMORY, SGPR, Operand, fixed, immediate
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, Operand, fixed, immediate
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC
 from wavesmith.isa.operands import M0
@@ -26,11 +27,11 @@ def keep_in_m0(s: Selector, value: Operand) -> None:
     """Set M0 unless it has the value already. Whatever else writes it is ordered, and so ends the search."""
     for instr in islice(reversed(s.block.body), _M0_SEARCHED):
         if instr.flags & IS_ORDERED and not instr.op.startswith("s_setreg"):
-            if instr.detail == value:
+            if s.m0_contents.get(instr) == value:
                 return
             break
     set_m0(s, value)
-    s.block.body[-1].detail = value
+    s.m0_contents[s.block.body[-1]] = value
 
 
 def _control(s: Selector, node: Node) -> Operand:
@@ -45,19 +46,17 @@ def _control(s: Selector, node: Node) -> Operand:
 
 def _trap_with_queue(s: Selector, node: Node) -> Operand:
     """The handler wants the queue's address in s[0:1]. The wave does not come back, so they need not be free."""
-    s.pseudo(
-        "trap", [], [s.sgprs(s.of(node.operands[0]))], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
-    ).detail = gcn_ops.TRAP_WITH_QUEUE.payload_of(node)
+    s.pseudo_with(pseudo.TRAP, gcn_ops.TRAP_WITH_QUEUE.payload_of(node), [], [s.sgprs(s.of(node.operands[0]))])
     return ()
 
 
 def _barrier(s: Selector, node: Node) -> Operand:
-    s.pseudo("barrier", [], [], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | ORDERS_MEMORY)
+    s.pseudo(pseudo.BARRIER, [], [])
     return ()
 
 
 def _keep_order(s: Selector, node: Node) -> Operand:
-    s.pseudo("nothing", [], [], SIDE_EFFECTS | IS_ORDERED)
+    s.pseudo(pseudo.NOTHING, [], [])
     return ()
 
 

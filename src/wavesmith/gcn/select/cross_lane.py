@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.machine.ir import CONSTANT, EARLY_CLOBBER, EXEC, IS_ORDERED, SGPR, TIED, VGPR, Operand, fixed
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import CONSTANT, EARLY_CLOBBER, EXEC, SGPR, TIED, VGPR, Operand, fixed
 from wavesmith.gcn.select.control import set_m0
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.scalar import multiply_high
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.isa.opcode import READS_EXEC, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import INLINE_ZERO, M0
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import Block, Node
@@ -70,7 +70,7 @@ def _permute_lanes(s: Selector, node: Node) -> Operand:
     result = s.fresh(VGPR)
     instr = s.emit(operation, [result], [s.vgprs(operand) for operand in operands], modifiers)
     if node.op is gcn_ops.DPP_MOVE:
-        instr.detail = "VOP1_DPP8" if "dpp8" in modifiers else "VOP1_DPP"
+        instr.encoding = "VOP1_DPP8" if "dpp8" in modifiers else "VOP1_DPP"
         instr.flags |= TIED if len(operands) == 2 else 0
     return result
 
@@ -78,9 +78,7 @@ def _permute_lanes(s: Selector, node: Node) -> Operand:
 def _swap_rows(s: Selector, node: Node) -> Operand:
     """Both operands are results too, so they are tied as one pair."""
     result = s.fresh(VGPR, 2)
-    s.pseudo(
-        "swap_rows", [result], [s.vgprs(sum(s.operands(node), ()))], TIED | READS_EXEC
-    ).detail = gcn_ops.SWAP_ROWS.payload_of(node).mnemonic
+    s.pseudo_with(pseudo.SWAP_ROWS, gcn_ops.SWAP_ROWS.payload_of(node), [result], [s.vgprs(sum(s.operands(node), ()))])
     return result
 
 
@@ -89,8 +87,8 @@ def _wave_reduce(s: Selector, node: Node) -> Operand:
     if not source.is_divergent and op is not ops.FADD:
         return _reduce_uniform(s, op, s.sgprs(s.of(source)))
     result = s.fresh(VGPR if op.traits & ops.FLOAT else SGPR, s.dwords(node))
-    flags = WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED | (EARLY_CLOBBER if op.traits & ops.FLOAT else 0)
-    s.pseudo("wave_reduce", [result], [s.vgprs(s.of(source))], flags).detail = op
+    instr = s.pseudo_with(pseudo.WAVE_REDUCE, op, [result], [s.vgprs(s.of(source))])
+    instr.flags |= EARLY_CLOBBER if op.traits & ops.FLOAT else 0
     return s.sgprs(result)
 
 

@@ -18,16 +18,18 @@ from wavesmith.gcn.machine.ir import (
     Block,
     Instr,
     Operand,
+    Payload,
+    Pseudo,
     Value,
     fixed,
-    make_copy,
 )
-from wavesmith.gcn.machine.mnemonics import commuted
+from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
 from wavesmith.isa import opcode as opcodes
 from wavesmith.isa.instruction import NO_MODIFIERS
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_LITERAL, ACCEPTS_SGPR, ACCEPTS_VGPR, LANE_MASK, WRITES_SCC
+from wavesmith.isa.semantics import COMMUTED
 from wavesmith.location import Location
 
 _SOURCE_MODIFIERS: Final = ("neg", "abs", "op_sel")
@@ -76,7 +78,7 @@ class Shape:
         masks = sum(operand.dwords == LANE_MASK for operand in self.sources) + bool(opcode.flags & opcodes.READS_VCC)
         is_wide_shift = operation.endswith(("rev_b64", "rev_i64"))
         self.bus_limit = (1 if is_wide_shift else unit.processor.constant_bus_limit) - masks
-        self.commuted = commuted(operation) if commuted(operation) in unit.opcodes else ""
+        self.commuted = COMMUTED[operation] if COMMUTED.get(operation, "") in unit.opcodes else ""
         # Where VOP3 takes no literal, a short encoding does, unless it would also need a particular mask register.
         has_masks = any(operand.dwords == LANE_MASK for operand in opcode.operands)
         self.has_short_literal = not has_masks and ("VOP1" in opcode.encodings or "VOP2" in opcode.encodings)
@@ -136,6 +138,8 @@ class Emitter:
         self.mask_dwords = unit.target.wave_size // 32
         self.scc_holds: object = None  # The boolean that SCC is known to hold.
         self.last: Instr | None = None
+        self.m0_contents: dict[Instr, Operand] = {}  # By the instruction that put them there.
+        self.last_rounding_change: Instr | None = None
         self._shapes = _shapes.setdefault((unit.processor.name, unit.target.wave_size), {})
         self._constants: dict[int, Value] = {}
         self._copies: dict[tuple[Block, int, Value, int], tuple[Value, int]] = {}
@@ -173,13 +177,17 @@ class Emitter:
         self.last = instr
         return instr
 
-    def pseudo(self, op: str, results: list[Operand], sources: list[Operand], flags: int = 0) -> Instr:
-        for result in results:
-            if len(result) > 1:
-                flags |= HAS_TUPLES
-        instr = Instr(op, None, results, sources, self.location, flags)
+    def pseudo(self, row: Pseudo[None], results: list[Operand], sources: list[Operand]) -> Instr:
+        return self.pseudo_with(row, None, results, sources)
+
+    def pseudo_with(
+        self, row: Pseudo[Payload], payload: Payload, results: list[Operand], sources: list[Operand]
+    ) -> Instr:
+        instr = row.make(results, sources, self.location, payload)
+        if len(instr.writes) > len(results):
+            instr.flags |= HAS_TUPLES
         self.block.body.append(instr)
-        if flags & WRITES_SCC:
+        if row.flags & WRITES_SCC:
             self.scc_holds = None
         return instr
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     AGPR,
     CONSTANT,
@@ -20,8 +21,8 @@ from wavesmith.gcn.machine.ir import (
     MachineFunction,
     Operand,
     Phi,
-    make_copy,
 )
+from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.gcn.optimise.accumulators import IN_AGPRS
 from wavesmith.gcn.select.selector import Selector
 from wavesmith.gcn.unit import Unit
@@ -206,7 +207,7 @@ class Flow:
         if not goes_on_directly:
             if saves:
                 self.saved[source] = s.masks("s_mov", EXEC)
-            s.pseudo("nothing", [], [condition], SIDE_EFFECTS | IS_ORDERED | SPLITS_LANES)
+            s.pseudo(pseudo.NOTHING, [], [condition]).flags |= SPLITS_LANES
             self._continue(self.entries[first.index], None)
             return
         is_inverted = first is source.successors[1]

@@ -26,7 +26,6 @@ _CHANNELS: Final = 4
 _ROUNDING_OF_HALVES: Final = 1 | 2 << 6 | 1 << 11  # Two bits of MODE, from bit 2.
 _TO_NEAREST: Final = 0
 _TO_ZERO: Final = 3
-_SETS_ROUNDING: Final = object()  # The detail of such an instruction.
 _NO_WAIT: Final = 7
 
 
@@ -52,7 +51,7 @@ def _export(s: Selector, node: Node) -> Operand:
 def _set_rounding(s: Selector, mode: int) -> None:
     instr = s.emit("s_setreg_imm32_b32", [], [immediate(_ROUNDING_OF_HALVES), LITERAL], literal=mode)
     instr.flags |= SIDE_EFFECTS | IS_ORDERED
-    instr.detail = _SETS_ROUNDING
+    s.last_rounding_change = instr
 
 
 def _interpolate(s: Selector, node: Node) -> Operand:
@@ -63,7 +62,7 @@ def _interpolate(s: Selector, node: Node) -> Operand:
     sources = [weight, immediate(attribute), *map(s.vgprs, others)]
     keep_in_m0(s, m0)
     if is_half:  # These are meant to round towards zero, but follow MODE.
-        if s.block.body[-1].detail is _SETS_ROUNDING:
+        if s.block.body[-1] is s.last_rounding_change:
             s.block.body.pop()
         else:
             _set_rounding(s, _TO_ZERO)

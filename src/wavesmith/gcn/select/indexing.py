@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn.allocate.limits import register_limits
-from wavesmith.gcn.machine.ir import IS_ORDERED, TIED, VGPR, Operand
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import VGPR, Operand
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import Node
@@ -31,7 +32,7 @@ def _read(s: Selector, node: Node) -> Operand:
     index, elements = node.operands[0], s.of(node.operands[1])
     if _goes_through_m0(s, index, len(elements)):
         result = s.fresh(VGPR)
-        s.pseudo("read_indexed", [result], [_bounded(s, index, len(elements)), s.vgprs(elements)], IS_ORDERED)
+        s.pseudo(pseudo.READ_INDEXED, [result], [_bounded(s, index, len(elements)), s.vgprs(elements)])
         return result
     choices: list[Operand] = [(value,) for value in elements]
     bit = 1
@@ -48,7 +49,7 @@ def _write(s: Selector, node: Node) -> Operand:
     if _goes_through_m0(s, index, len(elements)):
         result = s.fresh(VGPR, len(elements))
         sources = [_bounded(s, index, len(elements)), s.vgprs(new), s.vgprs(elements)]
-        s.pseudo("write_indexed", [result], sources, IS_ORDERED | TIED)
+        s.pseudo(pseudo.WRITE_INDEXED, [result], sources)
         return result
     return tuple(
         s.valu("v_cndmask_b32", (old,), new, s.valu("v_cmp_eq_u32", s.constant(position), s.of(index)))[0]

@@ -6,24 +6,20 @@ and is moved next to the text when that is written out.
 
 from __future__ import annotations
 
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate import limits
-from wavesmith.gcn.machine.ir import AGPR, EARLY_CLOBBER, FILE_STARTS, IS_ORDERED, SGPR, TIED, Constraints, Operand
-from wavesmith.gcn.ops import ANYWHERE, UNTIED, Binding, Statement
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import AGPR, EARLY_CLOBBER, FILE_STARTS, SGPR, TIED, Constraints, Operand
+from wavesmith.gcn.machine.pseudo import SelectedAssembly
+from wavesmith.gcn.ops import ANYWHERE, UNTIED, Binding
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.opcode import SIDE_EFFECTS
 from wavesmith.lir.edit import users_of
 from wavesmith.lir.nodes import HAS_EFFECT, Node
 from wavesmith.lir.ops import Op
-
-
-class SelectedAssembly(NamedTuple):
-    statement: Statement
-    positions: list[int]  # Of each binding, among the instruction's results and sources.
-    follows_scalar_load: bool
 
 
 def _is_managed(s: Selector, binding: Binding) -> bool:
@@ -45,7 +41,7 @@ def _assembly(s: Selector, node: Node) -> Operand:
     outputs = [s.fresh(binding.file, binding.dwords) for binding in bindings[:count]]
     operands = outputs + [_source(s, *pair) for pair in zip(bindings[count:], node.operands, strict=True)]
 
-    flags = WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED | (SIDE_EFFECTS if node.flags & HAS_EFFECT else 0)
+    flags = SIDE_EFFECTS if node.flags & HAS_EFFECT else 0
     order = list(range(len(bindings)))
     tied = [at for at in order if bindings[at].tie != UNTIED and bindings[at].register == ANYWHERE]
     if tied:
@@ -61,8 +57,9 @@ def _assembly(s: Selector, node: Node) -> Operand:
         clobbers |= register_mask(binding.register, binding.dwords) if is_moved else 0
         registers.append(ANYWHERE if is_moved else binding.register)
     ordered = [operands[at] for at in order]
-    instr = s.pseudo("assembly", ordered[:count], ordered[count:], flags)
-    instr.detail = SelectedAssembly(statement, [order.index(at) for at in range(len(order))], bool(s.unordered_loads))
+    selected = SelectedAssembly(statement, [order.index(at) for at in range(len(order))], bool(s.unordered_loads))
+    instr = s.pseudo_with(pseudo.ASSEMBLY, selected, ordered[:count], ordered[count:])
+    instr.flags |= flags
     if clobbers or any(register != ANYWHERE for register in registers):
         instr.constraints = Constraints(registers[:count], registers[count:], clobbers)
     return sum(outputs, ())

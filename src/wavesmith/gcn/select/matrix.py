@@ -49,7 +49,7 @@ def _narrow(s: Selector, node: Node) -> Operand:
     operation, modifiers = instruction.mnemonic, dict(instruction.modifiers)
     if "src0_sel" in modifiers:
         result = s.fresh(VGPR, node.width // 32)
-        s.emit(operation, [result], [s.vgprs(s.of(node.operands[0]))], modifiers).detail = "VOP1_SDWA"
+        s.emit(operation, [result], [s.vgprs(s.of(node.operands[0]))], modifiers).encoding = "VOP1_SDWA"
         return result
     sources, shape = s.operands(node), s.shape(operation)
     for index, wanted in enumerate(shape.sources):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.finish.sync import Sync, access_sync
+from wavesmith.gcn.finish.sync import access_sync
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
     OFF,
@@ -15,6 +16,7 @@ from wavesmith.gcn.machine.ir import (
     UNDEFINED,
     VGPR,
     Instr,
+    MemoryOperand,
     Operand,
     fixed,
 )
@@ -38,16 +40,6 @@ from wavesmith.llvm import flags, types
 
 _LDS_OFFSETS: Final = 1 << 16
 _KERNARG_SEGMENT: Final = Input("kernarg_segment_ptr")
-
-
-class Touch(NamedTuple):
-    """The detail of an instruction that accesses memory."""
-
-    access: MemoryAccess
-    base: Node
-    is_invariant: bool
-    sync: Sync | None
-    follows_scalar_load: bool  # It may overwrite what a scalar load has yet to read; nothing else orders the two.
 
 
 def add_constant(s: Selector, base: Operand, amount: int) -> Operand:
@@ -130,7 +122,7 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
     elif access.space == types.REGION:
         instr.flags |= READS_M0
     follows = instr.flags & STORES != 0 and any(may_alias(load, access, False) for load in s.unordered_loads.values())
-    instr.detail = Touch(access, node.operands[0], node.flags & flags.INVARIANT != 0, sync, follows)
+    instr.memory = MemoryOperand(access, node.operands[0], node.flags & flags.INVARIANT != 0, sync, follows)
     if node.flags & HAS_EFFECT:
         instr.flags |= SIDE_EFFECTS
     if node.flags & (SYNCHRONIZES | flags.VOLATILE) or access.ordering:
@@ -283,7 +275,8 @@ def _store(s: Selector, node: Node) -> Operand:
 
 
 def _fence(s: Selector, node: Node) -> Operand:
-    s.pseudo("fence", [], [], SIDE_EFFECTS | ORDERS_MEMORY).detail = node.access
+    assert node.access is not None
+    s.pseudo_with(pseudo.FENCE, node.access, [], [])
     return ()
 
 

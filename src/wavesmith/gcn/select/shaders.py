@@ -9,10 +9,10 @@ from typing import Any, Final
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.abi.kernel_inputs import FIRST_SYSTEM_SGPR
 from wavesmith.gcn.abi.shader_layout import ShaderLayout
-from wavesmith.gcn.machine.ir import EXEC, IS_ORDERED, SGPR, VGPR, Constraints, Operand
+from wavesmith.gcn.machine import pseudo
+from wavesmith.gcn.machine.ir import EXEC, SGPR, VGPR, Constraints, Operand
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
-from wavesmith.isa.opcode import SIDE_EFFECTS, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
 from wavesmith.isa.operands import VGPR0
 from wavesmith.lir import ops
 from wavesmith.lir.edit import users_of
@@ -29,7 +29,7 @@ def select_start(s: Selector, shader: ShaderLayout, inputs: list[Node]) -> None:
             s.values[node] = arriving[register] = s.fresh(VGPR if register >= VGPR0 else SGPR)
     if shader.has_helpers:
         arriving[shader.entry_lanes] = s.fresh(SGPR, s.mask_dwords)
-    start = s.pseudo("start", list(arriving.values()), [], SIDE_EFFECTS | IS_ORDERED)
+    start = s.pseudo(pseudo.START, list(arriving.values()), [])
     start.constraints = Constraints(list(arriving), [])
     if shader.has_helpers or shader.kills:
         s.live_lanes = s.variable(s.mask_dwords)
@@ -83,13 +83,13 @@ def _demote(s: Selector, node: Node) -> Operand:
 
 
 def _keep_live_lanes(s: Selector, node: Node) -> Operand:
-    s.pseudo("keep_live_lanes", [], [s.live_lanes], SIDE_EFFECTS | UNSAFE_WITH_EMPTY_EXEC | WRITES_SCC | IS_ORDERED)
+    s.pseudo(pseudo.KEEP_LIVE_LANES, [], [s.live_lanes])
     return ()
 
 
 def _loader_value(s: Selector, node: Node) -> Operand:
     result = s.fresh(SGPR)
-    s.pseudo("loader_value", [result], []).detail = gcn_ops.LOADER_VALUE.payload_of(node)
+    s.pseudo_with(pseudo.LOADER_VALUE, gcn_ops.LOADER_VALUE.payload_of(node), [result], [])
     return result
 
 

@@ -8,7 +8,8 @@ from typing import Any, Final
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine import mnemonics
 from wavesmith.gcn.machine.fold_sdwa import FIRST_WORD, sdwa_encoding
-from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Operand, make_copy
+from wavesmith.gcn.machine.ir import IS_ORDERED, SGPR, TIED, UNDEFINED, VGPR, Operand
+from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.layouts import SDWA_PRESERVE
@@ -125,7 +126,7 @@ def _write_high_half(s: Selector, low: Node, high: Node) -> Operand:
     else:
         return ()
     instr = s.emit(maker.op, [s.fresh(VGPR)], [*maker.sources, kept], modifiers, maker.literal)
-    instr.flags, instr.detail, instr.location = instr.flags | TIED, encoding, maker.location
+    instr.flags, instr.encoding, instr.location = instr.flags | TIED, encoding, maker.location
     return instr.results[0]
 
 

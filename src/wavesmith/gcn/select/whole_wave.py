@@ -7,14 +7,11 @@ its results. What the first selection made is dead unless something else uses it
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple
-
 from wavesmith.gcn import ops as gcn_ops
+from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
-    EARLY_CLOBBER,
     EXEC,
     FIXED,
-    IS_ORDERED,
     SGPR,
     TIED,
     UNDEFINED,
@@ -23,27 +20,14 @@ from wavesmith.gcn.machine.ir import (
     Instr,
     Operand,
     Value,
-    make_copy,
 )
+from wavesmith.gcn.machine.pseudo import NOT_A_REGISTER, WholeWave, make_copy
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.gcn.select.shaders import has_whole_quads, may_share_vgprs
-from wavesmith.isa.opcode import LOADS, MATRIX, STORES, UNSAFE_WITH_EMPTY_EXEC, WRITES_SCC
+from wavesmith.isa.opcode import LOADS, MATRIX, STORES
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, Node
-
-NOT_A_REGISTER: Final = -1
-
-
-class WholeWave(NamedTuple):
-    """The pseudo-instruction's first source is the mask of the active lanes."""
-
-    body: list[Instr]
-    # For each operand of each: a position among the pseudo-instruction's operands and a distance from there, or
-    # NOT_A_REGISTER and a code.
-    places: list[list[tuple[int, int]]]
-    keeps_inactive_lanes: bool
-    is_for_quads: bool  # It runs in the quads that have an active lane, and not in the whole wave.
 
 
 def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
@@ -80,7 +64,9 @@ def select_whole_wave(s: Selector, node: Node, select_node: Rule) -> Operand:
 
     defined = {value for instr in inside.body for value in instr.writes} | per_lane
     for instr in inside.body:
-        is_plain = (instr.opcode is not None or instr.op == "copy") and not instr.flags & (LOADS | STORES | MATRIX)
+        is_plain = (instr.opcode is not None or instr.pseudo is pseudo.COPY) and not instr.flags & (
+            LOADS | STORES | MATRIX
+        )
         is_plain = is_plain or instr.op in ("lds_param_load", "lds_direct_load")
         if not is_plain or instr.constraints or any(x.file != SGPR and x not in defined for x in instr.reads):
             raise s.error(f"{instr.op} in whole-wave mode")
@@ -206,7 +192,6 @@ class _Pools:
             return sources.setdefault(operand, len(pools) + len(sources)), 0
 
         places = [[place(operand) for operand in instr.results + instr.sources] for instr in self.body]
-        flags = EARLY_CLOBBER | WRITES_SCC | UNSAFE_WITH_EMPTY_EXEC | IS_ORDERED
-        instr = s.pseudo("whole_wave", list(pools.values()), list(sources), flags)
-        instr.detail = WholeWave(self.body, places, keeps_inactive_lanes, is_for_quads)
+        region = WholeWave(self.body, places, keeps_inactive_lanes, is_for_quads)
+        s.pseudo_with(pseudo.WHOLE_WAVE, region, list(pools.values()), list(sources))
         return tuple([pools[x.file][self.offsets[x]] if x in self.offsets else x for x in self.result])
