@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from wavesmith.checker.findings import Finding, check_function
@@ -37,7 +38,13 @@ class _Places:
     def __init__(self, file: ObjectFile, data: bytes | None) -> None:
         self.file = file
         self.code = CodeObject(file, data)
-        self.linked_addresses: dict[str, int] | None = None
+
+    @cached_property
+    def linked_addresses(self) -> dict[str, int]:
+        try:
+            return self.code.memory_image(0).symbols
+        except Error:
+            return {}  # An object with undefined symbols is checked without its source lines.
 
     def describe(self, function: Function, finding: Finding) -> dict[str, Any]:
         cause = finding.cause
@@ -64,11 +71,6 @@ class _Places:
         }
 
     def _location(self, function: Function, offset: int) -> Location | None:
-        if self.linked_addresses is None:
-            try:
-                self.linked_addresses = self.code.memory_image(0).symbols
-            except Error:
-                self.linked_addresses = {}  # An object with undefined symbols is checked without its source lines.
         start = self.linked_addresses.get(function.symbol.name)
         return None if start is None else self.code.location_at(start + offset - function.symbol.value)
 

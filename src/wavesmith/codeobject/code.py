@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wavesmith.codeobject.linker import link
@@ -38,24 +39,16 @@ class CodeObject:
     def __init__(self, file: ObjectFile, data: bytes | None = None) -> None:
         self._file = file
         self._loaded_data = data
-        self._relocatable_data = None if file.is_linked else data
-        self._linked_data = data if file.is_linked else None
-        self._linked_file = file if file.is_linked else None
-        self._kernels: dict[str, Kernel] | None = None
-        self._assembly: str | None = None
-        self._lines: list[tuple[int, Location | None]] | None = None
 
     @property
     def target(self) -> Target:
         return self._file.target
 
-    @property
+    @cached_property
     def kernels(self) -> dict[str, Kernel]:
-        if self._kernels is None:
-            from wavesmith.codeobject.kernel import read_kernels
+        from wavesmith.codeobject.kernel import read_kernels
 
-            self._kernels = read_kernels(self._file)
-        return self._kernels
+        return read_kernels(self._file)
 
     @property
     def shaders(self) -> dict[str, Shader]:
@@ -63,12 +56,10 @@ class CodeObject:
 
         return read_shaders(self._file)
 
-    @property
+    @cached_property
     def assembly(self) -> str:
         """The code, data and metadata as text that `wavesmith as` and llvm-mc assemble."""
-        if self._assembly is None:
-            self._assembly = self.listing(None)
-        return self._assembly
+        return self.listing(None)
 
     @property
     def warnings(self) -> tuple[CompileWarning, ...]:
@@ -81,26 +72,24 @@ class CodeObject:
             if name.startswith(("_Z", "__oc")):
                 problem += ". A built-in of OpenCL or HIP needs the device libraries: see --device-libs"
             raise CompileError(problem, location)
-        return self._image() if self._file.system == "amdhsa" or self._file.is_linked else self._object()
+        return self._image if self._file.system == "amdhsa" or self._file.is_linked else self._object
 
+    @cached_property
     def _image(self) -> bytes:
-        if self._linked_data is None:
-            self._linked_data = link(self._file)
-        return self._linked_data
+        return self._loaded_data if self._loaded_data and self._file.is_linked else link(self._file)
 
     def relocatable(self) -> bytes:
         """The object file, for a linker to combine with others."""
         for name, location in self._file.unshareable.items():
             problem = f"the function '{name}' uses LDS, so it must be compiled together with the kernels that call it"
             raise CompileError(problem, location)
-        return self._object()
+        return self._object
 
+    @cached_property
     def _object(self) -> bytes:
         if self._file.is_linked:
             raise Error("the code object was linked already, so it has no relocatable form")
-        if self._relocatable_data is None:
-            self._relocatable_data = write_relocatable(self._file)
-        return self._relocatable_data
+        return self._loaded_data or write_relocatable(self._file)
 
     def __repr__(self) -> str:
         entries = ", ".join([*self.kernels, *self.shaders]) or "no kernels"
@@ -108,7 +97,7 @@ class CodeObject:
 
     def __reduce__(self) -> tuple[Callable[..., CodeObject], tuple[Any, ...]]:
         """Pickle as an ELF file and plain numbers, which every later release can read."""
-        data = bytes(self) if self._file.is_linked else self._object()
+        data = bytes(self) if self._file.is_linked else self._object
         lines = [(offset, flatten_location(location)) for offset, location in self._file.lines]
         warnings = [(warning.message, flatten_location(warning.location)) for warning in self.warnings]
         return _unpickle, (data, lines, self.target.wave_size, warnings)
@@ -138,28 +127,25 @@ class CodeObject:
         from wavesmith.codeobject.image import MemoryImage
 
         bytes(self)  # It says where an undefined function is declared.
-        return MemoryImage(self._linked(), base)
+        return MemoryImage(self._linked, base)
 
     def end_of(self, function: str) -> int:
         """The address after its last instruction, or the offset in .text if the object does not link."""
         symbol = self._file.symbols[function]
         try:
-            start = self._linked().sections[".text"].address
+            start = self._linked.sections[".text"].address
         except Error:
             start = 0
         return start + symbol.value + symbol.size
 
     def location_at(self, offset: int) -> Location | None:
         """The source of the instruction that lies `offset` bytes from the image's base, where that is known."""
-        if self._lines is None:
-            self._lines = self._read_lines()
         index = bisect_right(self._lines, offset, key=lambda row: row[0])
         return self._lines[index - 1][1] if index else None
 
+    @cached_property
     def _linked(self) -> ObjectFile:
-        if self._linked_file is None:
-            self._linked_file = _read(self._image())
-        return self._linked_file
+        return self._file if self._file.is_linked else _read(self._image)
 
     def _text_lines(self) -> list[tuple[int, Location]]:
         """The line table's rows as offsets in .text. An object that does not link is disassembled without them."""
@@ -168,15 +154,16 @@ class CodeObject:
         if are_compiled or not {".debug_line", ".text"} <= self._file.sections.keys():
             return lines
         try:
-            start = self._linked().sections[".text"].address
+            start = self._linked.sections[".text"].address
         except Error:
             return []
-        return [(address - start, location) for address, location in _read_line_table(self._image()) if location]
+        return [(address - start, location) for address, location in _read_line_table(self._image) if location]
 
-    def _read_lines(self) -> list[tuple[int, Location | None]]:
+    @cached_property
+    def _lines(self) -> list[tuple[int, Location | None]]:
         if not self._file.lines:
-            return _read_line_table(self._image())
-        start = self._linked().sections[".text"].address
+            return _read_line_table(self._image)
+        start = self._linked.sections[".text"].address
         rows: list[tuple[int, Location | None]] = [(start + offset, location) for offset, location in self._file.lines]
         return [*rows, (start + self._file.sections[".text"].size, None)]
 

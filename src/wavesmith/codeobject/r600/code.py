@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavesmith.codeobject.code import CodeObject, flatten_location, unflatten_location
@@ -37,7 +38,6 @@ class R600CodeObject(CodeObject):
         self.file = file
         self.entries = {entry.name: entry for entry in file.entries}
         self._data = data
-        self._assembly = None
 
     @property
     def target(self) -> R600Target:  # type: ignore[override]
@@ -107,7 +107,7 @@ def _kernel(entry: Entry, chip: Chip) -> Kernel:
         ".max_flat_workgroup_size": entry.max_group_size,
     }
     arguments, max_group_size, required = read_launch_facts(described)
-    group_size = required[0] * required[1] * required[2] if required else max_group_size
+    group_size = prod(required) if required else max_group_size
     return Kernel(
         name=entry.name,
         arguments=tuple(arguments),
