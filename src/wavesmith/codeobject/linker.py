@@ -28,8 +28,9 @@ from wavesmith.codeobject.objectfile import (
     SymbolKind,
     Visibility,
 )
-from wavesmith.codeobject.relocate import PC_RELATIVE, THROUGH_GOT, as_signed, relocate
+from wavesmith.codeobject.relocate import PC_RELATIVE, THROUGH_GOT, relocate
 from wavesmith.errors import Error
+from wavesmith.isa.instruction import as_signed
 
 _PAGE: Final = 0x1000
 _PT_LOAD: Final = 1

@@ -20,11 +20,6 @@ _RANGES: Final = {
 }
 
 
-def as_signed(value: int) -> int:
-    """Addresses and addends wrap around at 64 bits."""
-    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
-
-
 def relocation_width(kind: Kind) -> int:
     return _WIDTHS.get(kind, 4)
 

@@ -25,7 +25,7 @@ from wavesmith.emulator.instructions.site import END
 from wavesmith.emulator.launch import prepare, run_cohorts
 from wavesmith.emulator.memory import SCRATCH_BACKING
 from wavesmith.emulator.program import Program, Step
-from wavesmith.emulator.shader_inputs import Inputs, arrays_in, is_per_lane, number_bytes
+from wavesmith.emulator.shader_inputs import Inputs, arrays_in, is_per_lane, number_bytes, pad_lanes
 from wavesmith.emulator.shader_run import ShaderLaunch, ShaderRun
 from wavesmith.emulator.stage import Stage
 from wavesmith.emulator.waves import Batch, RegisterFile
@@ -96,7 +96,7 @@ def _run(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
     program = dispatch.program = dispatch.timer.program = _ShaderProgram(dispatch, file.symbols[name].size)
     inputs, cohort = Inputs(dispatch), Cohort(dispatch, range(1))
     initial = _initial_registers(cohort, shader, code.object_file.system, launch.inputs, inputs)
-    initial |= enumerate(split(pack_lanes(_widen(active, wave_size)[None]).astype(np.uint64), np.uint32), EXEC)
+    initial |= enumerate(split(pack_lanes(pad_lanes(active, wave_size)[None]).astype(np.uint64), np.uint32), EXEC)
     cohort.registers = registers = RegisterFile(1, wave_size, initial)
     try:
         instructions = run_cohorts(dispatch, iter([cohort])).instructions
@@ -168,11 +168,6 @@ def _add_kernel(file: ObjectFile, shader: Shader, arrays: int) -> None:
     file.system = "amdhsa"
 
 
-def _widen(by_lane: Array, wave_size: int) -> Array:
-    """The lanes that have no values get zeros."""
-    return np.pad(by_lane, (0, wave_size - len(by_lane)))
-
-
 def _initial_registers(
     cohort: Cohort, shader: Shader, system: str, given: Sequence[Any], inputs: Inputs
 ) -> dict[int, Array]:
@@ -190,7 +185,7 @@ def _initial_registers(
             continue
         if position >= shader_config.PIXEL_INPUTS or address >> position & 1:
             is_enabled = position >= shader_config.PIXEL_INPUTS or enable >> position & 1
-            vgprs += [_widen(column, dispatch.wave_size) if is_enabled else None for column in dwords.T]
+            vgprs += [pad_lanes(column, dispatch.wave_size) if is_enabled else None for column in dwords.T]
         position += 1
     if len(sgprs) > dispatch.processor.sgprs or len(vgprs) > shader.vgprs:
         raise Error(f"the inputs take {len(sgprs)} SGPRs and {len(vgprs)} VGPRs, more than shader '{shader.name}' has")

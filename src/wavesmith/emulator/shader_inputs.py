@@ -9,7 +9,6 @@ from typing import Any, Final
 
 import numpy as np
 
-from wavesmith.codeobject.relocate import as_signed
 from wavesmith.emulator.argument_types import little_endian_bytes
 from wavesmith.emulator.arguments import whole_number
 from wavesmith.emulator.arithmetic.bits import Array
@@ -18,6 +17,7 @@ from wavesmith.emulator.textures.image import Image
 from wavesmith.emulator.textures.resources import Resources
 from wavesmith.emulator.textures.sampler import Sampler
 from wavesmith.errors import Error
+from wavesmith.isa.instruction import as_signed
 from wavesmith.isa.processors import Processor
 
 # The emulator's own buffers have high halves between these two.
@@ -83,6 +83,11 @@ def lane_dwords(values: Array, what: str) -> Array:
         rows = rows.astype(np.uint32)
     data = np.ascontiguousarray(rows).view(np.uint8)
     return np.pad(data, ((0, 0), (0, -data.shape[1] % 4))).view(np.uint32)
+
+
+def pad_lanes(by_lane: Array, wave_size: int) -> Array:
+    """Give zeros to the lanes that have no values."""
+    return np.pad(by_lane, (0, wave_size - len(by_lane)))
 
 
 def number_bytes(value: Any, what: str) -> bytes:

@@ -52,7 +52,7 @@ def chain_of(reason: Reason | None) -> list[Note]:
 
 def all_nodes(unit: Unit) -> Iterator[Node]:
     for block in unit.procedure.blocks:
-        yield from (*block.phis, *block.body, block.terminator)
+        yield from block.nodes()
 
 
 class Reasons:

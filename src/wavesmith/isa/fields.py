@@ -163,6 +163,6 @@ def signed_field(low: int, width: int) -> Field:
     return Field((((1 << width) - 1, low),), is_signed=True)
 
 
-def scattered_field(positions: dict[int, int], default: int = 0) -> Field:
+def scattered_field(positions: dict[int, int]) -> Field:
     """A field whose bits lie apart. `positions` maps each bit of the value to a bit of the instruction."""
-    return Field(tuple((1 << bit, position - bit) for bit, position in positions.items()), default)
+    return Field(tuple((1 << bit, position - bit) for bit, position in positions.items()))

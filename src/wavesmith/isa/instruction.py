@@ -66,3 +66,8 @@ class DualInstruction(Instruction):
         super().__init__(DUAL, "VOPD", [], location=location or x.location)
         self.x = x
         self.y = y
+
+
+def as_signed(value: int) -> int:
+    """Wrap a number around at 64 bits, as addresses, addends and the assembler's arithmetic do."""
+    return (value + (1 << 63)) % (1 << 64) - (1 << 63)

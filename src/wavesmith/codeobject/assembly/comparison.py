@@ -8,7 +8,8 @@ from wavesmith.codeobject import objectfile
 from wavesmith.codeobject.elf import is_temporary
 from wavesmith.codeobject.metadata import pack_metadata
 from wavesmith.codeobject.objectfile import Binding, ObjectFile, Section, Symbol, SymbolKind
-from wavesmith.codeobject.relocate import PC_RELATIVE, as_signed, relocate
+from wavesmith.codeobject.relocate import PC_RELATIVE, relocate
+from wavesmith.isa.instruction import as_signed
 
 
 def find_differences(original: ObjectFile, rebuilt: ObjectFile) -> Iterator[str]:

@@ -10,9 +10,9 @@ from wavesmith.codeobject.assembly.sections import integer_bytes
 from wavesmith.codeobject.assembly.statements import Text
 from wavesmith.codeobject.assembly.symbols import Expression, Symbols
 from wavesmith.codeobject.objectfile import REFERENCE_KINDS, Binding, Relocation, RelocationKind, Section, Symbol
-from wavesmith.codeobject.relocate import as_signed, relocation_width
+from wavesmith.codeobject.relocate import relocation_width
 from wavesmith.codeobject.shader_config import SCRATCH_SYMBOLS
-from wavesmith.isa.instruction import Reference
+from wavesmith.isa.instruction import Reference, as_signed
 
 _ABSOLUTE_KINDS: Final = {4: RelocationKind.ABS32, 8: RelocationKind.ABS64}
 _RELATIVE_KINDS: Final = {4: RelocationKind.REL32, 8: RelocationKind.REL64}

@@ -7,9 +7,8 @@ from typing import Final, NamedTuple
 
 from wavesmith.codeobject.assembly.sweep import branch_destination, sweep
 from wavesmith.codeobject.objectfile import ObjectFile, Section
-from wavesmith.codeobject.relocate import as_signed
 from wavesmith.isa.footprint import register_masks
-from wavesmith.isa.instruction import Instruction
+from wavesmith.isa.instruction import Instruction, as_signed
 from wavesmith.isa.opcode import BRANCHES, NO_FALL_THROUGH
 from wavesmith.isa.operands import LITERAL, constant_bits, is_inline_constant
 

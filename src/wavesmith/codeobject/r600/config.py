@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from struct import Struct
 from typing import Final
 
 from wavesmith.codeobject.r600.objectfile import Entry
+from wavesmith.codeobject.shader_config import PAIR
 from wavesmith.errors import Error
 from wavesmith.isa.r600.processors import Chip
-
-SECTION: Final = ".AMDGPU.config"
-PAIR: Final = Struct("<II")
 
 # SQ_PGM_RESOURCES, by stage. It has the number of GPRs, and above it that of stack entries.
 _OLD_RESOURCES: Final = {"ps": 0x28850, "vs": 0x28868}

@@ -9,7 +9,7 @@ from typing import Any, Final
 from elftools.elf.elffile import ELFFile
 
 from wavesmith.codeobject import elf
-from wavesmith.codeobject.objectfile import RelocationKind, SymbolKind
+from wavesmith.codeobject.objectfile import CONFIG_SECTION, RelocationKind, SymbolKind
 from wavesmith.codeobject.r600 import config, note
 from wavesmith.codeobject.r600.objectfile import R600Object
 from wavesmith.codeobject.reader import reporting_damage, section_content
@@ -56,7 +56,7 @@ def _read(file: Any, data: bytes) -> R600Object:
         for name, value, size, kind, section in symbols
         if kind == SymbolKind.FUNCTION and section == text_index
     )
-    entries = config.read_config(content(config.SECTION), chip)
+    entries = config.read_config(content(CONFIG_SECTION), chip)
     if len(entries) != len(functions):
         raise Error(f"the code object has {len(functions)} functions in .text, but configures {len(entries)}")
     end = 0

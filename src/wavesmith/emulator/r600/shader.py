@@ -18,7 +18,7 @@ from wavesmith.emulator.r600.machine import VALID, Cohort, Machine, register
 from wavesmith.emulator.r600.memory import Block
 from wavesmith.emulator.r600.scheduler import Scheduler
 from wavesmith.emulator.r600.textures import Bindings
-from wavesmith.emulator.shader_inputs import lane_dwords, number_bytes
+from wavesmith.emulator.shader_inputs import lane_dwords, number_bytes, pad_lanes
 from wavesmith.emulator.shader_run import Exports, ShaderLaunch, ShaderRun
 from wavesmith.errors import Error
 from wavesmith.isa.r600.operands import GPRS
@@ -46,7 +46,9 @@ def run_shader(code: CodeObject, name: str, launch: ShaderLaunch) -> ShaderRun:
         export=exports.write, lds_bytes=entry.lds_bytes,
     )  # fmt: skip
     scheduler = Scheduler(machine, program_of(entry, chip))
-    cohort = Cohort(machine, _widen(active, chip.wave_size), 1, _input_registers(launch.inputs, chip.wave_size))
+    cohort = Cohort(
+        machine, pad_lanes(active, chip.wave_size)[None], 1, _input_registers(launch.inputs, chip.wave_size)
+    )
     try:
         with np.errstate(all="ignore"):
             scheduler.run(cohort, lambda _: "")
@@ -78,14 +80,10 @@ def _input_registers(inputs: Sequence[Any], wave_size: int) -> dict[int, Array]:
     registers: dict[int, Array] = {}
     for gpr, value in enumerate(inputs):
         if isinstance(value, np.ndarray) and value.ndim:
-            channels = [_widen(column, wave_size) for column in lane_dwords(value, f"input {gpr}").T]
+            channels = [pad_lanes(column, wave_size)[None] for column in lane_dwords(value, f"input {gpr}").T]
         else:
             channels = list(np.frombuffer(number_bytes(value, f"input {gpr}"), np.uint32).reshape(-1, 1, 1))
         if len(channels) > 4:
             raise Error(f"input {gpr} has {len(channels)} dwords, but a register has four")
         registers |= {register(gpr, channel): each for channel, each in enumerate(channels)}
     return registers
-
-
-def _widen(by_lane: Array, wave_size: int) -> Array:
-    return np.pad(by_lane, (0, wave_size - len(by_lane)))[None]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Final
 
-from wavesmith.isa.instruction import Reference
+from wavesmith.isa.instruction import Reference, as_signed
 from wavesmith.isa.syntax.scanner import END, Scanner
 from wavesmith.location import Location
 
@@ -97,11 +97,11 @@ def parse_expression(scanner: Scanner, symbols: Mapping[str, int], lowest: int =
         if isinstance(left, int) and isinstance(right, int):
             if name in ("/", "%") and right == 0:
                 raise scanner.error("division by zero", position)
-            left = _wrapped(apply(left, right))
+            left = as_signed(apply(left, right))
         elif isinstance(left, Reference) and isinstance(right, int) and name in ("+", "-"):
-            left = Reference(left.symbol, left.kind, _wrapped(apply(left.addend, right)))
+            left = Reference(left.symbol, left.kind, as_signed(apply(left.addend, right)))
         elif isinstance(left, int) and isinstance(right, Reference) and name == "+":
-            left = Reference(right.symbol, right.kind, _wrapped(left + right.addend))
+            left = Reference(right.symbol, right.kind, as_signed(left + right.addend))
         else:
             raise _not_constant(scanner, left if isinstance(left, Reference) else right, position)
 
@@ -116,7 +116,7 @@ def parse_primary(scanner: Scanner, symbols: Mapping[str, int], depth: int = 0) 
         value = parse_primary(scanner, symbols, depth + 1)
         if isinstance(value, Reference):
             raise _not_constant(scanner, value, start)
-        return _wrapped(_UNARY[token](value))
+        return as_signed(_UNARY[token](value))
     if scanner.accept("("):
         value = parse_expression(scanner, symbols, 1, depth + 1)
         scanner.expect(")")
@@ -149,7 +149,7 @@ def _parse_number(scanner: Scanner) -> int:
     if value >> 64:
         raise scanner.error("the number does not fit in 64 bits")
     scanner.take()
-    return _wrapped(value)
+    return as_signed(value)
 
 
 def _parse_call(scanner: Scanner, symbols: Mapping[str, int], depth: int) -> int:
@@ -162,7 +162,7 @@ def _parse_call(scanner: Scanner, symbols: Mapping[str, int], depth: int) -> int
             raise _not_constant(scanner, argument, start)
         arguments.append(argument)
     scanner.expect(")")
-    return _wrapped(reduce(function, arguments))
+    return as_signed(reduce(function, arguments))
 
 
 def _parse_symbol(scanner: Scanner, symbols: Mapping[str, int]) -> int | Reference:
@@ -183,7 +183,3 @@ def _parse_symbol(scanner: Scanner, symbols: Mapping[str, int]) -> int | Referen
 def _not_constant(scanner: Scanner, value: int | Reference, position: int) -> Exception:
     symbol = value.symbol if isinstance(value, Reference) else value
     return scanner.error(f"'{symbol}' has no constant value here", position)
-
-
-def _wrapped(value: int) -> int:
-    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
