@@ -47,9 +47,8 @@ def check_function(function: Function, with_precautions: bool = False) -> list[F
                 present |= site.kinds
         for watch in watches_for(function.target, function.is_kernel, present, with_precautions):
             found += _along_every_path(function, watch, _check_hazards)
-        found += _check_forms(
-            function, FaultyForms(Setting(function.target, function.vgprs, present), with_precautions)
-        )
+        setting = Setting(function.target, function.vgprs, present)
+        found += _check_forms(function, FaultyForms(setting, with_precautions))
     return sorted(found, key=lambda finding: finding.offset)
 
 

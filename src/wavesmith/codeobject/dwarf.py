@@ -131,10 +131,8 @@ class _Writer:
 
     def refer(self, section: Section, target: str, offset: int) -> None:
         """Append an address in .text, or an offset in a debug section. A linker moves both."""
-        name = f".Lsection{target}"
-        while (
-            self.file.symbols.setdefault(name, Symbol(name, target, kind=SymbolKind.SECTION)).kind != SymbolKind.SECTION
-        ):
+        name, symbols = f".Lsection{target}", self.file.symbols
+        while symbols.setdefault(name, Symbol(name, target, kind=SymbolKind.SECTION)).kind != SymbolKind.SECTION:
             name += "_"
         kind, width = (RelocationKind.ABS64, _ADDRESS_BYTES) if target == ".text" else (RelocationKind.ABS32, 4)
         section.relocations.append(Relocation(section.size, kind, name, offset))
@@ -190,9 +188,8 @@ class _Writer:
             if inlined is None or inlined.call is None:
                 data.append(0)  # It ends a list of children.
                 continue
-            data += struct.pack(
-                "<BI", _INLINED if inlined.children else _INLINED_LEAF, self.origins[inlined.subprogram]
-            )
+            kind = _INLINED if inlined.children else _INLINED_LEAF
+            data += struct.pack("<BI", kind, self.origins[inlined.subprogram])
             call = inlined.call
             for number in (len(self.range_lists), self.file_number(call.file), call.line, call.column):
                 _add_unsigned(data, number)

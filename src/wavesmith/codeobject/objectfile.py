@@ -215,9 +215,8 @@ class ObjectFile:
         symbol = Symbol(f"{kernel.name}.kd", section.name, offset, section.size - offset, SymbolKind.OBJECT)
         symbol.binding, symbol.visibility = kernel.binding, kernel.visibility
         self.symbols[symbol.name] = symbol
-        if (
-            kernel.visibility == Visibility.DEFAULT
-        ):  # A linker takes no fixed distance to a symbol that can be replaced.
+        # A linker takes no fixed distance to a symbol that can be replaced.
+        if kernel.visibility == Visibility.DEFAULT:
             kernel.visibility = Visibility.PROTECTED
         position = ENTRY_OFFSET_POSITION
         section.relocations.append(Relocation(offset + position, RelocationKind.REL64, kernel.name, position))

@@ -65,9 +65,8 @@ def _read_header(data: bytes) -> ObjectFile:
         raise Error("not a code object: it does not start as an ELF file does")
     if len(data) < elf.FILE_HEADER.size:
         raise Error("the code object is cut off")
-    _, bits, order, _, os_abi, abi_version, file_type, machine, _, _, _, _, flags, *_ = elf.FILE_HEADER.unpack_from(
-        data
-    )
+    header = elf.FILE_HEADER.unpack_from(data)
+    _, bits, order, _, os_abi, abi_version, file_type, machine, _, _, _, _, flags, *_ = header
     system = next((name for name, number in elf.OS_ABIS.items() if number == os_abi), None)
     if (bits, order, machine) != (2, 1, elf.EM_AMDGPU) or system is None:
         raise Error("not a code object: the ELF file is not for amdgcn")
@@ -114,10 +113,8 @@ class _Reader:
             raise Error("packed relocations are not supported")
         for index in self.indices("SHT_NOTE"):
             self.read_notes(self.headers[index])
-        if (
-            max((section.address + section.size for section in self.sections.values()), default=0)
-            > objectfile.MAX_IMAGE_BYTES
-        ):
+        end = max((section.address + section.size for section in self.sections.values()), default=0)
+        if end > objectfile.MAX_IMAGE_BYTES:
             raise Error(f"the code object takes more than {objectfile.MAX_IMAGE_BYTES >> 30} GiB of memory")
 
     def indices(self, *types: str) -> list[int]:

@@ -97,9 +97,8 @@ def _from_pal_metadata(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]
         if RSRC1.get(stage) in registers and name in file.symbols and _is_function(file.symbols[name]):
             wave_bytes = _number(entry.get(".scratch_memory_size", 0)) * file.target.wave_size
             ring = -(-wave_bytes // file.target.processor.scratch_granule) << WAVE_SCRATCH_SHIFT
-            described.append(
-                (name, stage, registers | {COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE: ring})
-            )
+            address = COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE
+            described.append((name, stage, registers | {address: ring}))
     return described
 
 

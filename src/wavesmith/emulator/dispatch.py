@@ -69,10 +69,8 @@ class Dispatch:
         ]
         self.memory.add("the code object", np.frombuffer(self.image.data, np.uint8), writable, self.image.base)
         self.program = program_of(code, kernel, self.image)
-        self.entry = self.image.entry(kernel) + _PRELOAD_PROLOGUE_BYTES * bool(
-            descriptor.user_sgpr_kernarg_preload_length
-        )
-
+        preloads_arguments = descriptor.user_sgpr_kernarg_preload_length > 0
+        self.entry = self.image.entry(kernel) + _PRELOAD_PROLOGUE_BYTES * preloads_arguments
         resources = Resources(self.memory, self.processor)
         self.arguments = Arguments(kernel, args, self.memory, kernel.lds_bytes + options.dynamic_lds, resources)
         self.lds_bytes = self.arguments.lds_end
@@ -129,9 +127,7 @@ class Dispatch:
 
     def _kernarg_segment(self, queue: int) -> bytes:
         kernel, hidden = self.kernel, self._hidden_values(queue)
-        end = max(
-            (argument.offset + argument.size for argument in kernel.arguments + kernel.hidden_arguments), default=0
-        )
+        end = max((each.offset + each.size for each in kernel.arguments + kernel.hidden_arguments), default=0)
         size = max(kernel.kernarg_bytes, end)
         if size > _MAX_KERNARG_BYTES:
             raise Error(f"kernel '{kernel.name}' has {size} bytes of arguments; the limit is {_MAX_KERNARG_BYTES}")
@@ -151,9 +147,8 @@ class Dispatch:
             "hidden_private_base": PRIVATE_APERTURE,
             "hidden_queue_ptr": queue,
         }
-        for axis, size, group, offset in zip(
-            "xyz", self.grid.size, self.grid.group_size, self.grid.offset, strict=True
-        ):
+        grid = self.grid
+        for axis, size, group, offset in zip("xyz", grid.size, grid.group_size, grid.offset, strict=True):
             values[f"hidden_block_count_{axis}"], values[f"hidden_remainder_{axis}"] = divmod(size, group)
             values[f"hidden_group_size_{axis}"], values[f"hidden_global_offset_{axis}"] = group, offset
         return values

@@ -37,9 +37,8 @@ class Program(dict[int, Step]):
 
     def __init__(self, code: CodeObject, kernel: Kernel, image: MemoryImage) -> None:
         self.target = code.target._replace(wave_size=kernel.wave_size)
-        self.scoreboard_at_entry = Scoreboard.at_entry(
-            self.target, kernel.descriptor.allocated_vgprs(self.target.processor)
-        )
+        vgprs = kernel.descriptor.allocated_vgprs(self.target.processor)
+        self.scoreboard_at_entry = Scoreboard.at_entry(self.target, vgprs)
         self.moment_at_entry = Moment.at_entry(self.target)
         self._decoder = _decoder_for(self.target)
         self._base = image.base

@@ -174,9 +174,8 @@ def _initial_registers(
     dispatch = cohort.dispatch
     sgprs = [0, 0] if system == "mesa3d" else []
     vgprs: list[Array | None] = []
-    address, enable = (
-        shader.registers.get(each, -1) for each in (shader_config.SPI_PS_INPUT_ADDR, shader_config.SPI_PS_INPUT_ENA)
-    )
+    address = shader.registers.get(shader_config.SPI_PS_INPUT_ADDR, -1)
+    enable = shader.registers.get(shader_config.SPI_PS_INPUT_ENA, -1)
     position = 0 if shader.stage == "ps" else shader_config.PIXEL_INPUTS
     for index, value in enumerate(given):
         dwords = inputs.dwords(value, f"input {index}")

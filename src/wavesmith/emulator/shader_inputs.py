@@ -69,9 +69,7 @@ def arrays_in(inputs: Sequence[Any]) -> list[Array]:
 
 
 def is_per_lane(value: Any) -> bool:
-    return (isinstance(value, np.ndarray) and value.ndim > 0) or (
-        isinstance(value, Pointer) and value.offsets is not None
-    )
+    return value.offsets is not None if isinstance(value, Pointer) else isinstance(value, np.ndarray) and value.ndim > 0
 
 
 def lane_dwords(values: Array, what: str) -> Array:

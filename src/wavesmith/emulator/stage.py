@@ -46,10 +46,9 @@ def _planes(number: int, given: Any) -> Array:
     shape = (_VERTICES, _CHANNELS, 2) if vertices.dtype == np.float16 else (_VERTICES, _CHANNELS)
     if vertices.dtype.kind not in "fiu" or shape not in (vertices.shape, vertices.shape[1:]) or not vertices.size:
         raise Error(f"attribute {number} must be numbers in the shape {shape}, or in a list of those by primitive")
+    float_type = np.float16 if vertices.dtype == np.float16 else np.float32
     with np.errstate(all="ignore"):
-        planes: Array = vertices.reshape(-1, *shape).astype(
-            np.uint32 if vertices.dtype.kind != "f" else np.float16 if len(shape) == 3 else np.float32
-        )
+        planes: Array = vertices.reshape(-1, *shape).astype(float_type if vertices.dtype.kind == "f" else np.uint32)
         if vertices.dtype.kind == "f":
             planes[:, 1:] -= planes[:, :1]
     return planes.view(np.uint32).reshape(-1, _VERTICES, _CHANNELS)

@@ -79,9 +79,8 @@ class Loads:
         self.findings.append(_finding("uniform-load", load, summary, notes, advices))
         is_only_written = len(obstacles) == 1 and obstacles[0].advice.endswith(_USE_CONSTANT)
         if is_only_written and isinstance(access.origin, Argument) and self.unit.function.is_kernel:
-            self.aliased.append(
-                Aliased(self.findings[-1], access.origin.index, _argument_name(self.unit, access.origin))
-            )
+            name = _argument_name(self.unit, access.origin)
+            self.aliased.append(Aliased(self.findings[-1], access.origin.index, name))
 
     def _obstacles(self, load: Node, access: MemoryAccess) -> Iterator[_Obstacle]:
         def here(text: str, advice: str) -> _Obstacle:
@@ -122,7 +121,7 @@ class Loads:
 
 
 def _finding(kind: str, load: Node, summary: str, notes: list[Note], advice: list[str]) -> Finding:
-    return Finding(kind, load.location, summary, notes, advice, 1, loop_depth(load.block))
+    return Finding(kind, load.location, summary, notes, advice, weight=loop_depth(load.block))
 
 
 def _argument_name(unit: Unit, argument: Argument) -> str:

@@ -56,9 +56,8 @@ def _on_r600(target: R600Target, kernel: Kernel, lds: int, group_size: int) -> O
         "lds_bytes": (lds, partial(r600.waves_for_lds, target.processor, group_size)),
     }
     waves = min(allows(used) for used, allows in limits.values())
-    return _describe(
-        limits, _budgets(limits, waves) if waves < r600.MAX_WAVES else {}, waves, r600.MAX_WAVES, group_size
-    )
+    budgets = _budgets(limits, waves) if waves < r600.MAX_WAVES else {}
+    return _describe(limits, budgets, waves, r600.MAX_WAVES, group_size)
 
 
 def _describe(limits: Limits, budgets: dict[str, int], waves: int, most_waves: int, group_size: int) -> Occupancy:

@@ -36,10 +36,10 @@ def find_slow_accesses(profile: Profile) -> list[Finding]:
                 "Put neighbouring lanes' addresses an odd multiple of the access's size apart, for instance by "
                 "padding each row by the size of one access."
             )
-            findings.append(Finding("bank-conflict", location, summary, [], [advice], 1, cost.bank_conflicts))
+            findings.append(Finding("bank-conflict", location, summary, [], [advice], weight=cost.bank_conflicts))
         if cost.segments > _UNCOALESCED * cost.fewest_segments:
             summary = f"The lanes touch {cost.segments:,} segments of memory, where {cost.fewest_segments:,} would do."
             advice = "Let neighbouring lanes access adjacent addresses, by changing the indexing or the data's layout."
             weight = cost.segments - cost.fewest_segments
-            findings.append(Finding("uncoalesced", location, summary, [], [advice], 1, weight))
+            findings.append(Finding("uncoalesced", location, summary, [], [advice], weight=weight))
     return findings

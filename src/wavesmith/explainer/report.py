@@ -77,9 +77,8 @@ class Report:
         if kernel is not None and kernel not in self.code.kernels:
             raise Error(f"there is no kernel {kernel!r}; the input has {', '.join(self.code.kernels) or 'none'}")
         names = list(functions) if kernel is None else [kernel, *functions[kernel].callees]
-        names = sorted(
-            dict.fromkeys(name for name in names if name in functions), key=lambda name: name not in self.code.kernels
-        )
+        names = [name for name in dict.fromkeys(names) if name in functions]
+        names.sort(key=lambda name: name not in self.code.kernels)
         if isinstance(watcher, Watcher):
             try_advice(watcher, names, texts, options)
         self._functions = [functions[name] for name in names]

@@ -62,9 +62,8 @@ class TextWriter:
 
     def _title(self, facts: FunctionFacts) -> str:
         kind, target = "kernel" if facts.is_kernel else "function", self.target
-        return (
-            f"{kind} {facts.name}  ({self.names.line(facts.location)}; {target.processor.name}, wave{target.wave_size})"
-        )
+        place = self.names.line(facts.location)
+        return f"{kind} {facts.name}  ({place}; {target.processor.name}, wave{target.wave_size})"
 
     def _occupancy(self, occupancy: Occupancy) -> Iterator[str]:
         yield ""
@@ -93,12 +92,8 @@ class TextWriter:
         if rest := peak.holders[len(rows) :]:
             rows.append([str(sum(holder.registers for holder in rest)), f"{counted(len(rest), 'other line')}", "", ""])
         yield from _table(rows, "><<<", 2)
-        if (
-            peak.file == "VGPR"
-            and facts.is_kernel
-            and not facts.callees
-            and facts.resources["vgprs"] > peak.registers + _ORDINARY_GAP
-        ):
+        is_leaf_kernel = facts.is_kernel and not facts.callees
+        if peak.file == "VGPR" and is_leaf_kernel and facts.resources["vgprs"] > peak.registers + _ORDINARY_GAP:
             yield f"  {wording.ROUNDED_UP}"
 
     def _profile(self, profile: Profile) -> Iterator[str]:
@@ -125,9 +120,8 @@ class TextWriter:
                 times = f"  ({finding.count} times)" if finding.count > 1 else ""
                 yield f"  {self._whole_place(finding.location)}{times}  {self._snippet(finding.location, 80)}"
                 yield from _wrapped(finding.summary, "    ")
-                notes = (
-                    self._first(finding.notes, _MOST_ROWS) if kind in ("spill", "scratch-variable") else finding.notes
-                )
+                is_chain = kind not in ("spill", "scratch-variable")
+                notes = finding.notes if is_chain else self._first(finding.notes, _MOST_ROWS)
                 yield from self._notes(notes, 6)
                 if len(notes) < len(finding.notes):
                     yield f"      and {counted(len(finding.notes) - len(notes), 'more line')}"
@@ -166,11 +160,8 @@ class TextWriter:
         yield from self._findings(findings)
 
     def _notes(self, notes: Sequence[Note], indent: int) -> Iterator[str]:
-        return _table(
-            [[self.names.line(note.location), self._snippet(note.location, 40), note.text] for note in notes],
-            "<<<",
-            indent,
-        )
+        rows = [[self.names.line(note.location), self._snippet(note.location, 40), note.text] for note in notes]
+        return _table(rows, "<<<", indent)
 
     def _first(self, items: list[T], count: int) -> list[T]:
         return items if self.is_complete else items[:count]

@@ -40,9 +40,8 @@ def _explain(alloca: Alloca, users: dict[Value, list[Instruction]]) -> Finding:
     count = alloca.operands[0]
     if not isinstance(count, Constant):
         summary = "A variable whose size is known only at run time is in scratch memory."
-        return Finding(
-            "scratch-variable", alloca.location, summary, [], ["Give it a constant size and constant indices."]
-        )
+        advice = ["Give it a constant size and constant indices."]
+        return Finding("scratch-variable", alloca.location, summary, advice=advice)
     notes: dict[object, Note] = {}
     pointers: list[Value] = [alloca]
     seen = set(pointers)
@@ -56,7 +55,7 @@ def _explain(alloca: Alloca, users: dict[Value, list[Instruction]]) -> Finding:
     size = alloca.allocated_type.size * count.bits
     summary = f"A variable of {size:,} bytes for each work-item is in scratch memory, not in registers."
     advice = [_ADVICE[obstacle] for obstacle in dict.fromkeys(note.text for note in notes.values())]
-    return Finding("scratch-variable", alloca.location, summary, list(notes.values()), advice, 1, size)
+    return Finding("scratch-variable", alloca.location, summary, list(notes.values()), advice, weight=size)
 
 
 def _obstacle(user: Instruction, pointer: Value) -> str:

@@ -122,12 +122,8 @@ class _Disassembler:
         for section in sorted(file.sections.values(), key=lambda section: not section.flags & objectfile.EXECUTABLE):
             if section.flags & objectfile.ALLOCATED:
                 yield from self.section(section)
-        if objectfile.CONFIG_SECTION in file.sections:
-            yield from (
-                "",
-                f'\t.section {objectfile.CONFIG_SECTION},"",@progbits',
-                *config_lines(file.sections[objectfile.CONFIG_SECTION].data),
-            )
+        if config := file.sections.get(objectfile.CONFIG_SECTION):
+            yield from ("", f'\t.section {objectfile.CONFIG_SECTION},"",@progbits', *config_lines(config.data))
         if file.metadata:
             name = "amdgpu_pal_metadata" if file.system == "amdpal" else "amdgpu_metadata"
             yield from ("", f"\t.{name}", format_metadata(file.metadata), f"\t.end_{name}")
@@ -160,9 +156,8 @@ class _Disassembler:
         return relocations[bisect_left(relocations, (start,)) : bisect_left(relocations, (end,))]
 
     def section(self, section: Section) -> Iterator[str]:
-        flags = (
-            "a" + "w" * bool(section.flags & objectfile.WRITABLE) + "x" * bool(section.flags & objectfile.EXECUTABLE)
-        )
+        is_code = bool(section.flags & objectfile.EXECUTABLE)
+        flags = "a" + "w" * bool(section.flags & objectfile.WRITABLE) + "x" * is_code
         kind = "@nobits" if section.is_zero_filled else "@progbits"
         yield ""
         yield f'\t.section {quote_name(section.name)},"{flags}",{kind}'
@@ -180,7 +175,7 @@ class _Disassembler:
                 ends[symbol.value + symbol.size].append(symbol)
         descriptor_ends = {s.value + s.size for s in self.symbols[section.name] if s.name in self.descriptors}
         edges = sorted({0, section.size, *starts, *ends, *descriptor_ends})
-        pieces = list(sweep(self.file, section)) if section.flags & objectfile.EXECUTABLE else []
+        pieces = list(sweep(self.file, section)) if is_code else []
         labels = self.branch_labels(section, pieces)
 
         for start, end in pairwise([*edges, section.size]):
@@ -208,10 +203,8 @@ class _Disassembler:
                 continue
             # .amdhsa_kernel gives the descriptor the kernel's visibility, and then protects the kernel.
             descriptor = f"{symbol.name}.kd"
-            visibility = (
-                self.file.symbols[descriptor].visibility if descriptor in self.descriptors else symbol.visibility
-            )
-            yield from _attributes(symbol, visibility)
+            owner = self.file.symbols[descriptor] if descriptor in self.descriptors else symbol
+            yield from _attributes(symbol, owner.visibility)
             yield f"{quote_name(symbol.name)}:"
 
     def alignment(self, section: Section, symbols: list[Symbol]) -> int:
@@ -229,9 +222,8 @@ class _Disassembler:
         """Whether aligning the following symbols makes these bytes."""
         if end - start >= self.alignment(section, following) or self.relocations_in(section, start, end):
             return False
-        filler = (
-            objectfile.S_NOP * ((end - start) // 4) if section.flags & objectfile.EXECUTABLE else bytes(end - start)
-        )
+        size = end - start
+        filler = objectfile.S_NOP * (size // 4) if section.flags & objectfile.EXECUTABLE else bytes(size)
         return section.is_zero_filled or section.data[start:end] == filler
 
     def descriptor_block(self, name: str) -> list[str]:
@@ -239,12 +231,8 @@ class _Disassembler:
         file, kernel = self.file, self.kernels[name]
         symbol, entry = file.symbols[name], file.symbols.get(name.removesuffix(".kd"))
         section, start, end = file.sections[symbol.section], symbol.value, symbol.value + DESCRIPTOR_SIZE
-        if (
-            entry is None
-            or section.flags != objectfile.ALLOCATED
-            or symbol.size != DESCRIPTOR_SIZE
-            or start % DESCRIPTOR_ALIGNMENT
-        ):
+        is_in_place = section.flags == objectfile.ALLOCATED and start % DESCRIPTOR_ALIGNMENT == 0
+        if entry is None or symbol.size != DESCRIPTOR_SIZE or not is_in_place:
             return []
         entry_visibility = symbol.visibility or Visibility.PROTECTED
         distance = Relocation(start + ENTRY_OFFSET_POSITION, RelocationKind.REL64, entry.name, ENTRY_OFFSET_POSITION)
@@ -322,9 +310,8 @@ class _Disassembler:
     def branch_label(self, offset: int, branch: Instruction, labels: dict[int, str]) -> str | None:
         """Assemblers put an s_nop after the branch that RDNA1 gets wrong, unless its distance is a number."""
         destination = branch_destination(offset, branch)
-        is_padded = destination == offset + 4 + 4 * FAULTY_BRANCH_DISTANCE and BRANCH_OF_63_DWORDS.affects(
-            self.file.target.processor
-        )
+        is_faulty_distance = destination == offset + 4 + 4 * FAULTY_BRANCH_DISTANCE
+        is_padded = is_faulty_distance and BRANCH_OF_63_DWORDS.affects(self.file.target.processor)
         return None if is_padded else labels.get(destination)
 
     def data(self, section: Section, start: int, end: int) -> Iterator[str]:
@@ -335,10 +322,8 @@ class _Disassembler:
             yield from _numbers(section.data[start : relocation.offset])
             start = max(start, relocation.offset)
             directive, width = _DATA_DIRECTIVES.get(relocation.kind, ("", 0))
-            is_blank = (
-                width and start == relocation.offset and section.data[start : min(start + width, end)] == bytes(width)
-            )
-            if is_blank:
+            is_blank = section.data[start : min(start + width, end)] == bytes(width)
+            if width and start == relocation.offset and is_blank:
                 yield f"\t{directive} {_sum(relocation)}"
                 start += width
             else:

@@ -68,4 +68,4 @@ def _explain_spills(unit: Unit, peak: Peak, stores: list[Location]) -> Finding:
         f"{peak.registers:,} channels are live at once here. The limit is {peak.limit}, set by {cause}."
     )
     advice = f"Keep fewer values live here: {wording.WAYS_TO_HOLD_LESS}."
-    return Finding("spill", peak.location, summary, notes, [advice], 1, unit.spilled_values)
+    return Finding("spill", peak.location, summary, notes, [advice], weight=unit.spilled_values)
