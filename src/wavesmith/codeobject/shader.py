@@ -9,19 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from wavesmith.codeobject import shader_config as config
 from wavesmith.codeobject.objectfile import CONFIG_SECTION, ObjectFile, Symbol, SymbolKind
-from wavesmith.codeobject.shader_config import (
-    COMPUTE_TMPRING_SIZE,
-    PAIR,
-    RSRC1,
-    SPI_TMPRING_SIZE,
-    SPILLED_VGPRS,
-    WAVE32_BITS,
-    WAVE_SCRATCH_SHIFT,
-    WAVE_SIZE_SYMBOL,
-    as_descriptor,
-    lds_field,
-)
 from wavesmith.errors import Error
 from wavesmith.isa.processors import Target
 
@@ -44,21 +33,21 @@ def read_shaders(file: ObjectFile) -> dict[str, Shader]:
 
 def stated_wave_size(file: ObjectFile) -> int:
     processor = file.target.processor
-    if WAVE_SIZE_SYMBOL in file.symbols and file.symbols[WAVE_SIZE_SYMBOL].value in processor.wave_sizes:
-        return file.symbols[WAVE_SIZE_SYMBOL].value
+    if config.WAVE_SIZE_SYMBOL in file.symbols and file.symbols[config.WAVE_SIZE_SYMBOL].value in processor.wave_sizes:
+        return file.symbols[config.WAVE_SIZE_SYMBOL].value
     for _, stage, registers in _from_pal_metadata(file):
-        if stage in WAVE32_BITS and len(processor.wave_sizes) > 1:
-            address, bit = WAVE32_BITS[stage]
+        if stage in config.WAVE32_BITS and len(processor.wave_sizes) > 1:
+            address, bit = config.WAVE32_BITS[stage]
             return 32 if registers.get(address, 0) >> bit & 1 else 64
     return file.target.wave_size
 
 
 def _shader(target: Target, name: str, stage: str, registers: dict[int, int]) -> Shader:
-    processor, descriptor = target.processor, as_descriptor(registers, stage, target)
-    first, width, granule = lds_field(processor, stage)
-    lds_bytes = (registers.get(RSRC1[stage] + 4, 0) >> first & (1 << width) - 1) * granule
-    ring = registers.get(COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE, 0)
-    scratch_bytes = (ring >> WAVE_SCRATCH_SHIFT) * processor.scratch_granule // target.wave_size
+    processor, descriptor = target.processor, config.as_descriptor(registers, stage, target)
+    first, width, granule = config.lds_field(processor, stage)
+    lds_bytes = (registers.get(config.RSRC1[stage] + 4, 0) >> first & (1 << width) - 1) * granule
+    ring = registers.get(config.COMPUTE_TMPRING_SIZE if stage == "cs" else config.SPI_TMPRING_SIZE, 0)
+    scratch_bytes = (ring >> config.WAVE_SCRATCH_SHIFT) * processor.scratch_granule // target.wave_size
     vgprs, sgprs = descriptor.allocated_vgprs(processor), descriptor.allocated_sgprs(processor)
     return Shader(name, stage, vgprs, sgprs, lds_bytes, scratch_bytes, registers)
 
@@ -66,15 +55,15 @@ def _shader(target: Target, name: str, stage: str, registers: dict[int, int]) ->
 def _from_config(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]]:
     data = file.sections[CONFIG_SECTION].data
     runs: list[dict[int, int]] = [{}]
-    for address, value in PAIR.iter_unpack(data[: len(data) - len(data) % PAIR.size]):
+    for address, value in config.PAIR.iter_unpack(data[: len(data) - len(data) % config.PAIR.size]):
         runs[-1][address] = value
-        if address == SPILLED_VGPRS:
+        if address == config.SPILLED_VGPRS:
             runs.append({})
     functions = sorted(filter(_is_function, file.symbols.values()), key=lambda symbol: (symbol.value, symbol.size))
     described = []
     for symbol, registers in zip(functions, runs, strict=False):
-        stage = next((stage for stage, address in RSRC1.items() if address in registers), "")
-        is_called = stage == "cs" and not registers[RSRC1[stage]]
+        stage = next((stage for stage, address in config.RSRC1.items() if address in registers), "")
+        is_called = stage == "cs" and not registers[config.RSRC1[stage]]
         if stage and not is_called and symbol.kind == SymbolKind.FUNCTION and f"{symbol.name}.kd" not in file.symbols:
             described.append((symbol.name, stage, registers))
     return described if len(functions) == len(runs) - 1 else []
@@ -94,10 +83,10 @@ def _from_pal_metadata(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]
     described = []
     for key, entry in _map(pipeline.get(".hardware_stages", {})).items():
         stage, name = str(key)[1:], str(_map(entry).get(".entry_point_symbol", entry.get(".entry_point")))
-        if RSRC1.get(stage) in registers and name in file.symbols and _is_function(file.symbols[name]):
+        if config.RSRC1.get(stage) in registers and name in file.symbols and _is_function(file.symbols[name]):
             wave_bytes = _number(entry.get(".scratch_memory_size", 0)) * file.target.wave_size
-            ring = -(-wave_bytes // file.target.processor.scratch_granule) << WAVE_SCRATCH_SHIFT
-            address = COMPUTE_TMPRING_SIZE if stage == "cs" else SPI_TMPRING_SIZE
+            ring = -(-wave_bytes // file.target.processor.scratch_granule) << config.WAVE_SCRATCH_SHIFT
+            address = config.COMPUTE_TMPRING_SIZE if stage == "cs" else config.SPI_TMPRING_SIZE
             described.append((name, stage, registers | {address: ring}))
     return described
 
