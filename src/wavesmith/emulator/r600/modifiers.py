@@ -25,7 +25,7 @@ WITHOUT_EFFECT: Final = {
 }
 
 
-def _always(names: str) -> dict[str, Callable[[Any], object]]:
+def _always(names: str) -> dict[str, Callable[[Any], bool]]:
     return dict.fromkeys(names.split(), lambda instruction: True)
 
 
@@ -43,7 +43,7 @@ _FETCH: Final = _always("gpr swizzle source_gpr")
 _WRITE: Final = _CONTROL | _always("gpr index_gpr burst mask is_indexed wants_ack whole_quad")
 
 # For each kind of instruction and each field, when the emulator honours a value other than the default.
-HONOURED: Final[dict[type, dict[str, Callable[[Any], object]]]] = {
+HONOURED: Final[dict[type, dict[str, Callable[[Any], bool]]]] = {
     program.Alu: _always("opcode gpr channel write predicate")
     | dict.fromkeys(("relative", "clamp", "scale", "update_mask", "update_predicate"), _computes)
     | {

@@ -47,7 +47,7 @@ class Scheduler:
         for instruction in hardware.instructions_of(program):
             for name in dropped_fields(instruction):
                 raise self._kernel_fault(instruction, str(Unsupported(f"this instruction with this {name}")), "")
-        self._stacks = trace_stack(self._program, chip, entry.stack_entries)[0]
+        self._stacks, _ = trace_stack(program, chip, entry.stack_entries)
         self.instructions = 0  # Summed over the waves, as are the issues.
         self.issues = 0
 

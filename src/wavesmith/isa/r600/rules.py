@@ -20,7 +20,7 @@ _GRADIENTS: Final = {"SET_GRADIENTS_H", "SET_GRADIENTS_V"}
 
 def violations(program: hardware.Program, chip: Chip, gprs: int, stack_entries: int) -> list[Violation]:
     """List the rules that a program breaks, if its configuration asks for `gprs` and `stack_entries`."""
-    found = trace_stack(program, chip, stack_entries)[1]
+    _, found = trace_stack(program, chip, stack_entries)
     for control in program:
         if isinstance(control, hardware.AluClause):
             found += _ClauseChecker(control, gprs).violations()

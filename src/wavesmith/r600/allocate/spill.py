@@ -66,7 +66,8 @@ def _lifetimes(function: MachineFunction) -> dict[Value, _Interval]:
         if segment.ending == LOOP:
             loops.append((position, []))
         elif segment.ending == END_LOOP:
-            for value in loops.pop()[1]:
+            _, live_in = loops.pop()
+            for value in live_in:
                 spans[value].end = position
     return spans
 

@@ -158,7 +158,8 @@ class _Scheduler:
 
     def leave_loop(self) -> None:
         self.time += 2
-        for value in self.loops.pop()[1]:
+        _, live_in = self.loops.pop()
+        for value in live_in:
             value.end = self.time
         self.loop_start = self.loops[-1][0] if self.loops else -1
 
