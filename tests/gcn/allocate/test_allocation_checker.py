@@ -115,7 +115,7 @@ def test_overlapping_slots(catches, slots):
     catches(spill._Spiller, "assign_slots", share, source, **options)
 
 
-def test_a_constant_that_is_made_again_wrongly(catches):
+def test_a_constant_that_is_rematerialised_wrongly(catches):
     source = crowded(VGPR).replace("%x0 =", f"{store(12345)} %x0 =").replace("%odd =", f"{store(12345)} %odd =")
 
     def off_by_one(home, mover, value):
@@ -197,4 +197,4 @@ def test_an_sgpr_that_does_not_survive_the_other_arm(catches):
                     block.body.sort(key=lambda other, instr=instr: other is not instr)
         measure(function)
 
-    catches(chunks, "measure_lifetimes", dies_in_each_arm, source)
+    catches(chunks, "measure_live_ranges", dies_in_each_arm, source)

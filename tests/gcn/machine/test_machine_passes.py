@@ -8,7 +8,7 @@ import pytest
 from wavesmith.gcn.allocate.assign import assign_registers
 from wavesmith.gcn.allocate.checker import check_allocation
 from wavesmith.gcn.allocate.chunks import form_chunks
-from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
+from wavesmith.gcn.allocate.liveness import find_live_values, measure_live_ranges
 from wavesmith.gcn.emit.function import emit_function
 from wavesmith.gcn.machine.clean_up import remove_dead_instructions, remove_short_skips
 from wavesmith.gcn.machine.text import parse_machine_function, print_machine_function
@@ -68,7 +68,7 @@ def allocate(unit, coalesces=True):
     if coalesces:
         form_chunks(unit.machine, unit.processor)
     else:
-        measure_lifetimes(unit.machine)
+        measure_live_ranges(unit.machine)
     assign_registers(unit)
     verify_machine_function(unit.machine)
     emit_function(unit)

@@ -7,7 +7,7 @@ values are on entry and exit, for the copies on its edges.
 from __future__ import annotations
 
 from wavesmith.gcn.allocate.arrange import Arrangement, is_in_place
-from wavesmith.gcn.allocate.register_file import VCC_PAIR, RegisterFile
+from wavesmith.gcn.allocate.register_file import RegisterFile
 from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     EARLY_CLOBBER,
@@ -22,6 +22,7 @@ from wavesmith.gcn.machine.ir import (
 )
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import NULL
+from wavesmith.isa.traits import VCC_PAIR
 
 
 def assign_registers(unit: Unit) -> None:
@@ -31,7 +32,7 @@ def assign_registers(unit: Unit) -> None:
         for instr in block.body:
             if not instr.flags & IS_SPILL_CODE:
                 position += 1
-                if instr.constraints is not None and instr.spoken_for() & VCC_PAIR:
+                if instr.constraints is not None and instr.claimed_registers() & VCC_PAIR:
                     (registers.calls if instr.pseudo is pseudo.CALL else registers.vcc_claims).append(position)
     for block in unit.machine.blocks:
         _enter(registers, block)
@@ -55,7 +56,10 @@ def assign_registers(unit: Unit) -> None:
 
 
 def _enter(registers: RegisterFile, block: Block) -> None:
-    """Values stay where the first predecessor left them. That is most often the edge that has no block for copies."""
+    """Place a block's live-in values and phis.
+
+    Values stay where the first predecessor left them. That is most often the edge that has no block for copies.
+    """
     registers.position, registers.block_end = block.start, block.end
     scalar_exits = block.linear_predecessors[0].exit_codes if block.linear_predecessors else {}
     vector_exits = block.logical_predecessors[0].exit_codes if block.logical_predecessors else {}
@@ -84,6 +88,7 @@ def _enter(registers: RegisterFile, block: Block) -> None:
 
 
 def _place_one_result(registers: RegisterFile, instr: Instr) -> None:
+    """Place the commonest instruction, which has one result and no tuples."""
     result = instr.results[0]
     value = result[0]
     codes = instr.codes = [value.code]
@@ -100,6 +105,7 @@ def _place_one_result(registers: RegisterFile, instr: Instr) -> None:
 
 
 def _place_singles(registers: RegisterFile, instr: Instr) -> None:
+    """Place an instruction without tuples. A copy takes the register of a source that dies, and so vanishes."""
     sources = [operand[0].code for operand in instr.sources]
     for dying in instr.kills:
         registers.vacate(dying)
@@ -118,7 +124,7 @@ def _place_singles(registers: RegisterFile, instr: Instr) -> None:
 
 
 def _place_without_moves(registers: RegisterFile, instr: Instr) -> bool:
-    """The usual case, in which coalescing has put the tuples in place and the results find a gap."""
+    """Place the results if the tuples are in place and a gap exists, as is usual. Return whether that was so."""
     if instr.constraints is not None or instr.flags & TIED:
         return False
     sources = []
@@ -139,12 +145,13 @@ def _place_without_moves(registers: RegisterFile, instr: Instr) -> bool:
         if results[-1] < 0:
             return False
         if len(instr.results) > 1:
-            free &= ~((1 << len(operand)) - 1 << results[-1])
+            free &= ~(((1 << len(operand)) - 1) << results[-1])
     _commit(registers, instr, results, sources)
     return True
 
 
 def _place_with_moves(registers: RegisterFile, instr: Instr) -> Instr | None:
+    """Place an instruction by moving other values, and return the copy that moves them."""
     arrangement = Arrangement(registers, instr)
     shuffle = arrangement.run()
     for clone in arrangement.clones:
@@ -154,6 +161,7 @@ def _place_with_moves(registers: RegisterFile, instr: Instr) -> Instr | None:
 
 
 def _commit(registers: RegisterFile, instr: Instr, results: list[int], sources: list[int]) -> None:
+    """Free the dying sources' registers, occupy the results', and record the codes."""
     for dying in instr.kills:
         registers.vacate(dying)
     for index, operand in enumerate(instr.results):

@@ -9,7 +9,6 @@ A failure is a bug, so it is an AssertionError.
 from __future__ import annotations
 
 from heapq import heappop, heappush
-from typing import Final
 
 from wavesmith.gcn.allocate.register_file import members
 from wavesmith.gcn.allocate.traced_moves import JUNK, Place, TracedMoves, register
@@ -32,9 +31,8 @@ from wavesmith.gcn.machine.ir import (
 )
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
+from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
 from wavesmith.isa.operands import NULL
-
-_FILE_SIZE: Final = 256
 
 
 class _Symbols:
@@ -52,7 +50,7 @@ class _Symbols:
         constants: dict[Value, int | None] = {}
         for block in function.blocks:
             self.firsts[block] = len(self.numbers)
-            for value in (*(phi.result for phi in block.phis), *(x for instr in block.body for x in instr.writes)):
+            for value in block.definitions():
                 self.numbers.setdefault(value, len(self.numbers))
             for copy in (instr for instr in block.body if instr.pseudo is pseudo.COPY):
                 for (result,), (source,) in zip(copy.results, copy.sources, strict=True):
@@ -62,7 +60,7 @@ class _Symbols:
                         self.equal_to[bits] = self.equal_to.get(bits, 0) | self.bit(result)
 
     def bit(self, value: Value) -> int:
-        return 1 << self.numbers[value.bits or 0 if value.file == CONSTANT else value]
+        return 1 << self.numbers[(value.bits or 0) if value.file == CONSTANT else value]
 
     def from_block(self, block: Block) -> int:
         return -1 << self.firsts[block]
@@ -89,6 +87,7 @@ class _Contents:
         self.held[place] = value
 
     def meet(self, other: _Contents) -> _Contents:
+        """What holds on both of two paths."""
         undefined, held = self.undefined & other.undefined, {}
         for place in self.held | other.held:
             mine, theirs = self.held.get(place, 0), other.held.get(place, 0)
@@ -125,7 +124,7 @@ class _Checker:
         self.entries[function.blocks[0], False] = self.entries[function.blocks[0], True] = self.wave
 
     def run(self) -> None:
-        """What is known only shrinks from one visit to the next, so a read may be judged at every visit."""
+        """Iterate to a fixed point. What is known only shrinks, so a read may be judged at every visit."""
         while self.pending:
             self.visit(self.function.blocks[heappop(self.pending)])
 
@@ -146,12 +145,12 @@ class _Checker:
             self.wave, self.lanes = wave.copy(), [lane.copy() for lane in lanes]
             where = f"the edge from block{block.index} to block{successor.index}"
             self.move(TracedMoves(self.unit, self.written[block, at]).origins, where)
-            self.arrive(self.wave, block, successor, False)
+            self.arrive(self.wave, block, successor, is_per_lane=False)
             if len(lanes) == 1 and block.logical_successors:
-                self.arrive(self.lanes[0], block, block.logical_successors[at], True)
+                self.arrive(self.lanes[0], block, block.logical_successors[at], is_per_lane=True)
         if len(lanes) == 2:
             for lane, successor in zip(lanes, block.logical_successors, strict=True):
-                self.arrive(lane, block, successor, True)
+                self.arrive(lane, block, successor, is_per_lane=True)
 
     def contents(self, place: Place, where: str) -> _Contents:
         if not place.is_per_lane:
@@ -172,7 +171,7 @@ class _Checker:
             self.contents(place, where).held[place] = held
 
     def part_lanes(self, block: Block, split: Instr) -> None:
-        """A copy without a mask reaches the lanes of both edges."""
+        """Follow the copies before a divergent branch for each edge's lanes. One without a mask reaches both."""
         parted = [self.lanes[0], self.lanes[0].copy()]
         for lane, lane_bit in zip(parted, (True, False), strict=True):
             self.lanes = [lane]
@@ -188,7 +187,7 @@ class _Checker:
             is_there = (contents.held.get(register(code), 0) | contents.undefined) & self.symbols.bit(value)
             assert is_there, f"{where} reads register {code}, which may hold something else"
         for value, code in sources + results:
-            assert 0 <= code - FILE_STARTS[value.file] < _FILE_SIZE, f"{where} has an operand outside its file"
+            assert 0 <= code - FILE_STARTS[value.file] < ADDRESSABLE_VGPRS, f"{where} has an operand outside its file"
         if instr.constraints is not None:
             wanted = zip(instr.constraints.results + instr.constraints.sources, codes, strict=False)
             assert all(fixed in (-1, code) for fixed, code in wanted), f"{where} has a fixed operand elsewhere"
@@ -216,7 +215,7 @@ class _Checker:
         return [register(code) for code in members(codes)]
 
     def check_copy(self, copy: Instr, where: str) -> list[Place]:
-        """Gives the places that it writes."""
+        """Check that the code of a copy moves what it names, and return the places that it writes."""
         origins = TracedMoves(self.unit, self.written[copy]).origins
         for target, (source,), code in zip(copy.codes, copy.sources, copy.codes[len(copy.results) :], strict=False):
             wanted = Place("constant", source.bits or 0) if source.file == CONSTANT else register(code)
@@ -225,7 +224,10 @@ class _Checker:
         return list(origins)
 
     def arrive(self, contents: _Contents, source: Block, target: Block, is_per_lane: bool) -> None:
-        """A phi's result is wherever its source is. What a loop defines does not outlast the iteration."""
+        """Carry the contents along an edge, and queue the target if it learns something.
+
+        A phi's result is wherever its source is. What a loop defines does not outlast the iteration.
+        """
         bit = self.symbols.bit
         phis = [(phi.result, phi.sources[source]) for phi in target.phis if (phi.result.file != SGPR) == is_per_lane]
         fed = [(bit(result), bit(x)) for result, x in phis if x is not UNDEFINED and not bit(x) & contents.undefined]

@@ -1,6 +1,6 @@
 """Coalescing: gather the values that should lie in the same or in adjacent registers.
 
-A chunk is a run of registers, each meant for a series of values. Chunks are only wishes, which the allocator grants
+A chunk is a run of registers, each meant for a series of values. Chunks are only hints, which the allocator follows
 where it can, so nothing here needs an exact interference test.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.allocate.liveness import find_live_values, measure_lifetimes
+from wavesmith.gcn.allocate.liveness import find_live_values, measure_live_ranges
 from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import (
     FIXED,
@@ -30,10 +30,12 @@ _RECENT_MEMBERS: Final = 6  # How many of a register's values a newcomer is chec
 
 
 class Chunk:
+    """A run of registers. `slots` has, for each, the values that should share it."""
+
     __slots__ = ("align", "base", "slots")
 
     def __init__(self, size: int, align: int) -> None:
-        self.slots: list[list[Value]] = [[]] if size == 1 else [[], []] if size == 2 else [[] for _ in range(size)]
+        self.slots: list[list[Value]] = [[]] if size == 1 else [[] for _ in range(size)]
         self.align = align
         self.base = -1  # Its first register, once one is chosen or required.
 
@@ -56,7 +58,8 @@ def _chunk_of(value: Value) -> Chunk:
     return value.chunk
 
 
-def _overlap(first: list[Value], second: list[Value]) -> bool:
+def _interfere(first: list[Value], second: list[Value]) -> bool:
+    """Whether live ranges from the two lists overlap, judging by the latest members alone."""
     for a in first[-_RECENT_MEMBERS:]:
         for b in second[-_RECENT_MEMBERS:]:
             if a.start < b.end and b.start < a.end:
@@ -65,18 +68,17 @@ def _overlap(first: list[Value], second: list[Value]) -> bool:
 
 
 def _merge(large: Chunk, small: Chunk, shift: int, is_checked: bool) -> bool:
-    """Lay one chunk within another, `shift` registers from its start."""
+    """Lay one chunk within another, `shift` registers from its start, and return whether it could be."""
     if large is small:
         return shift == 0
-    if len(small.slots) > len(large.slots) or (
-        len(small.slots) == len(large.slots) and len(small.slots[0]) > len(large.slots[0])
-    ):
+    surplus = len(small.slots) - len(large.slots)
+    if surplus > 0 or (surplus == 0 and len(small.slots[0]) > len(large.slots[0])):
         large, small, shift = small, large, -shift
     if shift < 0 or shift + len(small.slots) > len(large.slots) or shift % small.align:
         return False
     if small.base >= 0 and (large.base not in (-1, small.base - shift) or (small.base - shift) % large.align):
         return False
-    if is_checked and any(_overlap(large.slots[shift + at], slot) for at, slot in enumerate(small.slots)):
+    if is_checked and any(_interfere(large.slots[shift + at], slot) for at, slot in enumerate(small.slots)):
         return False
     if small.base >= shift and (len(small.slots) == len(large.slots) or len(large.slots) <= 2):
         large.base = small.base - shift
@@ -92,8 +94,11 @@ def _merge_values(first: Value, second: Value, is_checked: bool) -> bool:
 
 
 def form_chunks(function: MachineFunction, processor: Processor) -> None:
-    """It adds copies of the values that tuples want in two different places, and leaves lifetimes measured."""
-    measure_lifetimes(function)
+    """Coalesce tuples, then phis, then copies, and leave live ranges measured.
+
+    It adds a copy of each value that tuples want in two different places.
+    """
+    measure_live_ranges(function)
     coalescer = _Coalescer(processor)
     for block in function.blocks:
         coalescer.visit(block)
@@ -104,26 +109,29 @@ def form_chunks(function: MachineFunction, processor: Processor) -> None:
     for result, source in coalescer.moves:
         wanted, held = _chunk_of(result), _chunk_of(source)
         if held.base < 0 or len(wanted.slots) <= 2:  # The neighbours of a fixed register are seldom free.
-            _merge_values(result, source, len(wanted.slots) > 1 < len(held.slots))
+            _merge_values(result, source, is_checked=len(wanted.slots) > 1 and len(held.slots) > 1)
     if coalescer.early_copies:
         for block in function.blocks:
             block.body = [new for instr in block.body for new in (instr, *coalescer.early_copies.get(instr, ()))]
         find_live_values(function)
     if coalescer.early_copies or coalescer.has_added_copies:
-        measure_lifetimes(function)
+        measure_live_ranges(function)
 
 
 def _merge_phis(block: Block, predecessor: Block) -> None:
+    """Coalesce the block's phis with their sources on one edge."""
     taken = {(_chunk_of(phi.result), phi.result.offset) for phi in block.phis}
     for phi in block.phis:
         source = phi.sources.get(predecessor)
         if source is None or source.file >= FIXED or source in block.live_in or (source.chunk, source.offset) in taken:
             continue
-        if source.start != block.start and _merge_values(phi.result, source, False):
+        if source.start != block.start and _merge_values(phi.result, source, is_checked=False):
             taken.add((_chunk_of(source), source.offset))
 
 
 class _Coalescer:
+    """Gives each tuple a chunk, and collects the copies that are worth coalescing."""
+
     def __init__(self, processor: Processor) -> None:
         self.processor = processor
         self.moves: list[tuple[Value, Value]] = []
@@ -156,7 +164,7 @@ class _Coalescer:
         return Chunk(len(operand), tuple_alignment(self.processor, operand[0].file, len(operand)))
 
     def has_sources_laid_out(self, instr: Instr) -> bool:
-        """The usual case: each tuple is in place, in a chunk of its own."""
+        """Whether each tuple is in place, in a chunk of its own, as is usual."""
         chunks: list[Chunk | None] = []
         for operand in instr.sources:
             if len(operand) > 1 and operand[0].file < FIXED:
@@ -166,6 +174,7 @@ class _Coalescer:
         return True
 
     def gather_sources(self, instr: Instr, position: int) -> list[tuple[Value, Value]]:
+        """Lay out the instruction's tuples, and return the copies that this needs."""
         copies: list[tuple[Value, Value]] = []
         seen: set[Value] = set()  # The allocator cannot put one value into two tuples at once.
         placed: dict[Operand, Operand] = {}
@@ -215,18 +224,16 @@ class _Coalescer:
             instr, position = definition
             chunk = self.new_chunk(operand)
             registers = [_chunk_of(value).base + value.offset for value in operand]
-            is_fixed = instr.constraints is not None and registers == list(
-                range(registers[0], registers[0] + len(operand))
-            )
+            is_adjacent = all(register == registers[0] + at for at, register in enumerate(registers))
+            is_fixed = instr.constraints is not None and is_adjacent
             if instr.flags & SPLITS_LANES or (is_fixed and registers[0] % chunk.align == 0):
                 return ()
             copies = self.realigned[operand] = tuple([Value(value.file) for value in operand])
             for at, (copy, value) in enumerate(zip(copies, operand, strict=True)):
                 copy.start, copy.end = position, value.end
                 _join(chunk, at, copy)
-            self.early_copies.setdefault(instr, []).append(
-                make_copy(list(zip(copies, operand, strict=True)), instr.location)
-            )
+            pairs = list(zip(copies, operand, strict=True))
+            self.early_copies.setdefault(instr, []).append(make_copy(pairs, instr.location))
         return self.realigned[operand]
 
     def lay_out(self, operand: Operand, position: int, seen: set[Value], copies: list[tuple[Value, Value]]) -> Operand:
@@ -238,7 +245,7 @@ class _Coalescer:
         values: list[Value] = []
         for at, value in enumerate(operand):
             if value in seen or value in values or not self.admits(anchor, at, value, operand):
-                copy = Value(value.file, -1, value.bits)
+                copy = Value(value.file, bits=value.bits)
                 copy.start, copy.end = position - 1, position
                 copies.append((copy, value))
                 value = copy
@@ -248,9 +255,10 @@ class _Coalescer:
         return tuple(values)
 
     def admits(self, anchor: Value, at: int, value: Value, operand: Operand) -> bool:
+        """Put the value at a place in the anchor's chunk unless it interferes there, and return whether it went."""
         chunk, offset = _chunk_of(anchor), anchor.offset + at
         if value.chunk is None:
-            if _overlap(chunk.slots[offset], [value]):
+            if _interfere(chunk.slots[offset], [value]):
                 return False
             _join(chunk, offset, value)
             return True
@@ -259,18 +267,19 @@ class _Coalescer:
         for other_at, other in enumerate(operand):
             place = value.offset + other_at - at
             is_stranger = 0 <= place < len(slots) and not (other.chunk is value.chunk and other.offset == place)
-            if is_stranger and value.chunk is not chunk and _overlap(slots[place], [other]):
+            if is_stranger and value.chunk is not chunk and _interfere(slots[place], [other]):
                 return False
-        return _merge(chunk, value.chunk, offset - value.offset, True)
+        return _merge(chunk, value.chunk, offset - value.offset, is_checked=True)
 
     def gather_results(self, instr: Instr) -> None:
+        """Give chunks to the results, and hint at tied and fixed registers."""
         for operand in instr.results:
             if len(operand) > 1 and operand[0].chunk is None:
                 chunk = self.new_chunk(operand)
                 for at, value in enumerate(operand):
                     _join(chunk, at, value)
         if instr.flags & TIED and all(value in instr.kills for value in instr.sources[-1]):
-            _merge_values(instr.results[0][0], instr.sources[-1][0], False)
+            _merge_values(instr.results[0][0], instr.sources[-1][0], is_checked=False)
         if instr.constraints is None:
             return
         for operand, register in instr.fixed_operands():

@@ -16,7 +16,7 @@ LONGEST_GAP: Final = 64  # The mean number of blocks from one use to the next, f
 
 
 def find_distant_values(blocks: list[Block], uses: list[tuple[Value, Block]]) -> dict[Value, Block]:
-    """`uses` are those in blocks that do not define the value first. Gives the last block that each may be live in."""
+    """The distant values, each with the last block that it may be live in. `uses` are the upward-exposed uses."""
     if len(uses) * len(blocks) <= MOST_CROSSINGS:
         return {}
     ends: dict[Value, int] = {}
@@ -36,7 +36,10 @@ def find_distant_values(blocks: list[Block], uses: list[tuple[Value, Block]]) ->
 
 
 def _last_live_block(value: Value, user: Block) -> int:
-    """It lives through every loop around the use that starts after its definition. A header may carry a variable."""
+    """The last block that a use keeps the value live in.
+
+    It lives through every loop around the use that starts after its definition. A header may carry a variable.
+    """
     last, loop = user.index, user.loop
     while loop is not None and loop.header.index + value.is_variable > value.home:
         last, loop = loop.latch.index, loop.parent

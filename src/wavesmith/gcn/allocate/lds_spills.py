@@ -10,7 +10,7 @@ from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 from wavesmith.llvm.types import align_up
 
-_OFFSET_REACH: Final = 1 << 16
+_OFFSET_REACH: Final = 1 << 16  # The offset field of an LDS instruction has 16 bits.
 
 
 def slot_stride(unit: Unit) -> int:
@@ -18,6 +18,7 @@ def slot_stride(unit: Unit) -> int:
 
 
 def available_lds_slots(unit: Unit) -> int:
+    """How many slots fit in LDS: at no cost in occupancy, unless the option forces their use."""
     is_forced, function = unit.options.lds_spills, unit.function
     # Slots follow the static part, which they cannot do once code relies on where that ends.
     if is_forced is False or not function.is_kernel or unit.lds.has_dynamic_part or unit.needs.knows_lds_size:
@@ -27,11 +28,8 @@ def available_lds_slots(unit: Unit) -> int:
     budget = unit.processor.lds_bytes
     if not is_forced:
         register_limits = limits.register_limits(unit)
-        if (
-            unit.lds.has_pointer_arguments
-            or unit.frame.has_calls
-            or register_limits[AGPR] > unit.machine.pressure[AGPR]
-        ):
+        has_spare_agprs = register_limits[AGPR] > unit.machine.pressure[AGPR]
+        if unit.lds.has_pointer_arguments or unit.frame.has_calls or has_spare_agprs:
             return 0
         waves = limits.planned_waves(unit, register_limits[VGPR])
         budget = occupancy.lds_budget(unit.target, waves, unit.settings.largest_group)

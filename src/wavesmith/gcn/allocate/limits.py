@@ -33,7 +33,7 @@ def register_limits(unit: Unit) -> tuple[int, ...]:
 
 
 def reachable_registers(unit: Unit) -> tuple[int, ...]:
-    """The same for a function from another object that a kernel calls, which knows nothing of the kernel's wishes."""
+    """The limits of a function from another object that a kernel calls, which knows none of its attributes."""
     options = unit.options
     return _limits(unit.target, unit.settings.largest_group, 1, options.max_vgprs, options.max_sgprs, unit.demand, None)
 
@@ -51,7 +51,7 @@ def _limits(
     stated_vgprs: int | None = None,
     stated_agprs: int | None = None,
 ) -> tuple[int, ...]:
-    """The stated numbers are the attributes'. They give way where the inputs or the calling convention need more."""
+    """Each file's limit. The stated numbers, from attributes, give way where the inputs or the convention need more."""
     processor = target.processor
     waves = min(max(occupancy.min_waves(target, group_size), min_waves), processor.max_waves)
     sgprs = occupancy.sgpr_budget(target, waves)
@@ -72,13 +72,15 @@ def _limits(
 
 
 def stack_registers(unit: Unit) -> int:
+    """The SGPRs that are set aside for the stack, and a called function's spares."""
     descriptor = 0 if unit.processor.has_architected_scratch else register_mask(unit.scratch_descriptor, 4)
     if unit.function.is_entry:
-        return descriptor | unit.frame.moves_stack_pointer << STACK_POINTER
-    return descriptor | 1 << STACK_POINTER | 1 << FRAME_POINTER | register_mask(CALLEE_SPARE_SGPRS, SPARE_SGPRS)
+        return descriptor | (unit.frame.moves_stack_pointer << STACK_POINTER)
+    return descriptor | (1 << STACK_POINTER) | (1 << FRAME_POINTER) | register_mask(CALLEE_SPARE_SGPRS, SPARE_SGPRS)
 
 
 def allocatable(unit: Unit, file: int) -> int:
+    """The registers of a file that the allocator may give out."""
     return register_mask(FILE_STARTS[file], max(register_limits(unit)[file], 0)) & ~unit.machine.reserved
 
 
@@ -90,7 +92,7 @@ def planned_waves(unit: Unit, vgprs: int) -> int:
     return min(occupancy.waves_for_vgprs(unit.target, vgprs), by_groups)
 
 
-def comfortable(unit: Unit, file: int, extra_vgprs: int = 0) -> int:
+def preferred(unit: Unit, file: int, extra_vgprs: int = 0) -> int:
     """The registers that can be used at no cost in occupancy, given the pressure."""
     pressure = list(unit.machine.pressure)
     pressure[VGPR] += (unit.machine.reserved & register_mask(VGPR0, ADDRESSABLE_VGPRS)).bit_count() + extra_vgprs

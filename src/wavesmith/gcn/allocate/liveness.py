@@ -64,10 +64,9 @@ def find_live_values(function: MachineFunction) -> None:
 
 
 def _keep_until_stored(function: MachineFunction) -> None:
-    """A distant value's definition must not look unused, though its block may never read it."""
+    """Make each distant value live out of its defining block, so that its definition does not look unused."""
     for block in function.blocks:
-        defined = [phi.result for phi in block.phis] + [value for instr in block.body for value in instr.writes]
-        block.live_out.update({value: None for value in defined if value in function.distant})
+        block.live_out.update({value: None for value in block.definitions() if value in function.distant})
 
 
 def needs_room_for_both(instr: Instr) -> bool:
@@ -79,8 +78,8 @@ def needs_room_for_both(instr: Instr) -> bool:
     return instr.flags & HAS_TUPLES != 0 and len(instr.writes) > 1
 
 
-def measure_lifetimes(function: MachineFunction) -> None:
-    """Number the instructions, and set their kills, the span of each value, and the function's pressure."""
+def measure_live_ranges(function: MachineFunction) -> None:
+    """Number the instructions, and set their kills, each value's live range, and the function's pressure."""
     position = 0
     for block in function.blocks:
         block.start, block.end = position, position + len(block.body) + 1

@@ -2,7 +2,7 @@
 
 Two instructions pair up only if their results differ in parity, and on RDNA3 their sources too, port by port. Each such
 demand joins two values in a union-find structure whose edges say "same" or "different". A pair is planned if its
-demands agree with those of the pairs before it. The plan is only a wish: `finish/pair.py` makes the pairs.
+demands agree with those of the pairs before it. The plan is only a hint: `finish/pair.py` makes the pairs.
 """
 
 from __future__ import annotations
@@ -73,12 +73,15 @@ class ParityPlan:
         self._recent_joins: list[_Class] = []
 
     def plan(self, blocks: list[Block]) -> None:
-        """Inner loops choose first, and in each block the accumulations, whose parity binds a whole chain."""
+        """Plan the pairs.
+
+        Inner loops choose first, and in each block the accumulations, whose parity binds a whole chain.
+        """
         for block in sorted(blocks, key=lambda block: -block.depth):
             halves = [_Half(instr) if _may_be_half(instr) else None for instr in block.body]
             for instr, half in zip(block.body, halves, strict=True):
                 if half is not None and half.accumulates:
-                    self._relate(half.result, _vgpr_source(instr, 2), 0)
+                    self._relate(half.result, _vgpr_source(instr, 2), differs=0)
             accumulations = [half if half is not None and half.accumulates else None for half in halves]
             for candidates in (accumulations, halves):
                 for at, half in enumerate(candidates):
@@ -127,9 +130,9 @@ class ParityPlan:
         """Make all of a pair's demands, or none."""
         self._recent_joins = []
         if (
-            self._relate(x.result, y.result, 1)
-            and self._relate(x.first, beside_first, 1)
-            and self._relate(x.second, beside_second, 1)
+            self._relate(x.result, y.result, differs=1)
+            and self._relate(x.first, beside_first, differs=1)
+            and self._relate(x.second, beside_second, differs=1)
         ):
             return True
         for child in reversed(self._recent_joins):

@@ -14,14 +14,13 @@ from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Instr, Operand, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.opcode import READS_OTHER_LANES
 from wavesmith.isa.operands import REGISTER_END, VCC
-
-VCC_PAIR: Final = 3 << VCC  # Beyond every limit, and given only to the values that gain from it.
+from wavesmith.isa.traits import VCC_PAIR
 
 _ALIGNED: Final = {align: sum(1 << code for code in range(0, REGISTER_END, align)) for align in (1, 2, 4)}
 _BITS: Final = [1 << code for code in range(REGISTER_END)]
 _VCC_REACH: Final = 24  # A mask that lives longer would keep VCC from the many short-lived ones.
 _ACCUMULATING: Final = frozenset(("v_fma_f32", "v_fma_f16", "v_fma_f64"))  # Shorter when the addend is overwritten.
-_WIDE: Final = 4
+_WIDE: Final = 4  # The dwords of the widest vector load.
 _NEARBY: Final = 0xFF  # Times the lowest free register: those that are hardly any higher.
 
 
@@ -31,6 +30,7 @@ def lowest(mask: int) -> int:
 
 
 def members(mask: int) -> list[int]:
+    """The registers of a set, in ascending order."""
     codes = []
     while mask:
         codes.append(mask.bit_length() - 1)
@@ -41,7 +41,7 @@ def members(mask: int) -> list[int]:
 def window_starts(mask: int, size: int, align: int) -> int:
     """The aligned registers from which `size` in a row are in the set."""
     if size == 2:
-        return mask & mask >> 1 & _ALIGNED[align]
+        return mask & (mask >> 1) & _ALIGNED[align]
     covered = 1
     while covered < size:
         step = min(covered, size - covered)
@@ -55,13 +55,17 @@ def _starts_of(values: list[Value]) -> list[int]:
 
 
 class RegisterFile:
-    """Sets of registers have a bit for each operand code."""
+    """The registers' occupants, as the allocator walks a function.
+
+    Sets of registers have a bit for each operand code. VCC is beyond every limit, and goes only to masks that gain from
+    it.
+    """
 
     def __init__(self, unit: Unit) -> None:
         self.processor = unit.processor
         self.mask_dwords = unit.target.wave_size // 32
         self.allowed = [limits.allocatable(unit, file) for file in (SGPR, VGPR, AGPR)]
-        self.preferred = [limits.comfortable(unit, file) for file in (SGPR, VGPR, AGPR)]
+        self.preferred = [limits.preferred(unit, file) for file in (SGPR, VGPR, AGPR)]
         # Where registers are scarce, gaps are kept for the tuples.
         self.is_tight = 4 * unit.machine.pressure[VGPR] > 3 * self.preferred[VGPR].bit_count()
         self.preserved = preserved_registers(unit.processor)
@@ -118,12 +122,14 @@ class RegisterFile:
                 self._place(chunk, code - value.offset)
 
     def _has_settled(self, chunk: Chunk) -> bool:
+        """Whether at least half of the chunk's registers hold its members."""
         if chunk not in self._starts:
             return False
         placed = [self.occupants.get(code) for code in range(chunk.base, chunk.base + len(chunk.slots))]
         return 2 * sum([value is not None and value.chunk is chunk for value in placed]) >= len(placed)
 
     def _place(self, chunk: Chunk, base: int) -> None:
+        """Move the chunk's hint to `base`, and promise its registers to the members that are still to be defined."""
         starts = self._starts.pop(chunk, None)
         if starts is not None:
             self.promised &= ~register_mask(chunk.base, len(chunk.slots))
@@ -137,33 +143,36 @@ class RegisterFile:
         if starts and starts[-1] > self.position:
             self.promised |= 1 << code
             self.needed_at[code] = starts[bisect_right(starts, self.position)]
-        elif self.promised >> code & 1 and self.needed_at[code] <= self.position:
+        elif (self.promised >> code) & 1 and self.needed_at[code] <= self.position:
             self.promised ^= 1 << code
 
     def _crosses(self, positions: list[int], value: Value) -> bool:
+        """Whether one of the positions lies in the rest of the value's live range."""
         return bool(positions) and bisect_right(positions, self.position) < bisect_right(positions, value.end - 1)
 
     def find(self, operand: Operand, free: int) -> int:
-        """The first of some free registers for a value or tuple, or -1."""
+        """Choose free registers for a value or tuple, and return the first or -1.
+
+        It tries the chunk's hint, a gap for the whole chunk, the value's last register, and then ever wider pools.
+        """
         first, size = operand[0], len(operand)
         chunk, span = first.chunk, (1 << size) - 1
         align = tuple_alignment(self.processor, first.file, size) if size > 1 else 1
         allowed, preferred = free & self.allowed[first.file], free & self.preferred[first.file]
-        usable = (
-            allowed | free & VCC_PAIR if first.file == SGPR and not self._crosses(self.vcc_claims, first) else allowed
-        )
+        may_take_vcc = first.file == SGPR and not self._crosses(self.vcc_claims, first)
+        usable = allowed | (free & VCC_PAIR) if may_take_vcc else allowed
         if self.calls and self._crosses(self.calls, first) and allowed & self.preserved:
             usable = preferred = allowed & self.preserved
-        wish = -1 if chunk is None or chunk.base < 0 else chunk.base + first.offset
-        if wish >= 0 and usable >> wish & span == span and wish % align == 0:
-            return wish
+        hint = -1 if chunk is None or chunk.base < 0 else chunk.base + first.offset
+        if hint >= 0 and (usable >> hint) & span == span and hint % align == 0:
+            return hint
         unpromised = preferred & ~self.promised
         pools = [unpromised & ~self.unsaved, unpromised, preferred] if self.unsaved else [unpromised, preferred]
         if chunk is not None and len(chunk.slots) > size and first.offset % align == 0 and not self._has_settled(chunk):
             for pool in pools:
                 if starts := window_starts(pool, len(chunk.slots), chunk.align):
                     return lowest(self._of_wanted_parity(starts << first.offset, first))
-        if first.code >= 0 and usable >> first.code & span == span and first.code % align == 0:
+        if first.code >= 0 and (usable >> first.code) & span == span and first.code % align == 0:
             return first.code  # A variable or a reloaded value goes back to where it was.
         # Rather than take registers that cost occupancy, a tuple moves its neighbours.
         if size == 1 or preferred.bit_count() < size:
@@ -171,7 +180,7 @@ class RegisterFile:
         for pool in pools:
             if starts := pool if size == 1 else window_starts(pool, size, align):
                 if self.is_tight and first.file == VGPR and size < _WIDE and not starts & self.promised:
-                    starts = starts & ~self._wide_gaps(pool) or starts
+                    starts = (starts & ~self._wide_gaps(pool)) or starts
                 if size == 1 and starts & self.promised == starts:
                     return max(members(starts), key=self.needed_at.__getitem__)
                 return lowest(self._of_wanted_parity(starts, first))
@@ -182,13 +191,14 @@ class RegisterFile:
         parity = ANY_PARITY if self.parities is None else self.parities.wanted(value)
         if parity == ANY_PARITY:
             return starts
-        return starts & (_ALIGNED[2] << parity) & ((starts & -starts) * _NEARBY) or starts
+        nearby = (starts & -starts) * _NEARBY
+        return (starts & nearby & (_ALIGNED[2] << parity)) or starts
 
     def _wide_gaps(self, free: int) -> int:
         """The registers of those gaps in which a wide tuple would fit."""
         starts = window_starts(free, _WIDE, 2 if self.processor.needs_aligned_vgprs else 1)
         starts |= starts << 1
-        return starts | starts << 2
+        return starts | (starts << 2)
 
     def find_result(self, instr: Instr, operand: Operand, free: int) -> int:
         """As `find`, but first for the registers that allow a shorter encoding."""
@@ -203,19 +213,16 @@ class RegisterFile:
                 return VCC
         elif value.chunk is None and instr.op in _ACCUMULATING and instr.sources[2][0].file == VGPR:
             code = instr.sources[2][0].code
-            if free >> code & 1 and (not self.promised >> code & 1 or self.needed_at[code] >= value.end):
+            if (free >> code) & 1 and (not (self.promised >> code) & 1 or self.needed_at[code] >= value.end):
                 return code
-        if (
-            value.chunk is None
-            and value.code < 0
-            and (pool := free & self.preferred[value.file] & ~(self.promised | self.unsaved))
-        ):
+        has_no_hint = value.chunk is None and value.code < 0
+        if has_no_hint and (pool := free & self.preferred[value.file] & ~(self.promised | self.unsaved)):
             if self.is_tight and value.file == VGPR:
-                pool = pool & ~self._wide_gaps(pool) or pool
+                pool = (pool & ~self._wide_gaps(pool)) or pool
             return lowest(pool if self.parities is None else self._of_wanted_parity(pool, value))
         return self.find(operand, free)
 
     def discards(self, instr: Instr, index: int) -> bool:
-        """A carry that nothing reads goes to the null register, where there is one."""
+        """Whether the result is a carry that nothing reads, which can go to the null register."""
         is_carry = index == 1 and instr.opcode is not None and instr.results[1][0].file == SGPR
         return is_carry and self.processor.has_null_carries and all(x in instr.unused for x in instr.results[1])

@@ -2,7 +2,7 @@
 Programs", 2009).
 
 The value that is needed furthest ahead gives up its register. Unlike the paper, distances are measured along the block
-order, and a constant is made again instead of being stored. Any other value is stored once where it is defined, unless
+order, and a constant is rematerialised, not stored. Any other value is stored once where it is defined, unless
 that is in a deeper loop than wherever it gives up its register. Nothing is put on edges: the copies that follow
 allocation load and store what a block expects.
 """
@@ -36,19 +36,20 @@ from wavesmith.isa.operands import VGPR0
 from wavesmith.location import Location
 
 _LOOP_EXIT: Final = 1 << 32  # Added to a distance for each loop that ends on the way.
-_RELOAD_REACH: Final = 96  # In instructions.
+_RELOAD_REACH: Final = 96  # In instructions: how far ahead reloads are gathered, to be waited for once.
 _MOST_RELOADS: Final = 16
-_CHEAP: Final = 64  # Added to the distance of a constant.
+_CONSTANT_BIAS: Final = 64  # Added to the distance of a constant, which needs no store and no load.
 
 
 def spill_registers(unit: Unit) -> None:
+    """Spill in each file that needs it. VGPRs come last, because the others' spills set some of them aside."""
     function = unit.machine
     function.reserved |= limits.stack_registers(unit)
     named = clobbered = 0  # By inline assembly or by the ABI, and by any instruction.
     for block in function.blocks:
         for instr in block.body:
             if instr.constraints is not None:
-                named |= 0 if instr.pseudo is pseudo.CALL else instr.spoken_for()
+                named |= 0 if instr.pseudo is pseudo.CALL else instr.claimed_registers()
                 clobbered |= instr.constraints.clobbers
     saved_sgprs = _sgprs_to_save(unit, named | clobbered)
     if function.pressure[AGPR] and "v_accvgpr_mov_b32" not in unit.opcodes:  # Then only a VGPR can fill an AGPR.
@@ -65,18 +66,18 @@ def spill_registers(unit: Unit) -> None:
             if file == VGPR and is_crowded and available_lds_slots(unit):
                 (function.lds_address_vgpr,) = _set_aside(unit, 1, named)
             has_spare_agprs = limits.register_limits(unit)[AGPR] > function.pressure[AGPR] and not unit.frame.has_calls
-            _Spiller(function, file, limits.allocatable(unit, file), file == VGPR and not has_spare_agprs).run()
+            reloads_are_slow = file == VGPR and not has_spare_agprs
+            _Spiller(function, file, limits.allocatable(unit, file), reloads_are_slow).run()
 
 
-def _sgprs_to_save(unit: Unit, spoken_for: int) -> int:
+def _sgprs_to_save(unit: Unit, claimed: int) -> int:
     """How many a called function may have to preserve. If it can do without them, they are taken from the allocator."""
     if not unit.owed_registers:
         return 0
     preserved = unit.owed_registers & register_mask(0, VGPR0)
-    is_roomy = (
-        unit.machine.pressure[SGPR] <= (limits.allocatable(unit, SGPR) & ~preserved & ~spoken_for).bit_count() // 2
-    )
-    if not is_roomy or spoken_for & preserved or unit.frame.moves_stack_pointer:
+    unpreserved = limits.allocatable(unit, SGPR) & ~preserved & ~claimed
+    is_roomy = unit.machine.pressure[SGPR] <= unpreserved.bit_count() // 2
+    if not is_roomy or claimed & preserved or unit.frame.moves_stack_pointer:
         return preserved.bit_count()
     unit.machine.reserved |= preserved
     return 0
@@ -89,10 +90,10 @@ def _set_aside(unit: Unit, count: int, named: int) -> list[int]:
         allowed = limits.allocatable(unit, VGPR) & ~named & ~register_mask(VGPR0, 3)  # Those may hold work-item ids.
         if unit.frame.has_calls:
             pool = allowed & preserved_registers(unit.processor)
-            pool &= -pool
+            pool &= -pool  # Its lowest register.
         else:
             enough = register_mask(VGPR0, unit.machine.pressure[VGPR] + count + 4)
-            pool = limits.comfortable(unit, VGPR, count - len(chosen)) & allowed & enough or allowed
+            pool = (limits.preferred(unit, VGPR, count - len(chosen)) & allowed & enough) or allowed
         if not pool:
             raise unit.error("too few VGPRs are allowed to hold what is spilled")
         chosen.append(pool.bit_length() - 1)
@@ -113,6 +114,8 @@ def _store(value: Value, location: Location) -> Instr:
 
 
 class _Spiller:
+    """Spills the values of one file."""
+
     def __init__(self, function: MachineFunction, file: int, allowed: int, reloads_are_slow: bool) -> None:
         self.reloads_are_slow = reloads_are_slow
         self.function = function
@@ -130,7 +133,7 @@ class _Spiller:
 
     def run(self) -> None:
         for block in self.function.blocks:
-            self.survey(block)
+            self.collect_uses(block)
         for positions in self.uses.values():
             positions.sort()
         for block in self.function.blocks:
@@ -144,17 +147,18 @@ class _Spiller:
             self.add_stores(block, early, late)
         self.function.pressure[self.file] = min(self.function.pressure[self.file], self.limit)
 
-    def own(self, values: list[Value] | dict[Value, None]) -> list[Value]:
+    def in_file(self, values: list[Value] | dict[Value, None]) -> list[Value]:
         file = self.file
         return [value for value in values if value.file == file]
 
-    def survey(self, block: Block) -> None:
+    def collect_uses(self, block: Block) -> None:
+        """Record where the block uses each value, and its peak pressure."""
         file, uses = self.file, self.uses
         for phi in block.phis:
             for predecessor, source in phi.sources.items():
                 if source.file == file:
                     uses.setdefault(source, []).append(predecessor.end)
-        peak = count = len(self.own([*block.live_in, *(phi.result for phi in block.phis)]))
+        peak = count = len(self.in_file([*block.live_in, *(phi.result for phi in block.phis)]))
         position = block.start
         for instr in block.body:
             if instr.flags & IS_SPILL_CODE:
@@ -163,18 +167,17 @@ class _Spiller:
             for value in instr.reads:
                 if value.file == file:
                     uses.setdefault(value, []).append(position)
-            count += len(self.own(instr.writes)) - len(self.own(instr.kills))
-            peak = max(
-                peak, count + (instr.constraints.clobbers & self.allowed).bit_count() if instr.constraints else count
-            )
-            count -= len(self.own(instr.unused))
+            count += len(self.in_file(instr.writes)) - len(self.in_file(instr.kills))
+            clobbered = (instr.constraints.clobbers & self.allowed).bit_count() if instr.constraints else 0
+            peak = max(peak, count + clobbered)
+            count -= len(self.in_file(instr.unused))
         self.peaks.append(peak)
 
     def next_use(self, value: Value, position: int, loop: Loop | None) -> int:
         """A rank that grows with the distance to the next use, and that holds until the value is touched again."""
         uses = self.uses.get(value, ())
         following = bisect_right(uses, position)
-        rank = 0 if value.bits is None else _CHEAP
+        rank = 0 if value.bits is None else _CONSTANT_BIAS
         upcoming = uses[following] if following < len(uses) else _LOOP_EXIT
         if loop is None or upcoming <= loop.latch.end:
             return rank + upcoming
@@ -188,9 +191,10 @@ class _Spiller:
         return rank + exits * _LOOP_EXIT + upcoming
 
     def enter(self, block: Block) -> dict[Value, int]:
+        """Choose the values that are in registers on entry to the block, each with the rank of its next use."""
         if self.distant:
             block.live_in = {value: None for value in block.live_in if value not in self.distant}
-        live, phis = self.own(block.live_in), self.own([phi.result for phi in block.phis])
+        live, phis = self.in_file(block.live_in), self.in_file([phi.result for phi in block.phis])
         sources = [source for source in block.predecessors(self.file) if source in self.exits]
         held = live
         arriving: set[Value] = set()
@@ -198,7 +202,7 @@ class _Spiller:
             in_registers, live_out = self.exits[source], source.live_out
             held = [value for value in held if value in in_registers or value not in live_out]
             arriving.update(in_registers)
-        is_header = block.loop is not None and block.loop.header is block
+        is_header = block.is_loop_header
         ranks = {value: self.next_use(value, block.start, block.loop) for value in (live if is_header else held) + phis}
         room = self.limit
         if block.loop is not None and is_header:
@@ -225,13 +229,14 @@ class _Spiller:
         self.spilled[value] = max(self.spilled.get(value, 0), depth)
 
     def visit(self, block: Block) -> None:
+        """Add the block's reloads and evictions, by Belady's rule."""
         held = self.enter(block)  # With each one's rank.
         body = []
         position = block.start
         for at, instr in enumerate(block.body):
             if not instr.flags & IS_SPILL_CODE:
                 position += 1
-                reads, writes = self.own(instr.reads), self.own(instr.writes)
+                reads, writes = self.in_file(instr.reads), self.in_file(instr.writes)
                 if reads or writes or instr.constraints is not None:
                     if self.reloads_are_slow and any(x not in held and x.bits is None for x in reads):
                         body += self.reload_ahead(block, at, position, held)
@@ -267,6 +272,7 @@ class _Spiller:
         return added + [pseudo.RELOAD.make([(value,)], [], location, None) for value in reloaded]
 
     def release(self, block: Block, values: list[Value], held: dict[Value, int], location: Location) -> list[Instr]:
+        """Evict the values, and return the pseudo-instruction that says so."""
         for value in values:
             del held[value]
             self.note_spill(value, block.depth)
@@ -277,13 +283,14 @@ class _Spiller:
     def make_room(
         self, block: Block, instr: Instr, reads: list[Value], writes: list[Value], held: dict[Value, int]
     ) -> list[Instr]:
+        """Return the evictions and reloads that must come before the instruction."""
         missing = [value for value in dict.fromkeys(reads) if value not in held]
         before = len(held) + len(missing)
-        freed = 0 if needs_room_for_both(instr) else len(self.own(instr.kills))
+        freed = 0 if needs_room_for_both(instr) else len(self.in_file(instr.kills))
         excess = before + max(len(writes) - freed, 0) - self.limit
         if instr.constraints is not None:
-            inside = len(self.own([value for operand, _ in instr.fixed_operands() for value in operand]))
-            excess = before + len(writes) - inside - (self.allowed & ~instr.spoken_for()).bit_count()
+            inside = len(self.in_file([value for operand, _ in instr.fixed_operands() for value in operand]))
+            excess = before + len(writes) - inside - (self.allowed & ~instr.claimed_registers()).bit_count()
             excess = max(excess, before - self.limit)
         added = []
         if excess > 0:
@@ -298,7 +305,7 @@ class _Spiller:
         return added + [pseudo.RELOAD.make([(value,)], [], instr.location, None) for value in missing]
 
     def assign_slots(self) -> None:
-        """Values share a slot if their spans in the block order do not meet."""
+        """Give each spilled value a slot, by linear scan: values share one if their live ranges do not overlap."""
         spans = {value: (value.start, value.end) for value in self.spilled if value.bits is None}
         for value, last in self.distant.items():
             if value in spans:
@@ -320,7 +327,7 @@ class _Spiller:
         self.function.slot_counts[self.file] = count
 
     def add_stores(self, block: Block, early: set[Value], late: set[Value]) -> None:
-        """The early values are stored where they are defined, and the late ones where they give up their registers."""
+        """Store the early values where they are defined, and the late ones where they are evicted."""
         block.stored_on_entry += filter(late.__contains__, self.dropped[block])
         first = block.body[0].location if block.body else block.location
         body = [_store(phi.result, first) for phi in block.phis if phi.result in early and not phi.is_spilled]

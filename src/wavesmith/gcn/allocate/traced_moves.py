@@ -8,8 +8,8 @@ from wavesmith.gcn.abi.convention import FRAME_POINTER, STACK_POINTER
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, OFF, SCC, VGPR0, constant_bits
+from wavesmith.lir.builder import MASK32, signed
 
-_DWORD: Final = 0xFFFF_FFFF
 _PLAIN_MOVES: Final = {
     "s_mov_b32": 1, "s_mov_b64": 2, "v_mov_b32": 1, "v_mov_b64": 2, "v_accvgpr_read_b32": 1, "v_accvgpr_write_b32": 1,
     "v_accvgpr_mov_b32": 1,
@@ -33,7 +33,7 @@ def register(code: int) -> Place:
 
 
 class TracedMoves:
-    """`origins` says where the content of each place that is written was at the start.
+    """Executes moves symbolically. `origins` says where the content of each place that is written was at the start.
 
     Before a divergent branch, `condition` is the register of its mask, and the lanes that are followed are those whose
     bit is `lane_bit`.
@@ -63,7 +63,7 @@ class TracedMoves:
         if code < INLINE_ZERO or code >= VGPR0:
             return [self._read(register(code + at)) for at in range(dwords)]
         bits = move.literal if code == LITERAL else constant_bits(code, f"i{32 * dwords}")
-        return [Place("constant", bits >> 32 * at & _DWORD) for at in range(dwords)]
+        return [Place("constant", (bits >> (32 * at)) & MASK32) for at in range(dwords)]
 
     def _follow(self, move: Instruction) -> None:
         operation, operands = move.opcode.operation, move.operands
@@ -73,7 +73,7 @@ class TracedMoves:
                 self._write(register(code), origin)
             self._is_active = self._is_active or self._read(register(EXEC)) == register(EXEC)
         elif operation == "s_movk_i32":
-            self._write(first, Place("constant", ((operands[1] & 0xFFFF) ^ 0x8000) - 0x8000 & _DWORD))
+            self._write(first, Place("constant", signed(operands[1] & 0xFFFF, 16) & MASK32))
         elif operation == "v_swap_b32":
             second = register(operands[1])
             for place, origin in ((first, self._read(second)), (second, self._read(first))):
@@ -96,7 +96,7 @@ class TracedMoves:
             self._follow_far_address(move)
 
     def _difference(self, x: Place, y: Place) -> Place:
-        """Three exclusive ors stand in for a swap."""
+        """The exclusive or of two contents. Three of them stand in for a swap."""
         terms = self._terms.get(x, {x}) ^ self._terms.get(y, {y})
         if len(terms) == 1:
             return terms.pop()
@@ -133,7 +133,7 @@ class TracedMoves:
         self._is_active = self._is_active and self._lane_bit == wanted_bit
 
     def _follow_far_address(self, move: Instruction) -> None:
-        """SCC waits in the low bit of the sum."""
+        """Follow the addition that reaches a far slot, while SCC waits in the low bit of the sum."""
         operation, target = move.opcode.operation, register(move.operands[0])
         if operation == "s_addc_u32":
             self._write(target, Place("frame address and SCC", self._source(move, 2)[0].number))

@@ -19,13 +19,13 @@ def write_row_swap(mover: Mover, instr: Instr) -> None:
 
 
 def write_reduction(mover: Mover, instr: Instr) -> None:
-    """A loop over the active lanes, which touches no other lane and keeps its state in M0 and the spare SGPRs."""
+    """Reduce by a loop over the active lanes, which keeps its state in M0 and the spare SGPRs."""
     w, op, (total, source) = mover.w, pseudo.WAVE_REDUCE.payload_of(instr), instr.codes
     dwords, remaining, item = len(instr.results[0]), w.spare_mask, w.spare
     format = F64 if dwords == 2 else F32
     identity = IDENTITIES[op] if op in IDENTITIES else format.encode(-0.0 if op is ops.FADD else float("nan"))
     for dword in range(dwords):
-        mover.move(total + dword, ~(identity >> 32 * dword & 0xFFFF_FFFF))
+        mover.move(total + dword, ~((identity >> (32 * dword)) & 0xFFFF_FFFF))
     w.masks("s_mov", remaining, EXEC)
     top = Label(w)
     w.steps.append(top)
@@ -49,7 +49,7 @@ def write_reduction(mover: Mover, instr: Instr) -> None:
 
 
 def write_whole_wave(mover: Mover, instr: Instr, write_instruction: Callable[[Mover, Instr], None]) -> None:
-    """What the inactive lanes have in the pool's VGPRs waits in scratch meanwhile."""
+    """Write a region with exec widened. What the inactive lanes have in its VGPRs waits in scratch meanwhile."""
     w, region, active = mover.w, pseudo.WHOLE_WAVE.payload_of(instr), instr.codes[len(instr.results)]
     pool = instr.results[0] if region.keeps_inactive_lanes and instr.results[0][0].file == VGPR else ()
     saves = {instr.codes[0] + at: w.unit.frame.allocate(4, 4) for at in range(len(pool))}

@@ -10,10 +10,11 @@ from wavesmith.gcn.machine import pseudo
 from wavesmith.gcn.machine.ir import Instr
 from wavesmith.isa.operands import INLINE_ZERO, LITERAL, M0
 
-_MEMORY_VIOLATION: Final = 3 | 8 << 6  # Bit 8 of TRAPSTS, which says that the operation was refused.
+_MEMORY_VIOLATION: Final = 3 | (8 << 6)  # Bit 8 of TRAPSTS, which says that the operation was refused.
 
 
 def write_synchronization(mover: Mover, instr: Instr) -> None:
+    """Write the operation between waits, in a loop that retries it where the hardware does not."""
     w, processor = mover.w, mover.unit.processor
     operation, _, offset = pseudo.SYNCHRONIZE.payload_of(instr)
     top = Label(w) if operation.startswith("ds_gws") and not processor.replays_gws else None

@@ -29,6 +29,7 @@ def compare_into_exec(unit: Unit) -> None:
 
 
 def _fuse(unit: Unit, code: Code, steps: list[Step], at: int) -> None:
+    """Replace the narrowing of exec at `at`, and the comparison that made its mask, with a v_cmpx if it is safe."""
     split = steps[at]
     mask, written = split.reads & ~EXEC_PAIR, 0
     for earlier in range(at - 1, max(at - _REACH, 0) - 1, -1):

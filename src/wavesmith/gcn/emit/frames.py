@@ -11,13 +11,16 @@ from wavesmith.gcn.abi.convention import (
 from wavesmith.gcn.emit.kernel_entry import write_kernel_entry
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.machine.ir import SGPR
-from wavesmith.isa.operands import EXEC, REGISTER_END, VGPR0, inline_constant
+from wavesmith.isa.operands import EXEC, REGISTER_END, VGPR0
 from wavesmith.llvm.types import align_up
 
 
 class FrameCode:
     def __init__(self, mover: Mover, written: int) -> None:
-        """`written` has a bit for each register that the body may change."""
+        """Find the registers to save, and give each a place.
+
+        `written` has a bit for each register that the body may change.
+        """
         self.mover = mover
         self.w = mover.w
         unit = self.unit = mover.unit
@@ -26,13 +29,13 @@ class FrameCode:
         self.whole_wave_saves: dict[int, int] = {}
         if unit.function.is_entry:
             return
-        written &= ~(1 << STACK_POINTER | 1 << FRAME_POINTER)
-        saved = (written | unit.frame.moves_stack_pointer << FRAME_POINTER) & unit.owed_registers
+        written &= ~((1 << STACK_POINTER) | (1 << FRAME_POINTER))
+        saved = (written | (unit.frame.moves_stack_pointer << FRAME_POINTER)) & unit.owed_registers
         lanes = unit.machine.slot_counts[SGPR]
         for register in range(REGISTER_END):
-            if saved >> register & 1 and register < VGPR0:
+            if (saved >> register) & 1 and register < VGPR0:
                 self.scalar_saves[register], lanes = LANE_SLOTS + lanes, lanes + 1
-            elif saved >> register & 1 and register not in unit.machine.lane_vgprs:
+            elif (saved >> register) & 1 and register not in unit.machine.lane_vgprs:
                 self.vector_saves[register] = unit.frame.allocate(4, 4)
         # The caller's inactive lanes may hold anything in any VGPR, and v_writelane ignores exec.
         for register in unit.machine.lane_vgprs[: -(-lanes // unit.target.wave_size)]:
@@ -78,10 +81,9 @@ class FrameCode:
         w.add("s_setpc_b64", RETURN_ADDRESS)
 
     def _transfer_whole_waves(self, direction: str) -> None:
+        """Store or load, in every lane, the VGPRs whose lanes are slots for SGPRs."""
         if self.whole_wave_saves:
-            every_lane = inline_constant(-1, "i32")
-            assert every_lane is not None
-            self.w.masks("s_or_saveexec", self.w.spare_mask, every_lane)
+            self.w.add_with_number("s_or_saveexec" + self.w.mask_suffix, self.w.spare_mask, number=-1)
             for register, offset in self.whole_wave_saves.items():
                 self.mover.access_frame(direction, register, offset, STACK_POINTER)
             self.w.masks("s_mov", EXEC, self.w.spare_mask)

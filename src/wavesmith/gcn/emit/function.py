@@ -39,6 +39,7 @@ class _Piece:
 
 
 def emit_function(unit: Unit) -> None:
+    """Turn the allocated function into `unit.code`."""
     function = unit.machine
     is_checked_or_watched = unit.options.verify or unit.options.observer is not None
     transcript = unit.emitted.transcript = Transcript() if is_checked_or_watched else None
@@ -71,9 +72,9 @@ def emit_function(unit: Unit) -> None:
         if block.branch == END:
             frame.epilogue()
         for at, successor in enumerate(block.linear_successors):
-            moves = _edge_moves(mover, block, successor, True) if _may_need_moves(successor, SGPR) else {}
+            moves = _edge_moves(mover, block, successor, is_linear=True) if _may_need_moves(successor, SGPR) else {}
             if block.logical_successors and not is_split and _may_need_moves(block.logical_successors[at], VGPR):
-                moves |= _edge_moves(mover, block, block.logical_successors[at], False)
+                moves |= _edge_moves(mover, block, block.logical_successors[at], is_linear=False)
             target = pieces[successor.index]
             if block.branch != JUMP and any(place != source for place, source in moves.items()):
                 edge = _Piece(JUMP, block.location)
@@ -94,7 +95,7 @@ def emit_function(unit: Unit) -> None:
 
 
 def _registers_used(unit: Unit) -> int:
-    """Those that the allocator gave out, and those that inline assembly destroys."""
+    """The registers that the allocator gave out, and those that inline assembly destroys."""
     used = unit.machine.assigned
     relevant = -1 << VGPR0 if unit.function.is_entry else -1  # A kernel saves no SGPR, and its spares may be lost.
     for block in unit.machine.blocks:
@@ -105,6 +106,7 @@ def _registers_used(unit: Unit) -> int:
 
 
 def _spare_sgprs(unit: Unit) -> int:
+    """The first of the SGPRs that hold nothing between instructions."""
     if unit.function.is_entry:
         last_input = max((code for code in final_inputs(unit).values() if code < VCC), default=0)
         last_input = last_input if unit.shader is None else unit.shader.entry_lanes + 1
@@ -119,17 +121,18 @@ def _spare_sgprs(unit: Unit) -> int:
 
 
 def _spare_agprs(unit: Unit, used: int) -> range:
+    """The AGPRs that nothing else uses, which can be slots for VGPRs."""
     if unit.frame.has_calls:
         return range(0)
     end = AGPR0 + limits.register_limits(unit)[AGPR]
-    preserved = unit.owed_registers >> AGPR0 << AGPR0
+    preserved = (unit.owed_registers >> AGPR0) << AGPR0
     if preserved:
-        end = min(end, (preserved & -preserved).bit_length() - 1)
+        end = min(end, lowest(preserved))
     return range(max(used.bit_length(), AGPR0), end)
 
 
 def _may_need_moves(target: Block, file: int) -> bool:
-    """A block with one predecessor finds everything where that left it."""
+    """Whether edges to the block may need copies. With one predecessor, it finds everything where that left it."""
     return len(target.predecessors(file)) > 1 or bool(target.phis or target.stored_on_entry)
 
 
@@ -161,7 +164,7 @@ def _copy_for_lanes(mover: Mover, block: Block, split: Instr) -> None:
     w.location = split.location
     if not any(_may_need_moves(successor, VGPR) for successor in block.logical_successors):
         return
-    edges = [_edge_moves(mover, block, successor, False) for successor in block.logical_successors]
+    edges = [_edge_moves(mover, block, successor, is_linear=False) for successor in block.logical_successors]
     for at, moves in enumerate(edges):
         changed = [place for place, source in moves.items() if place != source]
         if not changed:
@@ -170,7 +173,7 @@ def _copy_for_lanes(mover: Mover, block: Block, split: Instr) -> None:
         # A slot may hold a value that the other edge does not mention.
         is_masked = any(place in kept or place >= LANE_SLOTS or place in mover.spare_agprs for place in changed)
         if is_masked:
-            w.save_and_narrow(w.spare_mask, split.codes[-1], at == 1)
+            w.save_and_narrow(w.spare_mask, split.codes[-1], is_inverted=at == 1)
         mover.move_all(moves)
         if is_masked:
             w.masks("s_mov", EXEC, w.spare_mask)

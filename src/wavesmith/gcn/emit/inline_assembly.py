@@ -1,4 +1,4 @@
-"""Parse inline assembly, now that its registers are known. It then gets waits and hazard cures like any other code."""
+"""Parse inline assembly, now that its registers are known. Its waits and hazards are handled as any code's are."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from wavesmith.codeobject.assembly.statements import Text, read_lines
 from wavesmith.errors import CompileError
 from wavesmith.gcn.abi.convention import register_mask
 from wavesmith.gcn.allocate import limits
+from wavesmith.gcn.allocate.register_file import members
 from wavesmith.gcn.emit.labels import Label, end_with_branch
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer
@@ -32,6 +33,7 @@ _MOST_BYTES_WITH_BRANCHES: Final = 32 << 10
 
 
 def write_assembly(mover: Mover, instr: Instr) -> None:
+    """Write a statement's instructions, between the moves of the operands that the allocator could not place."""
     w, selected = mover.w, pseudo.ASSEMBLY.payload_of(instr)
     bindings, count = selected.statement.bindings, selected.statement.output_count
     allocated = [instr.codes[position] for position in selected.positions]
@@ -75,11 +77,11 @@ def _move(mover: Mover, target: int, source: int, dwords: int) -> None:
 
 
 def _save_stack_registers(w: Writer, written: int, named: list[int]) -> dict[int, int]:
-    """For each one that the text overwrites, a spare SGPR that it leaves alone."""
+    """Choose, for each stack register that the text overwrites, a spare SGPR that it leaves alone."""
     spares = (w.spare_mask, w.spare_mask + 1, w.spare, w.spare + 1)
     endangered = limits.stack_registers(w.unit) & written
-    registers = [code for code in range(endangered.bit_length()) if endangered >> code & 1 and code not in spares]
-    free = [spare for spare in spares if not any(mask >> spare & 1 for mask in named)]
+    registers = [code for code in members(endangered) if code not in spares]
+    free = [spare for spare in spares if not any((mask >> spare) & 1 for mask in named)]
     if len(free) < len(registers):
         raise CompileError("in inline assembly: no SGPR is left in which to keep the stack's registers", w.location)
     return dict(zip(free, registers, strict=False))

@@ -21,15 +21,12 @@ from wavesmith.isa.operands import EXEC, INLINE_ZERO, LITERAL, M0, OFF, SGPR0, V
 
 _INDEXES_SOURCE: Final = 1
 _INDEXES_RESULT: Final = 8
-_ACCUMULATING: Final = {
-    "v_fma_f32": "v_fmac_f32",
-    "v_fma_f16": "v_fmac_f16",
-    "v_fma_f64": "v_fmac_f64",
-    "v_mad_f32": "v_mac_f32",
-}
+# The shorter forms, whose result overwrites the addend.
+_ACCUMULATING: Final = {f"v_fma_f{bits}": f"v_fmac_f{bits}" for bits in (16, 32, 64)} | {"v_mad_f32": "v_mac_f32"}
 
 
 def write_instruction(mover: Mover, instr: Instr) -> None:
+    """Write an instruction in its shortest form, or expand a pseudo-instruction."""
     w, opcode = mover.w, instr.opcode
     if opcode is None:
         w.location = instr.location
@@ -71,7 +68,7 @@ def write_instruction(mover: Mover, instr: Instr) -> None:
 
 
 def _choose_image_encoding(instruction: Instruction) -> None:
-    """The short one serves if the dwords of the address turned out to be neighbours."""
+    """Take the short encoding if the dwords of the address turned out to be neighbours."""
     opcode, places = instruction.opcode, address_indices(instruction.opcode)
     codes = [instruction.operands[at] for at in places if instruction.operands[at] != OFF]
     if instruction.encoding != "MIMG" or codes != list(range(codes[0], codes[0] + len(codes))):
@@ -81,30 +78,25 @@ def _choose_image_encoding(instruction: Instruction) -> None:
 
 
 def _choose_halves(instr: Instr) -> tuple[list[int], dict[str, int]]:
-    """A packed instruction reads a lone float as one half of the aligned pair around it."""
+    """The codes and modifiers with which a packed instruction reads each lone float, as half of an aligned pair."""
     codes, odd = instr.codes.copy(), 0
     for index, operand in enumerate(instr.sources):
         code = codes[1 + index]
         if len(operand) == 1 and (code >= VGPR0 or code < INLINE_ZERO) and code % 2:
-            codes[1 + index], odd = code - 1, odd | 1 << index
+            codes[1 + index], odd = code - 1, odd | (1 << index)
     return codes, instr.modifiers | {name: instr.modifiers[name] | odd for name in ("op_sel", "op_sel_hi")}
 
 
 def _write_halves_apart(w: Writer, instr: Instr, codes: list[int], modifiers: dict[str, int]) -> None:
     """Write a packed float instruction as two plain ones, in the order that overwrites no source too soon."""
-    w.location, result = instr.location, codes[0]
+    w.location, result, operation = instr.location, codes[0], instr.op.replace("v_pk_", "v_")
     sources = [
-        [code + (modifiers[selector] >> index & 1) for index, code in enumerate(codes[1:])]
+        [code + ((modifiers[selector] >> index) & 1) for index, code in enumerate(codes[1:])]
         for selector in ("op_sel", "op_sel_hi")
     ]
     for half in (1, 0) if result in sources[1] else (0, 1):
         negated = modifiers.get("neg_hi" if half else "neg_lo", 0)
-        w.add(
-            instr.op.replace("v_pk_", "v_"),
-            result + half,
-            *sources[half],
-            modifiers={"neg": negated} if negated else {},
-        )
+        w.add(operation, result + half, *sources[half], modifiers={"neg": negated} if negated else {})
 
 
 def _copy(mover: Mover, instr: Instr) -> None:
@@ -148,7 +140,7 @@ def _seldom_needed(mover: Mover, instr: Instr) -> None:
 
 
 def _address(mover: Mover, instr: Instr) -> None:
-    """Each addend is the distance from the end of s_getpc_b64 to the literal."""
+    """Compute a symbol's address from the PC. Each addend is the distance from s_getpc_b64's end to the literal."""
     w, low, symbol = mover.w, instr.codes[0], pseudo.ADDRESS.payload_of(instr)
     kind = "rel32" if instr.pseudo is pseudo.ADDRESS else "gotpcrel32"
     w.add("s_getpc_b64", low)
@@ -161,6 +153,7 @@ def _address(mover: Mover, instr: Instr) -> None:
 
 
 def _move_indexed(mover: Mover, instr: Instr) -> None:
+    """Read or write the VGPR that an SGPR chooses from a tuple."""
     w, (result, index, source, *_), is_read = mover.w, instr.codes, instr.pseudo is pseudo.READ_INDEXED
     if "v_movrels_b32" in w.opcodes:
         w.add("s_mov_b32", M0, index)
@@ -178,9 +171,8 @@ def _fence(mover: Mover, instr: Instr) -> None:
 
 def _barrier(mover: Mover, instr: Instr) -> None:
     unit = mover.unit
-    mover.w.steps.append(
-        barrier_step(unit.target, instr.location, unit.settings.largest_group <= unit.target.wave_size)
-    )
+    is_one_wave = unit.settings.largest_group <= unit.target.wave_size
+    mover.w.steps.append(barrier_step(unit.target, instr.location, is_one_wave))
 
 
 def _trap(mover: Mover, instr: Instr) -> None:

@@ -22,14 +22,14 @@ from wavesmith.isa.operands import INLINE_ZERO, OFF, VGPR0
 from wavesmith.isa.waits.counters import make_wait
 from wavesmith.llvm.types import align_up
 
-_FLAT_SCRATCH_FIELD: Final = 20 | 31 << 11  # All of the hardware register FLAT_SCR_LO.
+_FLAT_SCRATCH_FIELD: Final = 20 | (31 << 11)  # All of the hardware register FLAT_SCR_LO.
 _GROUP_SIZES_IN_PACKET: Final = 4
 _ID_BITS: Final = 10
 _PRELOAD_HEADER_SIZE: Final = 256
 
 
 def final_inputs(unit: Unit) -> dict[str, int]:
-    """Spills to LDS need inputs that the body may not have asked for."""
+    """The kernel's inputs, with those that spills to LDS need although the body did not ask for them."""
     if unit.machine.lds_address_vgpr < 0:
         return unit.entry.inputs
     ids = [name for name, largest in zip(WORKITEM_IDS, unit.settings.max_ids, strict=True) if largest]
@@ -71,21 +71,13 @@ def _add_wave_offset(w: Writer, target: int, source: int) -> None:
 
 
 def _find_lds_slots(mover: Mover) -> None:
-    """Four times the flat work-item id, after the static part of LDS."""
+    """Compute the address of the work-item's first slot: four times its flat id, after the static part of LDS."""
     w, unit = mover.w, mover.unit
-    address, temporary, required = (
-        unit.machine.lds_address_vgpr,
-        unit.machine.spill_vgpr,
-        unit.settings.required_group_size,
-    )
+    address, temporary = unit.machine.lds_address_vgpr, unit.machine.spill_vgpr
+    required = unit.settings.required_group_size
     if required is None:
-        w.add(
-            "s_load_b32",
-            w.spare_mask,
-            unit.entry.inputs["dispatch_ptr"],
-            OFF,
-            modifiers={"offset": _GROUP_SIZES_IN_PACKET},
-        )
+        packet = unit.entry.inputs["dispatch_ptr"]
+        w.add("s_load_b32", w.spare_mask, packet, OFF, modifiers={"offset": _GROUP_SIZES_IN_PACKET})
     mover.move(address, ~0)
     for dimension in (2, 1, 0):
         register = unit.entry.inputs.get(WORKITEM_IDS[dimension])
@@ -95,7 +87,7 @@ def _find_lds_slots(mover: Mover) -> None:
             w.add("v_bfe_u32", temporary, register, INLINE_ZERO + _ID_BITS * dimension, INLINE_ZERO + _ID_BITS)
             register = temporary
         if required is None:
-            w.add_with_number("s_bfe_u32", w.spare, w.spare_mask, number=16 << 16 | 16 * (dimension % 2))
+            w.add_with_number("s_bfe_u32", w.spare, w.spare_mask, number=(16 << 16) | (16 * (dimension % 2)))
         else:
             mover.move(w.spare, ~required[dimension])
         w.add("v_mad_u32_u24", address, address, w.spare, register)
@@ -121,23 +113,19 @@ def _restore_inputs(mover: Mover, expected: dict[str, int]) -> None:
 
 
 def preload_header(unit: Unit) -> bytes:
-    """Firmware that preloads arguments enters 256 bytes further on. Older firmware runs this, which loads them."""
+    """The code that loads the preloaded arguments on older firmware. Newer firmware enters 256 bytes further on."""
     target, first = unit.target, unit.entry.inputs[PRELOADED]
     instructions, dword = [], 0
     while dword < unit.entry.preloaded_dwords:
         register = first + dword
         count = next(n for n in (8, 4, 2, 1) if register % min(n, 4) == 0 and dword + n <= unit.entry.preloaded_dwords)
         operands = register, unit.entry.inputs["kernarg_segment_ptr"], OFF
-        instructions.append(
-            make_instruction(target, f"s_load_b{32 * count}", *operands, modifiers={"offset": 4 * dword})
-        )
+        load = make_instruction(target, f"s_load_b{32 * count}", *operands, modifiers={"offset": 4 * dword})
+        instructions.append(load)
         dword += count
     instructions += make_wait(unit.processor, {"lgkmcnt": 0})
     encode = Encoder(target).encode
     header = b"".join(map(encode, instructions))
     padding = (_PRELOAD_HEADER_SIZE - len(header)) // 4 - 1
-    return (
-        header
-        + encode(make_instruction(target, "s_branch", padding))
-        + encode(make_instruction(target, "s_nop", 0)) * padding
-    )
+    branch, nop = make_instruction(target, "s_branch", padding), make_instruction(target, "s_nop", 0)
+    return header + encode(branch) + encode(nop) * padding

@@ -17,7 +17,7 @@ class Label(Step):
 
 
 def end_with_branch(w: Writer, target: Label) -> None:
-    """The latest instruction is the branch."""
+    """Aim the latest instruction, a branch, at the label, and start a new block after it."""
     w.steps[-1].target_block = target.block
     w.steps.append(Label(w))
 

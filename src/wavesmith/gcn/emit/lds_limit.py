@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from wavesmith.gcn.finish.code import Step, make_instruction
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.opcode import READS_OTHER_LANES
 from wavesmith.isa.operands import M0, inline_constant
-
-_M0: Final = 1 << M0
+from wavesmith.isa.traits import M0_ALONE
 
 
 def lift_lds_limit(unit: Unit) -> None:
-    """Once at the start if nothing else writes M0, and otherwise in each block."""
+    """Set M0 once at the start if nothing else writes it, and otherwise in each block."""
     blocks = unit.code.blocks
     uses = [[_use_of_m0(unit, step) for step in block.steps] for block in blocks]
     if not any(writes for block_uses in uses for _, writes in block_uses):
@@ -30,11 +27,11 @@ def _use_of_m0(unit: Unit, step: Step) -> tuple[bool, bool]:
     if step in unit.emitted.lds_accesses or (opcode.unit == "lds" and opcode.flags & READS_OTHER_LANES):
         return False, False
     reads, writes = register_masks(step.instruction, unit.target.wave_size)
-    return reads & _M0 != 0, writes & _M0 != 0 or opcode.operation == "s_swappc_b64"
+    return reads & M0_ALONE != 0, writes & M0_ALONE != 0 or opcode.operation == "s_swappc_b64"
 
 
 def _lift_in_block(unit: Unit, steps: list[Step], uses: list[tuple[bool, bool]]) -> list[Step]:
-    """An access between the setting of M0 and its use, such as a reload, gives the value back."""
+    """Set M0 before the block's accesses. One between another setting of M0 and its use gives the value back."""
     is_needed = [False]
     for reads, writes in reversed(uses):
         is_needed.append(reads or (is_needed[-1] and not writes))

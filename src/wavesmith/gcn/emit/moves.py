@@ -26,7 +26,10 @@ def is_vector_place(place: int) -> bool:
 
 class Mover:
     def __init__(self, writer: Writer, spare_agprs: range) -> None:
-        """The VGPRs' slots are in LDS if that was chosen, then in the AGPRs that nothing else uses, then in scratch."""
+        """Lay out the spill slots.
+
+        The VGPRs' slots are in LDS if that was chosen, then in the AGPRs that nothing else uses, then in scratch.
+        """
         self.w = writer
         unit = self.unit = writer.unit
         counts = unit.machine.slot_counts
@@ -56,7 +59,7 @@ class Mover:
         return MEMORY_SLOTS + self.first_offset + 4 * (slot - len(self.spare_agprs))
 
     def move_all(self, moves: dict[int, int]) -> None:
-        """Each target gets what its source held before any of them moved."""
+        """Write a parallel copy: each target gets what its source held before any of them moved."""
         pending = {target: source for target, source in moves.items() if target != source}
         if len(pending) < 2:
             for target, source in pending.items():
@@ -78,15 +81,15 @@ class Mover:
                 self.break_cycle(pending, readers)
 
     def move_one_or_two(self, target: int, pending: dict[int, int], readers: dict[int, int]) -> tuple[int, ...]:
+        """Move into the target, and into its neighbour too if one 64-bit move serves. Return those done."""
         source, following = pending[target], pending.get(target + 1)
         if following is not None and target % 2 == 0 and target < AGPR0 and not readers.get(target + 1):
             operation = "s_mov_b64" if target < VGPR0 else "v_mov_b64"
             if source < 0 and following < 0:
-                code = self.unit.inline_constant(~following << 32 | ~source, "i64")
+                code = self.unit.inline_constant((~following << 32) | ~source, "i64")
             else:
-                is_pair = (
-                    source % 2 == 0 and following == source + 1 and 0 <= source < (AGPR0 if target >= VGPR0 else VGPR0)
-                )
+                end = AGPR0 if target >= VGPR0 else VGPR0
+                is_pair = source % 2 == 0 and following == source + 1 and 0 <= source < end
                 code = source if is_pair else None
             if code is not None and operation in self.w.opcodes:
                 self.w.add(operation, target, code)
@@ -95,7 +98,7 @@ class Mover:
         return (target,)
 
     def break_cycle(self, pending: dict[int, int], readers: dict[int, int]) -> None:
-        """Only cycles are left, so each place has one reader."""
+        """Break one cycle, by a swap or by parking a value. Only cycles are left, so each place has one reader."""
         target, source = next(iter(pending.items()))
         reader = next(place for place, read in pending.items() if read == target)
         if VGPR0 <= target < AGPR0 and VGPR0 <= source < AGPR0:
@@ -169,16 +172,19 @@ class Mover:
             w.add("v_accvgpr_write_b32", target, self.in_vgpr(source) if code is None else code)
 
     def in_vgpr(self, source: int) -> int:
+        """A vector register with the place's content: the place itself, or the VGPR that is set aside for spills."""
         if VGPR0 <= source < (REGISTER_END if "v_accvgpr_mov_b32" in self.w.opcodes else AGPR0):
             return source
         self.move(self.unit.machine.spill_vgpr, source)
         return self.unit.machine.spill_vgpr
 
     def lane(self, place: int) -> tuple[int, int]:
+        """The VGPR of an SGPR's slot, and the operand code of its lane."""
         vgpr, lane = divmod(place - LANE_SLOTS, self.unit.target.wave_size)
         return self.unit.machine.lane_vgprs[vgpr], INLINE_ZERO + lane
 
     def access_frame(self, direction: str, register: int, offset: int, base: int | None = None) -> None:
+        """Write a "load" or a "store" of a dword of the stack frame."""
         w, unit = self.w, self.unit
         if base is None:
             base = OFF if unit.function.is_entry else FRAME_POINTER if unit.frame.moves_stack_pointer else STACK_POINTER

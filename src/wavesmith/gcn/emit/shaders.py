@@ -41,6 +41,7 @@ def write_loader_value(w: Writer, register: int, symbol: str) -> None:
 
 
 def _describe_scratch(mover: Mover, shader: ShaderLayout) -> None:
+    """Build the buffer descriptor of this wave's scratch, from what the driver provides."""
     w, unit, first = mover.w, mover.unit, shader.scratch_descriptor
     is_wave64 = unit.target.wave_size == 64
     if shader.system == "amdpal":
@@ -68,13 +69,14 @@ def _describe_scratch(mover: Mover, shader: ShaderLayout) -> None:
 
 
 def _set_first_lanes(mover: Mover, shader: ShaderLayout, call: Instruction) -> None:
+    """Set exec as llvm.amdgcn.init.exec asks: to a constant, or to a count of lanes from an input."""
     w, lanes, source, last = mover.w, mover.unit.target.wave_size, call.operands[0], call.operands[-2]
     assert isinstance(last, Constant)
     if not isinstance(source, Argument):
         for half in range(lanes // 32):
-            mover.move(EXEC + half, ~(last.bits >> 32 * half & 0xFFFF_FFFF))
+            mover.move(EXEC + half, ~((last.bits >> (32 * half)) & 0xFFFF_FFFF))
         return
-    field = _COUNT_BITS << 16 | last.bits & 31
+    field = (_COUNT_BITS << 16) | (last.bits & 31)
     w.add_with_number("s_bfe_u32", w.spare, shader.arguments[source.index][0], number=field)
     w.masks("s_bfm", EXEC, w.spare, INLINE_ZERO)  # It takes the count modulo the wave's size.
     w.add("s_cmp_eq_u32", w.spare, INLINE_ZERO + lanes)
@@ -82,7 +84,7 @@ def _set_first_lanes(mover: Mover, shader: ShaderLayout, call: Instruction) -> N
 
 
 def write_shader_exit(w: Writer, shader: ShaderLayout) -> None:
-    """A shader with results runs on into whatever code the driver puts after it, which waits for nothing."""
+    """End the program. A shader with results instead runs on into the driver's code, which waits for nothing."""
     if not shader.results:
         w.add("s_endpgm")
         return
@@ -91,7 +93,10 @@ def write_shader_exit(w: Writer, shader: ShaderLayout) -> None:
 
 
 def keep_live_lanes(mover: Mover, instr: Instr) -> None:
-    """A pixel shader whose lanes have all died has skipped its exports, but the hardware waits for a last one."""
+    """Narrow exec to the live lanes.
+
+    A pixel shader whose lanes have all died has skipped its exports, but the hardware waits for a last one.
+    """
     w, unit, shader = mover.w, mover.unit, mover.unit.shader
     assert shader is not None
     w.masks("s_mov", EXEC, instr.codes[0])

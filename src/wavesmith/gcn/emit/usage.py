@@ -15,7 +15,7 @@ from wavesmith.isa.operands import AGPR0, VCC, VGPR0
 def count_registers(unit: Unit) -> Usage:
     # Inline assembly may reach what it clobbers by an index or a call, without naming it.
     nameable = register_mask(0, sgpr_budget(unit.target, 1)) | register_mask(VGPR0, 2 * ADDRESSABLE_VGPRS)
-    used = unit.machine.assigned | 1 << VGPR0 | unit.needs.assembly_clobbers & nameable
+    used = unit.machine.assigned | (1 << VGPR0) | (unit.needs.assembly_clobbers & nameable)
     for block in unit.code.blocks:
         for step in block.steps:
             # An indexed access counts as touching every register.

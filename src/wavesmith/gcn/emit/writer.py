@@ -71,11 +71,10 @@ class Writer:
         return instruction
 
     def add_with_number(self, operation: str, *codes: int, number: int) -> None:
-        """The number is the last operand, as an inline constant if it can be."""
+        """Add an instruction whose last operand is a number, as an inline constant if it can be."""
         code = self.unit.inline_constant(number, "i32")
-        self.add(
-            operation, *codes, LITERAL if code is None else code, literal=number & 0xFFFF_FFFF if code is None else 0
-        )
+        literal = number & 0xFFFF_FFFF if code is None else 0
+        self.add(operation, *codes, LITERAL if code is None else code, literal=literal)
 
     def wait(self, counts: dict[str, int], is_soft: bool = False) -> None:
         """Wait for the counters to fall so far. A soft wait may be dropped where nothing is outstanding."""
@@ -89,6 +88,7 @@ class Writer:
         self.wait({"kmcnt" if "s_wait_kmcnt" in self.opcodes else "lgkmcnt": 0}, is_soft=True)
 
     def note_lds_access(self, step: Step) -> None:
+        """Remember an access that M0 bounds, for `lds_limit.py`."""
         if self.unit.processor.needs_lds_limit and "gds" not in step.instruction.modifiers:
             self.unit.emitted.lds_accesses.add(step)
 
@@ -102,4 +102,5 @@ class Writer:
             self.masks("s_and_not1", EXEC, EXEC, lanes)
 
     def masks(self, operation: str, *codes: int) -> None:
+        """Add a scalar operation as wide as a lane mask. `operation` lacks its _b32 or _b64."""
         self.add(operation + self.mask_suffix, *codes)

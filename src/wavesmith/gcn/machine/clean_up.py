@@ -13,8 +13,9 @@ _LONGEST_UNSKIPPED: Final = 8  # A branch that is taken costs about as much as t
 
 
 def remove_dead_instructions(function: MachineFunction) -> None:
+    """Remove what has no effect and no used result, in one backward walk. Loop headers' phis count as used."""
     for block in function.blocks:
-        if block.loop is not None and block.loop.header is block:
+        if block.is_loop_header:
             for phi in block.phis:
                 phi.result.is_used = True
                 for source in phi.sources.values():
@@ -46,13 +47,14 @@ def remove_dead_instructions(function: MachineFunction) -> None:
 
 
 def forget_uses(function: MachineFunction) -> None:
-    """Let dead instructions be looked for again."""
+    """Clear the marks that `remove_dead_instructions` left, so that it can run again."""
     for block in function.blocks:
-        for value in (*(phi.result for phi in block.phis), *(x for instr in block.body for x in instr.writes)):
+        for value in block.definitions():
             value.is_used = value.is_variable
 
 
 def remove_short_skips(function: MachineFunction) -> None:
+    """Drop the branch around a short block that does no harm when no lane is active."""
     for block in function.blocks:
         if block.branch == ON_EXEC:
             skipped, target = block.linear_successors

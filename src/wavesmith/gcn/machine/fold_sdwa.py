@@ -11,7 +11,7 @@ from wavesmith.isa.table import OpcodeTable
 
 FIRST_WORD: Final = 4  # The four bytes are selected by the numbers before it.
 
-_FIELDS: Final = frozenset(("v_and_b32", "v_lshrrev_b32", "v_ashrrev_i32", "v_bfe_u32", "v_bfe_i32"))
+_EXTRACTIONS: Final = frozenset(("v_and_b32", "v_lshrrev_b32", "v_ashrrev_i32", "v_bfe_u32", "v_bfe_i32"))
 _TAKERS: Final = (
     "v_add_nc_u", "v_sub_nc_u", "v_subrev_nc_u", "v_add_f", "v_sub_f", "v_subrev_f", "v_mul_f", "v_mul_u32_u24",
     "v_mul_i32_i24", "v_min_", "v_max_", "v_and_b", "v_or_b", "v_xor_b", "v_lshlrev_b", "v_lshrrev_b", "v_ashrrev_i",
@@ -41,7 +41,7 @@ def sdwa_encoding(instr: Instr) -> str:
 
 
 def fold_sdwa(function: MachineFunction, opcodes: OpcodeTable) -> None:
-    """A field is folded only if all its users can take it, which leaves it dead."""
+    """Fold each extraction of a byte or a half into its users, if all of them can take it. That leaves it dead."""
     if "VOP1_SDWA" not in opcodes["v_mov_b32"].encodings:
         return
     fields: dict[Value, _Field] = {}
@@ -49,7 +49,7 @@ def fold_sdwa(function: MachineFunction, opcodes: OpcodeTable) -> None:
     refused: set[Value] = set()
     for block in function.blocks:
         for instr in block.body:
-            field = _field_of(instr) if instr.op in _FIELDS else None
+            field = _field_of(instr) if instr.op in _EXTRACTIONS else None
             if field is not None:
                 fields[instr.writes[0]] = field
             if not fields.keys().isdisjoint(instr.reads):
@@ -64,7 +64,7 @@ def fold_sdwa(function: MachineFunction, opcodes: OpcodeTable) -> None:
 
 
 def _refused_by(instr: Instr, fields: dict[Value, _Field]) -> list[Value]:
-    """Only integers can be sign-extended, and a tied operand is not encoded."""
+    """The sources that cannot be folded: only integers can be sign-extended, and a tied operand is not encoded."""
     assert instr.opcode is not None
     types = [operand.type for operand in instr.opcode.operands if not operand.is_result] + ["tied"]
     return [
@@ -75,6 +75,7 @@ def _refused_by(instr: Instr, fields: dict[Value, _Field]) -> list[Value]:
 
 
 def _number(instr: Instr, index: int) -> int:
+    """The source's value if it is a literal or a small inline integer, or else -1."""
     value = instr.sources[index][0]
     if instr.sources[index] is LITERAL:
         return instr.literal
@@ -82,6 +83,7 @@ def _number(instr: Instr, index: int) -> int:
 
 
 def _field_of(instr: Instr) -> _Field | None:
+    """The byte or half that a shift, a mask or a bit-field extraction takes from a VGPR, if it takes one."""
     if instr.modifiers or instr.encoding:
         return None
     if instr.op == "v_and_b32":
@@ -98,6 +100,6 @@ def _field_of(instr: Instr) -> _Field | None:
 def _fold(instr: Instr, encoding: str, index: int, field: _Field) -> None:
     modifiers = {**instr.modifiers, f"src{index}_sel": field.select}
     if field.is_signed:
-        modifiers["sext"] = modifiers.get("sext", 0) | 1 << index
+        modifiers["sext"] = modifiers.get("sext", 0) | (1 << index)
     instr.modifiers, instr.encoding = modifiers, encoding
     instr.replace_source(index, field.source)

@@ -50,6 +50,8 @@ END: Final = "end"
 
 
 class Value:
+    """One dword: a virtual register, a fixed operand or a constant."""
+
     __slots__ = (
         "bits", "chunk", "code", "end", "file", "home", "is_used", "is_variable", "offset", "slot", "start",
     )  # fmt: skip
@@ -60,10 +62,10 @@ class Value:
         self.bits = bits  # Its content, if that is a constant.
         self.is_variable = False
         self.is_used = False
-        self.home = -1  # Set with liveness: the index of the first block to define it, and the span where it is live.
+        self.home = -1  # Set with liveness: the index of the first block to define it, and its live range.
         self.start = 0
         self.end = 0
-        self.chunk: Chunk | None = None  # The values that it would like to lie among, and its place there.
+        self.chunk: Chunk | None = None  # The values that it is coalesced with, and its place among them.
         self.offset = 0
         self.slot = -1  # Where it is spilled.
 
@@ -77,10 +79,12 @@ _FIXED: Final = {code: (Value(FIXED, code),) for code in range(operands.OFF, ope
 
 
 def fixed(code: int) -> Operand:
+    """The operand with this code, such as M0 or an inline constant."""
     return _FIXED[code]
 
 
 def immediate(number: int) -> Operand:
+    """An operand that is a plain number in the instruction word."""
     return (Value(FIXED, number),)
 
 
@@ -178,11 +182,11 @@ class Instr:
         registers = self.constraints.results + self.constraints.sources
         return [pair for pair in zip(self.results + self.sources, registers, strict=False) if pair[1] >= 0]
 
-    def spoken_for(self) -> int:
+    def claimed_registers(self) -> int:
         """A bit for each register that it destroys or wants for an operand."""
         mask = 0 if self.constraints is None else self.constraints.clobbers
         for operand, register in self.fixed_operands():
-            mask |= (1 << len(operand)) - 1 << register
+            mask |= ((1 << len(operand)) - 1) << register
         return mask
 
 
@@ -210,7 +214,7 @@ class Pseudo(Generic[Payload]):
 
 
 class Phi:
-    """It takes the edges that its result's file flows along. A source is in the same file, or is a constant."""
+    """Merges values along the edges that its result's file flows along. A source is in that file, or is a constant."""
 
     __slots__ = ("is_spilled", "result", "sources")
 
@@ -231,10 +235,12 @@ class Loop:
 
 
 class Block:
-    """A gate, which only sets exec, lies on the linear graph alone.
+    """A basic block, which lies on the linear graph and on the logical one.
 
-    After a uniform branch the two lists of successors correspond. After a divergent one, the logical successors are
-    for the lanes whose condition is true and for the others.
+    A gate, which only sets exec, lies on the linear graph alone.
+
+    After a uniform branch the two lists of successors correspond. After a divergent one, the logical successors are for
+    the lanes whose condition is true and for the others.
     """
 
     __slots__ = (
@@ -267,23 +273,22 @@ class Block:
     def depth(self) -> int:
         return 0 if self.loop is None else self.loop.depth
 
+    @property
+    def is_loop_header(self) -> bool:
+        return self.loop is not None and self.loop.header is self
+
+    def definitions(self) -> list[Value]:
+        return [phi.result for phi in self.phis] + [value for instr in self.body for value in instr.writes]
+
     def predecessors(self, file: int) -> list[Block]:
         return self.linear_predecessors if file == SGPR else self.logical_predecessors
 
 
 class MachineFunction:
     __slots__ = (
-        "assigned",
-        "blocks",
-        "distant",
-        "lane_vgprs",
-        "lds_address_vgpr",
-        "name",
-        "pressure",
-        "reserved",
-        "slot_counts",
-        "spill_vgpr",
-    )
+        "assigned", "blocks", "distant", "lane_vgprs", "lds_address_vgpr", "name", "pressure", "reserved",
+        "slot_counts", "spill_vgpr",
+    )  # fmt: skip
 
     def __init__(self, name: str, blocks: list[Block]) -> None:
         self.name = name
@@ -299,6 +304,7 @@ class MachineFunction:
         self.spill_vgpr = -1  # It carries a value from one slot to another.
 
     def link_blocks(self) -> None:
+        """Derive each block's predecessors from the successors."""
         for block in self.blocks:
             block.linear_predecessors, block.logical_predecessors = [], []
         for block in self.blocks:

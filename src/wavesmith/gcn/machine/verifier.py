@@ -25,6 +25,7 @@ _ACCEPTED: Final = {SGPR: ACCEPTS_SGPR, VGPR: ACCEPTS_VGPR, AGPR: ACCEPTS_AGPR}
 
 
 def verify_machine_function(function: MachineFunction) -> None:
+    """Check the edges, SSA form, the uses of SCC, and each instruction against its table."""
     defined: set[Value] = set()
     for block in function.blocks:
         count = {END: 0, JUMP: 1}.get(block.branch, 2)

@@ -16,8 +16,12 @@ from wavesmith.gcn.unit import Unit
 from wavesmith.isa import occupancy
 
 _SLACK: Final = 6  # Registers left over, so that tuples find gaps without moving their neighbours.
-_SHARE_FOR_A_WAVE: Final = 12  # A block may grow by one part in this many, if another wave then fits.
-_WORTH_A_WAVE: Final = 0.85  # The share of their time that loops must fall to, if a wave is to be given up.
+# Rematerialising may grow a block by one part in this many, if another wave then fits. In a sample of CLBlast and
+# Triton, twice the allowance gains no more waves, and half of it gains fewer.
+_SHARE_FOR_A_WAVE: Final = 12
+# The share of their time that loops must fall to, if a wave is to be given up. It is not tuned: no kernel of CLBlast,
+# Triton or darktable gives one up at any share from 0.7 to 1.
+_WORTH_A_WAVE: Final = 0.85
 
 
 def schedule(unit: Unit) -> None:
@@ -29,7 +33,7 @@ def schedule(unit: Unit) -> None:
         remove_dead_instructions(function)
         find_live_values(function)
         profiles = _lower_pressure(unit)
-    rooms = [limits.comfortable(unit, file).bit_count() for file in (SGPR, VGPR)]
+    rooms = [limits.preferred(unit, file).bit_count() for file in (SGPR, VGPR)]
     budgets = [max(room - _SLACK, min(peak, room - 2)) for room, peak in zip(rooms, function.pressure, strict=False)]
     costs = costs_for(unit.target)
     blocks = {block: row for block, row in zip(function.blocks, profiles, strict=True) if len(block.body) > 2}
@@ -46,7 +50,7 @@ def _trade_a_wave(unit: Unit, plans: dict[Block, Plan], profiles: dict[Block, Pr
     if not any(plan.is_starved for plan in hot.values()):
         return
     pressure, costs = unit.machine.pressure, costs_for(unit.target)
-    room = limits.comfortable(unit, VGPR, vgprs + 1 - pressure[VGPR]).bit_count()
+    room = limits.preferred(unit, VGPR, vgprs + 1 - pressure[VGPR]).bit_count()
     waves, fewer = (
         limits.planned_waves(unit, occupancy.total_vgprs(unit.processor, count, pressure[AGPR]))
         for count in (vgprs, room)

@@ -19,8 +19,10 @@ from wavesmith.isa.opcode import LOADS
 _POSITION_BITS: Final = 22  # A heap's entry is a time with a position below it.
 _POSITION: Final = (1 << _POSITION_BITS) - 1
 _OVERRUN: Final = 2  # VGPRs beyond the budget, which the oldest instruction may take because it always fits.
-_LOAD_REACH: Final = 400  # How many instructions a load, with its address, may overtake.
-_OTHER_REACH: Final = 40  # Likewise anything else that needs another register.
+# How many instructions may be overtaken by one that needs another register. This bounds the scan of the profile in
+# `_fits`. A quarter or four times as many changes the estimated time of a sample of CLBlast and Triton by under 0.5%.
+_LOAD_REACH: Final = 400  # For a load, and what computes its address.
+_OTHER_REACH: Final = 40
 
 
 class Plan(NamedTuple):

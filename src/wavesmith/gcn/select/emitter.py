@@ -34,23 +34,16 @@ from wavesmith.location import Location
 
 _SOURCE_MODIFIERS: Final = ("neg", "abs", "op_sel")
 _COPY_REACH: Final = 48  # In instructions. Beyond it a new copy costs less than the register that keeps the old.
-_SCALAR_COPY_REACH: Final = 256  # SGPRs are seldom short, and a constant can always be made again.
+_SCALAR_COPY_REACH: Final = 256  # SGPRs are seldom short, and a constant can be rematerialised.
 
 
 class Shape:
     """What the emitter needs of an opcode, worked out once for each processor and wave size."""
 
     __slots__ = (
-        "bus_limit",
-        "commuted",
-        "flags",
-        "has_short_literal",
-        "needs_sgprs",
-        "opcode",
-        "results",
-        "sources",
+        "bus_limit", "commuted", "flags", "has_short_literal", "needs_sgprs", "opcode", "results", "sources",
         "writes_mask_early",
-    )
+    )  # fmt: skip
 
     def __init__(self, unit: Unit, operation: str) -> None:
         self.opcode = opcode = unit.opcodes[operation]
