@@ -8,19 +8,8 @@ from collections.abc import Callable, Iterator
 from wavesmith.explainer.facts import BANDS, Holder, Peak
 from wavesmith.explainer.places import Line, line_of
 from wavesmith.gcn.allocate.limits import register_limits
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    EARLY_CLOBBER,
-    FILE_NAMES,
-    FIXED,
-    SGPR,
-    VGPR,
-    Block,
-    Instr,
-    MachineFunction,
-    Value,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import AGPR, FIXED, SGPR, VGPR, Block, Instr, MachineFunction, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.opcode import LOADS
 from wavesmith.location import Location
@@ -81,7 +70,7 @@ class Pressure:
         self.demand = list(unit.machine.pressure)  # The peaks, with the room that the spiller leaves for tuples.
         self.origins = Origins(unit.machine)
         self.peaks: dict[int, Peak] = {}
-        totals = self._count(lambda value: value.file, len(FILE_NAMES))
+        totals = self._count(lambda value: value.file, len(ir.FILE_NAMES))
         bands: dict[tuple[int, Line], int] = {}
         for file in (VGPR, AGPR, SGPR):
             block, point = max(totals, key=lambda place: totals[place][file])
@@ -89,14 +78,14 @@ class Pressure:
                 holders = self._holders(block, point, file)
                 limit = register_limits(unit)[file]
                 count = totals[block, point][file]
-                self.peaks[file] = Peak(FILE_NAMES[file], count, limit, point.location, holders, BANDS * file)
+                self.peaks[file] = Peak(ir.FILE_NAMES[file], count, limit, point.location, holders, BANDS * file)
                 bands |= {(file, line_of(each.location)): band for band, each in enumerate(holders[: BANDS - 1])}
 
         def band_of(value: Value) -> int:
             line = line_of(self.origins.maker(value).location)
             return BANDS * value.file + bands.get((value.file, line), BANDS - 1)
 
-        self.live = {point: counts for (_, point), counts in self._count(band_of, BANDS * len(FILE_NAMES)).items()}
+        self.live = {point: counts for (_, point), counts in self._count(band_of, BANDS * len(ir.FILE_NAMES)).items()}
 
     def _count(self, bucket_of: Callable[[Value], int], buckets: int) -> dict[tuple[Block, Point], tuple[int, ...]]:
         """In the order of the code."""
@@ -156,7 +145,7 @@ def _changes(block: Block) -> Iterator[tuple[Point, list[Value], list[Value]]]:
     points: list[Point] = [*reversed(block.body), block]
     for point in points:
         writes, reads = (point.writes, point.reads) if isinstance(point, Instr) else ([], [])
-        overlaps = isinstance(point, Instr) and point.flags & EARLY_CLOBBER
+        overlaps = isinstance(point, Instr) and point.flags & ir.EARLY_CLOBBER
         needed = dict.fromkeys(starting + writes + (reads if overlaps else []))
         added = [value for value in needed if value not in held]
         removed = [value for value in dict.fromkeys(ending) if value not in needed]

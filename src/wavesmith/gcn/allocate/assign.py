@@ -9,17 +9,7 @@ from __future__ import annotations
 from wavesmith.gcn.allocate.arrange import Arrangement, is_in_place
 from wavesmith.gcn.allocate.register_file import RegisterFile
 from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    EARLY_CLOBBER,
-    FIXED,
-    HAS_TUPLES,
-    IS_SPILL_CODE,
-    SGPR,
-    TIED,
-    Block,
-    Instr,
-    Value,
-)
+from wavesmith.gcn.machine.ir import EARLY_CLOBBER, FIXED, HAS_TUPLES, IS_SPILL_CODE, SGPR, TIED, Block, Instr, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import NULL
 from wavesmith.isa.traits import VCC_PAIR

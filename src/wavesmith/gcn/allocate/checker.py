@@ -12,23 +12,8 @@ from heapq import heappop, heappush
 
 from wavesmith.gcn.allocate.register_file import members
 from wavesmith.gcn.allocate.traced_moves import JUNK, Place, TracedMoves, register
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    CONSTANT,
-    EARLY_CLOBBER,
-    FILE_STARTS,
-    FIXED,
-    IS_SPILL_CODE,
-    SGPR,
-    SPLITS_LANES,
-    TIED,
-    UNDEFINED,
-    Block,
-    Instr,
-    MachineFunction,
-    Operand,
-    Value,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import CONSTANT, FIXED, SGPR, UNDEFINED, Block, Instr, MachineFunction, Operand, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.occupancy import ADDRESSABLE_VGPRS
@@ -133,10 +118,10 @@ class _Checker:
         self.lanes = [self.entries[block, True].copy()] if (block, True) in self.entries else []
         for instr in block.body:
             where = f"{instr.op} at {instr.location}"
-            if instr.flags & IS_SPILL_CODE or instr.pseudo is pseudo.SHUFFLE:
+            if instr.flags & ir.IS_SPILL_CODE or instr.pseudo is pseudo.SHUFFLE:
                 self.move(TracedMoves(self.unit, self.written[instr]).origins, where)
                 continue
-            if instr.flags & SPLITS_LANES:
+            if instr.flags & ir.SPLITS_LANES:
                 self.part_lanes(block, instr)
             self.check_operands(instr, where)
             self.execute(instr, where)
@@ -187,13 +172,15 @@ class _Checker:
             is_there = (contents.held.get(register(code), 0) | contents.undefined) & self.symbols.bit(value)
             assert is_there, f"{where} reads register {code}, which may hold something else"
         for value, code in sources + results:
-            assert 0 <= code - FILE_STARTS[value.file] < ADDRESSABLE_VGPRS, f"{where} has an operand outside its file"
+            assert 0 <= code - ir.FILE_STARTS[value.file] < ADDRESSABLE_VGPRS, (
+                f"{where} has an operand outside its file"
+            )
         if instr.constraints is not None:
             wanted = zip(instr.constraints.results + instr.constraints.sources, codes, strict=False)
             assert all(fixed in (-1, code) for fixed, code in wanted), f"{where} has a fixed operand elsewhere"
-        if instr.flags & TIED:
+        if instr.flags & ir.TIED:
             assert codes[0] == codes[-1], f"{where} has its tied operands apart"
-        elif instr.flags & EARLY_CLOBBER and instr.constraints is None:
+        elif instr.flags & ir.EARLY_CLOBBER and instr.constraints is None:
             is_apart = {code for _, code in sources}.isdisjoint(code for _, code in results)
             assert is_apart, f"{where} overwrites a source before it has read it"
 

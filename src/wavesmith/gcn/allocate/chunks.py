@@ -9,19 +9,8 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.allocate.liveness import find_live_values, measure_live_ranges
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    FIXED,
-    HAS_TUPLES,
-    SGPR,
-    SPLITS_LANES,
-    TIED,
-    Block,
-    Instr,
-    MachineFunction,
-    Operand,
-    Value,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import FIXED, SGPR, Block, Instr, MachineFunction, Operand, Value
 from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.isa.processors import Processor
 
@@ -145,8 +134,8 @@ class _Coalescer:
         body: list[Instr] = []
         self.recent = {}
         for position, instr in enumerate(block.body, block.start + 1):
-            if instr.flags & (HAS_TUPLES | TIED) or instr.constraints is not None:
-                needs_gathering = instr.flags & HAS_TUPLES and not self.has_sources_laid_out(instr)
+            if instr.flags & (ir.HAS_TUPLES | ir.TIED) or instr.constraints is not None:
+                needs_gathering = instr.flags & ir.HAS_TUPLES and not self.has_sources_laid_out(instr)
                 if needs_gathering and (copies := self.gather_sources(instr, position)):
                     body.append(make_copy(copies, instr.location))
                     self.has_added_copies = True
@@ -226,7 +215,7 @@ class _Coalescer:
             registers = [_chunk_of(value).base + value.offset for value in operand]
             is_adjacent = all(register == registers[0] + at for at, register in enumerate(registers))
             is_fixed = instr.constraints is not None and is_adjacent
-            if instr.flags & SPLITS_LANES or (is_fixed and registers[0] % chunk.align == 0):
+            if instr.flags & ir.SPLITS_LANES or (is_fixed and registers[0] % chunk.align == 0):
                 return ()
             copies = self.realigned[operand] = tuple([Value(value.file) for value in operand])
             for at, (copy, value) in enumerate(zip(copies, operand, strict=True)):
@@ -278,7 +267,7 @@ class _Coalescer:
                 chunk = self.new_chunk(operand)
                 for at, value in enumerate(operand):
                     _join(chunk, at, value)
-        if instr.flags & TIED and all(value in instr.kills for value in instr.sources[-1]):
+        if instr.flags & ir.TIED and all(value in instr.kills for value in instr.sources[-1]):
             _merge_values(instr.results[0][0], instr.sources[-1][0], is_checked=False)
         if instr.constraints is None:
             return

@@ -3,19 +3,8 @@
 from __future__ import annotations
 
 from wavesmith.gcn.allocate.distant_values import find_distant_values
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    EARLY_CLOBBER,
-    FIXED,
-    HAS_TUPLES,
-    SGPR,
-    TIED,
-    VGPR,
-    Block,
-    Instr,
-    MachineFunction,
-    Value,
-)
+from wavesmith.gcn.machine import ir
+from wavesmith.gcn.machine.ir import AGPR, FIXED, SGPR, VGPR, Block, Instr, MachineFunction, Value
 
 
 def find_live_values(function: MachineFunction) -> None:
@@ -71,11 +60,11 @@ def _keep_until_stored(function: MachineFunction) -> None:
 
 def needs_room_for_both(instr: Instr) -> bool:
     """Whether its results may be unable to reuse the registers of its dying sources."""
-    if instr.flags & EARLY_CLOBBER:
+    if instr.flags & ir.EARLY_CLOBBER:
         return True
-    if instr.flags & TIED:  # A tied source that lives on is copied while the other sources are still needed.
+    if instr.flags & ir.TIED:  # A tied source that lives on is copied while the other sources are still needed.
         return not all(value in instr.kills for value in instr.sources[-1])
-    return instr.flags & HAS_TUPLES != 0 and len(instr.writes) > 1
+    return instr.flags & ir.HAS_TUPLES != 0 and len(instr.writes) > 1
 
 
 def measure_live_ranges(function: MachineFunction) -> None:
@@ -117,7 +106,11 @@ def measure_live_ranges(function: MachineFunction) -> None:
                     if value.end < position:
                         value.end = position
             instr.kills = kills
-            if instr.flags & (EARLY_CLOBBER | HAS_TUPLES | TIED) and instr.writes and needs_room_for_both(instr):
+            if (
+                instr.flags & (ir.EARLY_CLOBBER | ir.HAS_TUPLES | ir.TIED)
+                and instr.writes
+                and needs_room_for_both(instr)
+            ):
                 needed = counts.copy()
                 for value in instr.writes:
                     needed[value.file] += 1

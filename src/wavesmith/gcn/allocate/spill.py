@@ -18,19 +18,8 @@ from wavesmith.gcn.abi.convention import preserved_registers, register_mask
 from wavesmith.gcn.allocate import limits
 from wavesmith.gcn.allocate.lds_spills import available_lds_slots
 from wavesmith.gcn.allocate.liveness import needs_room_for_both
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    FILE_NAMES,
-    IS_SPILL_CODE,
-    SGPR,
-    VGPR,
-    Block,
-    Instr,
-    Loop,
-    MachineFunction,
-    Value,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import AGPR, SGPR, VGPR, Block, Instr, Loop, MachineFunction, Value
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.operands import VGPR0
 from wavesmith.location import Location
@@ -161,7 +150,7 @@ class _Spiller:
         peak = count = len(self.in_file([*block.live_in, *(phi.result for phi in block.phis)]))
         position = block.start
         for instr in block.body:
-            if instr.flags & IS_SPILL_CODE:
+            if instr.flags & ir.IS_SPILL_CODE:
                 continue
             position += 1
             for value in instr.reads:
@@ -234,7 +223,7 @@ class _Spiller:
         body = []
         position = block.start
         for at, instr in enumerate(block.body):
-            if not instr.flags & IS_SPILL_CODE:
+            if not instr.flags & ir.IS_SPILL_CODE:
                 position += 1
                 reads, writes = self.in_file(instr.reads), self.in_file(instr.writes)
                 if reads or writes or instr.constraints is not None:
@@ -299,7 +288,9 @@ class _Spiller:
                     held[value] = -1
             evicted = nlargest(excess, held, key=held.__getitem__)
             if len(evicted) < excess or held[evicted[-1]] < 0:
-                message = f"too few {FILE_NAMES[self.file]}s are allowed: {instr.op} alone needs more than {self.limit}"
+                message = (
+                    f"too few {ir.FILE_NAMES[self.file]}s are allowed: {instr.op} alone needs more than {self.limit}"
+                )
                 raise CompileError(message, instr.location)
             added = self.release(block, evicted, held, instr.location)
         return added + [pseudo.RELOAD.make([(value,)], [], instr.location, None) for value in missing]

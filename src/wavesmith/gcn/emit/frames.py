@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from wavesmith.gcn.abi.convention import (
-    FRAME_POINTER,
-    RETURN_ADDRESS,
-    STACK_ALIGNMENT,
-    STACK_POINTER,
-)
+from wavesmith.gcn.abi.convention import FRAME_POINTER, RETURN_ADDRESS, STACK_ALIGNMENT, STACK_POINTER
 from wavesmith.gcn.emit.kernel_entry import write_kernel_entry
 from wavesmith.gcn.emit.moves import LANE_SLOTS, Mover
 from wavesmith.gcn.machine.ir import SGPR

@@ -5,13 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.abi.convention import SCRATCH_DESCRIPTOR, STACK_POINTER
-from wavesmith.gcn.abi.kernel_inputs import (
-    PRELOADED,
-    WAVE_OFFSET,
-    WORKITEM_IDS,
-    input_dwords,
-    place_kernel_inputs,
-)
+from wavesmith.gcn.abi.kernel_inputs import PRELOADED, WAVE_OFFSET, WORKITEM_IDS, input_dwords, place_kernel_inputs
 from wavesmith.gcn.allocate.lds_spills import slot_stride
 from wavesmith.gcn.emit.moves import Mover
 from wavesmith.gcn.emit.writer import Writer

@@ -5,29 +5,8 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    CONSTANT,
-    END,
-    FIXED,
-    HAS_TUPLES,
-    JUMP,
-    ON_EXEC,
-    ON_SCC,
-    PSEUDOS,
-    SGPR,
-    UNDEFINED,
-    VGPR,
-    Block,
-    Instr,
-    Loop,
-    MachineFunction,
-    Operand,
-    Phi,
-    Value,
-    immediate,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import Block, Instr, Loop, MachineFunction, Operand, Phi, Value, immediate
 from wavesmith.isa.table import OpcodeTable
 from wavesmith.location import Location
 
@@ -37,9 +16,9 @@ class _Printer:
         self.numbers: dict[Value, int] = {}
 
     def value(self, value: Value) -> str:
-        if value.file == CONSTANT:
-            return "undef" if value is UNDEFINED else hex(value.bits or 0)
-        if value.file == FIXED:
+        if value.file == ir.CONSTANT:
+            return "undef" if value is ir.UNDEFINED else hex(value.bits or 0)
+        if value.file == ir.FIXED:
             return f"#{value.code}"
         return (
             f"{'$' if value.is_variable else '%'}{'sva'[value.file]}{self.numbers.setdefault(value, len(self.numbers))}"
@@ -48,7 +27,7 @@ class _Printer:
     def operands(self, operands: list[Operand], codes: list[int]) -> str:
         texts = [self.value(x[0]) if len(x) == 1 else f"[{' '.join(map(self.value, x))}]" for x in operands]
         for at, (operand, code) in enumerate(zip(operands, codes, strict=False)):
-            texts[at] += f"@{code}" if operand[0].file < FIXED else ""
+            texts[at] += f"@{code}" if operand[0].file < ir.FIXED else ""
         return ", ".join(texts)
 
     def instruction(self, instr: Instr) -> str:
@@ -57,7 +36,7 @@ class _Printer:
         words += [f"{name}:{number}" for name, number in instr.modifiers.items()]
         words += [f"literal:{instr.literal:#x}"] if instr.literal else []
         row = instr.opcode or instr.pseudo
-        flags = instr.flags & ~HAS_TUPLES & ~(row.flags if row else 0)
+        flags = instr.flags & ~ir.HAS_TUPLES & ~(row.flags if row else 0)
         words += [f"flags:{flags:#x}"] if flags else []
         words += [str(instr.codes)] if instr.pseudo is pseudo.SHUFFLE else []
         return f"  {results}{' = ' if results else ''}{' '.join(filter(None, words))}  ; line {instr.location.line}"
@@ -82,7 +61,7 @@ def print_machine_function(function: MachineFunction) -> str:
 
 
 _OPERAND: Final = re.compile(r"\[[^]]*]|[^,\s]+")
-_FILES: Final = {"s": SGPR, "v": VGPR, "a": AGPR}
+_FILES: Final = {"s": ir.SGPR, "v": ir.VGPR, "a": ir.AGPR}
 
 
 class _Parser:
@@ -95,7 +74,7 @@ class _Parser:
         if text[0] == "#":
             return immediate(int(text[1:]))[0]
         if text[0] not in "%$":
-            return UNDEFINED if text == "undef" else Value(CONSTANT, bits=int(text, 16))
+            return ir.UNDEFINED if text == "undef" else Value(ir.CONSTANT, bits=int(text, 16))
         value = self.values.setdefault(text, Value(_FILES[text[1]]))
         value.is_variable = value.is_used = text[0] == "$"
         return value
@@ -106,7 +85,7 @@ class _Parser:
     def line(self, block: Block, text: str, location: Location) -> None:
         results, _, text = text.rpartition(" = ")
         op, _, text = text.partition(" ")
-        if op in (JUMP, ON_SCC, ON_EXEC, END):
+        if op in (ir.JUMP, ir.ON_SCC, ir.ON_EXEC, ir.END):
             wave, _, lanes = text.partition("lanes")
             block.branch = op
             block.linear_successors = [self.blocks[name] for name in wave.split()]
@@ -118,9 +97,9 @@ class _Parser:
             fields = {name: int(number, 0) for name, number in re.findall(r"(\w+):(\S+)", text)}
             opcode, flags, literal = self.opcodes.get(op), fields.pop("flags", 0), fields.pop("literal", 0)
             outputs, inputs = self.operands(results), self.operands(re.sub(r"\w+:\S+", "", text))
-            flags |= (opcode or PSEUDOS[op]).flags | (HAS_TUPLES if any(len(x) > 1 for x in outputs) else 0)
+            flags |= (opcode or ir.PSEUDOS[op]).flags | (ir.HAS_TUPLES if any(len(x) > 1 for x in outputs) else 0)
             block.body.append(Instr(op, opcode, outputs, inputs, location, flags, fields, literal))
-            block.body[-1].pseudo = PSEUDOS.get(op)
+            block.body[-1].pseudo = ir.PSEUDOS.get(op)
 
 
 def parse_machine_function(text: str, opcodes: OpcodeTable) -> MachineFunction:

@@ -5,19 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    CONSTANT,
-    END,
-    FIXED,
-    JUMP,
-    ON_SCC,
-    SGPR,
-    VGPR,
-    Instr,
-    MachineFunction,
-    Value,
-)
+from wavesmith.gcn.machine.ir import AGPR, CONSTANT, END, FIXED, JUMP, ON_SCC, SGPR, VGPR, Instr, MachineFunction, Value
 from wavesmith.isa.opcode import ACCEPTS_AGPR, ACCEPTS_SGPR, ACCEPTS_VGPR, READS_SCC, WRITES_SCC
 from wavesmith.lir.nodes import require
 

@@ -4,25 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    CONSTANT,
-    EARLY_CLOBBER,
-    FIXED,
-    HAS_TUPLES,
-    LITERAL,
-    SGPR,
-    TIED,
-    UNDEFINED,
-    VGPR,
-    Block,
-    Instr,
-    Operand,
-    Payload,
-    Pseudo,
-    Value,
-    fixed,
-)
+from wavesmith.gcn.machine import ir
+from wavesmith.gcn.machine.ir import Block, Instr, Operand, Payload, Pseudo, Value, fixed
 from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa import errata
@@ -49,20 +32,20 @@ class Shape:
         self.opcode = opcode = unit.opcodes[operation]
         is_wave32 = unit.target.wave_size == 32
         self.results = [
-            (SGPR if operand.accepts & ACCEPTS_SGPR else VGPR if operand.accepts & ACCEPTS_VGPR else AGPR,
+            (ir.SGPR if operand.accepts & ACCEPTS_SGPR else ir.VGPR if operand.accepts & ACCEPTS_VGPR else ir.AGPR,
              operand.wave32_dwords if is_wave32 else operand.wave64_dwords)
             for operand in opcode.operands
             if operand.is_result
         ]  # fmt: skip
         self.sources = [operand for operand in opcode.operands if not operand.is_result]
         self.needs_sgprs = any(not operand.accepts & ACCEPTS_VGPR for operand in self.sources)
-        self.flags = opcode.flags | (TIED if opcode.flags & opcodes.READS_RESULT else 0)
+        self.flags = opcode.flags | (ir.TIED if opcode.flags & opcodes.READS_RESULT else 0)
         if any(dwords > 1 for _, dwords in self.results):
-            self.flags |= HAS_TUPLES
+            self.flags |= ir.HAS_TUPLES
         is_mad64 = operation.startswith(("v_mad_u64", "v_mad_i64"))
         writes_early = opcode.flags & opcodes.NEEDS_DISTINCT_RESULT and not opcode.flags & opcodes.MATRIX
         if writes_early or (is_mad64 and errata.MAD64_FORWARDING.affects(unit.processor)):
-            self.flags |= EARLY_CLOBBER
+            self.flags |= ir.EARLY_CLOBBER
         self.writes_mask_early = (
             not is_wave32
             and any(operand.is_result and operand.dwords == LANE_MASK for operand in opcode.operands)
@@ -82,10 +65,10 @@ _shapes: Final[dict[tuple[str, int], dict[str, Shape]]] = {}
 
 def constant_bits(operand: Operand) -> int | None:
     if len(operand) == 1:
-        return operand[0].bits if operand[0].file == CONSTANT else None
+        return operand[0].bits if operand[0].file == ir.CONSTANT else None
     bits = 0
     for value in reversed(operand):
-        if value.file != CONSTANT or value.bits is None:
+        if value.file != ir.CONSTANT or value.bits is None:
             return None
         bits = bits << 32 | value.bits
     return bits
@@ -109,13 +92,13 @@ def _is_all_in(operand: Operand, file: int) -> bool:
 
 def _is_scalar(operand: Operand) -> bool:
     if len(operand) == 1:
-        return operand[0].file != VGPR and operand[0].file != AGPR
-    return _is_all_in(operand, SGPR) or all(value.file in (SGPR, CONSTANT, FIXED) for value in operand)
+        return operand[0].file != ir.VGPR and operand[0].file != ir.AGPR
+    return _is_all_in(operand, ir.SGPR) or all(value.file in (ir.SGPR, ir.CONSTANT, ir.FIXED) for value in operand)
 
 
 def _reads_scalar_data(shape: Shape, sources: list[Operand]) -> bool:
     pairs = zip(shape.sources, sources, strict=False)
-    return any(wanted.dwords != LANE_MASK and operand[0].file == SGPR for wanted, operand in pairs)
+    return any(wanted.dwords != LANE_MASK and operand[0].file == ir.SGPR for wanted, operand in pairs)
 
 
 def _exchange_low_bits(bits: int) -> int:
@@ -144,7 +127,7 @@ class Emitter:
         if dwords > 1:
             return tuple([self.constant(bits >> 32 * dword)[0] for dword in range(dwords)])
         bits &= 0xFFFF_FFFF
-        return (self._constants.get(bits) or self._constants.setdefault(bits, Value(CONSTANT, -1, bits)),)
+        return (self._constants.get(bits) or self._constants.setdefault(bits, Value(ir.CONSTANT, -1, bits)),)
 
     def fresh(self, file: int, dwords: int = 1) -> Operand:
         if dwords == 1:
@@ -163,7 +146,7 @@ class Emitter:
         shape = self._shapes.get(operation) or self.shape(operation)
         instr = Instr(operation, shape.opcode, results, sources, self.location, shape.flags, modifiers, literal)
         if shape.writes_mask_early and _reads_scalar_data(shape, sources):
-            instr.flags |= EARLY_CLOBBER
+            instr.flags |= ir.EARLY_CLOBBER
         self.block.body.append(instr)
         if shape.flags & WRITES_SCC:
             self.scc_holds = None
@@ -178,7 +161,7 @@ class Emitter:
     ) -> Instr:
         instr = row.make(results, sources, self.location, payload)
         if len(instr.writes) > len(results):
-            instr.flags |= HAS_TUPLES
+            instr.flags |= ir.HAS_TUPLES
         self.block.body.append(instr)
         if row.flags & WRITES_SCC:
             self.scc_holds = None
@@ -196,14 +179,16 @@ class Emitter:
         pairs: dict[Block, list[tuple[Value, Value]]] = {}
         for value in operand:
             if value.file != file:
-                is_hoisted = value.file == CONSTANT and value is not UNDEFINED and self.preheader is not None
+                is_hoisted = value.file == ir.CONSTANT and value is not ir.UNDEFINED and self.preheader is not None
                 block = self.preheader if is_hoisted and self.preheader is not None else self.block
                 # A tuple needs a copy for each time that it holds a value.
                 key = block, file, value, operand[: len(values)].count(value) if values else 0
                 known = self._copies.get(key)
-                if known is None or len(block.body) - known[1] > (_SCALAR_COPY_REACH if file == SGPR else _COPY_REACH):
+                if known is None or len(block.body) - known[1] > (
+                    _SCALAR_COPY_REACH if file == ir.SGPR else _COPY_REACH
+                ):
                     known = self._new_copy(value, file, pairs.setdefault(block, [])), 0
-                if not value.is_variable and value is not UNDEFINED:
+                if not value.is_variable and value is not ir.UNDEFINED:
                     self._copies[key] = known[0], len(block.body)
                 value = known[0]
             values.append(value)
@@ -214,17 +199,17 @@ class Emitter:
 
     def _new_copy(self, source: Value, file: int, pairs: list[tuple[Value, Value]]) -> Value:
         result = Value(file, -1, source.bits)
-        if file == SGPR and source.file in (VGPR, AGPR):
-            self.emit("v_readfirstlane_b32", [(result,)], [self.registers((source,), VGPR)])
+        if file == ir.SGPR and source.file in (ir.VGPR, ir.AGPR):
+            self.emit("v_readfirstlane_b32", [(result,)], [self.registers((source,), ir.VGPR)])
         else:
             pairs.append((result, source))
         return result
 
     def vgprs(self, operand: Operand) -> Operand:
-        return self.registers(operand, VGPR)
+        return self.registers(operand, ir.VGPR)
 
     def sgprs(self, operand: Operand) -> Operand:
-        return operand if operand[0].file == FIXED else self.registers(operand, SGPR)
+        return operand if operand[0].file == ir.FIXED else self.registers(operand, ir.SGPR)
 
     def salu(self, operation: str, *operands: Operand, result: Operand | None = None) -> Operand:
         """Add a scalar instruction, and give its result, which is empty for a compare."""
@@ -233,16 +218,16 @@ class Emitter:
         literal: int | None = None
         for index in range(min(len(operands), len(shape.sources))):
             operand, wanted = operands[index], shape.sources[index]
-            bits = constant_bits(operand) if operand[0].file == CONSTANT else None
+            bits = constant_bits(operand) if operand[0].file == ir.CONSTANT else None
             if bits is None:
                 sources[index] = self.sgprs(operand)
             elif (code := self.unit.inline_constant(bits, wanted.type)) is not None:
                 sources[index] = fixed(code)
             elif (dword := _literal_for(bits, len(operand), wanted.type)) is not None and literal in (None, dword):
-                sources[index], literal = LITERAL, dword
+                sources[index], literal = ir.LITERAL, dword
             else:
                 sources[index] = self.sgprs(operand)
-        if shape.flags & TIED:
+        if shape.flags & ir.TIED:
             sources[-1] = self.sgprs(operands[-1])
         if result is None:
             result = self.fresh(*shape.results[0]) if shape.results else ()
@@ -254,10 +239,10 @@ class Emitter:
         shape = self.shape(operation)
         sources, literal = list(operands), 0
         for operand in operands:
-            is_vector = operand[0].file == VGPR and (len(operand) == 1 or _is_all_in(operand, VGPR))
+            is_vector = operand[0].file == ir.VGPR and (len(operand) == 1 or _is_all_in(operand, ir.VGPR))
             if not is_vector or shape.needs_sgprs:
                 # Only the first source of a short encoding can be other than a VGPR.
-                if shape.commuted and operands[0][0].file == VGPR and operands[1][0].file != VGPR:
+                if shape.commuted and operands[0][0].file == ir.VGPR and operands[1][0].file != ir.VGPR:
                     operation, sources[0], sources[1] = shape.commuted, sources[1], sources[0]
                     shape = self.shape(operation)
                     if modifiers:
@@ -283,11 +268,11 @@ class Emitter:
             if wanted.dwords == LANE_MASK:
                 sources[index] = self.sgprs(operand)
                 continue
-            if operand[0].file == VGPR and accepts & ACCEPTS_VGPR:
+            if operand[0].file == ir.VGPR and accepts & ACCEPTS_VGPR:
                 if len(operand) > 1:
                     sources[index] = self.vgprs(operand)
                 continue
-            bits = constant_bits(operand) if operand[0].file == CONSTANT else None
+            bits = constant_bits(operand) if operand[0].file == ir.CONSTANT else None
             if bits is not None:
                 code = (
                     self.unit.inline_constant(bits, wanted.type) if len(operand) == 1 or wanted.type[0] != "v" else None
@@ -296,11 +281,11 @@ class Emitter:
                     sources[index] = fixed(code)
                     continue
                 is_short = may_be_short and index == 0 and shape.has_short_literal and len(operand) == 1
-                if accepts & ACCEPTS_LITERAL or (is_short and all(other[0].file == VGPR for other in sources[1:])):
+                if accepts & ACCEPTS_LITERAL or (is_short and all(other[0].file == ir.VGPR for other in sources[1:])):
                     dword = _literal_for(bits, len(operand), wanted.type)
                     if dword is not None and (literal == dword or (literal is None and room > 0)):
                         room -= literal is None
-                        sources[index], literal = LITERAL, dword
+                        sources[index], literal = ir.LITERAL, dword
                         continue
             is_scalar = _is_scalar(operand)
             if not accepts & ACCEPTS_VGPR or (is_scalar and accepts & ACCEPTS_SGPR and (room > 0 or operand in on_bus)):
@@ -309,7 +294,7 @@ class Emitter:
                 sources[index] = on_bus[operand]
             else:
                 sources[index] = self.vgprs(operand)
-        if shape.flags & TIED:
+        if shape.flags & ir.TIED:
             sources[-1] = self.vgprs(sources[-1])
         return literal or 0
 

@@ -5,18 +5,8 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.machine import mnemonics
-from wavesmith.gcn.machine.ir import (
-    CONSTANT,
-    EARLY_CLOBBER,
-    HAS_TUPLES,
-    LITERAL,
-    SGPR,
-    VGPR,
-    Constraints,
-    Operand,
-    fixed,
-)
+from wavesmith.gcn.machine import ir, mnemonics
+from wavesmith.gcn.machine.ir import CONSTANT, SGPR, VGPR, Constraints, Operand, fixed
 from wavesmith.gcn.select.emitter import constant_bits
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa import errata
@@ -78,7 +68,7 @@ def _instruction(s: Selector, node: Node, operation: str) -> Operand:
         s.last.sources.append(condition)
         s.last.reads += condition
         s.last.constraints = Constraints([-1], [-1] * len(sources) + [VCC])
-        s.last.flags |= HAS_TUPLES
+        s.last.flags |= ir.HAS_TUPLES
         return result
     result = s.valu(operation, *sources, modifiers=modifiers)
     if len(shape.results) > 1 and s.last is not None:
@@ -94,14 +84,14 @@ def _fma_with_literal(s: Selector, stem: str, x: Operand, y: Operand, z: Operand
     y_code = None if y_bits is None else s.unit.inline_constant(y_bits, "f32")
     result = s.fresh(VGPR)
     if y_bits is not None and y_code is None and z[0].file == VGPR:
-        s.emit(f"{stem}mk_f32", [result], [x, LITERAL, z], literal=y_bits)
+        s.emit(f"{stem}mk_f32", [result], [x, ir.LITERAL, z], literal=y_bits)
     elif (
         z_bits is not None
         and s.unit.inline_constant(z_bits, "f32") is None
         and (y[0].file == VGPR or y_code is not None or s.unit.processor.constant_bus_limit > 1)
     ):
         factor = y if y[0].file == VGPR else s.sgprs(y) if y_code is None else fixed(y_code)
-        s.emit(f"{stem}ak_f32", [result], [factor, x, LITERAL], literal=z_bits)
+        s.emit(f"{stem}ak_f32", [result], [factor, x, ir.LITERAL], literal=z_bits)
     else:
         return ()
     return result
@@ -163,7 +153,7 @@ def _packed(s: Selector, node: Node) -> Operand:
         # It may be split in two, and each half might then overwrite a source of the other.
         assert s.last is not None
         lone_vgprs = {source for source in s.last.sources if len(source) == 1 and source[0].file == VGPR}
-        s.last.flags |= EARLY_CLOBBER if low_halves or len(lone_vgprs) > 1 else 0
+        s.last.flags |= ir.EARLY_CLOBBER if low_halves or len(lone_vgprs) > 1 else 0
     return result
 
 

@@ -3,25 +3,8 @@
 from __future__ import annotations
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    AGPR,
-    CONSTANT,
-    EXEC,
-    IS_ORDERED,
-    JUMP,
-    ON_EXEC,
-    ON_SCC,
-    SGPR,
-    SPLITS_LANES,
-    UNDEFINED,
-    VGPR,
-    Block,
-    Loop,
-    MachineFunction,
-    Operand,
-    Phi,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import AGPR, CONSTANT, SGPR, UNDEFINED, VGPR, Block, Loop, MachineFunction, Operand, Phi
 from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.gcn.optimise.accumulators import IN_AGPRS
 from wavesmith.gcn.select.selector import Selector
@@ -102,10 +85,10 @@ class Flow:
         if route.gate:
             s.block, s.preheader, s.location = self.entries[source.index], None, route.anchor.terminator.location
             if route.gate == OTHER_ARM:
-                self._lanes_for(route.anchor, source, self.saved[route.anchor], EXEC)
+                self._lanes_for(route.anchor, source, self.saved[route.anchor], ir.EXEC)
             else:
                 s.masks(
-                    "s_mov", self.saved[route.anchor] if route.gate == REJOIN else self.gathered[source], result=EXEC
+                    "s_mov", self.saved[route.anchor] if route.gate == REJOIN else self.gathered[source], result=ir.EXEC
                 )
             self._mark_last(0)
             self._continue(block, route.skip)
@@ -113,11 +96,11 @@ class Flow:
         s.preheader = None if source.loop is None else s.blocks[source.loop.preheader.index]
 
     def _mark_last(self, flags: int) -> None:
-        self.s.block.body[-1].flags |= SIDE_EFFECTS | IS_ORDERED | flags
+        self.s.block.body[-1].flags |= SIDE_EFFECTS | ir.IS_ORDERED | flags
 
     def _continue(self, block: Block, otherwise: lowered.Block | None) -> None:
         """Go on to the block, or if there may be no lanes for it, elsewhere."""
-        self.s.block.branch = JUMP if otherwise is None else ON_EXEC
+        self.s.block.branch = ir.JUMP if otherwise is None else ir.ON_EXEC
         self.s.block.linear_successors = [block] if otherwise is None else [block, self.entries[otherwise.index]]
 
     def _lanes_for(
@@ -143,10 +126,10 @@ class Flow:
             self._split_lanes(source, saves)
             return
         if saves:
-            self.saved[source] = s.masks("s_mov", EXEC)
+            self.saved[source] = s.masks("s_mov", ir.EXEC)
         if source.terminator.op is ops.BRANCH:
             s.set_scc(source.terminator.operands[0])
-        s.block.branch = JUMP if len(route.next) == 1 else ON_SCC
+        s.block.branch = ir.JUMP if len(route.next) == 1 else ir.ON_SCC
         s.block.linear_successors = [self.entries[target.index] for target in route.next]
 
     def _start_variables(self, anchor: lowered.Block, target: lowered.Block) -> None:
@@ -162,9 +145,9 @@ class Flow:
     def _park(self, source: lowered.Block, target: lowered.Block) -> None:
         parked = self.gathered[target]
         if self.routes[target.index].anchor is source:
-            self._lanes_for(source, target, EXEC, parked)
+            self._lanes_for(source, target, ir.EXEC, parked)
         else:
-            self.s.masks("s_or", parked, self._lanes_for(source, target, EXEC, None), result=parked)
+            self.s.masks("s_or", parked, self._lanes_for(source, target, ir.EXEC, None), result=parked)
 
     def _feed_phis(self, source: lowered.Block, target: lowered.Block) -> None:
         s = self.s
@@ -196,7 +179,7 @@ class Flow:
         if position == 0 and runs_once:
             s.copy(variable, s.of(incoming))
         elif position == 1 and runs_once and target.predecessors[0] is anchor and first.op is ops.CONST:
-            s.masks("s_or_not1" if first.value else "s_and", s.of(incoming), EXEC, result=variable)
+            s.masks("s_or_not1" if first.value else "s_and", s.of(incoming), ir.EXEC, result=variable)
         else:
             s.merge_lanes(variable, incoming)
 
@@ -206,8 +189,8 @@ class Flow:
         goes_on_directly = first in source.successors and not self.routes[first.index].gate
         if not goes_on_directly:
             if saves:
-                self.saved[source] = s.masks("s_mov", EXEC)
-            s.pseudo(pseudo.NOTHING, [], [condition]).flags |= SPLITS_LANES
+                self.saved[source] = s.masks("s_mov", ir.EXEC)
+            s.pseudo(pseudo.NOTHING, [], [condition]).flags |= ir.SPLITS_LANES
             self._continue(self.entries[first.index], None)
             return
         is_inverted = first is source.successors[1]
@@ -216,9 +199,9 @@ class Flow:
             self.saved[source] = s.masks(saving, condition)
         else:
             if saves:
-                self.saved[source] = s.masks("s_mov", EXEC)
-            s.masks("s_and_not1" if is_inverted else "s_and", EXEC, condition, result=EXEC)
-        self._mark_last(SPLITS_LANES)
+                self.saved[source] = s.masks("s_mov", ir.EXEC)
+            s.masks("s_and_not1" if is_inverted else "s_and", ir.EXEC, condition, result=ir.EXEC)
+        self._mark_last(ir.SPLITS_LANES)
         self._continue(s.blocks[first.index], route.next[1] if len(route.next) == 2 else self.routes[first.index].skip)
 
 

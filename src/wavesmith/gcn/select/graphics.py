@@ -5,17 +5,8 @@ from __future__ import annotations
 from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
-from wavesmith.gcn.machine.ir import (
-    EARLY_CLOBBER,
-    HAS_TUPLES,
-    IS_MASKED,
-    IS_ORDERED,
-    LITERAL,
-    OFF,
-    VGPR,
-    Operand,
-    immediate,
-)
+from wavesmith.gcn.machine import ir
+from wavesmith.gcn.machine.ir import VGPR, Operand, immediate
 from wavesmith.gcn.select.control import keep_in_m0
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.opcode import READS_M0, SIDE_EFFECTS, WRITES_SCC
@@ -34,23 +25,23 @@ def _export(s: Selector, node: Node) -> Operand:
     modifiers, operands = dict(export.modifiers), s.operands(node)
     row = operands.pop() if "row_en" in modifiers else ()
     bits, enabled = _CHANNELS // len(operands), modifiers.get("en", 0)
-    sources = [s.vgprs(x) if enabled >> bits * at & (1 << bits) - 1 else OFF for at, x in enumerate(operands)]
+    sources = [s.vgprs(x) if enabled >> bits * at & (1 << bits) - 1 else ir.OFF for at, x in enumerate(operands)]
     if bits == 2:  # A pair of halves is exported whole.
-        modifiers = modifiers | {"en": sum(3 << 2 * at for at, source in enumerate(sources) if source is not OFF)}
-        sources += [OFF, OFF]
+        modifiers = modifiers | {"en": sum(3 << 2 * at for at, source in enumerate(sources) if source is not ir.OFF)}
+        sources += [ir.OFF, ir.OFF]
     if row:
         keep_in_m0(s, row)
     flags = SIDE_EFFECTS | READS_M0 * bool(row)
     if node.op is gcn_ops.EXPORT_LIVE_LANES:  # The helpers must hold their data, but do not export it themselves.
         sources.append(s.live_lanes)
-        flags, s.scc_holds = flags | IS_MASKED | HAS_TUPLES | WRITES_SCC, None
+        flags, s.scc_holds = flags | ir.IS_MASKED | ir.HAS_TUPLES | WRITES_SCC, None
     s.emit("exp", [], [immediate(export.immediate), *sources], modifiers).flags |= flags
     return ()
 
 
 def _set_rounding(s: Selector, mode: int) -> None:
-    instr = s.emit("s_setreg_imm32_b32", [], [immediate(_ROUNDING_OF_HALVES), LITERAL], literal=mode)
-    instr.flags |= SIDE_EFFECTS | IS_ORDERED
+    instr = s.emit("s_setreg_imm32_b32", [], [immediate(_ROUNDING_OF_HALVES), ir.LITERAL], literal=mode)
+    instr.flags |= SIDE_EFFECTS | ir.IS_ORDERED
     s.last_rounding_change = instr
 
 
@@ -68,7 +59,7 @@ def _interpolate(s: Selector, node: Node) -> Operand:
             _set_rounding(s, _TO_ZERO)
     instr = s.emit(operation, [result], sources, dict(modifiers))
     if operation == "v_interp_p1_f32" and s.unit.processor.lds_banks == 16:  # It reads its source a second time.
-        instr.flags |= EARLY_CLOBBER
+        instr.flags |= ir.EARLY_CLOBBER
     if is_half:
         _set_rounding(s, _TO_NEAREST)
     return result

@@ -6,20 +6,8 @@ from typing import Any, Final
 
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.finish.sync import access_sync
-from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    EARLY_CLOBBER,
-    OFF,
-    ORDERS_MEMORY,
-    SGPR,
-    TIED,
-    UNDEFINED,
-    VGPR,
-    Instr,
-    MemoryOperand,
-    Operand,
-    fixed,
-)
+from wavesmith.gcn.machine import ir, pseudo
+from wavesmith.gcn.machine.ir import SGPR, UNDEFINED, VGPR, Instr, MemoryOperand, Operand, fixed
 from wavesmith.gcn.ops import Input
 from wavesmith.gcn.optimise.combine_integers import splits_into_base_and_offset
 from wavesmith.gcn.prepare.memory_forms import BUFFER_OFFSETS, scratch_reach
@@ -94,15 +82,15 @@ def address_operands(s: Selector, node: Node, access: MemoryAccess) -> tuple[Ope
         is_in_range = base_node.nonzero_bits >> 31 == 0 and offset >= 0
         base, offset = _fold(s, base, offset, 0, scratch_reach(processor) if is_in_range else 1)
         if not processor.has_architected_scratch:
-            return OFF if constant_bits(base) == 0 else s.vgprs(base), None, offset
+            return ir.OFF if constant_bits(base) == 0 else s.vgprs(base), None, offset
         if base[0].file == VGPR:
-            return base, OFF, offset
-        return OFF, OFF if constant_bits(base) == 0 else s.sgprs(base), offset
+            return base, ir.OFF, offset
+        return ir.OFF, ir.OFF if constant_bits(base) == 0 else s.sgprs(base), offset
     reach = 1 << processor.global_offset_bits - 1
     parts = splits_into_base_and_offset(base_node) if base_node.vector_reason else None
     if parts is None and base_node.vector_reason:
         base, offset = _fold(s, base, offset, -reach, reach)
-        return s.vgprs(base), OFF, offset
+        return s.vgprs(base), ir.OFF, offset
     base, offset = _fold(s, base if parts is None else s.of(parts[0]), offset, -reach, reach)
     return s.vgprs(s.constant(0) if parts is None else s.of(parts[1])[:1]), s.sgprs(base), offset
 
@@ -126,9 +114,9 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
     if node.flags & HAS_EFFECT:
         instr.flags |= SIDE_EFFECTS
     if node.flags & (SYNCHRONIZES | flags.VOLATILE) or access.ordering:
-        instr.flags |= ORDERS_MEMORY
+        instr.flags |= ir.ORDERS_MEMORY
     if node.op is ops.LOAD and s.unit.target.may_replay and instr.op.startswith("s_") and len(instr.writes) > 1:
-        instr.flags |= EARLY_CLOBBER  # A replay reads the address again, after part of the result has arrived.
+        instr.flags |= ir.EARLY_CLOBBER  # A replay reads the address again, after part of the result has arrived.
 
 
 def emit_access(
@@ -144,7 +132,7 @@ def emit_access(
     if access.space == types.PRIVATE and not s.unit.processor.has_architected_scratch:
         operation = operation.replace("scratch", "buffer")
         sources = [*sources[1:], vaddr, fixed(s.unit.scratch_descriptor), fixed(INLINE_ZERO)]
-        modifiers |= {} if vaddr is OFF else {"offen": 1}
+        modifiers |= {} if vaddr is ir.OFF else {"offen": 1}
     elif access.space == types.REGION:
         modifiers["gds"] = 1
         keep_in_m0(s, s.constant(min(s.unit.needs.gds_size or _LDS_OFFSETS, _LDS_OFFSETS - 1)))
@@ -156,7 +144,7 @@ def emit_buffer_access(
     s: Selector, operation: str, dwords: int, data: Operand, address: list[Operand], modifiers: dict[str, int]
 ) -> Instr:
     result = s.fresh(VGPR, dwords)
-    if s.shape(operation).flags & TIED:  # An atomic's result replaces its data, and a half joins what was there.
+    if s.shape(operation).flags & ir.TIED:  # An atomic's result replaces its data, and a half joins what was there.
         if operation.endswith("_tfe"):  # The hardware writes either the texel or the status.
             data = s.constant(0, dwords)
         sources = [*address, s.vgprs(data or (UNDEFINED,) * dwords)]
@@ -173,7 +161,7 @@ def _emit_through_buffer(
     shared = add_constant(s, whole[4:5], access.offset - offset)
     modifiers = {"offset": offset} | ({"offen" if len(lanes) == 1 else "addr64": 1} if lanes else {})
     address = [
-        s.vgprs(lanes) or OFF,
+        s.vgprs(lanes) or ir.OFF,
         s.sgprs(descriptor),
         fixed(INLINE_ZERO) if constant_bits(shared) == 0 else s.sgprs(shared),
     ]
@@ -254,7 +242,7 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
         base, offset = _fold(s, s.sgprs(s.of(node.operands[0])), offset, 0, 1 if offset % 4 else reach)
         loaded = s.fresh(SGPR, dwords)
         describe_access(
-            s, s.emit(f"s_load_b{32 * dwords}", [loaded], [s.sgprs(base), OFF], {"offset": offset}), node, access
+            s, s.emit(f"s_load_b{32 * dwords}", [loaded], [s.sgprs(base), ir.OFF], {"offset": offset}), node, access
         )
         result = result[:start] + loaded
     if not node.flags & flags.INVARIANT:

@@ -9,18 +9,7 @@ from __future__ import annotations
 
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.machine import pseudo
-from wavesmith.gcn.machine.ir import (
-    EXEC,
-    FIXED,
-    SGPR,
-    TIED,
-    UNDEFINED,
-    VGPR,
-    Block,
-    Instr,
-    Operand,
-    Value,
-)
+from wavesmith.gcn.machine.ir import EXEC, FIXED, SGPR, TIED, UNDEFINED, VGPR, Block, Instr, Operand, Value
 from wavesmith.gcn.machine.pseudo import NOT_A_REGISTER, WholeWave, make_copy
 from wavesmith.gcn.select.cross_lane import is_converged
 from wavesmith.gcn.select.selector import Rule, Selector
