@@ -28,7 +28,7 @@ def register_limits(unit: Unit) -> tuple[int, ...]:
     settings, options = unit.settings, unit.options
     return _limits(
         unit.target, settings.largest_group, settings.min_waves, options.max_vgprs, options.max_sgprs, unit.demand,
-        unit.share, settings.max_sgprs, settings.max_vgprs, settings.max_agprs,
+        unit.share, stated_sgprs=settings.max_sgprs, stated_vgprs=settings.max_vgprs, stated_agprs=settings.max_agprs,
     )  # fmt: skip
 
 

@@ -206,8 +206,7 @@ class RegisterFile:
         if self.calls:
             return self.find(operand, free)
         if value.file == SGPR:
-            is_vector = instr.opcode is not None and instr.opcode.unit == "valu"
-            is_mask = is_vector and len(operand) == self.mask_dwords and not instr.flags & READS_OTHER_LANES
+            is_mask = instr.unit == "valu" and len(operand) == self.mask_dwords and not instr.flags & READS_OTHER_LANES
             is_brief = value.end < min(self.position + _VCC_REACH, self.block_end)
             if is_mask and is_brief and free & VCC_PAIR == VCC_PAIR and not self._crosses(self.vcc_claims, value):
                 return VCC

@@ -110,16 +110,12 @@ def _copy(mover: Mover, instr: Instr) -> None:
     mover.move_all(moves)
 
 
-def _spill(mover: Mover, instr: Instr) -> None:
-    home = mover.home(instr.sources[0][0])
+def _spill_or_reload(mover: Mover, instr: Instr) -> None:
+    (value,), (register,) = instr.reads + instr.writes, instr.codes
+    home = mover.home(value)
     assert home is not None
-    mover.move(home, instr.codes[0])
-
-
-def _reload(mover: Mover, instr: Instr) -> None:
-    home = mover.home(instr.results[0][0])
-    assert home is not None
-    mover.move(instr.codes[0], home)
+    target, source = (home, register) if instr.pseudo is pseudo.SPILL else (register, home)
+    mover.move(target, source)
 
 
 def _assembly(mover: Mover, instr: Instr) -> None:
@@ -194,8 +190,7 @@ EXPANSIONS: Final[dict[Pseudo[Any] | None, Callable[[Mover, Instr], None]]] = {
     pseudo.WAVE_REDUCE: cross_lane.write_reduction,
     pseudo.WHOLE_WAVE: lambda mover, instr: cross_lane.write_whole_wave(mover, instr, write_instruction),
     **dict.fromkeys((pseudo.READ_INDEXED, pseudo.WRITE_INDEXED), _move_indexed),
-    pseudo.SPILL: _spill,
-    pseudo.RELOAD: _reload,
+    **dict.fromkeys((pseudo.SPILL, pseudo.RELOAD), _spill_or_reload),
     pseudo.FENCE: _fence,
     pseudo.BARRIER: _barrier,
     pseudo.TRAP: _trap,

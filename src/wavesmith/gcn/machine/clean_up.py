@@ -69,5 +69,5 @@ def _may_run_empty(block: Block) -> bool:
 
 def _needs_skip(instr: Instr) -> bool:
     # A load would be waited for, and any access but to LDS would take its turn at the cache.
-    reaches_cache = instr.flags & STORES != 0 and instr.opcode is not None and instr.opcode.unit != "lds"
+    reaches_cache = instr.flags & STORES != 0 and instr.unit != "lds"
     return reaches_cache or instr.flags & (UNSAFE_WITH_EMPTY_EXEC | LOADS) != 0 or instr.pseudo is pseudo.FENCE

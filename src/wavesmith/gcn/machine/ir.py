@@ -160,6 +160,11 @@ class Instr:
                     flags |= HAS_TUPLES
         self.flags = flags
 
+    @property
+    def unit(self) -> str:
+        """The opcode's unit, such as valu or lds. A pseudo-instruction has none."""
+        return "" if self.opcode is None else self.opcode.unit
+
     def with_operands(self, results: list[Operand], sources: list[Operand]) -> Instr:
         """The same instruction on other values, in any registers."""
         clone = Instr(self.op, self.opcode, results, sources, self.location, self.flags, self.modifiers, self.literal)

@@ -64,7 +64,7 @@ def _raise_to_sources(block: Block) -> list[int]:
     latest_uses: dict[Value, int] = {}
     limit = -1
     for at, instr in enumerate(body):
-        if instr.opcode is not None and instr.opcode.unit == "valu" and instr.writes and is_movable(instr):
+        if instr.unit == "valu" and instr.writes and is_movable(instr):
             target = limit
             for value in instr.reads:
                 if ready.get(value, -1) > target:

@@ -103,9 +103,9 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
             access.space, access.ordering, access.scope, access.failure_ordering,
             is_volatile=is_volatile, is_nontemporal=is_nontemporal,
         )  # fmt: skip
-    elif access.space != types.FLAT and instr.op.startswith("flat_"):  # It is known not to reach LDS.
+    elif access.space != types.FLAT and instr.unit == "flat":  # It is known not to reach LDS.
         sync = access_sync(access.space)
-    if access.space == types.LOCAL and instr.op.startswith("ds_"):  # Where M0 is a limit, it is set afterwards.
+    if access.space == types.LOCAL and instr.unit == "lds":  # Where M0 is a limit, it is set afterwards.
         instr.flags &= ~READS_M0
     elif access.space == types.REGION:
         instr.flags |= READS_M0
@@ -115,7 +115,7 @@ def describe_access(s: Selector, instr: Instr, node: Node, access: MemoryAccess)
         instr.flags |= SIDE_EFFECTS
     if node.flags & (SYNCHRONIZES | flags.VOLATILE) or access.ordering:
         instr.flags |= ir.ORDERS_MEMORY
-    if node.op is ops.LOAD and s.unit.target.may_replay and instr.op.startswith("s_") and len(instr.writes) > 1:
+    if node.op is ops.LOAD and s.unit.target.may_replay and instr.unit == "smem" and len(instr.writes) > 1:
         instr.flags |= ir.EARLY_CLOBBER  # A replay reads the address again, after part of the result has arrived.
 
 
