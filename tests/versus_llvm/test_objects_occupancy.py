@@ -19,12 +19,10 @@ attributes #{index} = {{ "amdgpu-flat-work-group-size"="{size},{size}" "target-f
 
 
 # One of each set of processors that differ only in name.
-DISTINCT = {each._replace(name="", elf_machine=0): name for name, each in PROCESSORS.items()}
+DISTINCT = {repr({**vars(each), "name": "", "elf_machine": 0}): each for each in PROCESSORS.values()}.values()
 
 
-@pytest.mark.parametrize(
-    ("mcpu", "wave"), [(name, wave) for each, name in DISTINCT.items() for wave in each.wave_sizes]
-)
+@pytest.mark.parametrize(("mcpu", "wave"), [(each.name, wave) for each in DISTINCT for wave in each.wave_sizes])
 def test_occupancy_is_what_llc_says(mcpu, wave, tmp_path):
     # On GCN1 and GCN2, llc says 5 waves of more than 96 SGPRs, which do not fit 512.
     sgprs = 90 if PROCESSORS[mcpu].sgpr_limit < 108 else 100
