@@ -45,6 +45,7 @@ from wavesmith.isa.operands import (
     operand_kind,
 )
 from wavesmith.isa.processors import Processor, Target
+from wavesmith.isa.semantics import WIDE_SHIFTS
 
 _KIND_NAMES: Final = {
     ACCEPTS_SGPR: "a scalar register",
@@ -63,7 +64,6 @@ _LARGEST_CHOICES: Final = {
     "param": 2,
     "vaddr_dwords": 16,
 }
-_WIDE_SHIFTS: Final = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
 _REVERSED_SOURCES: Final = re.compile(r"v_(?!bfrev)\w+rev_|v_movrel(s|sd)_|v_swap")
 _WRITE_BEFORE_READING: Final = ("v_qsad_pk_u16_u8", "v_mqsad_pk_u16_u8", "v_mqsad_u32_u8")
 
@@ -305,7 +305,7 @@ def _scalar_inputs(instruction: Instruction, wave_size: int) -> dict[tuple[int, 
 
 
 def _constant_bus_violation(instruction: Instruction, target: Target) -> Violation | None:
-    limit = 1 if instruction.opcode.operation in _WIDE_SHIFTS else target.processor.constant_bus_limit
+    limit = 1 if instruction.opcode.operation in WIDE_SHIFTS else target.processor.constant_bus_limit
     indices = list(_scalar_inputs(instruction, target.wave_size).values())
     if len(indices) > limit:
         return Violation(

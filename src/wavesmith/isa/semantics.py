@@ -24,6 +24,33 @@ _PAIRS: Final = [
 # The operation that gives the same with its first two sources exchanged. A processor may lack it.
 COMMUTED: Final = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 
+# Those that write a mask and leave exec alone. Not every name is an operation.
+COMPARISONS: Final = frozenset(
+    f"v_cmp_{relation}_{type}"
+    for relation in (*_MIRRORED, *_MIRRORED.values(), "class", "f", "t")
+    for type in _COMPARED
+)
+WIDE_SHIFTS: Final = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # Their constant bus carries one value.
+WIDE_MULTIPLY_ADDS: Final = ("v_mad_u64_u32", "v_mad_i64_i32")
+# With `has_true16`, op_sel can send the result to either half of a VGPR.
+HALF_ARITHMETIC: Final = (
+    "v_cvt_f16_f32",
+    "v_add_f16",
+    "v_sub_f16",
+    "v_subrev_f16",
+    "v_mul_f16",
+    "v_min_f16",
+    "v_max_f16",
+)
+_PARTWISE: Final = """
+    add_f32 sub_f32 subrev_f32 mul_f32 min_f32 max_f32 cvt_f32_f16 cvt_f32_i32 cvt_f32_u32 mul_i32_i24 mul_u32_u24
+    add_nc_u16 add_nc_u32 sub_nc_u16 sub_nc_u32 subrev_nc_u16 subrev_nc_u32 and_b32 or_b32 xor_b32
+    min_i16 min_u16 min_i32 min_u32 max_i16 max_u16 max_i32 max_u32
+    lshlrev_b16 lshlrev_b32 lshrrev_b16 lshrrev_b32 ashrrev_i16 ashrrev_i32
+"""
+# The compiler gives only these an SDWA form. Each has one result, which it does not read, and takes no mask.
+SELECTS_PARTS: Final = COMPARISONS.union(HALF_ARITHMETIC, [f"v_{name}" for name in _PARTWISE.split()])
+
 _CROSS_LANE: Final = frozenset((
     "v_readlane_b32", "v_readfirstlane_b32", "v_permlane16_b32", "v_permlanex16_b32", "v_permlane16_var_b32",
     "v_permlanex16_var_b32", "v_permlane64_b32", "v_permlane16_swap_b32", "v_permlane32_swap_b32", "ds_swizzle_b32",

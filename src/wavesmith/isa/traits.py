@@ -11,6 +11,7 @@ from wavesmith.isa.instruction import DualInstruction, Instruction
 from wavesmith.isa.layouts import SDWA_DWORD
 from wavesmith.isa.opcode import IMMEDIATE, STORES, TRANSCENDENTAL, Opcode
 from wavesmith.isa.operands import AGPR0, EXEC, INLINE_ZERO, M0, NULL, REGISTER_END, VCC, VGPR0
+from wavesmith.isa.semantics import WIDE_SHIFTS
 
 # Sets of registers.
 SCALARS: Final = (1 << INLINE_ZERO) - 1
@@ -66,7 +67,7 @@ _KINDS_BY_NAME: Final[tuple[tuple[int, tuple[str, ...], str], ...]] = (
     (kind.MATRIX_SCALE, ("v_mfma_ld_scale",), ""),
     (kind.AGPR_READ, ("v_accvgpr_read",), ""),
     (kind.AGPR_WRITE, ("v_accvgpr_write",), ""),
-    (kind.SHIFT_64, ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"), ""),
+    (kind.SHIFT_64, WIDE_SHIFTS, ""),
     (kind.TRAP, ("s_trap",), ""),
     (kind.PARTIAL_RESULT, ("v_dot2_",), ""),  # Its op_sel_hi is always set; see `_modifier_kinds`.
     (kind.LOADS_TO_LDS, ("buffer_", "global_", "scratch_", "flat_"), "load_lds_"),

@@ -9,7 +9,7 @@ from wavesmith.gcn.machine.text import parse_machine_function
 from wavesmith.gcn.machine.verifier import verify_machine_function
 from wavesmith.isa import opcode
 from wavesmith.isa.processors import PROCESSORS
-from wavesmith.isa.semantics import COMMUTED
+from wavesmith.isa.semantics import COMMUTED, COMPARISONS, SELECTS_PARTS, WIDE_MULTIPLY_ADDS, WIDE_SHIFTS
 from wavesmith.isa.table import opcode_table
 
 GFX1100 = opcode_table(PROCESSORS["gfx1100"])
@@ -47,6 +47,21 @@ def test_commuted_operations_take_the_same_operands(mcpu):
         if all(operation in table for operation in pair):
             sources = [[x for x in table[operation].operands if not x.is_result][:2] for operation in pair]
             assert len({(x.dwords, x.type) for x in sources[0] + sources[1]}) == 1, pair
+
+
+def test_the_sets_of_operations_agree_with_the_tables():
+    known = {each.operation for mcpu in SOME_PROCESSORS for each in opcode_table(PROCESSORS[mcpu])}
+    assert {*WIDE_SHIFTS, *WIDE_MULTIPLY_ADDS, *(SELECTS_PARTS - COMPARISONS)} <= known
+    assert {operation for operation in known if operation.startswith("v_cmp_")} <= COMPARISONS
+
+
+@pytest.mark.parametrize("mcpu", SOME_PROCESSORS)
+def test_what_selects_parts_has_one_result_and_plain_sources(mcpu):
+    for each in filter(None, map(opcode_table(PROCESSORS[mcpu]).get, SELECTS_PARTS)):
+        result, *sources = each.operands
+        assert result.is_result, each
+        assert not any(source.is_result or source.dwords == opcode.LANE_MASK for source in sources), each
+        assert not each.flags & (opcode.READS_RESULT | opcode.READS_VCC | opcode.WRITES_EXEC), each
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,6 @@ _PAIRABLE: Final = frozenset((
     "v_add_f32", "v_sub_f32", "v_subrev_f32", "v_mul_f32", "v_mul_dx9_zero_f32", "v_min_f32", "v_max_f32", "v_fma_f32",
     "v_fmac_f32", "v_fmaak_f32", "v_fmamk_f32", "v_cndmask_b32", "v_and_b32", "v_add_nc_u32", "v_lshlrev_b32", "copy",
 ))  # fmt: skip
-_SECOND_HALF_ONLY: Final = ("v_and_b32", "v_add_nc_u32", "v_lshlrev_b32")
 
 
 class _Class:
@@ -48,7 +47,7 @@ class _Half:
         self.accumulates = instr.op in ("v_fma_f32", "v_fmac_f32")  # Its result overwrites its addend.
         self.commutes = self.first is not None and instr.op in COMMUTED
         self.is_paired = False
-        self.can_lead = instr.op not in _SECOND_HALF_ONLY
+        self.can_lead = instr.opcode is None or self.accumulates or "VOPDX" in instr.opcode.encodings
 
 
 def _vgpr_source(instr: Instr, index: int) -> Value | None:

@@ -11,6 +11,7 @@ from wavesmith.gcn.finish.code import GIVEN, Code, Step, make_instruction
 from wavesmith.gcn.unit import Unit
 from wavesmith.isa.instruction import Instruction
 from wavesmith.isa.operands import EXEC, VGPR0
+from wavesmith.isa.semantics import COMPARISONS
 from wavesmith.isa.traits import EXEC_PAIR
 
 _REACH: Final = 16  # How far back a comparison is looked for.
@@ -40,7 +41,7 @@ def _fuse(unit: Unit, code: Code, steps: list[Step], at: int) -> None:
     else:
         return
     compare = step.instruction
-    if not compare.opcode.operation.startswith("v_cmp_") or step.writes != mask or step.reads & written:
+    if compare.opcode.operation not in COMPARISONS or step.writes != mask or step.reads & written:
         return
     if compare.encoding.endswith("_SDWA"):  # Its selectors have no place in the forms that are made below.
         return

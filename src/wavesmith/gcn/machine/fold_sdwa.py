@@ -7,16 +7,12 @@ from typing import Final, NamedTuple
 from wavesmith.gcn.machine.ir import FIXED, LITERAL, TIED, VGPR, Instr, MachineFunction, Operand, Value
 from wavesmith.isa.opcode import ACCEPTS_SGPR
 from wavesmith.isa.operands import INLINE_ZERO
+from wavesmith.isa.semantics import SELECTS_PARTS
 from wavesmith.isa.table import OpcodeTable
 
 FIRST_WORD: Final = 4  # The four bytes are selected by the numbers before it.
 
 _EXTRACTIONS: Final = frozenset(("v_and_b32", "v_lshrrev_b32", "v_ashrrev_i32", "v_bfe_u32", "v_bfe_i32"))
-_TAKERS: Final = (
-    "v_add_nc_u", "v_sub_nc_u", "v_subrev_nc_u", "v_add_f", "v_sub_f", "v_subrev_f", "v_mul_f", "v_mul_u32_u24",
-    "v_mul_i32_i24", "v_min_", "v_max_", "v_and_b", "v_or_b", "v_xor_b", "v_lshlrev_b", "v_lshrrev_b", "v_ashrrev_i",
-    "v_cmp_", "v_cvt_f32_f16", "v_cvt_f16_f32", "v_cvt_f32_u32", "v_cvt_f32_i32",
-)  # fmt: skip
 
 
 class _Field(NamedTuple):
@@ -27,7 +23,7 @@ class _Field(NamedTuple):
 
 def sdwa_encoding(instr: Instr) -> str:
     """The encoding in which the instruction could select parts of its operands, or "" if there is none."""
-    if instr.opcode is None or not instr.op.startswith(_TAKERS) or LITERAL in instr.sources:
+    if instr.opcode is None or instr.op not in SELECTS_PARTS or LITERAL in instr.sources:
         return ""
     if instr.flags & TIED and instr.encoding.endswith("_SDWA"):
         return instr.encoding

@@ -12,7 +12,7 @@ from wavesmith.isa import errata
 from wavesmith.isa import opcode as opcodes
 from wavesmith.isa.instruction import NO_MODIFIERS
 from wavesmith.isa.opcode import ACCEPTS_INLINE, ACCEPTS_LITERAL, ACCEPTS_SGPR, ACCEPTS_VGPR, LANE_MASK, WRITES_SCC
-from wavesmith.isa.semantics import COMMUTED
+from wavesmith.isa.semantics import COMMUTED, WIDE_MULTIPLY_ADDS, WIDE_SHIFTS
 from wavesmith.location import Location
 
 _SOURCE_MODIFIERS: Final = ("neg", "abs", "op_sel")
@@ -42,9 +42,8 @@ class Shape:
         self.flags = opcode.flags | (ir.TIED if opcode.flags & opcodes.READS_RESULT else 0)
         if any(dwords > 1 for _, dwords in self.results):
             self.flags |= ir.HAS_TUPLES
-        is_mad64 = operation.startswith(("v_mad_u64", "v_mad_i64"))
         writes_early = opcode.flags & opcodes.NEEDS_DISTINCT_RESULT and not opcode.flags & opcodes.MATRIX
-        if writes_early or (is_mad64 and errata.MAD64_FORWARDING.affects(unit.processor)):
+        if writes_early or (operation in WIDE_MULTIPLY_ADDS and errata.MAD64_FORWARDING.affects(unit.processor)):
             self.flags |= ir.EARLY_CLOBBER
         self.writes_mask_early = (
             not is_wave32
@@ -52,8 +51,7 @@ class Shape:
             and errata.WAVE64_MASK_OVER_SOURCE.affects(unit.processor)
         )
         masks = sum(operand.dwords == LANE_MASK for operand in self.sources) + bool(opcode.flags & opcodes.READS_VCC)
-        is_wide_shift = operation.endswith(("rev_b64", "rev_i64"))
-        self.bus_limit = (1 if is_wide_shift else unit.processor.constant_bus_limit) - masks
+        self.bus_limit = (1 if operation in WIDE_SHIFTS else unit.processor.constant_bus_limit) - masks
         self.commuted = COMMUTED[operation] if COMMUTED.get(operation, "") in unit.opcodes else ""
         # Where VOP3 takes no literal, a short encoding does, unless it would also need a particular mask register.
         has_masks = any(operand.dwords == LANE_MASK for operand in opcode.operands)

@@ -13,6 +13,7 @@ from wavesmith.gcn.machine.pseudo import make_copy
 from wavesmith.gcn.select.scalar import select_mask_logic, select_sign
 from wavesmith.gcn.select.selector import Rule, Selector
 from wavesmith.isa.layouts import SDWA_PRESERVE
+from wavesmith.isa.semantics import HALF_ARITHMETIC
 from wavesmith.lir import ops
 from wavesmith.lir.builder import MASK32, fits_signed
 from wavesmith.lir.lower.packing import half_source
@@ -21,7 +22,6 @@ from wavesmith.lir.ops import Op
 
 _CLAMP: Final = {"clamp": 1}
 _MAKER_REACH: Final = 128
-_HALF_MAKERS: Final = ("v_cvt_f16_f32", "v_add_f16", "v_sub_f16", "v_subrev_f16", "v_mul_f16", "v_min_f16", "v_max_f16")
 _HIGH_RESULT: Final = 8  # In op_sel.
 _CHAINS: Final = {ops.ADD: ("v_add_co_u32", "v_add_co_ci_u32"), ops.SUB: ("v_sub_co_u32", "v_sub_co_ci_u32")}
 
@@ -121,7 +121,7 @@ def _write_high_half(s: Selector, low: Node, high: Node) -> Operand:
         return ()
     if encoding := sdwa_encoding(maker):
         modifiers = {"dst_sel": FIRST_WORD + 1, "dst_unused": SDWA_PRESERVE}
-    elif s.unit.processor.has_true16 and maker.opcode.operands[0].is_half and maker.op.startswith(_HALF_MAKERS):
+    elif s.unit.processor.has_true16 and maker.opcode.operands[0].is_half and maker.op in HALF_ARITHMETIC:
         encoding, modifiers = "VOP3", {**maker.modifiers, "op_sel": maker.modifiers.get("op_sel", 0) | _HIGH_RESULT}
     else:
         return ()

@@ -15,6 +15,7 @@ from wavesmith.isa.instruction import DualInstruction
 from wavesmith.isa.opcode import LANE_MASK, LOADS
 from wavesmith.isa.operands import VGPR0, is_inline_constant
 from wavesmith.isa.processors import Target
+from wavesmith.isa.semantics import WIDE_MULTIPLY_ADDS
 from wavesmith.isa.traits import VGPRS, Traits
 
 LONGEST_CLAUSE: Final = 32
@@ -82,7 +83,7 @@ _FORMS: Final = (
     ),
     _Form(
         errata.MAD64_FORWARDING, kind.VALU,
-        lambda t, _: _operation(t) in ("v_mad_u64_u32", "v_mad_i64_i32") and _overwrites_a_factor(t),
+        lambda t, _: _operation(t) in WIDE_MULTIPLY_ADDS and _overwrites_a_factor(t),
     ),
     _Form(errata.WAVE64_MASK_OVER_SOURCE, kind.VALU_WRITES_SCALAR, _overwrites_scalar_source),
     _Form(
