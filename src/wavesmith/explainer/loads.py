@@ -12,7 +12,8 @@ from wavesmith.explainer.reasons import Reasons, all_nodes, chain_of
 from wavesmith.gcn import ops as gcn_ops
 from wavesmith.gcn.unit import Unit
 from wavesmith.lir import ops
-from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, MemoryAccess, Node
+from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, MemoryAccess, Node
+from wavesmith.lir.passes.clobbers import clobbers_everything
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.analysis.aliasing import are_distinct
 from wavesmith.llvm.values import Argument, Value
@@ -58,8 +59,7 @@ class Loads:
         access = node.access
         if node.flags & SYNCHRONIZES:
             self._barrier = self._barrier or node
-        is_wide = access is not None and not access.scope.startswith(("workgroup", "wavefront", "singlethread"))
-        if node.flags & WRITES_MEMORY or (node.flags & SYNCHRONIZES and is_wide):
+        if clobbers_everything(node):
             self._writes.setdefault(None, node)
         is_write = node.op not in (ops.LOAD, ops.FENCE) and node.flags & HAS_EFFECT
         if is_write and access is not None and access.space not in (types.LOCAL, types.PRIVATE):

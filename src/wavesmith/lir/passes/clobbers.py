@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Node, Procedure
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.analysis.aliasing import are_distinct
 from wavesmith.llvm.values import Value
+
+_WITHIN_GROUP: Final = ("workgroup", "wavefront", "singlethread")  # Each may have "-one-as" after it.
 
 
 def mark_unclobbered_loads(procedure: Procedure) -> None:
@@ -27,7 +31,7 @@ def mark_unclobbered_loads(procedure: Procedure) -> None:
             seen_from = loop_start or position
             if node.flags & SYNCHRONIZES:
                 first_synchronization = first_synchronization or seen_from
-            if node.flags & WRITES_MEMORY or (node.flags & SYNCHRONIZES and _reaches_other_kernels(node)):
+            if clobbers_everything(node):
                 first_writes.setdefault(None, seen_from)
             if access is None or access.space in (types.LOCAL, types.PRIVATE) or node.op is ops.FENCE:
                 continue
@@ -43,6 +47,8 @@ def mark_unclobbered_loads(procedure: Procedure) -> None:
             load.flags |= flags.NO_CLOBBER
 
 
-def _reaches_other_kernels(node: Node) -> bool:
-    access = node.access
-    return access is not None and not access.scope.startswith(("workgroup", "wavefront", "singlethread"))
+def clobbers_everything(node: Node) -> bool:
+    """Whether it may write anywhere, or synchronizes beyond the work-group and so may show another kernel's writes."""
+    if node.flags & SYNCHRONIZES and node.access is not None and not node.access.scope.startswith(_WITHIN_GROUP):
+        return True
+    return node.flags & WRITES_MEMORY != 0
