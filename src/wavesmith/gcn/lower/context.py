@@ -35,8 +35,8 @@ _GDS_BYTES: Final = 1 << 16
 
 
 class GcnLowering(Lowering, ABC):
-    def __init__(self, unit: Unit) -> None:
-        Lowering.__init__(self, unit.function, unit.options.disable)
+    def __init__(self, unit: Unit, rules: dict[str, GcnRule]) -> None:
+        Lowering.__init__(self, unit.function, unit.options.disable, rules)
         self.unit = unit
         self.kernel_arguments = KernelArguments(unit.function) if unit.function.is_kernel else None
         paired = (V2I16, V2F16) if unit.function in unit.program.beside_matrices else (V2I16, V2F16, V2F32)

@@ -79,7 +79,7 @@ def _rare_intrinsics() -> dict[str, GcnRule]:
 
 class _FunctionLowering(GcnLowering):
     def __init__(self, unit: Unit) -> None:
-        GcnLowering.__init__(self, unit)
+        GcnLowering.__init__(self, unit, _RULES)
         self.has_substitutes = _needs_substitutes(unit)
         if self.has_substitutes:
             from wavesmith.gcn.lower.substitutes import substitutes_for
@@ -89,12 +89,6 @@ class _FunctionLowering(GcnLowering):
     def substitute(self, op: Op[None], width: int, operands: list[Node], format: Format) -> Node | None:
         rule = self._substitutes.get((op, format))
         return None if rule is None else rule(self, *operands)
-
-    def lower_instruction(self, instruction: Instruction) -> list[Node]:
-        rule = _RULES.get(instruction.op)
-        if rule is None:
-            raise self.unsupported(f"the instruction {instruction.op}")
-        return rule(self, instruction)
 
     def lower_arguments(self) -> list[list[Node]]:
         if self.unit.shader is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 from wavesmith.errors import CompileError
 from wavesmith.lir import ops
@@ -23,6 +24,8 @@ from wavesmith.llvm.analysis.poison import exposed_values
 from wavesmith.llvm.types import I32, I64
 from wavesmith.llvm.values import Aggregate, Bytes, Constant, ConstantExpression, Instruction, Phi, Value
 
+_AnyRule = Callable[[Any, Instruction], list[Node]]  # A back end's rules take its own subclass.
+
 
 class Lowering(Builder, ABC):
     """Each IR value becomes the list of its scalars."""
@@ -30,7 +33,8 @@ class Lowering(Builder, ABC):
     __deletable__ = ("addresses", "inductions")  # For mypyc.
     packed_formats: tuple[Format, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.
 
-    def __init__(self, function: module.Function, disabled: frozenset[str]) -> None:
+    def __init__(self, function: module.Function, disabled: frozenset[str], rules: dict[str, _AnyRule]) -> None:
+        self._rules = rules  # By opcode of LLVM IR.
         self.function = function
         self.procedure, self._sources = lay_out_regions(function)
         Builder.__init__(self, self.procedure.blocks[0], function.location, switches_without(disabled))
@@ -43,8 +47,11 @@ class Lowering(Builder, ABC):
         self._phi_operands: dict[Value, dict[module.Block, Value]] = {}  # A phi may have thousands.
         self._incoming: dict[Block, list[list[Node]]] = {}  # For each predecessor so far, the registers of all phis.
 
-    @abstractmethod
-    def lower_instruction(self, instruction: Instruction) -> list[Node]: ...
+    def lower_instruction(self, instruction: Instruction) -> list[Node]:
+        rule = self._rules.get(instruction.op)
+        if rule is None:
+            raise self.unsupported(f"the instruction {instruction.op}")
+        return rule(self, instruction)
 
     @abstractmethod
     def lower_arguments(self) -> list[list[Node]]:

@@ -25,8 +25,8 @@ _NARROW_FORMATS: Final = (NO_FORMAT, F32, INT32, UINT32)
 
 
 class R600Lowering(Lowering, ABC):
-    def __init__(self, unit: Unit) -> None:
-        Lowering.__init__(self, unit.function, unit.options.disable)
+    def __init__(self, unit: Unit, rules: dict[str, R600Rule]) -> None:
+        Lowering.__init__(self, unit.function, unit.options.disable, rules)
         self.unit = unit
         self.prefers_fma = False
         self._substitutes = integers.substitutes_for(unit.chip) | floats.substitutes_for(unit.chip)

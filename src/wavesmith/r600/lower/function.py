@@ -60,12 +60,6 @@ _INTRINSICS: Final[dict[str, R600Rule]] = {**general_intrinsics.RULES, **maths.I
 
 
 class _FunctionLowering(R600Lowering):
-    def lower_instruction(self, instruction: Instruction) -> list[Node]:
-        rule = _RULES.get(instruction.op)
-        if rule is None:
-            raise self.unsupported(f"the instruction {instruction.op}")
-        return rule(self, instruction)
-
     def lower_arguments(self) -> list[list[Node]]:
         if not self.function.is_kernel:
             return [self._shader_input(argument) for argument in self.function.arguments]
@@ -98,4 +92,4 @@ class _FunctionLowering(R600Lowering):
 def lower_function(unit: Unit) -> None:
     if unit.chip.has_compute and unit.lds.size > unit.chip.lds_bytes:
         raise unit.error(f"{unit.lds.size} bytes of LDS exceed the {unit.chip.lds_bytes} of {unit.chip.name}")
-    unit.procedure = _FunctionLowering(unit).run()
+    unit.procedure = _FunctionLowering(unit, _RULES).run()
