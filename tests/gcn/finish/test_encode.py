@@ -22,17 +22,21 @@ def loop(mcpu, filler_bytes):
     return code
 
 
+def long_branches(code):
+    return sum(step.instruction.opcode.operation == "s_setpc_b64" for step in steps_of(code))
+
+
 @pytest.mark.parametrize("mcpu", ["gfx942", "gfx1010", "gfx1100", "gfx1201"])
 def test_long_branches_go_forwards_and_backwards(mcpu):
     code = loop(mcpu, 1 << 17)
     assert run(code)[0] == 6
-    assert code.uses_spare_sgprs
+    assert long_branches(code) == 2
 
 
 def test_a_branch_that_just_reaches_stays_short():
     code = loop("gfx942", (1 << 17) - 24)
     assert run(code)[0] == 6
-    assert not code.uses_spare_sgprs
+    assert long_branches(code) == 0
 
 
 def test_the_steps_are_what_was_encoded():

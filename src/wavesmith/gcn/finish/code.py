@@ -55,7 +55,7 @@ class Code:
     that comes between them corrects it.
     """
 
-    __slots__ = ("blocks", "is_kernel", "may_export_later", "name", "spare_sgprs", "target", "uses_spare_sgprs")
+    __slots__ = ("blocks", "is_kernel", "may_export_later", "name", "spare_sgprs", "target")
 
     def __init__(
         self, name: str, target: Target, is_kernel: bool, blocks: list[CodeBlock], spare_sgprs: int = NO_SPARE_SGPRS
@@ -65,7 +65,6 @@ class Code:
         self.is_kernel = is_kernel
         self.blocks = blocks
         self.spare_sgprs = spare_sgprs  # The first of an aligned pair that holds nothing live, for long branches.
-        self.uses_spare_sgprs = False
         self.may_export_later = False  # A shader's epilogue, which the driver appends, may export.
 
     def describe(self) -> int:

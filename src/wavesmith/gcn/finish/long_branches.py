@@ -91,7 +91,6 @@ def _measure(code: Code, growth: int) -> tuple[dict[CodeBlock, int], dict[Step, 
 def _jump(code: Code, branch: Step, is_forward: bool) -> list[Step]:
     if code.spare_sgprs == NO_SPARE_SGPRS:
         refuse(branch, f"a branch in '{code.name}' is too long, and no pair of SGPRs is free for it")
-    code.uses_spare_sgprs = True
     low, high = code.spare_sgprs, code.spare_sgprs + 1
     steps = [code.new_step(branch, "s_getpc_b64", low)]
     if errata.SCALAR_WRITE_AFTER_VECTOR_MEMORY.affects(code.target.processor):

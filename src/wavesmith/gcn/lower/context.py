@@ -116,8 +116,8 @@ class GcnLowering(Lowering, ABC):
         slack = align - STACK_ALIGNMENT
         return self.mask(self.frame_address(self.unit.frame.allocate(size + slack, STACK_ALIGNMENT) + slack), -align)
 
-    def private_place(self, address: Node, align: int = 4) -> memory.Place:
-        return memory.Place(self, address, types.PRIVATE, align, 0, None)
+    def private_place(self, address: Node) -> memory.Place:
+        return memory.Place(self, address, types.PRIVATE, 4, 0, None)
 
     def constant_place(self, address: Node, align: int) -> memory.Place:
         return memory.Place(self, address, types.CONSTANT, align, flags.INVARIANT, None)

@@ -20,9 +20,6 @@ _NAN_TESTS: Final = {
 }
 
 # Bits of the mask in a `class` test.
-SIGNALLING_NAN: Final = 1 << 0
-QUIET_NAN: Final = 1 << 1
-NEGATIVE_INFINITY: Final = 1 << 2
 NEGATIVE_ZERO: Final = 1 << 5
 POSITIVE_ZERO: Final = 1 << 6
 POSITIVE_INFINITY: Final = 1 << 9

@@ -241,14 +241,14 @@ def _read_expression(reader: Reader) -> Value:
     if reader.accept("inrange"):
         reader.skip_brackets()
     reader.expect("(")
-    detail: object = predicate
+    source_type = None
     if op in CASTS:
         operands = [read_typed_constant(reader)]
         reader.expect("to")
         instruction = Instruction(CASTS[op], read_sized_type(reader), operands, location, flags)
         reader.expect(")")
     elif op == "getelementptr":
-        detail = source_type = read_sized_type(reader)
+        source_type = read_sized_type(reader)
         operands = []
         while not operands or not reader.accept(")"):
             reader.expect(",")
@@ -264,7 +264,7 @@ def _read_expression(reader: Reader) -> Value:
         raise reader.error(problem, mark)
     if op == "bitcast" and operands[0].type is instruction.type:
         return operands[0]  # Between typed pointers.
-    key = (instruction.type, op, flags, detail, *operands)
+    key = (instruction.type, op, flags, predicate, source_type, *operands)
     return reader.constants.setdefault(key, ConstantExpression(instruction))
 
 
