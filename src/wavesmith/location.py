@@ -16,8 +16,8 @@ class Subprogram(NamedTuple):
 class Location:
     """A line and column, both counted from 1, with the call that it was inlined into if there is one.
 
-    Each IR instruction has a location of its own, with or without debug information, so a pass may tell instructions
-    apart by their locations and still make the same code from both.
+    Each IR instruction has a location of its own, with or without debug information, so the explainer can tell
+    instructions apart by their locations. No pass does.
     """
 
     __slots__ = ("column", "file", "in_ir", "inlined_at", "line", "subprogram")

@@ -16,6 +16,7 @@ _COMPARED: Final = ("f16", "f32", "f64", "i16", "u16", "i32", "u32", "i64", "u64
 _MIRRORED: Final = {"lt": "gt", "le": "ge", "nlt": "ngt", "nle": "nge"} | {
     relation: relation for relation in ("eq", "ne", "lg", "neq", "nlg", "o", "u")
 }
+_RELATIONS: Final = (*_MIRRORED, *_MIRRORED.values(), "class", "f", "t")
 _PAIRS: Final = [
     *((f"v_{name}", f"v_{name}") for name in _COMMUTATIVE.split()),
     *((f"v_sub_{type}", f"v_subrev_{type}") for type in _SUBTRACTED),
@@ -25,23 +26,11 @@ _PAIRS: Final = [
 COMMUTED: Final = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 
 # Those that write a mask and leave exec alone. Not every name is an operation.
-COMPARISONS: Final = frozenset(
-    f"v_cmp_{relation}_{type}"
-    for relation in (*_MIRRORED, *_MIRRORED.values(), "class", "f", "t")
-    for type in _COMPARED
-)
+COMPARISONS: Final = frozenset(f"v_cmp_{relation}_{type}" for relation in _RELATIONS for type in _COMPARED)
 WIDE_SHIFTS: Final = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # Their constant bus carries one value.
 WIDE_MULTIPLY_ADDS: Final = ("v_mad_u64_u32", "v_mad_i64_i32")
 # With `has_true16`, op_sel can send the result to either half of a VGPR.
-HALF_ARITHMETIC: Final = (
-    "v_cvt_f16_f32",
-    "v_add_f16",
-    "v_sub_f16",
-    "v_subrev_f16",
-    "v_mul_f16",
-    "v_min_f16",
-    "v_max_f16",
-)
+HALF_ARITHMETIC: Final = [f"v_{name}_f16" for name in ("add", "sub", "subrev", "mul", "min", "max")] + ["v_cvt_f16_f32"]
 _PARTWISE: Final = """
     add_f32 sub_f32 subrev_f32 mul_f32 min_f32 max_f32 cvt_f32_f16 cvt_f32_i32 cvt_f32_u32 mul_i32_i24 mul_u32_u24
     add_nc_u16 add_nc_u32 sub_nc_u16 sub_nc_u32 subrev_nc_u16 subrev_nc_u32 and_b32 or_b32 xor_b32

@@ -22,15 +22,13 @@ from wavesmith.lir.lower.floats import NEGATIVE_ZERO, POSITIVE_INFINITY, POSITIV
 from wavesmith.lir.lower.instructions import PAIRED, float_rule
 from wavesmith.lir.lower.intrinsics import both_rule
 from wavesmith.lir.lower.lowering import operand_rows
-from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
+from wavesmith.lir.lower.powers import LOG2_OF, LOG_OF_2, divide_without_denormals, signed_power
 from wavesmith.lir.nodes import Node
 from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags
 from wavesmith.llvm.values import Instruction
 
 _SMALLEST_NORMAL: Final = 2.0**-126
-_LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
-_LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
 
 
 def _split(number: float) -> tuple[float, float]:
@@ -196,7 +194,7 @@ def _exp2(r: Floats, x: Node) -> Node:
 
 
 def _exponential(name: str, r: Floats, x: Node) -> Node:
-    high, low = _split(_LOG2_OF[name])
+    high, low = _split(LOG2_OF[name])
     single = Floats(r.b, F32)
     if r.format is F16:
         return _narrow(r, single.op(ops.EXP2, single.mul(_widen(r, x), single.number(high))))
@@ -216,7 +214,7 @@ def _exponential(name: str, r: Floats, x: Node) -> Node:
 
 def _logarithm(name: str, r: Floats, x: Node) -> Node:
     b, single = r.b, Floats(r.b, F32)
-    factor = _LOG_OF_2.get(name, 1.0)
+    factor = LOG_OF_2.get(name, 1.0)
     if r.format is F16:
         if name == "log2":
             return r.op(ops.LOG2, x)
@@ -305,8 +303,8 @@ INTRINSICS: Final[dict[str, GcnRule]] = {
     "exp2": _single_rule(float_rule(_exp2)),
     "pow": _single_rule(float_rule(_power)),
     "powi": _integer_power,
-    **{name: _single_rule(float_rule(partial(_exponential, name))) for name in _LOG2_OF},
-    **{name: _single_rule(float_rule(partial(_logarithm, name))) for name in ("log2", *_LOG_OF_2)},
+    **{name: _single_rule(float_rule(partial(_exponential, name))) for name in LOG2_OF},
+    **{name: _single_rule(float_rule(partial(_logarithm, name))) for name in ("log2", *LOG_OF_2)},
     **{op.name: _single_rule(float_rule(partial(_trigonometric, op))) for op in (ops.SIN, ops.COS)},
     "sincos": _single_rule(both_rule(partial(_trigonometric, ops.SIN), partial(_trigonometric, ops.COS))),
     "amdgcn.fdiv.fast": float_rule(divide_without_denormals),

@@ -9,6 +9,8 @@ from wavesmith.lir import ops
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.nodes import Node
 
+LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
+LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
 _NEGATIVE_NUMBER: Final = 0b11000  # The classes of negative normal and denormal numbers.
 
 

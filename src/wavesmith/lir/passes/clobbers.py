@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from wavesmith.lir import ops
 from wavesmith.lir.nodes import HAS_EFFECT, SYNCHRONIZES, WRITES_MEMORY, Node, Procedure
 from wavesmith.llvm import flags, types
 from wavesmith.llvm.analysis.aliasing import are_distinct
 from wavesmith.llvm.values import Value
-
-_WITHIN_GROUP: Final = ("workgroup", "wavefront", "singlethread")  # Each may have "-one-as" after it.
 
 
 def mark_unclobbered_loads(procedure: Procedure) -> None:
@@ -49,6 +45,5 @@ def mark_unclobbered_loads(procedure: Procedure) -> None:
 
 def clobbers_everything(node: Node) -> bool:
     """Whether it may write anywhere, or synchronizes beyond the work-group and so may show another kernel's writes."""
-    if node.flags & SYNCHRONIZES and node.access is not None and not node.access.scope.startswith(_WITHIN_GROUP):
-        return True
-    return node.flags & WRITES_MEMORY != 0
+    is_wide = node.access is not None and not node.access.scope.startswith(("workgroup", "wavefront", "singlethread"))
+    return bool(node.flags & WRITES_MEMORY or (node.flags & SYNCHRONIZES and is_wide))

@@ -14,7 +14,7 @@ from wavesmith.lir.lower import conversions, integers
 from wavesmith.lir.lower.floats import Floats
 from wavesmith.lir.lower.instructions import float_rule
 from wavesmith.lir.lower.lowering import operand_rows
-from wavesmith.lir.lower.powers import divide_without_denormals, signed_power
+from wavesmith.lir.lower.powers import LOG2_OF, LOG_OF_2, divide_without_denormals, signed_power
 from wavesmith.lir.nodes import Node
 from wavesmith.lir.ops import Op
 from wavesmith.llvm import flags
@@ -24,9 +24,6 @@ from wavesmith.r600 import ops as r600_ops
 from wavesmith.r600.lower import floats
 from wavesmith.r600.lower.context import R600Lowering, R600Rule
 from wavesmith.r600.lower.floats import BIAS, FRACTION_BITS, UNIT
-
-_LOG2_OF: Final = {"exp": math.log2(math.e), "exp10": math.log2(10)}
-_LOG_OF_2: Final = {"log": math.log(2), "log10": math.log10(2)}
 
 
 def _single_rule(operation: Callable[..., Node]) -> R600Rule:
@@ -129,10 +126,10 @@ def _product_parts(r: Floats, x: Node, factor: float) -> tuple[Node, Node]:
 
 
 def _exponential(name: str, r: Floats, x: Node) -> Node:
-    b, product = r.b, r.mul(x, r.number(_LOG2_OF[name]))
+    b, product = r.b, r.mul(x, r.number(LOG2_OF[name]))
     if r.flags & flags.AFN:
         return r.op(ops.EXP2, product)
-    leading, rest = _product_parts(r, x, _LOG2_OF[name])
+    leading, rest = _product_parts(r, x, LOG2_OF[name])
     whole = r.op(ops.RINT, product)
     fraction = r.op(ops.EXP2, r.add(r.sub(leading, whole), rest))
     half = r.op(ops.FLOOR, r.mul(whole, r.number(0.5)))
@@ -144,9 +141,9 @@ def _exponential(name: str, r: Floats, x: Node) -> Node:
 def _logarithm(name: str, r: Floats, x: Node) -> Node:
     binary = r.op(ops.LOG2, x)
     if r.flags & flags.AFN:
-        return r.mul(binary, r.number(_LOG_OF_2[name]))
+        return r.mul(binary, r.number(LOG_OF_2[name]))
     is_finite = r.compare(ops.FCMP_OLT, r.abs(binary), r.number(math.inf))
-    return r.b.select(is_finite, r.add(*_product_parts(r, binary, _LOG_OF_2[name])), binary)
+    return r.b.select(is_finite, r.add(*_product_parts(r, binary, LOG_OF_2[name])), binary)
 
 
 def _positive_power(r: Floats, x: Node, y: Node) -> Node:
@@ -216,8 +213,8 @@ INTRINSICS: Final[dict[str, R600Rule]] = {
     # libclc calls one of GCN's intrinsics on every AMD target.
     **dict.fromkeys(("exp2", "amdgcn.exp2"), _operation(ops.EXP2)),
     **dict.fromkeys(("log2", "amdgcn.log"), _operation(ops.LOG2)),
-    **{name: _single_rule(partial(_exponential, name)) for name in _LOG2_OF},
-    **{name: _single_rule(partial(_logarithm, name)) for name in _LOG_OF_2},
+    **{name: _single_rule(partial(_exponential, name)) for name in LOG2_OF},
+    **{name: _single_rule(partial(_logarithm, name)) for name in LOG_OF_2},
     **{op.name: _single_rule(partial(_trigonometric, op)) for op in (ops.SIN, ops.COS)},
     "sincos": _sine_and_cosine,
     "pow": _single_rule(_power),
