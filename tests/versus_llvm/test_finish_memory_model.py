@@ -97,7 +97,9 @@ def as_requested(steps, request, target):
     steps = [step for step in steps if not step.instruction.opcode.operation.startswith("s_barrier")]
     steps = [step for step in steps if not step.kinds & MEMORY or step.instruction.opcode.flags & (LOADS | STORES)]
     if isinstance(request, int):
-        return [*steps, barrier_step(target, HERE, spaces=request)]
+        release, acquire = (fence_step(target, each, "workgroup", HERE, request) for each in ("release", "acquire"))
+        barrier = barrier_step(target, HERE)
+        return [*steps, release, barrier, acquire] if request else [*steps, barrier]
     if not isinstance(request, Sync):
         return [*steps, fence_step(target, *request)]
     [access] = [step for step in steps if step.kinds & MEMORY]

@@ -6,7 +6,7 @@ from support.listings import inserted, parse, steps_of
 from wavesmith.errors import CompileError
 from wavesmith.gcn.finish.code import Step
 from wavesmith.gcn.finish.memory_model import apply_memory_model, barrier_step, fence_step
-from wavesmith.gcn.finish.sync import LOCAL_SPACE, access_sync
+from wavesmith.gcn.finish.sync import access_sync
 from wavesmith.gcn.finish.waits import insert_waits
 from wavesmith.isa.footprint import register_masks
 from wavesmith.isa.printer import format_instruction
@@ -104,15 +104,10 @@ def test_a_fence_waits_only_for_what_is_outstanding():
 
 def test_a_single_wave_needs_no_barrier():
     def barrier(is_single_wave):
-        return lambda target, location: barrier_step(target, location, is_single_wave, LOCAL_SPACE)
+        return lambda target, location: barrier_step(target, location, is_single_wave)
 
-    store = "ds_store_b32 v8, v0"
-    assert with_step("gfx1201", store, barrier(False)) == [
-        "s_wait_dscnt 0x0",
-        "s_barrier_signal -1",
-        "s_barrier_wait -1",
-    ]
-    assert with_step("gfx1201", store, barrier(True)) == ["s_wait_dscnt 0x0"]
+    assert with_step("gfx1201", "s_nop 0", barrier(False)) == ["s_barrier_signal -1", "s_barrier_wait -1"]
+    assert with_step("gfx1201", "s_nop 0", barrier(True)) == []
 
 
 def test_an_unknown_scope_is_a_located_error():

@@ -32,9 +32,9 @@ def fence_step(target: Target, ordering: str, scope: str, location: Location, sp
     return _placeholder(target, Sync(FENCE, spaces, ordering, scope), location)
 
 
-def barrier_step(target: Target, location: Location, is_single_wave: bool = False, spaces: int = 0) -> Step:
-    """Make a barrier with its own fences for `spaces`. With none it orders no memory, like llvm.amdgcn.s.barrier."""
-    return _placeholder(target, Sync(BARRIER, spaces, "acq_rel", "workgroup", is_single_wave=is_single_wave), location)
+def barrier_step(target: Target, location: Location, is_single_wave: bool = False) -> Step:
+    """Make a barrier. Like llvm.amdgcn.s.barrier, it orders no memory."""
+    return _placeholder(target, Sync(BARRIER, 0, "", "workgroup", is_single_wave=is_single_wave), location)
 
 
 def _placeholder(target: Target, sync: Sync, location: Location) -> Step:
@@ -97,15 +97,13 @@ class _Sequence:
             self._invalidate()
 
     def _barrier(self) -> None:
-        self._fence("release")
-        if not self.sync.is_single_wave:
-            table = opcode_table(self.code.target.processor)
-            if "s_barrier_signal" in table:
-                self._add("s_barrier_signal", _WORKGROUP_BARRIER_CODE)
-                self._add("s_barrier_wait", _WORKGROUP_BARRIER)
-            else:
-                self._add("s_barrier")
-        self._invalidate()
+        if self.sync.is_single_wave:
+            return
+        if "s_barrier_signal" in opcode_table(self.code.target.processor):
+            self._add("s_barrier_signal", _WORKGROUP_BARRIER_CODE)
+            self._add("s_barrier_wait", _WORKGROUP_BARRIER)
+        else:
+            self._add("s_barrier")
 
     def _atomic(self) -> None:
         sync, rules = self.sync, self.rules
