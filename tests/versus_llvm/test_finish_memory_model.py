@@ -189,7 +189,9 @@ def test_sequences_equal_llvms(mcpu, mode, loads_to_lds):
         theirs = sequences(sites, function.target)
         mine = sequences(ours(function, [request for _, _, request in group]), function.target)
         for (space, body, _), expected, actual in zip(group, theirs, mine, strict=True):
-            if mode == "+tgsplit":  # Ours still wait for LDS, since a callee may serve kernels of both modes.
+            # With tgsplit ours still wait for LDS, since a callee may serve kernels of both modes. llc-22 also counts
+            # a global load to LDS on lgkmcnt, which the hardware does not (LLVM's pull request 179305).
+            if mode == "+tgsplit" or loads_to_lds:
                 expected, actual = without_lds_waits(expected), without_lds_waits(actual)
             if actual != expected:
                 found.append(f"address space {space}: {body}\n  LLVM: {expected}\n  ours: {actual}")

@@ -235,6 +235,7 @@ def run_llvm_code(program: Program, level: str = "-O1", preparation: str = "ssa"
     assert program.target is not None
     command = ["llc-22", level, "-mtriple=amdgcn-amd-amdhsa", "-filetype=obj", f"-mcpu={program.target.mcpu}"]
     command.append(f"-mattr=+wavefrontsize{program.target.wave_size}")
+    command.append("-amdgpu-dpp-combine=false")  # It would fold DPP into v_subrev, which permutes the wrong source.
     text = gpu_text(program, preparation, is_for_oracle=True)
     done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if done.returncode:
