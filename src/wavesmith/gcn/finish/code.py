@@ -100,8 +100,8 @@ class Code:
         for block in self.blocks:
             for step in block.steps:
                 operation = step.instruction.opcode.operation
-                if operation.startswith("s_set_gpr_idx_o"):
-                    is_indexing = operation.endswith("_on")
+                if operation in ("s_set_gpr_idx_on", "s_set_gpr_idx_off"):
+                    is_indexing = operation == "s_set_gpr_idx_on"
                 elif step.kinds & INDEXED or (is_indexing and step.kinds & VALU):
                     registers = SGPRS if step.kinds & SALU else VGPRS
                     step.kinds |= INDEXED

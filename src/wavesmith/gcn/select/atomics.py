@@ -73,7 +73,7 @@ def _atomic(s: Selector, node: Node) -> Operand:
         raise s.error(f"an atomic {access.operation} of {type_name} in address space {access.space}")
     if segment != "ds":
         data = [sum(data, ())]
-    elif operation.startswith("ds_cmpst_"):
+    elif operation.startswith("ds_cmpst_"):  # It takes the value to compare first; ds_cmpstore takes it last.
         data.reverse()
     result = emit_access(s, node, access, operation, node.width // 32 if "_rtn" in operation else 0, data)
     if lanes and s.last is not None:
