@@ -8,6 +8,7 @@ from tools.fuzz.shrink import shrink
 from tools.fuzz.styles import TOPICS
 from wavesmith.gcn.lower import function
 from wavesmith.gcn.machine import mnemonics
+from wavesmith.lir import ops
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -45,7 +46,7 @@ def test_each_topic_finds_a_bug_of_its_own(monkeypatch, topic, table, name, wron
 
 
 def test_a_planted_bug_is_found_and_shrunk(monkeypatch):
-    monkeypatch.setitem(mnemonics.VECTOR_SHIFTS, ("ashr", 32), "v_lshrrev_b32")
+    monkeypatch.setitem(mnemonics.VECTOR_SHIFTS, (ops.ASHR, 32), "v_lshrrev_b32")
 
     def fails(program, seed):
         return compare(program, choose_settings(seed, program, 1)[0], run_on_host(program)) is not None
