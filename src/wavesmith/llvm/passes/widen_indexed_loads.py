@@ -1,7 +1,7 @@
 """Give a run of loads `a[i]`, `a[i + n]`, `a[i + 2 * n]`... evenly spaced addresses, behind a test that no index wraps.
 
 The loads can then merge, or step one address. `nsw` or `nuw` on the sums allows that with no test, but an unsigned
-index never has them, and an optimiser that reassociates sums drops them. Lanes that fail take the indices one by one.
+index never has them, and an optimiser that reassociates sums drops them. Lanes that fail load one by one, in a loop.
 """
 
 from __future__ import annotations
@@ -11,13 +11,13 @@ from itertools import groupby, pairwise
 from typing import Final, NamedTuple
 
 from wavesmith.llvm import flags, types
-from wavesmith.llvm.analysis.affine import Term, address_form, integer_form
+from wavesmith.llvm.analysis.affine import Affine, Term, address_form, integer_form
 from wavesmith.llvm.analysis.effects import may_change_memory
 from wavesmith.llvm.edit import Builder
 from wavesmith.llvm.expansion import Expansion, expand_instructions
 from wavesmith.llvm.module import Block, Function
 from wavesmith.llvm.types import I32, I64
-from wavesmith.llvm.values import Access, Constant, Instruction, Value
+from wavesmith.llvm.values import Access, Constant, Instruction, Undefined, Value
 
 _SHORTEST_RUN: Final = 8  # Fewer loads would not pay for the test and the branches.
 _SPACES: Final = (types.GLOBAL, types.CONSTANT)
@@ -53,8 +53,12 @@ def widen_indexed_loads(function: Function, most_bytes: int) -> None:
 
 def _find_runs(block: Block, most_bytes: int) -> Iterator[_Run]:
     for loads in _group_loads(block):
-        longest = max(most_bytes // max(loads[0].access.type.size, 4), 1)
-        strides = [_stride(before.term.value, after.term.value) for before, after in pairwise(loads)]
+        longest = most_bytes // max(loads[0].access.type.size, 4)
+        if longest < _SHORTEST_RUN:
+            continue
+        strides = [
+            _stride(after.minus(before)) for before, after in pairwise(integer_form(x.term.value) for x in loads)
+        ]
         start = 0
         for stride, steps in groupby(strides):
             end = start + len(list(steps))
@@ -86,9 +90,8 @@ def _group_loads(block: Block) -> list[list[_Load]]:
     return [group for group in groups.values() if len(group) >= _SHORTEST_RUN]
 
 
-def _stride(before: Value, after: Value) -> Value | int:
-    """The one number or value by which two indices differ, or else 0."""
-    difference = integer_form(after).minus(integer_form(before))
+def _stride(difference: Affine) -> Value | int:
+    """The one number or value that the difference of two indices is, or else 0."""
     if len(difference.terms) != 1 or difference.constant:
         return 0 if difference.terms else difference.constant
     ((term, scale),) = difference.terms.items()
@@ -103,19 +106,39 @@ def _load_run(code: Expansion, run: _Run) -> dict[Instruction, Value]:
     last = code.emit("add", I64, first, _times(code, stride, len(run.loads) - 1))
     step, base = _times(code, stride, scale), code.offset(pointer, _times(code, first, -scale))
     fast, slow, join = map(code.new_block, ("fast", "slow", "join"))
-    code.branch(code.compare("eq", last, code.emit(extend, I64, code.emit("trunc", I32, last))), fast, slow)
-    for path in (fast, slow):
-        code.enter(path)
-        code.jump(join)
-    code.enter(join)
-    results: dict[Instruction, Value] = {}
+    entry = code.branch(code.compare("eq", last, code.emit(extend, I64, code.emit("trunc", I32, last))), fast, slow)
+    code.enter(fast)
+    stepped = []
     for load, _, _ in run.loads:
-        quick, careful = Builder(fast.body, load.location), Builder(slow.body, load.location)
-        exact = careful.offset(base, _times(careful, careful.emit(extend, I64, index), scale))
-        stepped = quick.load(load.type, pointer, load.align, load.flags)
-        results[load] = code.phi({fast: stepped, slow: careful.load(load.type, exact, load.align, load.flags)})
-        pointer, index = quick.offset(pointer, step), careful.emit("add", I32, index, run.stride)
-    return results
+        code.location = load.location
+        stepped.append(code.load(load.type, pointer, load.align, load.flags))
+        pointer = code.offset(pointer, step)
+    code.location = leader.location
+    code.jump(join)
+    code.enter(slow)
+    exact = _load_in_a_loop(code, run, base, extend, entry, join)
+    code.enter(join)
+    columns = zip(run.loads, stepped, exact, strict=True)
+    return {load.access: code.phi({fast: quick, slow: careful}) for load, quick, careful in columns}
+
+
+def _load_in_a_loop(code: Expansion, run: _Run, base: Value, extend: str, entry: Block, join: Block) -> list[Value]:
+    """Write the slow path, which is kept short. Each element enters a queue of phis, and pushes the others along."""
+    (leader, term, scale), loop = run.loads[0], code.block
+    starts = [term.value, Constant(I32, 0), *[Undefined(leader.type)] * (len(run.loads) - 1)]
+    index, count, *queue = (code.phi({entry: start, loop: start}) for start in starts)
+    address = code.offset(base, _times(code, code.emit(extend, I64, index), scale))
+    align = min(load.access.align for load in run.loads)
+    elements: list[Value] = [*queue, code.load(leader.type, address, align, 0)]
+    following = [
+        code.emit("add", I32, index, run.stride),
+        code.emit("add", I32, count, Constant(I32, 1)),
+        *elements[1:],
+    ]
+    for phi, value in zip(loop.phis, following, strict=True):
+        phi.operands[1] = value
+    code.branch(code.compare("ult", following[1], Constant(I32, len(run.loads))), loop, join)
+    return elements
 
 
 def _times(b: Builder, value: Value, factor: int) -> Value:
