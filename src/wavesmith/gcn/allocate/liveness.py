@@ -76,10 +76,9 @@ def measure_live_ranges(function: MachineFunction) -> None:
     most = [0, 0, 0]
     for block in reversed(function.blocks):
         live = set(block.live_out)
-        counts = [0, 0, 0]
+        counts = block.count_live_out()
         position = block.end
         for value in block.live_out:
-            counts[value.file] += 1
             if value.end < position:
                 value.end = position
         _raise_to(most, counts)

@@ -139,12 +139,12 @@ def _may_need_moves(target: Block, file: int) -> bool:
 def _edge_moves(mover: Mover, source: Block, target: Block, is_linear: bool) -> dict[int, int]:
     """Where each place that the target reads gets its content: SGPRs on a linear edge, the rest on a logical one."""
     moves: dict[int, int] = {}
-    exits = source.exit_codes
+    exits, entries, live_out = source.exit_codes, target.entry_codes, source.live_out
     for value in target.live_in:
-        if (value.file == SGPR) == is_linear and value in source.live_out:
-            place = exits[value] if value in exits else mover.home(value)
-            if place is not None:
-                moves[target.entry_codes[value]] = place
+        if (value.file == SGPR) == is_linear and value in live_out:
+            place = exits.get(value)
+            if place is not None or (place := mover.home(value)) is not None:
+                moves[entries[value]] = place
     for value in target.stored_on_entry:
         if (value.file == SGPR) == is_linear and value in exits and (slot := mover.home(value)) is not None:
             moves[slot] = exits[value]

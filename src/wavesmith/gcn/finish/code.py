@@ -70,12 +70,13 @@ class Code:
     def describe(self) -> int:
         """Gives its traits to each step that lacks them, and returns all the kinds that occur."""
         wave_size = self.target.wave_size
+        steps = [step for block in self.blocks for step in block.steps]
+        for step in steps:
+            if not step.kinds:
+                step.describe(wave_size)
         present = 0
-        for block in self.blocks:
-            for step in block.steps:
-                if not step.kinds:
-                    step.describe(wave_size)
-                present |= step.kinds
+        for kinds in {step.kinds for step in steps}:  # They are long integers, and few of them differ.
+            present |= kinds
         if present & INDEXED:
             self._widen_indexed_accesses()
         return present

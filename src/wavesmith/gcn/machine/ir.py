@@ -282,6 +282,11 @@ class Block:
     def is_loop_header(self) -> bool:
         return self.loop is not None and self.loop.header is self
 
+    def count_live_out(self) -> list[int]:
+        """How many values of each file live beyond it."""
+        files = bytes([value.file for value in self.live_out])
+        return [files.count(SGPR), files.count(VGPR), files.count(AGPR)]
+
     def definitions(self) -> list[Value]:
         return [phi.result for phi in self.phis] + [value for instr in self.body for value in instr.writes]
 

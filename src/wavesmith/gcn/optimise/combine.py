@@ -29,9 +29,9 @@ def combine(unit: Unit) -> None:
             kept.append(node)
             if node.width == 1:
                 continue
-            table = _VECTOR_RULES if node.vector_reason else _SCALAR_RULES
-            for rule in table[node.op.index]:
-                still_applies = rule in table[node.op.index]  # An earlier rule may have changed the operation.
-                if still_applies and (new := rule(combiner, node)):
+            table, op = _VECTOR_RULES if node.vector_reason else _SCALAR_RULES, node.op
+            for rule in table[op.index]:
+                # An earlier rule may have changed the operation.
+                if (node.op is op or rule in table[node.op.index]) and (new := rule(combiner, node)):
                     replace(node, new)
         block.body = kept[::-1]

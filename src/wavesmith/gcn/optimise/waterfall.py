@@ -39,8 +39,10 @@ def divergent_operands(node: Node) -> list[int]:
 def add_waterfall_loops(procedure: Procedure) -> bool:
     """Add the loops, and say if there were any. The uses and the uniformity must then be found again."""
     originals = procedure.blocks
-    nodes = (node for block in originals for node in block.body)
-    if not any(divergent_operands(x) for x in nodes if x.op.traits & ops.TAKES_DESCRIPTOR or x.op is gcn_ops.CALL):
+    takers = [
+        x for block in originals for x in block.body if x.op.traits & ops.TAKES_DESCRIPTOR or x.op is gcn_ops.CALL
+    ]
+    if not any(map(divergent_operands, takers)):
         return False
     for block in originals:
         for node in block.body:

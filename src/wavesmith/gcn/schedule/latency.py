@@ -100,20 +100,14 @@ class _Scheduler:
 
     def _choose(self) -> int:
         """The position of the next instruction to issue, or -1 after letting time pass."""
-        waiting, ready, loads, deferred, is_done = (
-            self.waiting,
-            self.ready,
-            self.ready_loads,
-            self.deferred,
-            self.is_done,
-        )
+        waiting, ready, loads, deferred = self.waiting, self.ready, self.ready_loads, self.deferred
         while waiting and (waiting[0] >> _POSITION_BITS) <= self.now:
             at = heappop(waiting) & _POSITION
             heappush(loads if self.body[at].flags & LOADS else ready, (self.deadlines[at] << _POSITION_BITS) | at)
         while deferred and (deferred[0] >> _POSITION_BITS) <= self.oldest:
             at = heappop(deferred) & _POSITION
             heappush(ready, (self.deadlines[at] << _POSITION_BITS) | at)
-        while loads and is_done[loads[0] & _POSITION]:
+        while loads and self.is_done[loads[0] & _POSITION]:
             heappop(loads)
         # A load that has to wait for registers holds up the less urgent ones, which would take them.
         load_fits = bool(loads) and self._fits(loads[0] & _POSITION)
@@ -153,15 +147,16 @@ class _Scheduler:
     def _issue(self, head: int) -> None:
         """Issue an instruction or a bundle, and release its successors."""
         graph, live, reads_left, earliest, is_done = self.graph, self.live, self.reads_left, self.earliest, self.is_done
+        heads, in_degrees, count = graph.heads, graph.in_degrees, len(is_done)
         start, at = self.now, head
-        while at < len(is_done) and graph.heads[at] == head:
+        while at < count and heads[at] == head:
             instr = self.body[at]
             self.order.append(instr)
             self.now += graph.costs[at].issue
             is_done[at] = True
             for value in instr.reads:
-                reads_left[value] -= 1
-                if not reads_left[value]:
+                left = reads_left[value] = reads_left[value] - 1
+                if not left:
                     live[value.file] -= 1
             for value in instr.writes:
                 if value in reads_left or value in self.live_out:
@@ -172,8 +167,8 @@ class _Scheduler:
         for successor, delay in graph.edges[head]:
             if start + delay > earliest[successor]:
                 earliest[successor] = start + delay
-            graph.in_degrees[successor] -= 1
-            if not graph.in_degrees[successor]:
+            in_degrees[successor] -= 1
+            if not in_degrees[successor]:
                 heappush(self.waiting, (earliest[successor] << _POSITION_BITS) | successor)
-        while self.oldest < len(is_done) and is_done[self.oldest]:
+        while self.oldest < count and is_done[self.oldest]:
             self.oldest += 1

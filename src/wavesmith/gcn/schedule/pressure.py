@@ -24,9 +24,7 @@ def lower_pressure(block: Block, enough_sgprs: int, enough_vgprs: int) -> Profil
 
 def pressure_profile(block: Block) -> Profile:
     live = set(block.live_out)
-    counts = [0, 0, 0]
-    for value in live:
-        counts[value.file] += 1
+    counts = block.count_live_out()
     sgprs, vgprs, agprs = [counts[SGPR]], [counts[VGPR]], [counts[AGPR]]
     for instr in reversed(block.body):
         for value in instr.writes:

@@ -234,7 +234,7 @@ class Emitter:
 
     def valu(self, operation: str, *operands: Operand, modifiers: dict[str, int] = NO_MODIFIERS) -> Operand:
         """Add a vector instruction, and give its first result; `last` has the others."""
-        shape = self.shape(operation)
+        shape = self._shapes.get(operation) or self.shape(operation)
         sources, literal = list(operands), 0
         for operand in operands:
             is_vector = operand[0].file == ir.VGPR and (len(operand) == 1 or _is_all_in(operand, ir.VGPR))
@@ -252,7 +252,7 @@ class Emitter:
                 break
         results = []
         for file, dwords in shape.results:
-            results.append(self.fresh(file, dwords))
+            results.append((Value(file),) if dwords == 1 else self.fresh(file, dwords))
         self.emit(operation, results, sources, modifiers, literal)
         return results[0]
 

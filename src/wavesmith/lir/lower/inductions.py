@@ -12,6 +12,7 @@ from wavesmith.lir.nodes import IS_COUNTER, Block, Loop, Node
 from wavesmith.llvm.values import GetElementPointer, Instruction, Phi, Value
 
 _MOST_COUNTERS: Final = 8  # New ones in a loop. Each holds a register throughout it, and so does its step.
+LINEAR_OPS: Final = frozenset(("add", "mul", "shl", "getelementptr"))
 
 
 class _Progression:
@@ -49,9 +50,9 @@ class Inductions:
             self.progressions[phi] = _Progression(loop, start, step)
 
     def follow(self, instruction: Instruction, node: Node) -> Node:
-        """Take note of an instruction that uses a progression. Gives its node or one that is cheaper."""
+        """Note an instruction of `LINEAR_OPS` that uses a progression. Gives its node or one that is cheaper."""
         b, op = self.b, instruction.op
-        if op not in ("add", "mul", "shl", "getelementptr") or len(instruction.operands) != 2:
+        if len(instruction.operands) != 2:
             return node
         varying, fixed = instruction.operands
         if varying not in self.progressions and op != "shl":

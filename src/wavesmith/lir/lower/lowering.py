@@ -12,7 +12,7 @@ from wavesmith.lir.builder import Builder
 from wavesmith.lir.formats import Format
 from wavesmith.lir.lower import packing
 from wavesmith.lir.lower.addresses import AddressBook
-from wavesmith.lir.lower.inductions import Inductions
+from wavesmith.lir.lower.inductions import LINEAR_OPS, Inductions
 from wavesmith.lir.lower.integers import container
 from wavesmith.lir.lower.regions import lay_out_regions
 from wavesmith.lir.lower.strength import StrengthReducer
@@ -82,7 +82,7 @@ class Lowering(Builder, ABC):
                 if exposed:
                     self._take_care_of_poison(instruction)
                 values[instruction] = nodes = self.lower_instruction(instruction)
-                if block.loop is not None and len(nodes) == 1 and progressions:
+                if progressions and instruction.op in LINEAR_OPS and block.loop is not None and len(nodes) == 1:
                     values[instruction] = [self.inductions.follow(instruction, nodes[0])]
             self._lower_terminator(source)
         del self.addresses, self.inductions  # They refer back, which would leave all this to the collector.
