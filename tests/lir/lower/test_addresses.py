@@ -114,6 +114,35 @@ def test_indices_that_wrap_reach_the_other_end(mcpu, extension, middle, stride):
     assert "s_cbranch" in code.assembly  # There are two paths.
 
 
+@pytest.mark.parametrize("mcpu", [*PROCESSORS, "gfx600"])
+@pytest.mark.parametrize(("type", "size"), [("half", 2), ("<2 x i32>", 8), ("double", 8)])
+@pytest.mark.parametrize("lane", ["%id", "0"])
+def test_wide_elements_that_wrap_keep_their_order(mcpu, type, size, lane):
+    memory = np.zeros(1 << 32, np.uint8)
+    memory[:1024], memory[-1024:] = np.random.default_rng(1).integers(0, 60, (2, 1024))
+    loads = stores = ""
+    for at in range(8):
+        loads += f"""%i{at} = add i32 %start, {size * at}
+  %wide{at} = zext i32 %i{at} to i64
+  %from{at} = getelementptr i8, ptr addrspace(1) %memory, i64 %wide{at}
+  %x{at} = load {type}, ptr addrspace(1) %from{at}, align 2
+"""
+        stores += f"""%to{at} = getelementptr [8 x {type}], ptr addrspace(1) %out, i32 %id, i32 {at}
+  store {type} %x{at}, ptr addrspace(1) %to{at}
+"""
+    source = f"""define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %memory, i32 %first) {{
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %bytes = mul i32 {lane}, {size}
+  %start = add i32 %first, %bytes
+{loads}{stores}  ret void
+}}"""
+    code, out = wavesmith.compile(source, mcpu=mcpu, verify=True), np.zeros((64, 8 * size), np.uint8)
+    wavesmith.emulate(code, "k", [out, memory, np.int32(-3 * size)], global_size=(64,), local_size=(64,))
+    starts = (np.arange(64) * (lane == "%id") - 3) * size
+    assert np.array_equal(out, memory[starts[:, None] + np.arange(8 * size)])
+    assert "s_cbranch" in code.assembly
+
+
 @pytest.mark.parametrize(("extension", "promise"), [("sext", "nsw"), ("zext", "nuw")])
 def test_strided_elements(extension, promise):
     rows = "\n".join(

@@ -63,11 +63,16 @@ def _find_runs(block: Block, most_bytes: int) -> Iterator[_Run]:
         for stride, steps in groupby(strides):
             end = start + len(list(steps))
             alike = loads[start:] if end == len(strides) else loads[start:end]  # The last may begin the next run.
-            if stride and len(alike) >= _SHORTEST_RUN and stride not in block.body:
+            if stride and len(alike) >= _SHORTEST_RUN and _pays(stride, alike[0].access) and stride not in block.body:
                 step = stride if isinstance(stride, Value) else Constant(I32, stride)
                 parts = [alike[first : first + longest] for first in range(0, len(alike), longest)]
                 yield from (_Run(part, step) for part in parts if len(part) >= _SHORTEST_RUN)
             start = end
+
+
+def _pays(stride: Value | int, load: Access) -> bool:
+    """Whether a run saves what it adds: a variable stride saves an instruction a load, and each dword adds one."""
+    return isinstance(stride, int) or load.type.size <= 4
 
 
 def _group_loads(block: Block) -> list[list[_Load]]:
@@ -103,10 +108,9 @@ def _load_run(code: Expansion, run: _Run) -> dict[Instruction, Value]:
     leader, (index, _, extension), scale = run.loads[0]
     pointer, extend = leader.operands[0], "sext" if extension == flags.NSW else "zext"
     first, stride = code.emit(extend, I64, index), code.emit("sext", I64, run.stride)
-    last = code.emit("add", I64, first, _times(code, stride, len(run.loads) - 1))
     step, base = _times(code, stride, scale), code.offset(pointer, _times(code, first, -scale))
     fast, slow, join = map(code.new_block, ("fast", "slow", "join"))
-    entry = code.branch(code.compare("eq", last, code.emit(extend, I64, code.emit("trunc", I32, last))), fast, slow)
+    entry = code.branch(_never_wraps(code, run, extend), fast, slow)
     code.enter(fast)
     stepped = []
     for load, _, _ in run.loads:
@@ -120,6 +124,15 @@ def _load_run(code: Expansion, run: _Run) -> dict[Instruction, Value]:
     code.enter(join)
     columns = zip(run.loads, stepped, exact, strict=True)
     return {load.access: code.phi({fast: quick, slow: careful}) for load, quick, careful in columns}
+
+
+def _never_wraps(b: Builder, run: _Run, extend: str) -> Value:
+    """The test that the last index is the same in 32 bits as in 64."""
+    index, steps, is_signed = run.loads[0].term.value, len(run.loads) - 1, extend == "sext"
+    if isinstance(run.stride, Constant) and 0 < (span := run.stride.signed * steps) < 1 << 31:
+        return b.compare("slt" if is_signed else "ult", index, Constant(I32, (1 << (32 - is_signed)) - span))
+    last = b.emit("add", I64, b.emit(extend, I64, index), _times(b, b.emit("sext", I64, run.stride), steps))
+    return b.compare("eq", last, b.emit(extend, I64, b.emit("trunc", I32, last)))
 
 
 def _load_in_a_loop(code: Expansion, run: _Run, base: Value, extend: str, entry: Block, join: Block) -> list[Value]:
