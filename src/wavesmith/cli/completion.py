@@ -16,6 +16,6 @@ _TYPES: Final = {
 
 
 def offer_values(command: click.Command) -> None:
-    """Only while completing: the commands themselves take more, such as gfx942:xnack-, and have better errors."""
+    """Give parameters choices to complete. The commands take more, such as gfx942:xnack-, and have better errors."""
     for parameter in command.params:
         parameter.type = _TYPES.get(parameter.metavar or "", parameter.type)

@@ -16,7 +16,7 @@ _QUIET_SECONDS: Final = 1.0
 
 
 class ProgressBar:
-    """It appears on standard error if that is a terminal and the work takes a while, and vanishes at the end."""
+    """A bar on standard error, shown if that is a terminal and the work takes a while. It vanishes at the end."""
 
     def __init__(self, title: str, unit: str = "work-groups") -> None:
         self._title = printable(title)

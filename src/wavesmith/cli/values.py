@@ -56,7 +56,7 @@ def parse_values(texts: tuple[str, ...]) -> tuple[list[Any], list[Path]]:
 
 
 def fit_to_kernel(values: list[Any], arguments: tuple[Argument, ...]) -> list[Any]:
-    """Where the kernel takes a value, a list of u8 stands for its bytes, whatever its type."""
+    """Fit parsed values to the kernel's arguments. A list of u8 stands for the bytes of a value of any type."""
     by_value = _passed_by_value(arguments)
     return [
         value.tobytes() if index in by_value and _is_list_of_bytes(value) else value

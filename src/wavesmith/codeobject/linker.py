@@ -102,7 +102,7 @@ class _Linker:
         return [each for name, each in self.outputs.items() if each.flags == flags and name not in STANDARD_SECTIONS]
 
     def merge_sections(self) -> None:
-        """Each standard section goes first in its output, so that offsets in it stay what they were."""
+        """Join the input sections. A standard one goes first in its output, so that offsets in it do not change."""
         if sum(section.alignment for section in self.file.sections.values()) > MAX_STORED_BYTES:
             raise Error(f"the sections' alignments add up to more than {MAX_STORED_BYTES >> 20} MiB")
         for section in sorted(self.file.sections.values(), key=lambda section: section.name not in STANDARD_SECTIONS):

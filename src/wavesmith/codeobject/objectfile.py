@@ -233,5 +233,5 @@ class ObjectFile:
         text.data += filler * ((-text.size % cache_line + lines * cache_line) // 4)
 
     def address_of(self, symbol: Symbol) -> int:
-        """In a linked object, the distance of a symbol in a section from the start of the image."""
+        """The distance of a symbol in a section from the start of the image, once the object is linked."""
         return self.sections[symbol.section].address + symbol.value

@@ -70,7 +70,7 @@ def _from_config(file: ObjectFile) -> list[tuple[str, str, dict[int, int]]]:
 
 
 def _is_function(symbol: Symbol) -> bool:
-    """LLVM gives a kernel for Mesa a type of its own."""
+    """Whether a symbol names code. LLVM gives a kernel for Mesa a type of its own."""
     is_kernel = symbol.kind == SymbolKind.NONE and symbol.size > 0
     return (is_kernel or symbol.kind == SymbolKind.FUNCTION) and symbol.section.startswith(".text")
 

@@ -133,7 +133,7 @@ def _is_from_ml_dtypes(element: np.dtype[Any]) -> bool:
 
 
 def _convert(value: float, number: _Number | None, size: int, what: str) -> bytes:
-    """Where the code object does not name the argument's type, the Python type decides."""
+    """An argument's bytes. Where the code object does not name its type, the Python type decides."""
     is_integer = number is not None and not number.is_float
     if (number is not None and number.is_vector) or (size not in (1, 2, 4, 8) and not is_integer):
         raise Error(f"{what} has {size} bytes and is not a single number; pass an array or bytes")

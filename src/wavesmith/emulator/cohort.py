@@ -16,7 +16,7 @@ from wavesmith.isa.operands import EXEC, M0, TTMP0, VGPR0
 
 
 class Cohort:
-    """Each wave has a row; those of a work-group are adjacent. A partial work-group leaves its last rows unused."""
+    """Work-groups that run together, with a row for each wave. A partial one leaves its last rows unused."""
 
     def __init__(self, dispatch: Dispatch, groups: range) -> None:
         per_group = dispatch.waves_per_group

@@ -16,7 +16,7 @@ MAX_WORK_ITEMS: Final = 1 << 32
 
 
 class Grid(NamedTuple):
-    """All three tuples are in work-items and have three elements."""
+    """The shape of a launch. All three tuples are in work-items and have three elements."""
 
     dimensions: int
     size: tuple[int, ...]
@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
     @property
     def group_counts(self) -> tuple[int, ...]:
-        """With the partial work-groups at the far edges."""
+        """The number of work-groups along each axis, with the partial ones at the far edges."""
         return tuple(-(-size // group) for size, group in zip(self.size, self.group_size, strict=True))
 
 

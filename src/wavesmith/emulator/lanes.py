@@ -29,7 +29,7 @@ class Lanes:
         return Lanes(self.rows, self.width, chosen if self.positions is None else self.positions[chosen])
 
     def spread(self, by_wave: Array) -> Array:
-        """From a value for each of `rows` to one for each of these lanes."""
+        """Turn a value for each of `rows` into one for each of these lanes."""
         return self.pick(by_wave.repeat(self.width))
 
     @cached_property

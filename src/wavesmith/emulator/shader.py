@@ -149,7 +149,7 @@ def _define_symbols(file: ObjectFile, shader: str, given: Mapping[str, int]) -> 
 
 
 def _add_kernel(file: ObjectFile, shader: Shader, arrays: int) -> None:
-    """Where the registers leave the floating-point mode to the driver, it is LLVM's default for shaders."""
+    """Describe the shader as a kernel. A floating-point mode that is left to the driver is LLVM's default."""
     stated, descriptor = shader_config.as_descriptor(shader.registers, shader.stage, file.target), KernelDescriptor()
     if shader.stage == "cs" or (file.system == "amdpal" and stated.float_denorm_mode_16_64):
         descriptor = stated

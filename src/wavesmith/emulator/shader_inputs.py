@@ -149,7 +149,7 @@ class Inputs:
         return self._dispatch.memory.add(f"the table in {what}", np.frombuffer(table, np.uint8), [])
 
     def _low_address(self, high: Any, data: bytes, what: str) -> int:
-        """All that has such an address lies in one buffer, which grows."""
+        """Place data at a 32-bit address. All that has such an address lies in one buffer, which grows."""
         high = whole_number(high, f"the high half of {what}")
         if self._high not in (None, high) or not (high < _LOWEST_TAKEN or _FIRST_FREE <= high < 1 << 32):
             ranges = f"below {_LOWEST_TAKEN} or from {_FIRST_FREE:#x} to 0xffffffff"

@@ -63,7 +63,7 @@ class Exports:
         return self._targets.setdefault(target, (np.zeros(shape, np.uint32), np.zeros(shape, np.bool_)))
 
     def write(self, target: str, channel: int, bits: Array, lanes: Array) -> None:
-        """Both arrays have an element for each of the wave's lanes."""
+        """Record one channel of an export. Both arrays have an element for each of the wave's lanes."""
         (values, is_written), chosen = self.open(target), np.flatnonzero(lanes[: self._lanes])
         values[chosen, channel], is_written[chosen, channel] = bits.view(np.uint32)[chosen], True
 

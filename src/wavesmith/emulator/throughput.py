@@ -21,7 +21,7 @@ class _Bottleneck(NamedTuple):
 
 
 def cycles_by_address(dispatch: Dispatch) -> dict[int, float]:
-    """Each instruction gets its time on the busiest unit, and its share of the time for which that unit is idle."""
+    """Each instruction's cost: its time on the busiest unit, and its share of the time when that unit is idle."""
     bottleneck, usage = _bottleneck(dispatch), dispatch.timer.usage
     busy = {pc: each.busy * (each.unit == bottleneck.unit) for pc, each in usage.items()}
     away = {pc: max(each.elapsed - busy[pc], 0) for pc, each in usage.items()}

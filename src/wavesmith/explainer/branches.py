@@ -21,7 +21,7 @@ def loop_depth(block: Block) -> int:
 
 
 def find_divergent_branches(unit: Unit, reasons: Reasons, written: set[Location]) -> list[Finding]:
-    """Only those at the `written` places: the author can do nothing about one that serves an atomic, say."""
+    """Find the divergent branches at the `written` places. The author cannot help one that serves an atomic."""
     findings = []
     for block in unit.procedure.blocks:
         branch, loop = block.terminator, block.loop

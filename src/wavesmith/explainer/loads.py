@@ -108,7 +108,7 @@ class Loads:
             yield here("the search for memory that is never written is off", "Do not disable `clobbers`.")
 
     def _write_before(self, load: Node, access: MemoryAccess) -> Node | None:
-        """After a barrier another wave's write shows, wherever it stands in the program."""
+        """A write that may reach the load. After a barrier another wave's shows, wherever it is in the program."""
         is_synchronized = self._barrier is not None and self._may_precede(self._barrier, load)
         writes = (write for origin, write in self._writes.items() if not are_distinct(origin, access.origin))
         return next((write for write in writes if is_synchronized or self._may_precede(write, load)), None)

@@ -21,7 +21,7 @@ Limits = dict[str, tuple[int, Callable[[int], int]]]
 def explain_occupancy(
     target: Target | R600Target, kernel: Kernel, has_dynamic_lds: bool, group_size: int | None, dynamic_lds: int | None
 ) -> Occupancy:
-    """Without a `group_size`, it takes the largest of the most favourable ones that the kernel allows."""
+    """Say what limits the waves. `group_size` defaults to the largest of the most favourable allowed sizes."""
     if group_size is None and kernel.required_group_size:
         group_size = prod(kernel.required_group_size)
     lds = kernel.lds_bytes + (dynamic_lds or 0)
@@ -61,7 +61,7 @@ def _on_r600(target: R600Target, kernel: Kernel, lds: int, group_size: int) -> O
 
 
 def _describe(limits: Limits, budgets: dict[str, int], waves: int, most_waves: int, group_size: int) -> Occupancy:
-    """There are no budgets if no saving would gain a wave."""
+    """The occupancy, with what limits it. There are no budgets if no saving would gain a wave."""
     resources = [Resource(name, used, allows(used), budgets.get(name)) for name, (used, allows) in limits.items()]
     if not budgets:
         return Occupancy(waves, most_waves, group_size, ["group_size"] * (waves < most_waves), None, resources)

@@ -72,7 +72,7 @@ def _without_metadata(lines: list[str]) -> list[str]:
 
 
 class _Places:
-    """Each is its file and line in the IR, which link of its chain is the author's own, and then the links."""
+    """Numbers the page's places. Each is its line in the IR, which link is the author's own, and the links."""
 
     def __init__(self) -> None:
         self.table: list[tuple[int, ...]] = []

@@ -34,7 +34,7 @@ def line_of(location: Location) -> Line:
 
 
 def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
-    """Those that say the same about one line become one."""
+    """Merge the findings that say the same about one line."""
     merged: dict[tuple[Line, str], Finding] = {}
     for finding in findings:
         first = merged.setdefault((line_of(finding.location), finding.summary), finding)

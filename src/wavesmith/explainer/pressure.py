@@ -88,7 +88,7 @@ class Pressure:
         self.live = {point: counts for (_, point), counts in self._count(band_of, BANDS * len(ir.FILE_NAMES)).items()}
 
     def _count(self, bucket_of: Callable[[Value], int], buckets: int) -> dict[tuple[Block, Point], tuple[int, ...]]:
-        """In the order of the code."""
+        """Count the live values of each bucket at each point, in the order of the code."""
         found = {}
         for block in reversed(self._blocks):
             counts = [0] * buckets
@@ -138,7 +138,7 @@ class Pressure:
 
 
 def _changes(block: Block) -> Iterator[tuple[Point, list[Value], list[Value]]]:
-    """From the block's end to its entry: each point, and what needs a register there or not, unlike at the last."""
+    """Each point from the block's end to its entry, with the values that start and stop needing a register."""
     held: set[Value] = set()
     starting: list[Value] = list(block.live_out)  # What is live after the point, and may not be held yet.
     ending: list[Value] = []

@@ -39,7 +39,7 @@ _LOOP_SEARCH: Final = 32
 
 
 def chain_of(reason: Reason | None) -> list[Note]:
-    """From the value back to the source. A long chain loses its middle."""
+    """The notes that lead from a value back to the source of its reason. A long chain loses its middle."""
     notes = []
     while reason is not None:
         notes.append(Note(reason.location, reason.text))

@@ -167,7 +167,7 @@ class TextWriter:
         return items if self.is_complete else items[:count]
 
     def _whole_place(self, location: Location) -> str:
-        """With the line of the function itself, if this one was inlined."""
+        """A place as text, with the line of the function itself if this one was inlined."""
         outermost = location.written_chain()[-1]
         is_inlined = line_of(outermost) != line_of(location)
         return self.names.line(location) + (f", inlined at {self._beside(outermost, location)}" if is_inlined else "")

@@ -15,7 +15,7 @@ from wavesmith.location import Location
 
 
 class Watcher:
-    """Each form of a function is released after the last pass on it, so its facts are taken then."""
+    """Gathers each function's facts, after the last pass on each form and before that is released."""
 
     # Of the function in hand.
     _branches: set[Location]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @cache
 def fingerprint() -> str:
-    """From the source, because the version does not change between releases."""
+    """A key for caches, made from the source because the version does not change between releases."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.parent.rglob("*")):
         if path.suffix in (".py", ".json"):

@@ -130,7 +130,7 @@ def _located(place: Text) -> Iterator[None]:
 
 
 class _Assembler:
-    """Each directive's method takes the text after the directive's name."""
+    """Assembles one text. Each directive's method takes the text after the directive's name."""
 
     def __init__(self, target: Target, lines: list[Text], padded: set[int]) -> None:
         self.padded = padded  # The branches to labels are numbered in order; these are followed by an s_nop.
@@ -248,7 +248,7 @@ class _Assembler:
         return parse_instruction(statement.text, self.file.target, statement.location, self.symbols.variables)
 
     def parse_with_late_literal(self, statement: Text, error: CompileError) -> tuple[Instruction, Expression]:
-        """If the operand that `error` is about has a label or a later name in it, keep a literal's room for it."""
+        """Parse again with room for a literal, if the operand that `error` is about has a label or a later name."""
         operands = [each for each in statement.split()[1:] if each.location.column <= error.location.column]
         names = names_in(operands[-1]) if operands else []
         if all(name in self.symbols.variables for name in names) or any(map(is_reserved, names)):

@@ -62,7 +62,7 @@ class LineWriter:
     """What the disassembler says before an instruction: `.loc` for a line table's row, and otherwise a comment."""
 
     def __init__(self, has_line_table: bool, sources: Sources | None) -> None:
-        """With `sources`, the text of each line is shown too."""
+        """Start with no file. With `sources`, the text of each line is shown too."""
         self._has_line_table = has_line_table
         self._sources = sources
         self._numbers: dict[str, int] = {}

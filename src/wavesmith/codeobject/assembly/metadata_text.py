@@ -74,7 +74,7 @@ def _to_node(value: Any) -> yaml.Node:
 
 
 def _quoted(text: str) -> yaml.Node:
-    """LLVM reads "1" as a number unless it is tagged."""
+    """A quoted and tagged string, because LLVM reads "1" as a number unless it is tagged."""
     return yaml.ScalarNode("!str", text, style='"')
 
 

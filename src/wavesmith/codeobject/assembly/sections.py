@@ -24,7 +24,7 @@ _LEGACY_FLAGS: Final = {
 
 
 class Sections:
-    """Each directive's method takes the text after the directive's name."""
+    """The directives that choose and fill sections. Each method takes the text after its directive's name."""
 
     def __init__(self, file: ObjectFile, constant: Callable[[Text], int]) -> None:
         self.file = file

@@ -139,7 +139,7 @@ class Symbols:
             self.constant(expression)
 
     def publish_variables(self) -> None:
-        """Those that a directive or a relocation has named become absolute symbols."""
+        """Make absolute symbols of the variables that a directive or a relocation has named."""
         for name in self.variables.keys() & self.file.symbols.keys():
             symbol = self.file.symbols[name]
             symbol.section, symbol.value = ABSOLUTE, self.variables[name]

@@ -45,7 +45,7 @@ def _data(text: bytes, start: int, end: int) -> Iterator[str]:
 
 
 def _code(program: Program, line_writer: LineWriter) -> Iterator[str]:
-    """Each clause stands under the instruction that starts it, whose address is in the margin."""
+    """The lines of a program. Each clause stands under the instruction that starts it."""
 
     def remarks(instruction: Control | Fetch | Alu) -> list[str]:
         return line_writer.lines(instruction.location) if instruction.location else []

@@ -20,7 +20,7 @@ def pack_note(entries: list[Entry]) -> bytes:
 
 
 def _describe(entry: Entry) -> dict[str, Any]:
-    """Only debug information is kept, so that the bytes do not depend on the name of the IR's file."""
+    """An entry's record. It keeps only debug locations, so that the bytes do not depend on the IR file's name."""
     return {
         "stage": entry.stage,
         "arguments": entry.arguments,

@@ -30,7 +30,7 @@ _DWORD_BITS = np.array(32, np.uint32)
 
 
 def _define_saturating(operations: str, signature: str, compute: Function, each: str = "#") -> None:
-    """With the clamp bit, the same function is computed in 64 bits and limited to the result's range."""
+    """Define operations that, with the clamp bit, are computed in 64 bits and limited to the result's range."""
     for word in each.split():
         dtype = DTYPES[signature.replace("#", word).split()[-1]]
         define(operations, signature, compute, word, saturated=partial(_saturated, compute, dtype))

@@ -52,7 +52,7 @@ def _with_wrong_condition(compute: Function, *sources: Array) -> tuple[Array, Ar
 
 
 def _unlimited_fract(mode: Mode, value: Array) -> Array:
-    """That of a tiny negative number rounds up to 1."""
+    """The fractional part, not kept below 1: that of a tiny negative number rounds up to 1."""
     return rounding.add(mode.rounding(value), value, -np.floor(value))
 
 

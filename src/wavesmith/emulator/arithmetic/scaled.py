@@ -21,7 +21,7 @@ from wavesmith.emulator.arithmetic.tiny_floats import from_codes, from_dwords, p
 
 
 def _factor(scale: Array) -> Array:
-    """Only the exponent of the scale counts."""
+    """The power of two that a scale stands for. Only its exponent counts."""
     return power_of_two(bits_of(scale) >> 23)
 
 

@@ -135,7 +135,7 @@ def bind_buffer_addressing(site: Site, size: int, is_atomic: bool) -> Callable[[
 
 
 def _unswizzle(batch: Batch, pattern: Pattern) -> Pattern:
-    """From addresses in the backing memory, where the lanes' dwords alternate, to offsets in each lane's scratch."""
+    """Turn addresses in the backing memory, where the lanes' dwords alternate, into offsets in each lane's scratch."""
     lanes = pattern.lanes
     within_wave = pattern.addresses - SCRATCH_BACKING - batch.cohort.scratch_offsets(lanes.waves)
     dword, lane = np.divmod(within_wave >> 2, batch.wave_size)

@@ -39,7 +39,7 @@ def _active_values(batch: Batch, code: int) -> list[Array]:
 
 
 def _ordered_count(site: Site) -> Action:
-    """Each of the first few active lanes has a counter. The waves are served in the order that they come in."""
+    """Bind ds_ordered_count. Each of the first few active lanes has a counter; waves are served as they come."""
     offset, result = site.modifier("offset"), site.code("vdst")
     operation, dwords = offset >> 12 & 3, (offset >> 14) + 1 if site.processor.has_wide_ordered_count else 1
     if operation > 1:

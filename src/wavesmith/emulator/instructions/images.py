@@ -67,7 +67,7 @@ class _Addressing(NamedTuple):
 
     @staticmethod
     def of(site: Site) -> _Addressing:
-        """Only a sampler reads unorm: every other instruction counts in texels."""
+        """Read the modifiers. Only a sampler reads unorm: every other instruction counts in texels."""
         return _Addressing(site.modifier("dim"), *(bool(site.modifier(name)) for name in _Addressing._fields[1:]))
 
 
@@ -153,7 +153,7 @@ def _descriptor_bits(batch: Batch, words: list[Array]) -> int:
 
 
 def _spread(lanes: Lanes, values: Array) -> Array:
-    """From the active lanes to all of them, along the last axis."""
+    """Spread values from the active lanes to all of them, along the last axis."""
     if lanes.positions is None:
         return values
     whole = np.zeros((*values.shape[:-1], len(lanes.rows) * lanes.width), values.dtype)

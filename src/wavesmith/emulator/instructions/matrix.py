@@ -89,7 +89,7 @@ def _flushed(values: Array, kind: str) -> Array:
 
 
 def _expand_sparse(site: Site, batch: Batch, packed: Array, index_set: int) -> Array:
-    """Each item has a two-bit index, which gives its place among four values of k. The other places are zero."""
+    """Make a sparse matrix dense. Each item's two-bit index gives its place among four values of k."""
     count = packed.shape[2]
     first_index = count * index_set % 16
     places = _dwords(site, batch, "src2", "u32") >> 2 * (first_index + np.arange(count)) & 3

@@ -80,7 +80,7 @@ def _load(site: Site, size: int, is_signed: bool) -> Action:
 
 
 def _load_transposed(site: Site, width: int) -> Action:
-    """Each row of 16 lanes loads a matrix with 16 columns of items `width` bits wide, and each lane gets a column."""
+    """Bind a load in which each row of 16 lanes reads 16 columns of `width`-bit items, a column for each lane."""
     addressing, write = bind_addressing(site, 8), write_register(site.code("vdst"), 8)
 
     def run(batch: Batch) -> None:
@@ -97,7 +97,7 @@ def _load_transposed(site: Site, width: int) -> Action:
 
 
 def _load_to_lds(site: Site, size: int, is_signed: bool) -> Action:
-    """Each lane fills the next dword after M0, or the next four."""
+    """Bind a load straight to LDS, in which each lane fills the next dword after M0, or the next four."""
     addressing = bind_addressing(site, size)
     places, offset = dword_per_lane(site, 4 if size <= 4 else 16), site.modifier("offset")
 

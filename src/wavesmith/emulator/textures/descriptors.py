@@ -158,7 +158,7 @@ def pack_buffer(processor: Processor, view: View) -> bytes:
 
 
 def buffer_format(processor: Processor, last_dword: int, stated: int | None) -> Format | None:
-    """That of a buffer descriptor, unless the instruction states its own. None if there is none."""
+    """The format of a buffer descriptor, unless the instruction states its own. None if there is none."""
     number = last_dword >> 12 & (1 << processor.buffer_format_bits) - 1 if stated is None else stated
     if processor.data_formats == "paired":
         widths, numbers = (number >> 3, number & 7) if stated is None else (number & 15, number >> 4)

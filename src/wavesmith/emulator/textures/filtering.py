@@ -45,7 +45,7 @@ class Lookup(NamedTuple):
 
 
 def lod_from_gradients(texture: Texture, sampler: SamplerState, *gradients: Sequence[Array]) -> Array:
-    """Each gradient says how the coordinates change from one pixel to the next."""
+    """The level of detail, from how the coordinates change from one pixel to the next."""
     scales = texture.size_at(0) if sampler.normalized else (1, 1, 1)
     lengths = [sum((slope * scale) ** 2 for slope, scale in zip(each, scales, strict=False)) for each in gradients]
     result: Array = np.log2(np.max(lengths, axis=0)) / 2
@@ -59,7 +59,7 @@ def quad_gradients(coordinates: Sequence[Array]) -> tuple[list[Array], list[Arra
 
 
 def clamped_lod(texture: Texture, sampler: SamplerState, lookup: Lookup) -> Array:
-    """Not yet limited to the texture's levels. Above 0, the texture is minified."""
+    """The level of detail, not yet limited to the texture's levels. Above 0, the texture is minified."""
     least = np.fmax(max(sampler.min_lod, texture.min_lod - texture.first_level), lookup.min_lod)
     result: Array = np.rint(np.fmin(np.fmax(lookup.lod + sampler.lod_bias, least), sampler.max_lod) * _STEPS) / _STEPS
     return result

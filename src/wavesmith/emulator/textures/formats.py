@@ -34,7 +34,7 @@ class Format(NamedTuple):
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The bytes of a texel."""
         return sum(self.widths) // 8
 
     @property
@@ -46,7 +46,7 @@ class Format(NamedTuple):
         return numbers.astype(np.int64).astype(np.uint32) if self.is_integer else float_bits(numbers)
 
     def decode(self, texels: Array) -> Array:
-        """From lanes x bytes to 4 x lanes."""
+        """Turn texels, as lanes x bytes, into channels, as 4 x lanes."""
         fields = self._split(np.ascontiguousarray(texels))
         result = np.zeros((4, len(texels)), np.uint32)
         for channel, source in enumerate(self.swizzle):
@@ -58,7 +58,7 @@ class Format(NamedTuple):
         return result
 
     def encode(self, channels: Array) -> Array:
-        """From 4 x lanes to lanes x bytes. Each component comes from the first channel that would read it."""
+        """Undo `decode`. Each component comes from the first channel that would read it."""
         fields = []
         for component, width in zip(COMPONENTS, self.widths, strict=False):
             channel = self.swizzle.find(component)

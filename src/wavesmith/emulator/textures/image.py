@@ -100,7 +100,7 @@ def _layout(image: Image, sizes: dict[str, int]) -> Layout:
 
 
 def _format(image: Image, elements: int) -> tuple[Format, int]:
-    """With the number of channels that its order must name."""
+    """An image's format, and the number of channels that its order must name."""
     dtype = image.array.dtype
     kinds = _KINDS.get(f"{dtype.kind}{dtype.itemsize}") if dtype.isnative else None
     if kinds is None:

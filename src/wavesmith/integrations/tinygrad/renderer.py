@@ -37,7 +37,7 @@ class WavesmithCompiler(device.Compiler):
 
 
 class AMDLLVMRenderer(llvmir.AMDLLVMRenderer):
-    """It has its base's name, from which tinygrad derives the LLVM in DEV=AMD:LLVM."""
+    """Renders for wavesmith. It has its base's name, from which tinygrad derives the LLVM in DEV=AMD:LLVM."""
 
     suffix = "wavesmith"  # Part of the key of the beam search's cache.
 

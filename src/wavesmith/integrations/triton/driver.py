@@ -102,7 +102,7 @@ class _Driver(DriverBase):
 
 
 def _launch(types: tuple[Any, ...], metadata: Any, *launch: Any) -> None:
-    """It outlives the driver that made it, for Triton keeps compiled kernels."""
+    """Run a kernel on the emulator. This outlives the driver that made it, for Triton keeps compiled kernels."""
     grid, (_, code, _, description, before, after), values = launch[:3], launch[3:9], launch[9:]
     emulated = driver._active
     if not isinstance(emulated, _Driver):

@@ -59,7 +59,7 @@ class _Hook:
         self.earlier = earlier
 
     def __call__(self, *arguments: Any) -> tuple[str, str] | None:
-        """With no arguments it is asked for its part of the keys of the caches on disk and in memory."""
+        """Put wavesmith into Triton's stages or, with no arguments, give its part of the keys of Triton's caches."""
         if not arguments:
             disk, memory = self.earlier() if self.earlier else ("", "")
             return f"{disk}{fingerprint()}", f"{memory}{fingerprint()}"

@@ -20,7 +20,7 @@ _FLOATS: Final[dict[str, Any]] = {
 
 
 class _Restorable(np.ndarray[Any, Any]):
-    """It has the methods with which the autotuner resets and restores a tensor."""
+    """An array with the methods by which the autotuner resets and restores a tensor."""
 
     def zero_(self) -> None:
         self[...] = 0
@@ -73,7 +73,7 @@ def for_emulator(types: Any, value: Any) -> Iterator[Any]:
 
 
 def _memory_of(tensor: Any) -> NDArray[np.uint8]:
-    """From its first element to its last. A kernel applies the strides itself, so it must see no copy."""
+    """A tensor's bytes from its first element to its last. A kernel applies the strides, so it must see no copy."""
     tensor = tensor.base if isinstance(tensor, TensorWrapper) else tensor
     if isinstance(tensor, np.ndarray):
         start, item, strides, is_writable = tensor.ctypes.data, tensor.itemsize, tensor.strides, tensor.flags.writeable
