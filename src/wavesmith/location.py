@@ -63,7 +63,7 @@ class Location:
         return links
 
     def written_chain(self) -> list[Location]:
-        """Without the call that clang adds: it makes an OpenCL kernel a stub around a function declared as it is."""
+        """The chain without clang's own call: it makes an OpenCL kernel a stub around a function like it."""
         links = self.chain()
         stub, body = links[-1].subprogram, links[-2].subprogram if len(links) > 1 else None
         if stub is None or body is None or stub is body or not stub.line:

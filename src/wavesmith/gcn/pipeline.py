@@ -94,7 +94,7 @@ def _merge_accesses(unit: Unit) -> None:
 
 
 def _widen_indexed_loads(unit: Unit) -> None:
-    """With a small register file, long runs would cost half of the waves."""
+    """Widen runs of loads. With a small register file, long ones would cost half of the waves."""
     widen_indexed_loads(unit.function, 64 if unit.processor.simd_vgprs <= 256 else 128)
 
 

@@ -33,7 +33,7 @@ class Encoder:
 
 
 def instruction_size(instruction: Instruction) -> int:
-    """In bytes, without encoding it."""
+    """The bytes that an instruction takes, found without encoding it."""
     if isinstance(instruction, DualInstruction):
         return 12 if LITERAL in instruction.x.operands or LITERAL in instruction.y.operands else 8
     form = instruction.opcode.forms[instruction.encoding]

@@ -57,12 +57,12 @@ def _arguments(operation: str) -> _Arguments:
 
 
 def has_dim(opcode: Opcode) -> bool:
-    """Before RDNA the resource alone says how many coordinates there are, so the bytes do not tell what is read."""
+    """Whether the encoding says how many coordinates there are. Before RDNA only the resource does."""
     return opcode.operands[2].name == "vaddr1"
 
 
 def address_dwords(opcode: Opcode, modifiers: dict[str, int]) -> int:
-    """Without `dim`, `vaddr_dwords` has the answer, and an instruction that lacks that too reads the fewest."""
+    """The dwords of the address. Without `dim`, `vaddr_dwords` says; with neither, it reads the fewest."""
     operation = opcode.operation
     if operation in _RAYS:
         return sum(_ray_sizes(operation, modifiers))
@@ -77,7 +77,7 @@ def address_dwords(opcode: Opcode, modifiers: dict[str, int]) -> int:
 
 
 def most_address_dwords(opcode: Opcode) -> int:
-    """Those for a 3D image, or the four coordinates of a multisampled array if there is no sampler."""
+    """The dwords of the longest address: a 3D image's, or with no sampler a multisampled array's."""
     if opcode.operation in _RAYS:
         return sum(_RAYS[opcode.operation])
     leading, has_gradients, _, has_level = _arguments(opcode.operation)
@@ -122,7 +122,7 @@ def address_registers(instruction: Instruction) -> list[int]:
 
 
 def data_dwords(opcode: Opcode, modifiers: dict[str, int]) -> int:
-    """With tfe or lwe, a status dword follows the components."""
+    """The dwords of the data. With tfe or lwe, a status dword follows the components."""
     if opcode.operands[0].dwords > 0:
         return opcode.operands[0].dwords
     components = 4 if gathers(opcode) else max(modifiers.get("dmask", 0).bit_count(), 1)

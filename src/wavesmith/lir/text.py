@@ -108,7 +108,7 @@ def parse_procedure(text: str, file: str = "<lowered>") -> Procedure:
 
 
 def _parse_fields(text: str) -> dict[str, Any]:
-    """Each is `key`, `key=word` or `key=` and a JSON string or object."""
+    """Parse a node's fields. Each is `key`, `key=word` or `key=` and a JSON string or object."""
     fields: dict[str, Any] = {}
     while text.strip():
         key = _match(_FIELD, text)

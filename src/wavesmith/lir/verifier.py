@@ -60,7 +60,7 @@ def _verify_edges(block: Block) -> None:
 
 @cache
 def _signature_pattern(op: Op[Any]) -> re.Pattern[str]:
-    """It matches the widths of the result and the operands, each followed by a space."""
+    """A pattern for the widths of the result and the operands, each followed by a space."""
     pattern = ""
     for term in (op.result_width, *op.operand_widths):
         name = term.rstrip("?*")

@@ -65,7 +65,7 @@ class ImageIntrinsic(NamedTuple):
 
     @property
     def signature(self) -> str:
-        """In the notation of `intrinsic_table`."""
+        """The intrinsic's signature, in the notation of `intrinsic_table`."""
         data = "T"
         if self.verb == "atomic" and self.options != ("swap",):
             data = "F" if re.fullmatch(_FLOAT_ATOMICS, ".".join(self.options)) else "J"

@@ -66,7 +66,7 @@ class Unit(FunctionUnit):
 
     @property
     def first_spill_vector(self) -> int:
-        """In scratch memory, spills follow the private variables."""
+        """Where spills start in scratch memory: after the private variables."""
         return self.private.cells if self.private.is_in_scratch else 0
 
     @property

@@ -44,7 +44,7 @@ _EVERY_REGISTER: Final = register_mask(0, VCC + 2) | register_mask(VGPR0, 512)
 
 
 def preserved_registers(processor: Processor) -> int:
-    """Those that a callee must give back unchanged, in the active lanes."""
+    """The registers that a callee must give back unchanged, in the active lanes."""
     return _SAVED_SGPRS | _SAVED_VGPRS | (register_mask(AGPR0 + 32, 224) if processor.has_unified_vgprs else 0)
 
 
@@ -60,7 +60,7 @@ class Slot(NamedTuple):
 
 
 def has_16_bit_types(processor: Processor) -> bool:
-    """Without them, each such number is passed in a register of its own, and a float of 16 bits as one of 32."""
+    """Whether 16-bit numbers are packed. If not, each has a register of its own, and a half is passed as a float."""
     return "v_add_f16" in opcode_table(processor)
 
 

@@ -50,7 +50,7 @@ class KernelArguments(ExplicitArguments):
         self.hidden_offset = align_up(self.explicit_size, _HIDDEN_ALIGNMENT)
 
     def preloadable_dwords(self) -> int:
-        """Those of the leading arguments that are marked inreg."""
+        """The dwords of the leading arguments that are marked inreg."""
         end = 0
         for argument, offset in zip(self.function.arguments, self.offsets, strict=True):
             if "inreg" not in argument.attributes or "byref" in argument.attributes:

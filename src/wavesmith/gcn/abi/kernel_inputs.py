@@ -24,7 +24,7 @@ def input_dwords(name: str) -> int:
 
 
 def room_to_preload(wanted: list[str]) -> int:
-    """In dwords. Room is left for the dispatch pointer, which spills to LDS may need."""
+    """How many dwords can be preloaded. Room is left for the dispatch pointer, which spills to LDS may need."""
     enabled = {*wanted, "dispatch_ptr"}
     return _MOST_USER_SGPRS - sum(dwords for name, dwords in _USER_SGPRS.items() if name in enabled)
 

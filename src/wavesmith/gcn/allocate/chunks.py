@@ -205,7 +205,7 @@ class _Coalescer:
         return True
 
     def realign(self, operand: Operand) -> Operand:
-        """If one instruction leaves all the values in the wrong places, copy them once, just after it."""
+        """Copy the values once, just after their definition, if one instruction leaves them all in the wrong places."""
         if operand not in self.realigned:
             definition = self.definitions.get(operand[0])
             if definition is None or any(self.definitions.get(x) != definition or x.is_variable for x in operand):

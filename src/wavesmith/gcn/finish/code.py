@@ -68,7 +68,7 @@ class Code:
         self.may_export_later = False  # A shader's epilogue, which the driver appends, may export.
 
     def describe(self) -> int:
-        """Gives its traits to each step that lacks them, and returns all the kinds that occur."""
+        """Give its traits to each step that lacks them, and return all the kinds that occur."""
         wave_size = self.target.wave_size
         steps = [step for block in self.blocks for step in block.steps]
         for step in steps:

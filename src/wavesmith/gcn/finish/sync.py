@@ -40,7 +40,7 @@ def access_sync(
     is_volatile: bool = False,
     is_nontemporal: bool = False,
 ) -> Sync:
-    """For the instruction that performs a load, store or atomic. A plain access needs none.
+    """Describe the ordering of a load, store or atomic. A plain access needs no such description.
 
     A scalar load needs one if the kernel may go on to overwrite what it reads, so that stores wait for it. A flat
     instruction that cannot reach LDS is waited for more cheaply with one.

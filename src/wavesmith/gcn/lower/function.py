@@ -63,7 +63,7 @@ _INTRINSICS: Final[dict[str, GcnRule]] = {
 
 @cache
 def _rare_intrinsics() -> dict[str, GcnRule]:
-    """These and inline assembly are imported on first use, to shorten the start."""
+    """The rules that, like inline assembly, are imported on first use, to shorten the start."""
     from wavesmith.gcn.lower import data_share, graphics, matrix, narrow, shaders, transfers, wave_state
 
     return (

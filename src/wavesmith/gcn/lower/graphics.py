@@ -56,7 +56,7 @@ def _export(kind: str, b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _attribute(b: GcnLowering, call: Instruction, position: int) -> int:
-    """From a channel and the attribute that follows it."""
+    """The immediate for a channel and the attribute that follows it."""
     return _immediate(b, call, position, _CHANNELS) + _CHANNELS * _immediate(b, call, position + 1, _ATTRIBUTES)
 
 

@@ -62,7 +62,7 @@ class _Call:
         return all(value.type.bits == 16 for value in self.values(role))
 
     def address(self, operation: str) -> tuple[str, list[Node], bool]:
-        """With the operation that takes it, and whether that is a16. Halves that it cannot take are widened."""
+        """The operation, its address and whether that is a16. Halves that it cannot take are widened."""
         b, has_g16 = self.b, self.b.unit.processor.has_g16
         coordinates, bias, gradients = map(self.is_short, ("coordinate", "bias", "gradient"))
         a16 = coordinates and bias and (gradients or has_g16) and self.knows(operation, "a16")

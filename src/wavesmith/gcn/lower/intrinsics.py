@@ -102,7 +102,7 @@ def _trap(number: int, b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _own_operation(op: Op[None], b: GcnLowering, call: Instruction) -> list[Node]:
-    """For an intrinsic that a row of `wavesmith.gcn.ops` names."""
+    """Lower an intrinsic that a row of `wavesmith.gcn.ops` names."""
     operands = [whole(b, call, index) for index in range(len(op.operand_widths))]
     width = integers.container(call.type.bits)
     node = b.pinned(op, width, operands) if op.flags & IS_PINNED else b.pure(op, width, operands)

@@ -48,7 +48,7 @@ def _has(r: Floats, operation: str) -> bool:
 
 
 def _exactly(r: Floats) -> Floats:
-    """Without the flags that would let the steps of an expansion be fused."""
+    """A maker of floats without the flags that would let the steps of an expansion be fused."""
     return Floats(r.b, r.format)
 
 
@@ -286,7 +286,7 @@ def _signed_power(bits: int, r: Floats, x: Node, exponent: Node) -> Node:
 
 
 def _single_rule(rule: GcnRule) -> GcnRule:
-    """For what the hardware can approximate only up to f32."""
+    """Make the rule for a function that the hardware can approximate only up to f32."""
 
     def lower(b: GcnLowering, call: Instruction) -> list[Node]:
         if call.operands[0].type.element.bits == 64:

@@ -96,7 +96,7 @@ def _narrow_factor(b: GcnLowering, call: Instruction, position: int, format: int
 
 
 def _wmma(b: GcnLowering, call: Instruction) -> list[Node]:
-    """For integers, neg_lo says that a factor is signed."""
+    """Lower a WMMA or SWMMAC intrinsic. For integers, neg_lo says that a factor is signed."""
     operation = _operation(b, call)
     total = "old x" if operation.startswith("v_swmmac") else "old"
     if "_i32_" in operation:

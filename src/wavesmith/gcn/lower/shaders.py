@@ -72,7 +72,7 @@ def _in_whole_quads(b: GcnLowering, call: Instruction) -> list[Node]:
 
 
 def _set_first_lanes(b: GcnLowering, call: Instruction) -> list[Node]:
-    """Only check the call, because the prologue sets exec."""
+    """Check a call that sets the first lanes. It makes no node, because the prologue sets exec."""
     shader_of(b, call)
     return []
 

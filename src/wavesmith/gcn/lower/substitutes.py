@@ -51,7 +51,7 @@ def substitutes_for(unit: Unit) -> Substitutes:
 
 
 def _round_double(op: Op[None], b: Builder, x: Node) -> Node:
-    """From 2^52 on every double is whole, so adding that much and taking it away again rounds."""
+    """Round a double by adding 2^52 and taking it away again, since from there on every double is whole."""
     r = Floats(b, F64)
     size, shift = r.abs(x), r.number(2.0**52)
     whole = r.sub(r.add(size, shift), shift)
@@ -82,7 +82,7 @@ def _split_finite(op: Op[None], format: Format, b: Builder, x: Node) -> Node:
 
 
 def _narrow_and_clear(b: Builder, x: Node) -> Node:
-    """With no arithmetic on halves, the conversion writes the whole register."""
+    """Convert a float to a half. With no arithmetic on halves, the conversion writes the whole register."""
     return b.pure_with(ops.TO_F16, None, 32, [x], 0xFFFF, format=F32)  # `pure` would come back here.
 
 

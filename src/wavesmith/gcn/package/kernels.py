@@ -134,7 +134,7 @@ class KernelSummary:
 
 
 def _hidden_bytes_read(reached: list[Unit], callees: list[Function], units: dict[Function, Unit]) -> int:
-    """All of them, if a call may run code that is not in this module."""
+    """How many bytes of hidden arguments are read: all, if a call may run code that is not in this module."""
     if any(callee not in units or callee.is_replaceable for callee in callees):
         return ALL_HIDDEN_BYTES
     read = 0

@@ -42,7 +42,7 @@ def _register_counts(unit: Unit) -> tuple[int, int]:
 
 
 def _scratch_bytes(unit: Unit) -> int:
-    """With the spare dword that LLVM states, so that a driver allots both compilers' shaders the same."""
+    """The scratch of a lane, with the spare dword that LLVM states, so that a driver allots both compilers the same."""
     return unit.frame.size and unit.frame.size + 4
 
 

@@ -50,7 +50,7 @@ def is_in_memory(variable: GlobalVariable) -> bool:
 
 
 def check_room(variables: list[GlobalVariable]) -> None:
-    """Before any work is done on them, or on the code."""
+    """Refuse variables that are too large, before any work is done on them or on the code."""
     in_memory = in_file = 0
     for variable in filter(is_in_memory, variables):
         if _alignment(variable) > MAX_ALIGNMENT:

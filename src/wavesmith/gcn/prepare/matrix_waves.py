@@ -13,7 +13,7 @@ _MATRIX_INTRINSICS: Final = ("llvm.amdgcn.mfma.", "llvm.amdgcn.smfmac.")
 
 
 def functions_beside_matrices(functions: list[Function], references: References) -> set[Function]:
-    """Those with matrix instructions, their callers, and all that any of these may call."""
+    """The functions with matrix instructions, their callers, and all that any of these may call."""
     callers: dict[Function, list[Function]] = {}
     for function in functions:
         for callee in references.may_call(function):

@@ -90,7 +90,7 @@ def _find_first_lanes(function: Function, calls: list[Instruction]) -> Instructi
 
 
 def blends_two_sources(call: Instruction) -> bool:
-    """In such an export, a pixel's data lies partly in its neighbour's lane."""
+    """Whether it is a dual-source export, in which a pixel's data lies partly in its neighbour's lane."""
     target = call.operands[0]
     return intrinsic_of(call) == "amdgcn.exp" and isinstance(target, Constant) and target.bits in _DUAL_SOURCES
 
@@ -122,7 +122,7 @@ class _Rewriter:
         self._find_helpers(needs)
 
     def _find_helpers(self, needs: set[Instruction]) -> None:
-        """They stay for as long as a need can be reached."""
+        """Decide where helper lanes run. They stay for as long as a need can be reached."""
         pending = [block for block in self.function.blocks if not needs.isdisjoint(block.body)]
         entered = set(pending)
         while pending:

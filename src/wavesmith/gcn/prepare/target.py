@@ -94,7 +94,7 @@ def spread_precise_memory(module: Module) -> None:
 
 
 def choose_modes(functions: list[Function], target: Target) -> dict[Function, Target]:
-    """Each kernel or shader has its own modes. Other functions get code that is right in all of those."""
+    """Give each kernel or shader its own modes. Other functions get code that is right in all of those."""
     processor, targets = target.processor, {}
     splits = [
         function

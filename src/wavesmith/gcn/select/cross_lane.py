@@ -76,7 +76,7 @@ def _permute_lanes(s: Selector, node: Node) -> Operand:
 
 
 def _swap_rows(s: Selector, node: Node) -> Operand:
-    """Both operands are results too, so they are tied as one pair."""
+    """Select a swap of rows of lanes. Both operands are results too, so they are tied as one pair."""
     result = s.fresh(VGPR, 2)
     s.pseudo_with(pseudo.SWAP_ROWS, gcn_ops.SWAP_ROWS.payload_of(node), [result], [s.vgprs(sum(s.operands(node), ()))])
     return result

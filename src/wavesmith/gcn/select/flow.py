@@ -106,7 +106,7 @@ class Flow:
     def _lanes_for(
         self, source: lowered.Block, target: lowered.Block, lanes: Operand, result: Operand | None
     ) -> Operand:
-        """Those of the lanes that take the edge."""
+        """The mask of those of the lanes that take the edge."""
         if len(source.successors) == 1:
             return lanes if result is None else self.s.masks("s_mov", lanes, result=result)
         operation = "s_and" if target is source.successors[0] else "s_and_not1"

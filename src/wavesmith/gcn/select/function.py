@@ -37,7 +37,7 @@ def _extract(s: Selector, node: Node) -> Operand:
 
 @cache
 def _rare_rules() -> dict[Op[Any], Rule]:
-    """These are imported on first use, to shorten the start."""
+    """The rules that are imported on first use, to shorten the start."""
     from wavesmith.gcn.select import data_share, graphics, images, inline_assembly
 
     return data_share.RULES | graphics.RULES | images.RULES | inline_assembly.RULES

@@ -66,7 +66,7 @@ def _interpolate(s: Selector, node: Node) -> Operand:
 
 
 def _load_parameter(s: Selector, node: Node) -> Operand:
-    """With its fields for waiting at zero, it cannot overwrite what an earlier instruction has yet to read."""
+    """Select a parameter load. With its waits at zero, it cannot overwrite what has yet to be read."""
     mnemonic, _, attribute = gcn_ops.LOAD_PARAMETER.payload_of(node)
     keep_in_m0(s, s.of(node.operands[0]))
     result = s.fresh(VGPR)

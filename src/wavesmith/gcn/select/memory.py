@@ -56,7 +56,7 @@ def _fold(s: Selector, base: Operand, offset: int, lowest: int, end: int) -> tup
 
 
 def _lds_base(s: Selector, node: Node, offset: int) -> tuple[Operand, int]:
-    """Where the base must not be negative, an address that these lanes have just accessed will serve as one."""
+    """The base and offset of an LDS access. Where a base must not be negative, one just accessed will serve."""
     base_node = node.operands[0]
     base = s.of(base_node)
     if not errata.NEGATIVE_LDS_BASE.affects(s.unit.processor) or (base_node.nonzero_bits >> 31 == 0 and offset >= 0):

@@ -141,7 +141,7 @@ class _Pools:
         self.allocate()
 
     def add(self, instr: Instr) -> None:
-        """With copies before it, so that each tuple that it reads is one that was made whole."""
+        """Add an instruction, with copies before it so that each tuple that it reads was made whole."""
         for index, operand in enumerate(instr.sources):
             is_tied = instr.flags & TIED and index == len(instr.sources) - 1
             is_inner = any(value in self.groups for value in operand)

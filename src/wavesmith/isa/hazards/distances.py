@@ -150,7 +150,7 @@ class DistanceWatch(Watch):
         return bool(new)
 
     def _covers(self, entry: _Open) -> bool:
-        """Not by the producer if that can be helped: a cure is made anew on each visit, and a loop would not settle."""
+        """Whether the open hazards include it. Producers are ignored where possible, or a loop would not settle."""
         hazard, registers, left, via, _ = entry
         if hazard.unless is not None:
             return entry in self._open

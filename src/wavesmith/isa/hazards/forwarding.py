@@ -20,7 +20,7 @@ _Write = tuple[int, int, int]
 
 
 class ForwardingWatch(Watch):
-    """Each list is a stage of the pattern. They are replaced, never changed."""
+    """Watches for partial forwarding. Each list is a stage of the pattern, and is replaced, never changed."""
 
     __slots__ = ("_after_exec", "_first_writes", "_pairs")
 

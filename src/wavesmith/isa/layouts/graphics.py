@@ -97,7 +97,7 @@ def long_interpolation(style: Style) -> Layout:
 
 
 def gfx11_interpolation(others: dict[str, Field]) -> list[Layout]:
-    """From RDNA3 one instruction loads the attribute and others compute with it."""
+    """The layouts of interpolation from RDNA3 on, where one instruction loads and others compute."""
     slots = {"vdst": vgpr(0)} | {f"src{index}": vgpr(32 + 9 * index, marker=1 << 40 + 9 * index) for index in range(3)}
     modifiers = {"wait_exp": field(8, 3), "op_sel": field(11, 4), "clamp": field(15), "neg": field(61, 3)}
     waits = {"wait_vdst": field(16, 4)} | others

@@ -146,7 +146,7 @@ class _Binder:
             self.modifiers["vaddr_dwords"], self.positions["vaddr_dwords"] = address.dwords, written[1].position
 
     def _enable_sources(self) -> None:
-        """With compr, assembly names each of the two sources twice."""
+        """Set an export's `en` from its sources. With compr, assembly names each of the two twice."""
         written = self.written
         channels = [1, 2, 4, 8]
         if self.modifiers.get("compr"):

@@ -75,7 +75,7 @@ class Floats:
         return self.op(ops.FMA, y, x, z) if x.op is ops.CONST else self.op(ops.FMA, x, y, z)
 
     def add_exact_product(self, x: Node, y: Node, z: Node) -> Node:
-        """For a product that needs no rounding, so that fusing changes only the speed."""
+        """x * y + z for a product that needs no rounding, so that fusing changes only the speed."""
         return self.fma(x, y, z) if self.b.prefers_fma else self.add(self.mul(x, y), z)
 
     def neg(self, x: Node) -> Node:

@@ -177,7 +177,7 @@ def _pair(pairs: Floats, low: Node, high: Node) -> Node:
 
 
 def sign_rule(operation: Callable[..., Node]) -> Rule:
-    """For an operation on the sign bit alone, where bfloat is no different from half."""
+    """Make the rule for an operation on the sign bit alone, where bfloat is no different from half."""
 
     def lower(b: Lowering, instruction: Instruction) -> list[Node]:
         floats = Floats(b, conversions.FORMATS.get(instruction.type.element, F16))

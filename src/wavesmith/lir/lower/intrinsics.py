@@ -246,7 +246,7 @@ def _fraction(floats: Floats, x: Node) -> Node:
 
 
 def both_rule(first: Callable[[Floats, Node], Node], second: Callable[[Floats, Node], Node]) -> Rule:
-    """For an intrinsic that gives two functions of one operand."""
+    """Make the rule for an intrinsic that gives two functions of one operand."""
 
     def lower(b: Lowering, call: Instruction) -> list[Node]:
         single = Instruction("call", call.operands[0].type, call.operands, call.location, call.flags)

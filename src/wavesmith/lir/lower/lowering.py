@@ -28,7 +28,7 @@ _AnyRule = Callable[[Any, Instruction], list[Node]]  # A back end's rules take i
 
 
 class Lowering(Builder, ABC):
-    """Each IR value becomes the list of its scalars."""
+    """Lowers one function. Each IR value becomes the list of its scalars."""
 
     __deletable__ = ("addresses", "inductions")  # For mypyc.
     packed_formats: tuple[Format, ...] = ()  # Those in which the target adds and multiplies pairs, such as v2f16.

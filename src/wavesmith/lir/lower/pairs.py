@@ -11,7 +11,7 @@ from wavesmith.llvm.values import Instruction
 
 
 def with_pairs(rules: dict[str, Rule]) -> dict[str, Rule]:
-    """Those of the rules that can work on pairs. Bitwise operations need no operation of their own for that."""
+    """Extend to pairs those of the rules that can work on them. Bitwise ones need no operation of their own."""
     return {name: _pair_rule(name, rules[name]) for name in (*ops.PAIRWISE, *ops.BITWISE, "abs") if name in rules}
 
 

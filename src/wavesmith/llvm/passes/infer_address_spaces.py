@@ -116,7 +116,7 @@ def _comes_from_host(pointer: Value) -> bool:
 
 
 def _make_twins(function: Function, pointers: list[Value], spaces: dict[Value, int]) -> dict[Value, Value]:
-    """For these pointers and those that they derive from, the same address in its own space."""
+    """Make the same address in its own space, for these pointers and those that they derive from."""
     twins: dict[Value, Value] = {}
     copies: list[Instruction] = []
     work = list(pointers)

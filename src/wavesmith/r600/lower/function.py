@@ -76,7 +76,7 @@ class _FunctionLowering(R600Lowering):
         return load(self, memory.place_at(self, self.constant(offset), ARGUMENTS, 1), argument.type)
 
     def _shader_input(self, argument: Argument) -> list[Node]:
-        """Each has a register of its own."""
+        """Lower an argument of a shader. Each has a register of its own."""
         type = argument.type
         if not 0 < type.bits <= 128 or argument.index >= self.unit.register_limit:
             raise self.unit.error(f"argument {argument.index + 1} does not fit in a register")

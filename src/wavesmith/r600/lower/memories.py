@@ -36,7 +36,7 @@ _MOST_CELLS_IN_REGISTERS: Final = 64  # With more, so few waves fit that scratch
 
 
 def relax_private_accesses(function: Function) -> None:
-    """Nothing can watch a register, so volatile need not keep a variable from promotion."""
+    """Drop `volatile` from private accesses. Nothing can watch a register, so it need not stop promotion."""
     for block in function.blocks:
         for access in block.body:
             if access.flags & flags.VOLATILE and access.operands[0].type.address_space == PRIVATE:
@@ -87,7 +87,7 @@ def route_accesses(unit: Unit) -> None:
 
 
 def _memories(unit: Unit) -> list[int]:
-    """Those that a tagged pointer may lead to, with the read-only ones first."""
+    """The memories that a tagged pointer may lead to, with the read-only ones first."""
     function = unit.function
     casts = (x for block in function.blocks for x in block.body if x.op == "addrspacecast")
     has_memory = {
@@ -110,7 +110,7 @@ def _memory_of(origin: Value) -> int:
 
 
 def _candidates(access: Access, present: list[int]) -> list[int]:
-    """From the highest tag down."""
+    """The memories that an access may reach, from the highest tag down."""
     is_flat = access.operands[0].type.address_space == FLAT
     return [
         space

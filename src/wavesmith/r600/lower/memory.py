@@ -155,7 +155,7 @@ class _PrivatePlace(_Place):
 
 
 class _BufferPlace(_Place):
-    """In a constant buffer, of which a kernel's arguments are the first."""
+    """A place in a constant buffer, of which a kernel's arguments are the first."""
 
     __slots__ = ("vectors",)
 
@@ -259,7 +259,7 @@ def _lower_alloca(b: R600Lowering, alloca: Instruction) -> list[Node]:
 
 
 def _lower_cast(b: R600Lowering, cast: Instruction) -> list[Node]:
-    """In LDS and private memory the null pointer is all ones, because 0 is an address there."""
+    """Lower a cast of address space. In LDS and private memory null is all ones, because 0 is an address there."""
     pointer = cast.operands[0]
     source, target = (
         GLOBAL if space in TAGGED_SPACES else ARGUMENTS if space == DIRECT_ARGUMENTS else space

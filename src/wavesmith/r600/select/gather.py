@@ -68,7 +68,7 @@ class _Gatherer:
         return result
 
     def alone(self, value: Value, channel: int) -> Value:
-        """In any register, and in any channel for -1."""
+        """The value in any register, and in this channel unless that is -1."""
         if value.kind == REGISTER and (channel < 0 or value.channel in (-1, channel)):
             value.channel = max(value.channel, channel)
             return value
@@ -122,7 +122,7 @@ class _Gatherer:
         return placed_values
 
     def limit(self, leader: Computation) -> None:
-        """With each value in a channel that is set here, no channel is read more than twice."""
+        """Give the sources channels, so that the bundle reads no channel more than twice."""
         self.location = leader.location
         pairs: set[int] = set()
         literals: set[int] = set()

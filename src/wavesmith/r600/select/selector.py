@@ -102,7 +102,7 @@ class Selector:
         computation.sources.append(self.value(node))
 
     def together(self, computations: list[Computation]) -> None:
-        """In one bundle, from the slot x on."""
+        """Add the computations as one bundle, from the slot x on."""
         for slot, computation in enumerate(computations):
             if computation.result is not None:
                 computation.result.channel = slot
