@@ -111,7 +111,7 @@ def _describe_conflict(site: Site, conflict: Conflict, returns: bool, processor:
         return f"{name} {'may be' if returns else 'is'} overwritten before it has been sent"
     if returns:
         return f"the function returns while {name} is still being loaded"
-    return f"{name} is {'read' if site.reads >> code & 1 else 'overwritten'} before its load has finished"
+    return f"{name} is {'read' if (site.reads >> code) & 1 else 'overwritten'} before its load has finished"
 
 
 def _check_hazards(site: Site, watch: Watch) -> Finding | None:

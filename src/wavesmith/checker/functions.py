@@ -125,7 +125,7 @@ class _Reader:
             if is_sum and site.end - 4 not in self.relocated:
                 addresses[codes[0]] += (instruction.literal ^ _SIGN) - _SIGN
             else:
-                for code in [code for code in addresses if site.writes >> code & 1]:
+                for code in [code for code in addresses if (site.writes >> code) & 1]:
                     del addresses[code]
 
 

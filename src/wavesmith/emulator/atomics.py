@@ -51,7 +51,7 @@ _COMBINERS: Final[dict[str, Function]] = {
     "csub": lambda old, data: old - np.minimum(old, data),
     "sub_clamp": lambda old, data: old - np.minimum(old, data),
     "cond_sub": lambda old, data: choose(old >= data, old - data, old),
-    "mskor": lambda old, mask, data: old & ~mask | data,
+    "mskor": lambda old, mask, data: (old & ~mask) | data,
     "wrap": lambda old, less, more: choose(old >= less, old - less, old + more),
 }
 _FLOAT_COMBINERS: Final[dict[str, Function]] = _COMBINERS | {

@@ -89,13 +89,13 @@ class Cohort:
             (descriptor.system_sgpr_workgroup_id_x, x),
             (descriptor.system_sgpr_workgroup_id_y, y),
             (descriptor.system_sgpr_workgroup_id_z, z),
-            (descriptor.system_sgpr_workgroup_info, (numbers == 0) << 31 | wave_id | waves_in_group),
+            (descriptor.system_sgpr_workgroup_info, ((numbers == 0) << 31) | wave_id | waves_in_group),
         ]
         if dispatch.processor.has_architected_sgprs:
             has_yz = descriptor.system_sgpr_workgroup_id_y | descriptor.system_sgpr_workgroup_id_z
-            registers |= {TTMP0 + 8: has_yz << 30 | numbers << 25, TTMP0 + 9: x}
+            registers |= {TTMP0 + 8: (has_yz << 30) | (numbers << 25), TTMP0 + 9: x}
             if has_yz:
-                registers[TTMP0 + 7] = y & 0xFFFF | z << 16 if descriptor.system_sgpr_workgroup_id_z else y
+                registers[TTMP0 + 7] = (y & 0xFFFF) | (z << 16) if descriptor.system_sgpr_workgroup_id_z else y
         if dispatch.processor.needs_lds_limit:
             registers[M0] = 0  # The usual junk would be a limit that lets every access pass.
         if not dispatch.processor.has_architected_scratch:
@@ -108,7 +108,7 @@ class Cohort:
         width, height = shape[0], shape[1]
         ids = [flat_ids % width, flat_ids // width % height, flat_ids // (width * height)][: last_axis + 1]
         if self.dispatch.processor.has_packed_workitem_ids:
-            ids = [np.bitwise_or.reduce([value << 10 * axis for axis, value in enumerate(ids)])]
+            ids = [np.bitwise_or.reduce([value << (10 * axis) for axis, value in enumerate(ids)])]
         return {VGPR0 + axis: np.where(active, value, 0x3FFFFFFF) for axis, value in enumerate(ids)}
 
 

@@ -90,8 +90,8 @@ class Dispatch:
     @property
     def initial_mode(self) -> int:
         descriptor = self.kernel.descriptor
-        rounding = descriptor.float_round_mode_32 | descriptor.float_round_mode_16_64 << 2
-        denormals = descriptor.float_denorm_mode_32 << 4 | descriptor.float_denorm_mode_16_64 << 6
+        rounding = descriptor.float_round_mode_32 | (descriptor.float_round_mode_16_64 << 2)
+        denormals = (descriptor.float_denorm_mode_32 << 4) | (descriptor.float_denorm_mode_16_64 << 6)
         flags = DX10_CLAMP * descriptor.dx10_clamp | IEEE * descriptor.ieee_mode
         return rounding | denormals | flags | FP16_OVERFLOW * descriptor.fp16_overflow
 

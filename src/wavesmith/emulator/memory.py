@@ -119,7 +119,7 @@ class Access(NamedTuple):
 
     def require_alignment(self, alignment: int, what: str) -> None:
         pattern = self.pattern
-        if pattern.lanes.count and (pattern.distance_bits | pattern.low + self.offset) % alignment:
+        if pattern.lanes.count and (pattern.distance_bits | (pattern.low + self.offset)) % alignment:
             addresses = pattern.addresses + self.offset
             index = int((addresses % alignment).argmax())
             raise pattern.lanes.fault(index, f"{what} at {addresses[index]:#x} is misaligned")
@@ -174,7 +174,7 @@ class GlobalMemory(Space):
         window = len(self._windows) + 1
         if window >= _MAX_WINDOWS or size > 1 << (_WINDOW_BITS - 1):
             raise Error(f"the emulator holds at most {_MAX_WINDOWS - 1} buffers of {1 << (_WINDOW_BITS - 31)} GiB each")
-        return (window << _WINDOW_BITS) + (1 << (_WINDOW_BITS - 1)) - (size // 2 & -256)
+        return (window << _WINDOW_BITS) + (1 << (_WINDOW_BITS - 1)) - ((size // 2) & -256)
 
     def add(self, name: str, data: Array, writable: list[range], address: int | None = None) -> int:
         address = address or self.reserve(len(data))

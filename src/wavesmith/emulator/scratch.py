@@ -27,7 +27,7 @@ def scratch_descriptor(processor: Processor, wave_size: int) -> int:
 
 
 def flat_scratch_init(processor: Processor, lane_bytes: int) -> int:
-    return SCRATCH_BACKING if processor.has_aperture_registers else _QUEUE_OFFSET | lane_bytes << 32
+    return SCRATCH_BACKING if processor.has_aperture_registers else _QUEUE_OFFSET | (lane_bytes << 32)
 
 
 def check_flat_scratch(batch: Batch) -> None:
@@ -42,6 +42,6 @@ def check_flat_scratch(batch: Batch) -> None:
     if processor.has_aperture_registers:
         expected = SCRATCH_BACKING + offsets
     else:
-        expected = (_QUEUE_OFFSET + offsets) // _OFFSET_UNIT << 32 | dispatch.lane_scratch_bytes
+        expected = (((_QUEUE_OFFSET + offsets) // _OFFSET_UNIT) << 32) | dispatch.lane_scratch_bytes
     if (found != expected).any():
         raise Fault("flat_scratch does not point to the wave's scratch memory")

@@ -35,7 +35,7 @@ from wavesmith.isa.operands import EXEC, VGPR0
 from wavesmith.isa.table import opcode_table
 from wavesmith.isa.traits import ALL_REGISTERS
 
-_SCRATCH_BASE: Final = SCRATCH_BACKING | 1 << 63  # The first two dwords of its descriptor, which is swizzled.
+_SCRATCH_BASE: Final = SCRATCH_BACKING | (1 << 63)  # The first two dwords of its descriptor, which is swizzled.
 _TABLE: Final = "the driver's table"
 _TABLE_BYTES: Final = 32
 _KEEPS_DENORMALS: Final = 3
@@ -182,8 +182,8 @@ def _initial_registers(
         if not is_per_lane(value):
             sgprs += dwords[0].tolist()
             continue
-        if position >= shader_config.PIXEL_INPUTS or address >> position & 1:
-            is_enabled = position >= shader_config.PIXEL_INPUTS or enable >> position & 1
+        if position >= shader_config.PIXEL_INPUTS or (address >> position) & 1:
+            is_enabled = position >= shader_config.PIXEL_INPUTS or (enable >> position) & 1
             vgprs += [pad_lanes(column, dispatch.wave_size) if is_enabled else None for column in dwords.T]
         position += 1
     if len(sgprs) > dispatch.processor.sgprs or len(vgprs) > shader.vgprs:

@@ -169,4 +169,4 @@ def _describe_buffer(processor: Processor, address: int, buffer: Buffer, what: s
     flags = _PLAIN_CHANNELS | _FLOAT_FORMAT
     if processor.has_buffer_range_modes:
         flags = _PLAIN_CHANNELS | _UNIFIED_FLOAT_FORMAT | (_CHECKS_RECORDS if stride else _CHECKS_BYTES)
-    return struct.pack("<QII", address | stride << 48, records, flags)
+    return struct.pack("<QII", address | (stride << 48), records, flags)

@@ -32,7 +32,7 @@ class Stage:
         if attribute >= len(self._attributes):
             raise Fault(f"attribute {attribute} is read, but {len(self._attributes)} were given")
         planes = self._attributes[attribute]
-        starts = (m0 >> 15 & ~1) >> np.arange(len(lanes) // 4) & 1  # A bit for each quad that has a new primitive.
+        starts = (((m0 >> 15) & ~1) >> np.arange(len(lanes) // 4)) & 1  # A bit for each quad that has a new primitive.
         primitives = np.cumsum(starts).repeat(4)
         if lanes.any() and (last := primitives[lanes].max()) >= len(planes):
             raise Fault(f"M0 asks for primitive {last}, but attribute {attribute} has {len(planes)}")

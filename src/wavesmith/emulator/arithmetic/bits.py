@@ -58,7 +58,7 @@ def extract_field(value: Array, offset: Array, count: Array) -> Array:
     """The `count` bits from `offset` upwards, extended as the type of `value` says."""
     width = width_of(value)
     spare = (width - np.minimum(count, width)).astype(value.dtype)
-    return choose(count == 0, 0, value >> (offset & (width - 1)).astype(value.dtype) << spare >> spare)
+    return choose(count == 0, 0, ((value >> (offset & (width - 1)).astype(value.dtype)) << spare) >> spare)
 
 
 def reverse_bits(value: Array) -> Array:

@@ -31,7 +31,7 @@ def _is_in_class(value: Array, classes: Array) -> Array:
     """Bits 0 and 1 are the NaNs; 2 to 9 run from negative infinity to positive infinity."""
     magnitude = np.select([value == 0, is_denormal(value), np.isfinite(value)], [0, 1, 2], 3)
     index = choose(np.isnan(value), ~is_signalling(value), choose(np.signbit(value), 5 - magnitude, 6 + magnitude))
-    result: Array = classes >> index & 1 != 0
+    result: Array = (classes >> index) & 1 != 0
     return result
 
 

@@ -54,10 +54,10 @@ for _sign in "ui":
     define("v_cvt_norm_#16_f16", "f16 -> #16", partial(_normalised, _short), _sign)
     define(f"v_cvt_pk_norm_{_sign}16_#", f"# # -> {_sign}16[2]", _pair(partial(_normalised, _short)), "f16 f32")
 for _byte in range(4):
-    define(f"v_cvt_f32_ubyte{_byte}", "u32 -> f32", partial(lambda shift, a: a >> shift & 0xFF, 8 * _byte))
+    define(f"v_cvt_f32_ubyte{_byte}", "u32 -> f32", partial(lambda shift, a: (a >> shift) & 0xFF, 8 * _byte))
 define("v_cvt_floor_i32_f32", "f32 -> i32", lambda a: _to_integer(np.int32, np.floor(a)))
 define("v_cvt_nearest_i32_f32", "f32 -> i32", lambda a: _to_integer(np.int32, np.floor(a.astype(np.float64) + 0.5)))
-define("v_cvt_off_f32_i4", "i32 -> f32", lambda a: (a << 28 >> 28) / 16)
+define("v_cvt_off_f32_i4", "i32 -> f32", lambda a: ((a << 28) >> 28) / 16)
 define("s_cvt_hi_f32_f16", "f16[2] -> f32", operator.itemgetter(1))
 define("v_cvt_pk_rtz_f16_f32", "f32 f32 -> f16[2]", _pair(lambda a: narrow(a, np.float16, TOWARD_ZERO)))
 define("v_cvt_pk_f16_f32", "f32 f32 -> f16[2]", _pair(lambda a: narrow(a, np.float16, NEAREST)))
@@ -81,7 +81,7 @@ def from_bfloat(bits: Array) -> Array:
 
 def to_bfloat(value: Array) -> Array:
     bits = bits_of(value.astype(np.float32))
-    return choose(np.isnan(value), bits >> 16 | 0x40, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+    return choose(np.isnan(value), (bits >> 16) | 0x40, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
 
 
 def add_bfloats(a: Array, b: Array) -> Array:
@@ -104,7 +104,7 @@ def eight_bit_type(name: str, mode: Mode) -> Any:
 
 
 def from_eight_bits(name: str, mode: Mode, bits: Array, byte: int) -> Array:
-    result: Array = (bits >> 8 * byte).astype(np.uint8).view(eight_bit_type(name, mode)).astype(np.float32)
+    result: Array = (bits >> (8 * byte)).astype(np.uint8).view(eight_bit_type(name, mode)).astype(np.float32)
     return result
 
 
@@ -126,8 +126,8 @@ def _round_stochastically(
 ) -> Array:
     """Add noise to the bits that will be dropped, and truncate."""
     dropped = 20 if name == "fp8" else 21
-    noisy = (bits_of(value) + (noise >> (32 - dropped)) >> dropped << dropped).view(np.float32)
-    return insert_byte(_to_eight_bits(name, mode, choose(np.isfinite(value), noisy, value)), byte | op_sel >> 2, old)
+    noisy = (((bits_of(value) + (noise >> (32 - dropped))) >> dropped) << dropped).view(np.float32)
+    return insert_byte(_to_eight_bits(name, mode, choose(np.isfinite(value), noisy, value)), byte | (op_sel >> 2), old)
 
 
 for _name in ("fp8", "bf8"):

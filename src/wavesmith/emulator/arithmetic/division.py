@@ -85,9 +85,9 @@ def _two_over_pi_windows() -> Array:
         return sum((-1) ** k * (one // ((2 * k + 1) * n ** (2 * k + 1))) for k in range(_TWO_OVER_PI_BITS // 4))
 
     pi = 16 * arctan_of_reciprocal(5) - 4 * arctan_of_reciprocal(239)  # Machin's formula.
-    fraction = (2 * one << _TWO_OVER_PI_BITS) // pi
+    fraction = ((2 * one) << _TWO_OVER_PI_BITS) // pi
     starts = range(_TWO_OVER_PI_BITS + 1)
-    return np.array([(fraction << (start + 53) >> _TWO_OVER_PI_BITS) % (1 << 53) for start in starts], np.float64)
+    return np.array([((fraction << (start + 53)) >> _TWO_OVER_PI_BITS) % (1 << 53) for start in starts], np.float64)
 
 
 def _two_over_pi_segment(value: Array, segment: Array) -> Array:

@@ -45,7 +45,7 @@ def _wide(value: Array) -> Array:
 
 
 def multiply_high(a: Array, b: Array) -> Array:
-    result: Array = _wide(a) * _wide(b) >> 32
+    result: Array = (_wide(a) * _wide(b)) >> 32
     return result
 
 
@@ -55,7 +55,7 @@ def _u24(value: Array) -> Array:
 
 def _i24(value: Array) -> Array:
     spare = width_of(value) - 24
-    return value << spare >> spare
+    return (value << spare) >> spare
 
 
 _define_saturating("v_add_nc_#", "# # -> #", operator.add, _INTEGERS)
@@ -154,7 +154,7 @@ define("v_xor_b#", "u# u# -> u#", operator.xor, "16 32")
 define("v_xnor_b32", "u32 u32 -> u32", lambda a, b: ~(a ^ b))
 define("v_or3_b32", "u32 u32 u32 -> u32", lambda a, b, c: a | b | c)
 define("v_xor3_b32", "u32 u32 u32 -> u32", lambda a, b, c: a ^ b ^ c)
-define("v_and_or_b32", "u32 u32 u32 -> u32", lambda a, b, c: a & b | c)
+define("v_and_or_b32", "u32 u32 u32 -> u32", lambda a, b, c: (a & b) | c)
 define("v_bfi_b32", "u32 u32 u32 -> u32", blend)
 define("v_bitop3_b#", "u# u# u# .bitop3 -> u#", _truth_table, "16 32")
 define("v_prng_b32", "u32 -> u32", lambda a: (a << 1) ^ (a >> 31) * 197)
@@ -182,7 +182,7 @@ def bit_mask(count: Array, offset: Array, dtype: Any = np.uint32) -> Array:
 
 def _align(high: Array, low: Array, count: Array) -> Array:
     count = _shift_count(low, count)
-    result: Array = low >> count | high << (_DWORD_BITS - count)
+    result: Array = (low >> count) | (high << (_DWORD_BITS - count))
     return result
 
 
@@ -190,7 +190,7 @@ def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
     source = join(low, high)
 
     def select(selector: Array) -> Array:
-        sign = -(source >> (16 * (selector & 3) + 15) & 1)
+        sign = -((source >> (16 * (selector & 3) + 15)) & 1)
         fixed = choose(selector < 12, sign, (selector > 12) * np.uint64(0xFF))
         return choose(selector < 8, source >> (8 * selector), fixed)
 
@@ -227,8 +227,8 @@ define(
 
 def _fields(value: Array, bits: int, signed: int = False) -> list[Array]:
     """The fields of a dword as 64-bit integers."""
-    fields = [value.astype(np.int64) >> offset & ((1 << bits) - 1) for offset in range(0, 32, bits)]
-    return [field - (field >> (bits - 1) << bits) for field in fields] if signed else fields
+    fields = [(value.astype(np.int64) >> offset) & ((1 << bits) - 1) for offset in range(0, 32, bits)]
+    return [field - ((field >> (bits - 1)) << bits) for field in fields] if signed else fields
 
 
 def _sum_of_differences(bits: int, a: Array, b: Array, total: Array, masked: bool = False) -> Array:
@@ -238,7 +238,7 @@ def _sum_of_differences(bits: int, a: Array, b: Array, total: Array, masked: boo
 
 def _sliding_differences(masked: bool, window: Array, reference: Array, totals: list[Array]) -> list[Array]:
     return [
-        _sum_of_differences(8, (window >> 8 * index).astype(np.uint32), reference, total, masked).astype(total.dtype)
+        _sum_of_differences(8, (window >> (8 * index)).astype(np.uint32), reference, total, masked).astype(total.dtype)
         for index, total in enumerate(totals)
     ]
 

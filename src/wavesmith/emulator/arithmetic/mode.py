@@ -19,7 +19,7 @@ class Mode:
     def __init__(self, bits: int, processor: Processor, approximate_rounding: int) -> None:
         self.bits = bits
         self.approximate_rounding = approximate_rounding  # For v_rcp and its kin, which may err either way.
-        self.roundings = {4: bits & 3, 2: bits >> 2 & 3, 8: bits >> 2 & 3}
+        self.roundings = {4: bits & 3, 2: (bits >> 2) & 3, 8: (bits >> 2) & 3}
         self.flushes_inputs = {4: not bits & 0x10, 2: not bits & 0x40, 8: not bits & 0x40}
         self.flushes_results = {4: not bits & 0x20, 2: not bits & 0x80, 8: not bits & 0x80}
         self.ieee = processor.has_ieee_mode and bool(bits & IEEE)

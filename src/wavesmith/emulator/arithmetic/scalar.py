@@ -63,10 +63,10 @@ define("s_sext_i32_i8", "u32 -> i32", lambda a: a.astype(np.int8))
 define("s_cselect_b#", "scc u# u# -> u#", choose, _WIDTHS)
 define("s_cmov_b#", "scc u# dst -> u#", choose, _WIDTHS)
 define("s_cmovk_i32", "scc i16 dst -> i32", choose)
-define("s_pack_ll_b32_b16", "u32 u32 -> u32", lambda a, b: a & 0xFFFF | b << 16)
-define("s_pack_lh_b32_b16", "u32 u32 -> u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000)
-define("s_pack_hl_b32_b16", "u32 u32 -> u32", lambda a, b: a >> 16 | b << 16)
-define("s_pack_hh_b32_b16", "u32 u32 -> u32", lambda a, b: a >> 16 | b & 0xFFFF0000)
+define("s_pack_ll_b32_b16", "u32 u32 -> u32", lambda a, b: (a & 0xFFFF) | (b << 16))
+define("s_pack_lh_b32_b16", "u32 u32 -> u32", lambda a, b: (a & 0xFFFF) | (b & 0xFFFF0000))
+define("s_pack_hl_b32_b16", "u32 u32 -> u32", lambda a, b: (a >> 16) | (b << 16))
+define("s_pack_hh_b32_b16", "u32 u32 -> u32", lambda a, b: (a >> 16) | (b & 0xFFFF0000))
 
 
 def _change_exec(logic: Function, saves_old: bool, source: Array, old: Array) -> tuple[Array, Array, Array]:
@@ -98,13 +98,13 @@ def _bit(index: Array, like: Array) -> Array:
 
 
 def _field(value: Array, place: Array) -> Array:
-    return extract_field(value, place, place >> 16 & 0x7F)
+    return extract_field(value, place, (place >> 16) & 0x7F)
 
 
 def _regroup(value: Array, take: int, give: int) -> Array:
     """Turn each group of `take` bits into `give` ones if it has any bit set."""
     groups = np.arange(width_of(value) // take, dtype=np.uint64)
-    occupied = value[..., None] >> (take * groups) & ((1 << take) - 1) != 0
+    occupied = (value[..., None] >> (take * groups)) & ((1 << take) - 1) != 0
     result: Array = (occupied * (((1 << give) - 1) << (give * groups))).sum(axis=-1)
     return result
 

@@ -32,8 +32,8 @@ def _widen(name: str, store: Function, mode: Mode, bits: Array, scale: Array, op
 
 def _widen_pair(name: str, store: Function, mode: Mode, bits: Array, scale: Array, op_sel: int) -> list[Array]:
     if name == "fp4":
-        byte = bits >> 8 * (op_sel & 3)
-        return [store(from_codes(name, byte >> shift & 0xF) * _factor(scale)) for shift in (0, 4)]
+        byte = bits >> (8 * (op_sel & 3))
+        return [store(from_codes(name, (byte >> shift) & 0xF) * _factor(scale)) for shift in (0, 4)]
     return [_widen(name, store, mode, bits, scale, 2 * (op_sel & 1) + byte) for byte in (0, 1)]
 
 
@@ -42,7 +42,7 @@ def _narrow_pair(
 ) -> Array:
     low, high = (load(value) / _factor(scale) for value in pair)
     if name == "fp4":
-        return insert_byte(to_codes(name, low) | to_codes(name, high) << 4, op_sel >> 2, old)
+        return insert_byte(to_codes(name, low) | (to_codes(name, high) << 4), op_sel >> 2, old)
     return pair_to_eight_bits(name, mode, low, high)
 
 

@@ -12,8 +12,8 @@ BITS: Final = {"fp4": 4, "fp6": 6, "bf6": 6}
 
 
 def _magnitudes(exponent_bits: int, fraction_bits: int) -> Array:
-    exponent, fraction = np.divmod(np.arange(1 << exponent_bits + fraction_bits), 1 << fraction_bits)
-    bias = (1 << exponent_bits - 1) - 1
+    exponent, fraction = np.divmod(np.arange(1 << (exponent_bits + fraction_bits)), 1 << fraction_bits)
+    bias = (1 << (exponent_bits - 1)) - 1
     result: Array = np.ldexp((exponent > 0) + fraction / (1 << fraction_bits), np.maximum(exponent, 1) - bias)
     return result
 
@@ -30,7 +30,7 @@ def to_codes(name: str, value: Array) -> Array:
     """Ties go to the even code, and anything too large to the largest."""
     midpoints = (_MAGNITUDES[name][:-1] + _MAGNITUDES[name][1:]) / 2
     below, above = (np.searchsorted(midpoints, np.abs(value), side) for side in ("left", "right"))
-    return choose(below & 1, above, below).astype(np.uint8) | np.signbit(value).astype(np.uint8) << BITS[name] - 1
+    return choose(below & 1, above, below).astype(np.uint8) | (np.signbit(value).astype(np.uint8) << (BITS[name] - 1))
 
 
 def from_dwords(name: str, dwords: Array) -> Array:

@@ -128,7 +128,7 @@ class RaceDetector:
         count = access.size // self._cell_size
         cells = pattern.indices(self._cell_size, count).reshape(-1) + start // self._cell_size
         epochs = access.signals[lanes.rows] + 1
-        stamps = epochs << _EPOCH_SHIFT | self._wave_stamps[lanes.rows] | access.pc % (1 << _WAVE_SHIFT)
+        stamps = (epochs << _EPOCH_SHIFT) | self._wave_stamps[lanes.rows] | access.pc % (1 << _WAVE_SHIFT)
         return cells, _repeated(lanes.spread(stamps), count)
 
     def _differing_cells(self, one: Array, other: Array) -> Array:

@@ -192,7 +192,7 @@ class _Wave:
             named[_SALU_CYCLE_1] = completion
 
     def _take_hints(self, immediate: int) -> None:
-        first, skip, second = immediate & 15, immediate >> 4 & 7, immediate >> 7 & 15
+        first, skip, second = immediate & 15, (immediate >> 4) & 7, (immediate >> 7) & 15
         self._obey(first)
         self._hints = [*[0] * skip, second] if second else []
 

@@ -79,7 +79,7 @@ def _totals(by_wave: Array, parts: list[Array]) -> list[int]:
 def _bank_conflicts(addresses: Array, shape: Shape, banks: int) -> Array:
     """For each wave, the cycles beyond the fewest. As many neighbouring lanes as fill the banks are served together."""
     shift = max((shape.size - 1).bit_length(), 2)
-    together = min(4 * banks >> shift, addresses.shape[1])
+    together = min((4 * banks) >> shift, addresses.shape[1])
     words = np.maximum(addresses >> shift, -1).astype(np.int32).reshape(-1, together)
     words.sort()
     counts = words >= 0

@@ -68,7 +68,7 @@ def _stages(site: Site) -> _Stages:
         shifts = [32 * operands.source_flag(site, index, "op_sel") for index in (1, 2)]
         write = operands.write_result(site, 0, 8)
         site.ignore("op_sel_hi")  # op_sel alone chooses both dwords.
-        return _Stages(lambda batch: low(batch) >> shifts[0] & 0xFFFFFFFF | high(batch) >> shifts[1] << 32, write)
+        return _Stages(lambda batch: (low(batch) >> shifts[0] & 0xFFFFFFFF) | (high(batch) >> shifts[1]) << 32, write)
     if site.operation.startswith("v_pk_"):
         return _packed(site)
     semantics = _find(site.operation)

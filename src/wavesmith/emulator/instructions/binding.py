@@ -99,7 +99,7 @@ def _relative_move(site: Site) -> Action:
 
     @cache
     def action_for(m0: int) -> Action:
-        return _displaced(site, opcode, [m0 >> offset & ((1 << width) - 1) for offset, width in fields])
+        return _displaced(site, opcode, [(m0 >> offset) & ((1 << width) - 1) for offset, width in fields])
 
     action_for(0)  # A modifier that the plain instruction would drop is a fault now, whatever the index.
 

@@ -29,7 +29,7 @@ def _format_bits(site: Site) -> int:
 def _element_size(site: Site, layout: int, flags: int) -> int:
     """The bytes of an element of a swizzled buffer, or 0 if it is not swizzled."""
     if site.processor.has_buffer_element_size:
-        return (2 << (flags >> 19 & 3)) * (layout >> 15)
+        return (2 << ((flags >> 19) & 3)) * (layout >> 15)
     return site.processor.swizzle_sizes[layout >> 14]
 
 
@@ -43,11 +43,11 @@ class _Descriptor:
         self.stride = layout & 0x3FFF
         self.adds_lane = bool(flags & _ADD_LANE)
         self.is_scratch = self.adds_lane and batch.uniform(self.base >= SCRATCH_BACKING)
-        self.index_stride = 8 << (flags >> 21 & 3)
+        self.index_stride = 8 << ((flags >> 21) & 3)
         self.element_size = _element_size(site, layout, flags)
         self._processor = site.processor
         self._has_index = has_index
-        self._range_mode = flags >> 28 & 3
+        self._range_mode = (flags >> 28) & 3
         self._is_bound = self.adds_lane or flags & _format_bits(site)
 
     def holds(self, index: Array, offset: Array, scalar_offset: Array, size: int) -> Array:
@@ -93,7 +93,7 @@ def _wide_address(site: Site) -> Callable[[Batch], list[Access]]:
         flags = batch.uniform(read_flags(batch))
         if batch.active_lanes().count and (flags & _ADD_LANE or not flags & _format_bits(site)):
             raise Fault("a 64-bit address needs a descriptor that has a format and does not add the lane's number")
-        addresses = address(batch) + (base(batch) + scalar_offset(batch) + offset) & _ADDRESS_MASK
+        addresses = (address(batch) + (base(batch) + scalar_offset(batch) + offset)) & _ADDRESS_MASK
         return [Access(batch.cohort.dispatch.memory, batch.pattern_of(addresses), 0)]
 
     return accesses
@@ -118,7 +118,7 @@ def bind_buffer_addressing(site: Site, size: int, is_atomic: bool) -> Callable[[
             start &= 0xFFFFFFFF
 
         def access(offset: Array, in_range: Array) -> Access:
-            addresses = descriptor.base + extra + descriptor.position(index, offset) & _ADDRESS_MASK
+            addresses = (descriptor.base + extra + descriptor.position(index, offset)) & _ADDRESS_MASK
             chosen = lanes.where(lanes.pick(batch.flatten(in_range)))
             pattern = Pattern(chosen, chosen.pick(batch.flatten(addresses)))
             if descriptor.is_scratch:

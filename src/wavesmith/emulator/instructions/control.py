@@ -129,8 +129,8 @@ def _read_clock(site: Site) -> Action:
 def _hardware_field(site: Site) -> tuple[int, int, int]:
     """The register's number, and the offset and mask of the field."""
     operand = site.immediate()
-    offset, width = operand >> 6 & 31, (operand >> 11 & 31) + 1
-    return operand & 63, offset, ((1 << width) - 1) << offset & 0xFFFFFFFF
+    offset, width = (operand >> 6) & 31, ((operand >> 11) & 31) + 1
+    return operand & 63, offset, (((1 << width) - 1) << offset) & 0xFFFFFFFF
 
 
 def _flat_scratch_registers(site: Site) -> dict[int, int]:
@@ -144,7 +144,7 @@ def _get_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
     readers = dict.fromkeys((*_IDENTIFIERS, _TRAP_STATUS), constant(0)) | {
         _MODE: lambda batch: np.array([[batch.mode.bits]]),
-        _MEMORY_BASES: constant(SHARED_APERTURE | PRIVATE_APERTURE >> 16),
+        _MEMORY_BASES: constant(SHARED_APERTURE | (PRIVATE_APERTURE >> 16)),
         _CYCLES: _clock,
         _CYCLES_HIGH: lambda batch: _clock(batch) >> 32,
     }
@@ -156,7 +156,7 @@ def _get_hardware_register(site: Site) -> Action:
 
 
 def _set_mode(batch: Batch, mask: int, bits: int) -> None:
-    batch.mode = batch.cohort.dispatch.mode(batch.mode.bits & ~mask | bits & mask)
+    batch.mode = batch.cohort.dispatch.mode((batch.mode.bits & ~mask) | (bits & mask))
 
 
 def _set_hardware_register(site: Site) -> Action:
@@ -169,7 +169,7 @@ def _set_hardware_register(site: Site) -> Action:
         return do_nothing
     if number != _MODE:
         raise Unsupported(f"writing hardware register {number}")
-    return lambda batch: _set_mode(batch, mask, batch.uniform(read(batch) << offset & mask))
+    return lambda batch: _set_mode(batch, mask, batch.uniform((read(batch) << offset) & mask))
 
 
 def _set_mode_field(offset: int) -> Callable[[Site], Action]:
@@ -183,9 +183,9 @@ def _set_gpr_indexing(site: Site) -> Action:
 
     def run(batch: Batch) -> None:
         if index:
-            batch.registers[M0] = batch.registers[M0] >> 8 << 8 | index(batch) & 0xFF
+            batch.registers[M0] = ((batch.registers[M0] >> 8) << 8) | (index(batch) & 0xFF)
         if operands >= 0:
-            batch.registers[M0] = batch.registers[M0] & 0xFFFF0FFF | (operands & 15) << 12
+            batch.registers[M0] = (batch.registers[M0] & 0xFFFF0FFF) | ((operands & 15) << 12)
         if site.operation.endswith(("_on", "_off")):
             _set_mode(batch, GPR_INDEXING, GPR_INDEXING * site.operation.endswith("_on"))
 

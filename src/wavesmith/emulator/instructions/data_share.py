@@ -41,7 +41,7 @@ def _active_values(batch: Batch, code: int) -> list[Array]:
 def _ordered_count(site: Site) -> Action:
     """Bind ds_ordered_count. Each of the first few active lanes has a counter; waves are served as they come."""
     offset, result = site.modifier("offset"), site.code("vdst")
-    operation, dwords = offset >> 12 & 3, (offset >> 14) + 1 if site.processor.has_wide_ordered_count else 1
+    operation, dwords = (offset >> 12) & 3, (offset >> 14) + 1 if site.processor.has_wide_ordered_count else 1
     if operation > 1:
         raise Unsupported("an ordered count that wraps")
 

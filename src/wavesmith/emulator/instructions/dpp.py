@@ -27,15 +27,15 @@ def is_permuted(site: Site, index: int) -> bool:
 def _source_lanes(site: Site) -> Array:
     lane = np.arange(site.wave_size)
     if site.instruction.encoding.endswith("_DPP8"):
-        return lane & ~7 | site.modifier("dpp8", DPP8_IDENTITY) >> 3 * (lane & 7) & 7
+        return (lane & ~7) | ((site.modifier("dpp8", DPP8_IDENTITY) >> (3 * (lane & 7))) & 7)
     control = site.modifier("dpp_ctrl", DPP_IDENTITY)
     if control <= 0xFF:
-        return lane & ~3 | control >> 2 * (lane & 3) & 3
+        return (lane & ~3) | ((control >> (2 * (lane & 3))) & 3)
     row, column, count = lane & ~15, lane & 15, control & 15
     by_count = {
         0x100: choose(column + count < 16, lane + count, _NO_LANE),  # row_shl
         0x110: choose(column >= count, lane - count, _NO_LANE),  # row_shr
-        0x120: row | (column - count) & 15,  # row_ror
+        0x120: row | ((column - count) & 15),  # row_ror
         0x150: row | count,  # row_share, row_newbcast
         0x160: lane ^ count,  # row_xmask
     }
@@ -73,7 +73,7 @@ def in_enabled_lanes(site: Site, commit: Writer) -> Writer:
     """The row and bank masks disable lanes, and so does a missing source unless bound_ctrl is set."""
     lane = np.arange(site.wave_size)[None]
     rows, banks = site.modifier("row_mask", 15), site.modifier("bank_mask", 15)
-    unmasked = (rows >> (lane >> 4)) & (banks >> (lane >> 2 & 3)) & 1 != 0
+    unmasked = (rows >> (lane >> 4)) & (banks >> ((lane >> 2) & 3)) & 1 != 0
     has_source = _has_source(site, _source_lanes(site))
     needs_source, writes_exec = not site.modifier("bound_ctrl"), site.operation.startswith("v_cmpx_")
     write_exec = write_register(EXEC, site.wave_size // 8)

@@ -37,7 +37,7 @@ class TexelRegisters:
         values = []
         for index in range(len(self._channels)):
             register, half = divmod(index, self._per_dword)
-            dword = batch.flatten(batch.registers[self._source + register]) >> 16 * (half + self._is_high)
+            dword = batch.flatten(batch.registers[self._source + register]) >> (16 * (half + self._is_high))
             values.append(format.widen(dword) if self._is_half else dword)
         result = np.zeros((4, batch.shape[0] * batch.shape[1]), np.uint32)
         if self._site.processor.repeats_first_channel:
@@ -53,7 +53,7 @@ class TexelRegisters:
             if self._per_dword == 1:
                 batch.write_lanes(register, values[at])
             elif at + 1 < len(values):
-                batch.write_lanes(register, values[at] | values[at + 1] << 16)
+                batch.write_lanes(register, values[at] | (values[at + 1] << 16))
             else:
                 half_writer(self._site, register)(batch, values[at])
 

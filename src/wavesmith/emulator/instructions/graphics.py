@@ -110,7 +110,7 @@ def _from_lds(site: Site) -> Action:
             raise Fault("with 16 banks of LDS, it overwrites its source before it has finished reading it")
     factor = as_type(_parameter(site, _P10 if is_first else _P20), kind, is_high)
     if site.operation == "v_interp_p1lv_f16":
-        addend = _source(site, "src1", "f16", then(read_named(site, "src1"), lambda bits: bits >> 16 * is_high))
+        addend = _source(site, "src1", "f16", then(read_named(site, "src1"), lambda bits: bits >> (16 * is_high)))
     elif is_first:
         addend = as_type(_parameter(site, _P0), kind, is_high)
     else:
@@ -130,7 +130,7 @@ def _from_quad(site: Site) -> Action:
     is_first, kind = "_p10" in site.operation, "f16" if "f16" in site.operation else "f32"
 
     def parameter(name: str, which: int) -> Reader:
-        read, lanes = read_named(site, name), np.arange(site.wave_size) & ~3 | which
+        read, lanes = read_named(site, name), (np.arange(site.wave_size) & ~3) | which
         return _source(site, name, kind, lambda batch: np.broadcast_to(read(batch), batch.shape)[:, lanes])
 
     addend = parameter("src2", _P0) if is_first else _source(site, "src2")
@@ -154,9 +154,9 @@ def _load_parameters(site: Site) -> Action:
 def _load_directly(site: Site) -> Action:
     def run(batch: Batch) -> None:
         m0 = batch.uniform(batch.registers[M0])
-        if m0 >> 16 & 7 not in _DIRECT_TYPES:
-            raise Fault(f"M0 asks for the reserved type {m0 >> 16 & 7}")
-        dtype: np.dtype[Any] = np.dtype(_DIRECT_TYPES[m0 >> 16 & 7])
+        if (m0 >> 16) & 7 not in _DIRECT_TYPES:
+            raise Fault(f"M0 asks for the reserved type {(m0 >> 16) & 7}")
+        dtype: np.dtype[Any] = np.dtype(_DIRECT_TYPES[(m0 >> 16) & 7])
         pattern = Pattern(Lanes(batch.rows, 1), np.full(len(batch.rows), m0 & 0xFFFF))
         value = Access(batch.cohort.shared, pattern, 0).load(dtype.itemsize).view(dtype).astype(np.uint32)
         _write_quads(batch, site.code("vdst"), value)

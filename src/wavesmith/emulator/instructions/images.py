@@ -95,7 +95,7 @@ class _Operation:
         if not is_short:
             return [self.dword() for _ in range(count)]
         dwords = [self.dword() for _ in range((count + 1) // 2)]
-        return [(dwords[index // 2] >> 16 * (index % 2)).astype(np.uint16) for index in range(count)]
+        return [(dwords[index // 2] >> (16 * (index % 2))).astype(np.uint16) for index in range(count)]
 
     def reals(self, count: int, is_short: bool) -> list[Array]:
         return [bits.view(f"f{bits.itemsize}").astype(np.float64) for bits in self.fields(count, is_short)]
@@ -130,7 +130,7 @@ class _Operation:
             coordinates = [each - (each >= 1) for each in coordinates]
             cube, face = np.divmod(np.rint(layer), _FACES_OF_A_LAYER)
             layer = 6 * np.clip(cube, 0, self.texture.layers // 6 - 1) + np.minimum(face, 5)
-        offsets = [((packed >> shift & 63) ^ 32) - 32 for shift in (0, 8, 16)]
+        offsets = [(((packed >> shift) & 63) ^ 32) - 32 for shift in (0, 8, 16)]
         coordinates += [np.zeros(self.lanes.count)] * 2
         return filtering.Lookup(coordinates, layer, lod, pick(body[-1]) if "cl" in options else 0, offsets, reference)
 
@@ -149,7 +149,7 @@ def _address_registers(site: Site) -> Iterator[int]:
 
 
 def _descriptor_bits(batch: Batch, words: list[Array]) -> int:
-    return sum(batch.uniform(word) << 32 * index for index, word in enumerate(words))
+    return sum(batch.uniform(word) << (32 * index) for index, word in enumerate(words))
 
 
 def _spread(lanes: Lanes, values: Array) -> Array:
@@ -203,7 +203,7 @@ def bind_image(site: Site) -> Action:
         raise Unsupported
     verb, options = parts["verb"], parts["options"].split("_")
     dmask = site.modifier("dmask")
-    channels = [channel for channel in range(4) if dmask >> channel & 1] or [0]
+    channels = [channel for channel in range(4) if (dmask >> channel) & 1] or [0]
     is_gather = verb == "gather4" or (verb == "msaa_load" and "x" not in options)
     data = TexelRegisters(site, range(4) if is_gather else channels, bool(site.modifier("d16")))
     has_result = site.has("vdst") or site.has("vdata")

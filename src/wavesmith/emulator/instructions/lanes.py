@@ -67,8 +67,8 @@ def _permute_rows(site: Site) -> Action:
     fetches_inactive, zeroes = site.modifier("op_sel", bits=1), site.modifier("op_sel", bits=2)
 
     def run(batch: Batch) -> None:
-        columns = join(low(batch), high(batch)).view(np.int64) >> 4 * (numbers & 15) if high else low(batch)
-        lanes = rows | columns & 15
+        columns = join(low(batch), high(batch)).view(np.int64) >> (4 * (numbers & 15)) if high else low(batch)
+        lanes = rows | (columns & 15)
         value = _gather(source(batch), lanes)
         if not fetches_inactive:
             value = choose(_gather(batch.exec.lanes, lanes), value, 0 if zeroes else batch.registers[code])
@@ -117,17 +117,17 @@ def swap_registers(site: Site) -> Action:
 
 def _swizzle(site: Site) -> Action:
     pattern, numbers = site.modifier("offset"), _lane_numbers(site)
-    lane, mask, middle = numbers & 31, pattern & 31, pattern >> 5 & 31
+    lane, mask, middle = numbers & 31, pattern & 31, (pattern >> 5) & 31
     if pattern >= 0xE000:  # For fast Fourier transforms.
-        lanes = reverse_bits(lane.astype(np.uint8)) >> (3 + mask.bit_count()) | lane & mask
+        lanes = (reverse_bits(lane.astype(np.uint8)) >> (3 + mask.bit_count())) | (lane & mask)
     elif pattern >= 0xC000:
-        lanes = lane & mask | (lane + (-middle if pattern & 0x400 else middle)) & ~mask & 31
+        lanes = (lane & mask) | ((lane + (-middle if pattern & 0x400 else middle)) & ~mask & 31)
     elif pattern >= 0x8000:
-        lanes = lane & ~3 | pattern >> 2 * (lane & 3) & 3
+        lanes = (lane & ~3) | ((pattern >> (2 * (lane & 3))) & 3)
     else:
-        lanes = (lane & mask | middle) ^ pattern >> 10
+        lanes = ((lane & mask) | middle) ^ (pattern >> 10)
     source, code = read_named(site, "vaddr"), site.code("vdst")
-    return lambda batch: batch.write_lanes(code, _gather_active(batch, source(batch), lanes | numbers & 32))
+    return lambda batch: batch.write_lanes(code, _gather_active(batch, source(batch), lanes | (numbers & 32)))
 
 
 def _permute_through_lds(site: Site) -> Action:

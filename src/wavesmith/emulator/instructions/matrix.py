@@ -68,7 +68,7 @@ def _items(site: Site, batch: Batch, name: str, kind: str, is_signed: bool = Tru
     else:
         data = data.view(np.int8 if is_signed else np.uint8)
         if kind == "iu4":
-            data = np.stack([data << 4 >> 4, data >> 4], axis=-1).reshape(*batch.shape, -1)
+            data = np.stack([(data << 4) >> 4, data >> 4], axis=-1).reshape(*batch.shape, -1)
     return data.astype(np.float64)
 
 
@@ -92,7 +92,7 @@ def _expand_sparse(site: Site, batch: Batch, packed: Array, index_set: int) -> A
     """Make a sparse matrix dense. Each item's two-bit index gives its place among four values of k."""
     count = packed.shape[2]
     first_index = count * index_set % 16
-    places = _dwords(site, batch, "src2", "u32") >> 2 * (first_index + np.arange(count)) & 3
+    places = (_dwords(site, batch, "src2", "u32") >> (2 * (first_index + np.arange(count)))) & 3
     spread = np.where(places[..., None] == np.arange(4), packed[..., None], 0)
     result: Array = (spread[:, :, 0::2] + spread[:, :, 1::2]).reshape(*batch.shape, -1)
     return result
@@ -138,7 +138,7 @@ def _mfma(site: Site, size: int, a_kind: str, b_kind: str, result_kind: str) -> 
         index_set = site.modifier("abid") * (site.modifier("cbsz") & 3 == 0)
     else:
         a_lanes, b_lanes = _broadcast_lanes(site, blocks)
-    a_sign, b_sign, c_sign = (-1 if signs >> bit & 1 else 1 for bit in range(3))
+    a_sign, b_sign, c_sign = (-1 if (signs >> bit) & 1 else 1 for bit in range(3))
     flushes_all = site.processor.flushes_half_factors and a_kind in ("f16", "bf16")
 
     def by_block(operand: Array) -> Array:
@@ -180,7 +180,7 @@ def _mixed_mfma(site: Site, size: int) -> Action:
     lanes, items = _result_places(size, 1, 4)
     groups = 64 // size
     low, high = (site.modifier(name, bits=3) if site.has("scale0") else 0 for name in ("op_sel", "op_sel_hi"))
-    scale_bytes = [(low >> index & 1) + 2 * (high >> index & 1) for index in range(2)]
+    scale_bytes = [((low >> index) & 1) + 2 * ((high >> index) & 1) for index in range(2)]
 
     def factor(batch: Batch, index: int) -> Array:
         """To waves x rows (or columns) x k."""
@@ -189,7 +189,7 @@ def _mixed_mfma(site: Site, size: int) -> Action:
         values = _items(site, batch, f"src{index}", kind).reshape(-1, groups, size, runs, 32 // runs)
         values = values.transpose(0, 2, 3, 1, 4).reshape(-1, size, groups, 32)
         if site.has(f"scale{index}"):
-            scales = tiny_floats.power_of_two(_dwords(site, batch, f"scale{index}", "u32") >> 8 * scale_bytes[index])
+            scales = tiny_floats.power_of_two(_dwords(site, batch, f"scale{index}", "u32") >> (8 * scale_bytes[index]))
             values = values * scales.reshape(-1, groups, size, 1).swapaxes(1, 2)
         return values.reshape(-1, size, 32 * groups)
 
@@ -215,10 +215,10 @@ def _wmma(site: Site, depth: int, a_kind: str, b_kind: str, result_kind: str) ->
 
     def factor(batch: Batch, index: int, kind: str) -> Array:
         """To waves x groups (or 1) x rows (or columns) x k."""
-        values = _items(site, batch, f"src{index}", kind, is_signed=bool(low_signs >> index & 1))
+        values = _items(site, batch, f"src{index}", kind, is_signed=bool((low_signs >> index) & 1))
         if kind.endswith("f16"):
-            values[..., 0::2] *= -1 if low_signs >> index & 1 else 1
-            values[..., 1::2] *= -1 if high_signs >> index & 1 else 1
+            values[..., 0::2] *= -1 if (low_signs >> index) & 1 else 1
+            values[..., 1::2] *= -1 if (high_signs >> index) & 1 else 1
         values = values.reshape(len(values), groups, 16, -1)
         return values if is_repeated else values.swapaxes(1, 2).reshape(len(values), 1, 16, -1)[..., :depth]
 

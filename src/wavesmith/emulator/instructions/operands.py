@@ -26,9 +26,9 @@ SHARED_CLOSURES: Final = 4096  # Of each kind.
 _SPECIAL_CONSTANTS: Final = {
     NULL: 0,
     codes.SHARED_BASE: SHARED_APERTURE << 32,
-    codes.SHARED_LIMIT: SHARED_APERTURE << 32 | 0xFFFFFFFF,
+    codes.SHARED_LIMIT: (SHARED_APERTURE << 32) | 0xFFFFFFFF,
     codes.PRIVATE_BASE: PRIVATE_APERTURE << 32,
-    codes.PRIVATE_LIMIT: PRIVATE_APERTURE << 32 | 0xFFFFFFFF,
+    codes.PRIVATE_LIMIT: (PRIVATE_APERTURE << 32) | 0xFFFFFFFF,
 }
 _SDWA_FIELDS: Final = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32))  # Offset and width.
 _SDWA_SIGN_EXTEND: Final = 1
@@ -42,7 +42,7 @@ def then(read: Reader, change: Callable[[Array], Array]) -> Reader:
 
 @lru_cache(SHARED_CLOSURES)
 def constant(value: int, size: int = 4) -> Reader:
-    array = np.array([[value % (1 << 8 * size)]], UNSIGNED[size])
+    array = np.array([[value % (1 << (8 * size))]], UNSIGNED[size])
     array.flags.writeable = False
     return lambda batch: array
 
@@ -67,7 +67,7 @@ def read_bits(site: Site, index: int, kind: str = "u32") -> Reader:
         return read_register(code, size)
     if code == LITERAL:
         literal = instruction.literal
-        return constant({"f64": literal << 32, "i64": literal - (literal >> 31 << 32)}.get(kind, literal), size)
+        return constant({"f64": literal << 32, "i64": literal - ((literal >> 31) << 32)}.get(kind, literal), size)
     if is_inline_constant(code):
         read_as = "i64" if kind == "i64" or (size == 8 and operand.type == "i32") else operand.type
         return constant(constant_bits(code, "i32" if read_as == "i16" else read_as), size)

@@ -41,7 +41,7 @@ def _addressing(site: Site, size: int) -> _Addressing:
     def locate(batch: Batch, step: int) -> Access:
         base, offset, in_range = read_base(batch).view(np.int64), immediate + step, None
         if is_buffer:
-            size_in_bytes = np.maximum(base >> 48 & 0x3FFF, 1) * words(batch)[2]
+            size_in_bytes = np.maximum((base >> 48) & 0x3FFF, 1) * words(batch)[2]
             base, in_range = base & ((1 << 48) - 1), read_offset(batch).astype(np.int64) + offset < size_in_bytes
         addresses = base + read_offset(batch)
         is_shared = is_load and len(addresses) == 1 and (in_range is None or len(in_range) == 1)

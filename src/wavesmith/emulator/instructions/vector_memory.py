@@ -88,7 +88,7 @@ def _load_transposed(site: Site, width: int) -> Action:
         if width == 4:
             data = data.view(np.uint8)
             rows = np.stack([data & 15, data >> 4], axis=-1).reshape(-1, 16, 16)
-            items = rows[:, 0::2] | rows[:, 1::2] << 4
+            items = rows[:, 0::2] | (rows[:, 1::2] << 4)
         else:
             items = data.view(UNSIGNED[width // 8]).reshape(-1, 64 // width, 16)
         write(batch, np.ascontiguousarray(items.swapaxes(1, 2)).view(np.uint64).reshape(batch.shape))

@@ -53,12 +53,12 @@ def _pack(fields: BitFields, **values: int) -> int:
     known = ((*fields[name], value) for name, value in values.items() if name in fields)
     bits = 0
     for shift, width, value in known:
-        bits |= (value & (1 << width) - 1) << shift
+        bits |= (value & ((1 << width) - 1)) << shift
     return bits
 
 
 def _unpack(fields: BitFields, bits: int) -> dict[str, int]:
-    return {name: bits >> shift & (1 << width) - 1 for name, (shift, width) in fields.items()}
+    return {name: (bits >> shift) & ((1 << width) - 1) for name, (shift, width) in fields.items()}
 
 
 def _kinds_of(widths: tuple[int, ...], is_pruned: bool) -> tuple[str, ...]:
@@ -81,7 +81,7 @@ def _formats(processor: Processor) -> dict[int, Format]:
     gamma = [Format((8,) * count, "srgb") for count in (1, 2, 4)]
     short = [Format(widths, "unorm") for widths in _WIDTHS[_BUFFER_WIDTHS + 1 :]]
     if processor.data_formats == "paired":
-        return {_WIDTHS.index(each.widths) | _KINDS.index(each.kind) << 6: each for each in shared + gamma + short}
+        return {_WIDTHS.index(each.widths) | (_KINDS.index(each.kind) << 6): each for each in shared + gamma + short}
     first_gamma = 1 << processor.buffer_format_bits  # The first number that buffers lack.
     first_short = first_gamma + (4 if is_pruned else 5)
     return dict(enumerate(shared, 1)) | dict(enumerate(gamma, first_gamma)) | dict(enumerate(short, first_short))
@@ -91,12 +91,12 @@ def _format(processor: Processor, number: int, selects: int) -> Format:
     format = _formats(processor).get(number)
     if format is None:
         raise Unsupported(f"the data format {number}")
-    return format._replace(swizzle="".join(_SELECTS[selects >> 3 * channel & 7] for channel in range(4)))
+    return format._replace(swizzle="".join(_SELECTS[(selects >> (3 * channel)) & 7] for channel in range(4)))
 
 
 def _format_fields(processor: Processor, format: Format) -> tuple[int, int]:
     numbers = {each[:2]: number for number, each in _formats(processor).items()}
-    selects = sum(_SELECTS.index(source) << 3 * channel for channel, source in enumerate(format.swizzle))
+    selects = sum(_SELECTS.index(source) << (3 * channel) for channel, source in enumerate(format.swizzle))
     return numbers[format[:2]], selects
 
 
@@ -149,7 +149,7 @@ def pack_buffer(processor: Processor, view: View) -> bytes:
     if view.format.kind == "srgb" or view.format.widths not in _WIDTHS[:_BUFFER_WIDTHS]:
         raise Error("a buffer image cannot have an sRGB format, nor one that is packed into 16 bits")
     if processor.data_formats == "paired":
-        number = number >> 6 | (number & 15) << 3
+        number = (number >> 6) | ((number & 15) << 3)
     records = view.layout.texels * (size if processor.counts_buffer_bytes else 1)
     _, level_bits = processor.image_fields.get("resource_level", (0, 0))
     fields = _BUFFER | {"format": (108, 7), "resource_level": (120, level_bits)}
@@ -159,10 +159,10 @@ def pack_buffer(processor: Processor, view: View) -> bytes:
 
 def buffer_format(processor: Processor, last_dword: int, stated: int | None) -> Format | None:
     """The format of a buffer descriptor, unless the instruction states its own. None if there is none."""
-    number = last_dword >> 12 & (1 << processor.buffer_format_bits) - 1 if stated is None else stated
+    number = (last_dword >> 12) & ((1 << processor.buffer_format_bits) - 1) if stated is None else stated
     if processor.data_formats == "paired":
         widths, numbers = (number >> 3, number & 7) if stated is None else (number & 15, number >> 4)
-        number = widths and widths | numbers << 6
+        number = widths and widths | (numbers << 6)
     if not number:
         return None
     format = _format(processor, number, last_dword)

@@ -62,7 +62,7 @@ class Format(NamedTuple):
         fields = []
         for component, width in zip(COMPONENTS, self.widths, strict=False):
             channel = self.swizzle.find(component)
-            field = _encode(channels[channel], width, self._kind_of(channel)) & (1 << width) - 1
+            field = _encode(channels[channel], width, self._kind_of(channel)) & ((1 << width) - 1)
             fields.append(field * (channel >= 0))
         if self._is_packed:
             word = sum(field << shift for field, shift in zip(fields, accumulate((0, *self.widths)), strict=False))
@@ -90,11 +90,11 @@ class Format(NamedTuple):
             return list(texels.view(UNSIGNED[self.widths[0] // 8]).T)
         word = texels.view(UNSIGNED[self.size])[:, 0]
         places = zip(self.widths, accumulate((0, *self.widths)), strict=False)
-        return [word >> shift & (1 << width) - 1 for width, shift in places]
+        return [(word >> shift) & ((1 << width) - 1) for width, shift in places]
 
 
 def _limits(width: int, kind: str) -> tuple[int, int]:
-    return (-1 << width - 1, (1 << width - 1) - 1) if kind in _SIGNED_KINDS else (0, (1 << width) - 1)
+    return (-1 << (width - 1), (1 << (width - 1)) - 1) if kind in _SIGNED_KINDS else (0, (1 << width) - 1)
 
 
 def _decode(field: Array, width: int, kind: str) -> Array:
@@ -140,4 +140,4 @@ def _encode_float(value: Array, width: int) -> Array:
     bits = _half_bits(value, truncates=True)
     if width == 16:
         return bits
-    return np.where(np.isnan(value), _HALF_NAN, bits * (value > 0)) >> _HALF_MAGNITUDE_BITS - width
+    return np.where(np.isnan(value), _HALF_NAN, bits * (value > 0)) >> (_HALF_MAGNITUDE_BITS - width)
