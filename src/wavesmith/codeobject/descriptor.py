@@ -154,7 +154,7 @@ class KernelDescriptor(SimpleNamespace):  # A dataclass of this size would take 
         bits = int.from_bytes(data, "little")
         values = dict.fromkeys(KernelDescriptor.__annotations__, 0)
         for field in fields_of(processor):
-            values[field.name] = bits >> field.bit & ((1 << field.width) - 1)
+            values[field.name] = (bits >> field.bit) & ((1 << field.width) - 1)
         return KernelDescriptor(**values)
 
     def pack(self, processor: Processor) -> bytes:

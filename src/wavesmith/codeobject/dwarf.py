@@ -277,13 +277,13 @@ def _set_length(data: bytearray) -> None:
 
 def _add_unsigned(data: bytearray, number: int) -> None:
     while number >= 0x80:
-        data.append(number & 0x7F | 0x80)
+        data.append((number & 0x7F) | 0x80)
         number >>= 7
     data.append(number)
 
 
 def _add_signed(data: bytearray, number: int) -> None:
     while not -0x40 <= number < 0x40:
-        data.append(number & 0x7F | 0x80)
+        data.append((number & 0x7F) | 0x80)
         number >>= 7
     data.append(number & 0x7F)

@@ -141,7 +141,7 @@ def is_temporary(symbol: Symbol) -> bool:
 
 
 def pack_symbol(symbol: Symbol, name_offset: int, binding: Binding, section_index: int, value: int) -> bytes:
-    info = binding << 4 | symbol.kind
+    info = (binding << 4) | symbol.kind
     return SYMBOL.pack(name_offset, info, symbol.visibility, section_index, value % (1 << 64), symbol.size)
 
 
@@ -189,7 +189,7 @@ def _machine_flags(file: ObjectFile) -> int:
     xnack = _setting(target.xnack) if processor.has_xnack else 0
     sramecc = _setting(target.sramecc) if processor.has_sramecc else 0
     generic_version = int(processor.is_generic)
-    return processor.elf_machine | xnack << XNACK_SHIFT | sramecc << SRAMECC_SHIFT | generic_version << 24
+    return processor.elf_machine | (xnack << XNACK_SHIFT) | (sramecc << SRAMECC_SHIFT) | (generic_version << 24)
 
 
 def _setting(is_on: bool | None) -> int:

@@ -290,7 +290,7 @@ def _gnu_hash_table(hashes: list[int], bucket_count: int, first_index: int) -> b
         bucket = value % bucket_count
         buckets[bucket] = buckets[bucket] or first_index + position
         is_last = position + 1 == len(hashes) or hashes[position + 1] % bucket_count != bucket
-        chain.append(value & ~1 | is_last)
+        chain.append((value & ~1) | is_last)
     return struct.pack(f"<4Iq{bucket_count + len(chain)}I", bucket_count, first_index, 1, 0, -1, *buckets, *chain)
 
 
@@ -301,6 +301,6 @@ def _sysv_hash_table(names: list[str]) -> bytes:
         value = 0
         for byte in elf.encode_name(name):
             value = (value << 4) + byte
-            value = (value ^ (value >> 24 & 0xF0)) & 0x0FFFFFFF
+            value = (value ^ ((value >> 24) & 0xF0)) & 0x0FFFFFFF
         chain[index], buckets[value % count] = buckets[value % count], index
     return struct.pack(f"<{2 + 2 * count}I", count, count, *buckets, *chain)

@@ -80,7 +80,7 @@ def _read_header(data: bytes) -> ObjectFile:
         raise Error(
             f"unknown processor {flags & 0xFF:#x} in the code object; the known ones are {', '.join(ALL_PROCESSORS)}"
         )
-    xnack, sramecc = ((None, None, False, True)[flags >> shift & 3] for shift in (elf.XNACK_SHIFT, elf.SRAMECC_SHIFT))
+    xnack, sramecc = ((None, None, False, True)[(flags >> shift) & 3] for shift in (elf.XNACK_SHIFT, elf.SRAMECC_SHIFT))
     file = ObjectFile(Target(processor, processor.wave_sizes[0], xnack, sramecc), version)
     file.is_linked, file.system = file_type == elf.ET_DYN, system
     return file

@@ -37,4 +37,4 @@ def relocate(data: bytearray, position: int, relocation: Relocation, destination
     if kind in _RANGES and not _RANGES[kind][0] <= value < _RANGES[kind][1]:
         raise Error(f"'{relocation.symbol}' is out of reach of an R_AMDGPU_{kind.name} relocation")
     width = relocation_width(kind)
-    data[position : position + width] = (value % (1 << 8 * width)).to_bytes(width, "little")
+    data[position : position + width] = (value % (1 << (8 * width))).to_bytes(width, "little")

@@ -38,14 +38,14 @@ def stated_wave_size(file: ObjectFile) -> int:
     for _, stage, registers in _from_pal_metadata(file):
         if stage in config.WAVE32_BITS and len(processor.wave_sizes) > 1:
             address, bit = config.WAVE32_BITS[stage]
-            return 32 if registers.get(address, 0) >> bit & 1 else 64
+            return 32 if (registers.get(address, 0) >> bit) & 1 else 64
     return file.target.wave_size
 
 
 def _shader(target: Target, name: str, stage: str, registers: dict[int, int]) -> Shader:
     processor, descriptor = target.processor, config.as_descriptor(registers, stage, target)
     first, width, granule = config.lds_field(processor, stage)
-    lds_bytes = (registers.get(config.RSRC1[stage] + 4, 0) >> first & (1 << width) - 1) * granule
+    lds_bytes = ((registers.get(config.RSRC1[stage] + 4, 0) >> first) & ((1 << width) - 1)) * granule
     ring = registers.get(config.COMPUTE_TMPRING_SIZE if stage == "cs" else config.SPI_TMPRING_SIZE, 0)
     scratch_bytes = (ring >> config.WAVE_SCRATCH_SHIFT) * processor.scratch_granule // target.wave_size
     vgprs, sgprs = descriptor.allocated_vgprs(processor), descriptor.allocated_sgprs(processor)

@@ -58,7 +58,7 @@ def _with_addends(section: Section) -> bytearray:
     data = section.data.copy()
     for offset, kind, _, addend in section.relocations:
         width = relocation_width(kind)
-        data[offset : offset + width] = (addend % (1 << 8 * width)).to_bytes(width, "little")
+        data[offset : offset + width] = (addend % (1 << (8 * width))).to_bytes(width, "little")
     return data
 
 

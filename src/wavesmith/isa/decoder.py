@@ -114,7 +114,7 @@ class Decoder:
             if word & layout.mask in layout.matches:
                 instruction = self._read_dual(word) if layout.name == "VOPDX" else self._read(layout, word)
                 if instruction is not None:
-                    size = layout.size + _read_literal(instruction, word >> 8 * layout.size & 0xFFFFFFFF)
+                    size = layout.size + _read_literal(instruction, (word >> (8 * layout.size)) & 0xFFFFFFFF)
                     if offset + size > len(code):
                         raise Error("the code ends in the middle of an instruction")
                     return instruction, size

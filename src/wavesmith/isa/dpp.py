@@ -37,7 +37,7 @@ def _numbered(name: str, zero: int, first: int) -> dict[int, str]:
 @cache
 def dpp_control_names(processor: Processor) -> dict[int, str]:
     """The patterns that the processor has, by their values of dpp_ctrl."""
-    quads = {each: f"quad_perm:[{','.join(str((each >> 2 * lane) & 3) for lane in range(4))}]" for each in range(256)}
+    quads = {each: f"quad_perm:[{','.join(str((each >> (2 * lane)) & 3) for lane in range(4))}]" for each in range(256)}
     shifts = _numbered("row_shl", 0x100, 1) | _numbered("row_shr", 0x110, 1) | _numbered("row_ror", 0x120, 1)
     kinds = {
         "row": quads | shifts | {0x140: "row_mirror", 0x141: "row_half_mirror"},

@@ -26,7 +26,7 @@ class Encoder:
         word = instruction_bits(instruction, encoding)
         if LITERAL in instruction.operands:
             if form.takes_literal:
-                return (word | (instruction.literal & 0xFFFFFFFF) << 8 * form.size).to_bytes(form.size + 4, "little")
+                return (word | (instruction.literal & 0xFFFFFFFF) << (8 * form.size)).to_bytes(form.size + 4, "little")
             if not form.immediates:
                 raise ValueError(f"{instruction.opcode} cannot have a literal in {encoding}")
         return word.to_bytes(form.size, "little")
@@ -45,7 +45,7 @@ def instruction_bits(instruction: Instruction, encoding: str) -> int:
     opcode = instruction.opcode
     operands = instruction.operands
     form = opcode.forms[encoding]
-    word = form.base | opcode.encodings[encoding] << form.opcode_shift
+    word = form.base | (opcode.encodings[encoding] << form.opcode_shift)
     for index, patterns in form.patterns:
         word |= patterns[operands[index]]
     for index, field in form.immediates:

@@ -36,7 +36,7 @@ def patterns_by_code(slot: Slot) -> dict[int, int]:
 @cache
 def codes_by_pattern(slot: Slot) -> dict[int, int]:
     return {
-        run.pattern + (step << run.shift) | spare: code
+        (run.pattern + (step << run.shift)) | spare: code
         for run in reversed(slot.runs)
         for step, code in enumerate(run.codes)
         for spare in {0, run.spare}
@@ -67,18 +67,18 @@ class Field:
     def holds(self, value: int) -> bool:
         if self.is_signed:
             return ~(self.value_mask >> 1) <= value <= self.value_mask >> 1
-        return not value & ~(self.value_mask >> self.bias | self.default)
+        return not value & ~((self.value_mask >> self.bias) | self.default)
 
     def pack(self, value: int) -> int:
         word = 0
         for bits, shift in self.pieces:
-            word |= (value + self.bias & bits) << shift
+            word |= ((value + self.bias) & bits) << shift
         return word
 
     def unpack(self, word: int) -> int:
         value = 0
         for bits, shift in self.pieces:
-            value |= word >> shift & bits
+            value |= (word >> shift) & bits
         if self.is_signed and value > self.value_mask >> 1:
             return value - self.value_mask - 1
         return value - self.bias
@@ -152,7 +152,7 @@ class Layout(NamedTuple):
 
 
 def bit_range(low: int, width: int) -> int:
-    return (1 << width) - 1 << low
+    return ((1 << width) - 1) << low
 
 
 def field(low: int, width: int = 1, default: int = 0) -> Field:

@@ -118,7 +118,7 @@ def register_masks(instruction: Instruction, wave_size: int) -> tuple[int, int]:
             bits = _BITS[code] if span == 1 else (span or _varying_span(instruction, index, wave_size)) << code
             writes = writes | bits if writes else bits
     if "_" in instruction.encoding and _keeps_part_of_result(instruction):
-        reads |= writes >> codes.VGPR0 << codes.VGPR0
+        reads |= (writes >> codes.VGPR0) << codes.VGPR0
     modifiers = instruction.modifiers
     if modifiers:
         if "gds" in modifiers or modifiers.get("row_en"):

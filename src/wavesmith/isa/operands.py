@@ -58,7 +58,7 @@ def _constants(width: int, floats: tuple[int, ...]) -> dict[int, int]:
     values = {INLINE_ZERO + value: value for value in range(65)}
     values |= {_INLINE_MINUS_ONE + step: -1 - step for step in range(16)}
     values |= {INLINE_HALF + step: bits for step, bits in enumerate(floats)}
-    return {code: value & (1 << width) - 1 for code, value in values.items()}
+    return {code: value & ((1 << width) - 1) for code, value in values.items()}
 
 
 _BITS_BY_CODE: Final = {name: _constants(width, floats) for name, (width, floats) in _CONSTANT_FORMATS.items()}
@@ -70,7 +70,7 @@ _CODES_BY_BITS: Final = {
 
 def inline_constant(bits: int, operand_type: str) -> int | None:
     """The code of the inline constant with these bits, which may be given as a negative number."""
-    return _CODES_BY_BITS[operand_type].get(bits & (1 << CONSTANT_WIDTHS[operand_type]) - 1)
+    return _CODES_BY_BITS[operand_type].get(bits & ((1 << CONSTANT_WIDTHS[operand_type]) - 1))
 
 
 def constant_bits(code: int, operand_type: str) -> int:

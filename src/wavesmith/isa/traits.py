@@ -147,7 +147,7 @@ class Traits:
                 code = instruction.operands[index]
                 if operand.accepts & IMMEDIATE or not (code >= VGPR0 or (0 <= code < INLINE_ZERO and code != NULL)):
                     return 0
-                return (1 << operand_dwords(instruction, index, self.wave_size)) - 1 << code
+                return ((1 << operand_dwords(instruction, index, self.wave_size)) - 1) << code
         return 0
 
 
@@ -156,7 +156,7 @@ def same_parity_sources(pair: DualInstruction) -> int:
     found = 0
     for x, y in zip(pair.x.operands[1:3], pair.y.operands[1:3], strict=False):  # v_fmamk's literal stands second.
         if x >= VGPR0 and y >= VGPR0 and (x - y) % 2 == 0:
-            found |= 1 << x | 1 << y
+            found |= (1 << x) | (1 << y)
     return found
 
 

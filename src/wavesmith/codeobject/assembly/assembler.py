@@ -266,7 +266,7 @@ class _Assembler:
     def count_registers(self, instruction: Instruction) -> None:
         reads, writes = register_masks(instruction, self.file.target.wave_size)
         for name, first, end in ((_NEXT_FREE_SGPR, 0, VCC), (_NEXT_FREE_VGPR, VGPR0, AGPR0)):
-            count = (((reads | writes) & (1 << end) - 1) >> first).bit_length()
+            count = (((reads | writes) & ((1 << end) - 1)) >> first).bit_length()
             self.symbols.variables[name] = max(self.symbols.variables.get(name, 0), count)
 
     def integers(self, width: int, operands: Text) -> None:

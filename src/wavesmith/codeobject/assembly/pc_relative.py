@@ -68,13 +68,13 @@ def _follow(
         reads = 0
     elif register in sums and operation == sums[register].next_step:
         origin, _, low, low_literal = sums.pop(register)
-        is_sum, distance = operation == "s_addc_u32", as_signed(constant << 32 | low)
+        is_sum, distance = operation == "s_addc_u32", as_signed((constant << 32) | low)
         literals = (low_literal, literal) if is_sum and low_literal and literal else None
         yield Use(origin, origin + 4 + (distance if is_sum else -distance), literals)
     for code, origin in list(origins.items()):
-        if reads >> code & 1:
+        if (reads >> code) & 1:
             yield Use(origin)
-        if (reads | writes) >> code & 1:
+        if ((reads | writes) >> code) & 1:
             del origins[code]
 
 

@@ -141,7 +141,7 @@ class Sections:
         for piece in operands.split():
             value = self.constant(piece) if is_signed else self.constant(piece) % (1 << 64)
             bits = (~value if value < 0 else value).bit_length() + is_signed
-            groups = [value >> shift & 0x7F for shift in range(0, max(bits, 1), 7)]
+            groups = [(value >> shift) & 0x7F for shift in range(0, max(bits, 1), 7)]
             self.append(bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]]), piece)
 
     def space(self, operands: Text) -> None:
@@ -187,6 +187,6 @@ class Sections:
 
 
 def integer_bytes(value: int, width: int, place: Text) -> bytes:
-    if not -(1 << 8 * width - 1) <= value < 1 << 8 * width:
+    if not -(1 << (8 * width - 1)) <= value < 1 << (8 * width):
         raise place.error(f"{value} does not fit {8 * width} bits")
-    return (value % (1 << 8 * width)).to_bytes(width, "little")
+    return (value % (1 << (8 * width))).to_bytes(width, "little")

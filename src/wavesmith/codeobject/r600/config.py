@@ -25,7 +25,7 @@ def registers(entry: Entry, chip: Chip) -> dict[int, int]:
         resources = _OLD_RESOURCES["ps" if entry.stage == "ps" else "vs"]
     if entry.gprs >> 8 or entry.stack_entries >> 8:
         raise ValueError(f"'{entry.name}' cannot have {entry.gprs} GPRs and {entry.stack_entries} stack entries")
-    values = {resources: entry.gprs | entry.stack_entries << 8, _DB_SHADER_CONTROL: _KILL_ENABLE * entry.uses_kill}
+    values = {resources: entry.gprs | (entry.stack_entries << 8), _DB_SHADER_CONTROL: _KILL_ENABLE * entry.uses_kill}
     return values | {_SQ_LDS_ALLOC: -(-entry.lds_bytes // 4)} if is_compute else values
 
 
@@ -35,7 +35,7 @@ def read_config(data: bytes, chip: Chip) -> list[Entry]:
     entries = []
     for address, value in PAIR.iter_unpack(data):
         if address in stages:
-            entries.append(Entry("", stages[address], b"", value & 255, value >> 8 & 255))
+            entries.append(Entry("", stages[address], b"", value & 255, (value >> 8) & 255))
         elif address == _DB_SHADER_CONTROL and entries:
             entries[-1].uses_kill = bool(value & _KILL_ENABLE)
         elif address == _SQ_LDS_ALLOC and entries:

@@ -22,6 +22,6 @@ def write_object(file: R600Object) -> bytes:
     for entry in file.entries:
         for pair in config.registers(entry, file.chip).items():
             settings.data += PAIR.pack(*pair)
-        info = Binding.GLOBAL << 4 | SymbolKind.FUNCTION
+        info = (Binding.GLOBAL << 4) | SymbolKind.FUNCTION
         symbols.data += elf.SYMBOL_32.pack(names.add(entry.name), entry.offset, len(entry.code), info, 0, text.index)
     return elf.write_sections(elf.Header(elf.CLASS_32, 0, 0, elf.ET_REL, file.chip.elf_machine), sections, [])

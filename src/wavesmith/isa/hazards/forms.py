@@ -53,7 +53,7 @@ def _overwrites_a_factor(traits: Traits) -> bool:
 
 def _overwrites_second_half(traits: Traits, _: Setting) -> bool:
     pair = traits.instruction
-    return isinstance(pair, DualInstruction) and bool(register_masks(pair.y, 32)[0] >> pair.x.operands[0] & 1)
+    return isinstance(pair, DualInstruction) and bool((register_masks(pair.y, 32)[0] >> pair.x.operands[0]) & 1)
 
 
 def _overwrites_scalar_source(traits: Traits, setting: Setting) -> bool:

@@ -88,7 +88,7 @@ class ScalarReadWatch(_ScalarWriteWatch):
         reads = traits.reads & _WATCHED
         if kinds & VALU:
             if reads & ~self._exposed:
-                self._exposed |= ((reads | reads >> 1) & _EVEN) * 3
+                self._exposed |= ((reads | (reads >> 1)) & _EVEN) * 3
         elif self._unsettled:
             if kinds & ALU_WAIT:
                 self._keep_only(traits.instruction.operands[0])

@@ -67,11 +67,11 @@ def short_vector_alu(style: Style) -> list[Layout]:
 
 def _matrix_slots(style: Style, low: int) -> dict[str, Slot]:
     in_agprs = low + 15
-    total = either_file(low + 50, in_agprs, 1 << low + 58).joined(constant(style, low + 50, spare=1 << in_agprs))
+    total = either_file(low + 50, in_agprs, 1 << (low + 58)).joined(constant(style, low + 50, spare=1 << in_agprs))
     return {
         "vdst:matrix": either_file(low, in_agprs),
-        "src0:matrix": either_file(low + 32, low + 59, 1 << low + 40),
-        "src1:matrix": either_file(low + 41, low + 60, 1 << low + 49),
+        "src0:matrix": either_file(low + 32, low + 59, 1 << (low + 40)),
+        "src1:matrix": either_file(low + 41, low + 60, 1 << (low + 49)),
         "src2:matrix": total,
     }
 
@@ -115,7 +115,7 @@ def long_vector_alu(style: Style) -> list[Layout]:
 
 def scaled_matrix(style: Style) -> Layout:
     """v_mfma_ld_scale_b32, then an MFMA with the lowest bit of abid set. As one instruction, nothing can part them."""
-    prefix = (0xFF80_0800 << 64 | 0xFFFF_0000, 0xD380_0800 << 64 | 0xD3AC_0000)
+    prefix = ((0xFF80_0800 << 64) | 0xFFFF_0000, (0xD380_0800 << 64) | 0xD3AC_0000)
     slots = _matrix_slots(style, 64) | {"scale0": source(style, 32), "scale1": source(style, 41)}
     modifiers = {"op_sel": field(11, 2), "op_sel_hi": field(59, 2), "cbsz": field(72, 3), "blgp": field(125, 3)}
     return layout("VOP3PX", 16, prefix, field(80, 7), slots, modifiers)
@@ -140,7 +140,7 @@ def _extended(
     if base.size == 4:
         slots["src0:half"] = half(extra)
         modifiers = {"op_sel": scattered_field({0: extra + 7, 1: 16, 3: 24})} | modifiers
-    matches = tuple(base.matches[0] | marker << marker_low for marker in markers)
+    matches = tuple(base.matches[0] | (marker << marker_low) for marker in markers)
     mask = base.mask | bit_range(marker_low, 9)
     name = f"{base.name}_{suffix}"
     return Layout(name, base.size + 4, mask, matches, base.opcode, slots, base.modifiers | modifiers, {}, False)

@@ -40,13 +40,13 @@ def _lds(style: Style, opcode: Field, gds: dict[str, Field]) -> Layout:
 
 def _flat(base: Layout, segment: int, saddr: Slot, signed_offset: Field, scratch_vaddr: Slot) -> list[Layout]:
     """FLAT, and the two encodings that differ from it in the segment field, which starts at bit `segment`."""
-    flat = base._replace(mask=base.mask | 3 << segment, slots=base.slots | {"saddr": saddr})
+    flat = base._replace(mask=base.mask | (3 << segment), slots=base.slots | {"saddr": saddr})
     signed = flat._replace(modifiers=flat.modifiers | {"offset": signed_offset})
     scratch_slots = flat.slots | {"vaddr": scratch_vaddr}
     return [
         flat,
-        signed._replace(name="SCRATCH", matches=(base.matches[0] | 1 << segment,), slots=scratch_slots),
-        signed._replace(name="GLOBAL", matches=(base.matches[0] | 2 << segment,)),
+        signed._replace(name="SCRATCH", matches=(base.matches[0] | (1 << segment),), slots=scratch_slots),
+        signed._replace(name="GLOBAL", matches=(base.matches[0] | (2 << segment),)),
     ]
 
 

@@ -31,29 +31,29 @@ def vgpr(low: int, first: int = codes.VGPR0, marker: int = 0) -> Slot:
 
 
 def either_file(low: int, agpr_bit: int, marker: int = 0) -> Slot:
-    return vgpr(low, codes.VGPR0, marker).joined(vgpr(low, codes.AGPR0, marker | 1 << agpr_bit))
+    return vgpr(low, codes.VGPR0, marker).joined(vgpr(low, codes.AGPR0, marker | (1 << agpr_bit)))
 
 
 def half(low: int, marker: int = 0) -> Slot:
     """A 16-bit operand of a short encoding, whose top bit is lent to op_sel."""
-    return Slot(bit_range(low, 8) | marker, (Run(range(codes.VGPR0, codes.VGPR0 + 128), marker, low, 1 << low + 7),))
+    return Slot(bit_range(low, 8) | marker, (Run(range(codes.VGPR0, codes.VGPR0 + 128), marker, low, 1 << (low + 7)),))
 
 
 def scalar(style: Style, low: int, marker: int = 0) -> Slot:
     runs = [
         Run(range(codes.M0), marker, low),
-        Run(range(codes.M0, codes.M0 + 1), marker | style.m0 << low),
-        Run(range(codes.EXEC, codes.EXEC + 2), marker | codes.EXEC << low, low),
+        Run(range(codes.M0, codes.M0 + 1), marker | (style.m0 << low)),
+        Run(range(codes.EXEC, codes.EXEC + 2), marker | (codes.EXEC << low), low),
     ]
     if style.null is not None:
-        runs.append(Run(range(codes.NULL, codes.NULL + 1), marker | style.null << low))
+        runs.append(Run(range(codes.NULL, codes.NULL + 1), marker | (style.null << low)))
     return Slot(bit_range(low, 7) | marker, tuple(runs))
 
 
 def constant(style: Style, low: int, marker: int = 0, spare: int = 0) -> Slot:
     floats = range(codes.INLINE_HALF, codes.INLINE_INVERSE_TWO_PI + style.has_inverse_two_pi)
     spans = (range(codes.INLINE_ZERO, 209), floats, range(codes.LITERAL, codes.LITERAL + 1), *style.special_sources)
-    return Slot(bit_range(low, 8), tuple(Run(span, marker | span[0] << low, low, spare) for span in spans))
+    return Slot(bit_range(low, 8), tuple(Run(span, marker | (span[0] << low), low, spare) for span in spans))
 
 
 def scalar_source(style: Style, low: int, marker: int = 0) -> Slot:
@@ -61,7 +61,7 @@ def scalar_source(style: Style, low: int, marker: int = 0) -> Slot:
 
 
 def source(style: Style, low: int) -> Slot:
-    return scalar_source(style, low).joined(vgpr(low, marker=1 << low + 8))
+    return scalar_source(style, low).joined(vgpr(low, marker=1 << (low + 8)))
 
 
 def first_source(style: Style, low: int) -> Slot:

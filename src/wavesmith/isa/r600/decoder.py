@@ -109,7 +109,7 @@ class _Decoder:
         return address + count
 
     def fetch(self, at: int) -> program.Fetch:
-        bits = self.words[at] | self.words[at + 1] << 64
+        bits = self.words[at] | (self.words[at + 1] << 64)
         fetch: program.Fetch | None = None
         if bits & 31 == _VERTEX_FETCH:
             fetch = program.VertexFetch(**self.fields(bits, program.VertexFetch))

@@ -220,7 +220,7 @@ class _Binder:
             ):
                 raise Mismatch("the number cannot have this modifier here", written.position, _WRONG_ENCODING)
             # An encoding with no source modifiers can still take the changed number.
-            sign = 1 << CONSTANT_WIDTHS[operand_type] - 1
+            sign = 1 << (CONSTANT_WIDTHS[operand_type] - 1)
             bits = (bits & ~sign if "abs" in written.wrappers else bits) ^ (sign if "neg" in written.wrappers else 0)
         else:
             self._set_source_modifiers(index, written)
@@ -247,9 +247,9 @@ class _Binder:
             if name == "lit":
                 continue
             field = self.form.modifiers.get(name)
-            if field is None or index not in sources or not field.value_mask >> sources.index(index) & 1:
+            if field is None or index not in sources or not (field.value_mask >> sources.index(index)) & 1:
                 raise Mismatch(f"this operand cannot have {name}", written.position)
-            self.modifiers[name] = self.modifiers.get(name, 0) | 1 << sources.index(index)
+            self.modifiers[name] = self.modifiers.get(name, 0) | (1 << sources.index(index))
 
     def _set_half(self, index: int, register: Register, position: int) -> None:
         if not register.half:

@@ -51,7 +51,7 @@ def parse_buffer_format(scanner: Scanner, processor: Processor, symbols: Mapping
     if len(data) <= 1 and len(number) <= 1 and len(data + number) == len(names):
         sizes, kind = data[0] if data else 1, number[0] if number else 0
         if processor.data_formats == "paired":
-            return sizes | kind << 4
+            return sizes | (kind << 4)
         names = [_DATA[sizes].replace("DATA_FORMAT", "FMT") + kinds[kind].removeprefix("BUF_NUM_FORMAT")]
         names = ["BUF_FMT_INVALID"] if names == ["BUF_FMT_INVALID_UNORM"] else names
     if processor.data_formats == "paired" or len(names) > 1 or names[0] not in _UNIFIED[processor.data_formats]:
@@ -73,4 +73,4 @@ def parse_early_format(scanner: Scanner, processor: Processor, symbols: Mapping[
         scanner.expect(":")
         parts[name] = parse_bounded(scanner, symbols, 0, limits.pop(name), name)
         scanner.accept(",")
-    return parts["dfmt"] | parts["nfmt"] << 4
+    return parts["dfmt"] | (parts["nfmt"] << 4)

@@ -27,8 +27,8 @@ def number_bits(number: int | float, operand_type: str) -> int:
         return _float_bits(number, _FLOAT_FORMATS.get(operand_type, "f32"))
     width = codes.CONSTANT_WIDTHS[operand_type]
     if operand_type == "f64" and -(1 << 31) <= number < 1 << 32 and not -16 <= number <= 64:
-        return number % (1 << 32) << 32  # A short integer gives the literal itself, which is a double's high half.
-    if not -(1 << width - 1) <= number < 1 << width:
+        return (number % (1 << 32)) << 32  # A short integer gives the literal itself, which is a double's high half.
+    if not -(1 << (width - 1)) <= number < 1 << width:
         raise UnfitConstant(f"the number does not fit in {width} bits")
     return number % (1 << width)
 
@@ -95,6 +95,6 @@ def _float_bits(number: float, float_format: str) -> int:
     except OverflowError:
         raise UnfitConstant(f"the number is too large for {float_format}") from None
     bits = int.from_bytes(packed, "little")
-    if number and not bits & (1 << 8 * len(packed) - 1) - 1:
+    if number and not bits & ((1 << (8 * len(packed) - 1)) - 1):
         raise UnfitConstant(f"the number is too small for {float_format}")
     return bits

@@ -41,7 +41,7 @@ _BINARY: Final[dict[str, tuple[int, Callable[[int, int], int]]]] = {
     "/": (6, _quotient),
     "%": (6, lambda left, right: left - right * _quotient(left, right)),
     "<<": (6, lambda left, right: left << (right & 63)),
-    ">>": (6, lambda left, right: left % (1 << 64) >> (right & 63)),
+    ">>": (6, lambda left, right: (left % (1 << 64)) >> (right & 63)),
 }
 _UNARY: Final[dict[str, Callable[[int], int]]] = {
     "-": operator.neg,

@@ -67,7 +67,7 @@ def format_immediate(opcode: Opcode, value: int, processor: Processor) -> str:
         text = _format_delay(bits)
     elif operation.startswith(("s_getreg", "s_setreg")):
         name = _name_of(bits & 63, processor.hardware_registers) or bits & 63
-        text = f"hwreg({name})" if bits >> 6 == 31 << 5 else f"hwreg({name}, {bits >> 6 & 31}, {(bits >> 11) + 1})"
+        text = f"hwreg({name})" if bits >> 6 == 31 << 5 else f"hwreg({name}, {(bits >> 6) & 31}, {(bits >> 11) + 1})"
     elif operation.startswith("s_sendmsg"):
         text = _format_message(bits, processor)
     elif operation.startswith("s_set_gpr_idx") and bits < 16:
@@ -90,7 +90,7 @@ def _format_message(bits: int, processor: Processor) -> str | None:
     if message not in _MESSAGE_OPERATIONS:
         message = _name_of(bits, processor.messages)
         return message and f"sendmsg({message})"
-    operation = _name_of(bits >> 4 & 15, _MESSAGE_OPERATIONS[message])
+    operation = _name_of((bits >> 4) & 15, _MESSAGE_OPERATIONS[message])
     if operation and operation != "GS_OP_NOP" and operation.startswith("GS_") and bits >> 8 < 4:
         return f"sendmsg({message}, {operation}, {bits >> 8})"
     return f"sendmsg({message}, {operation})" if operation and not bits >> 8 else None
@@ -145,7 +145,7 @@ def _parse_counters(scanner: Scanner, counters: dict[str, Field], symbols: Mappi
         scanner.expect("(")
         count = min(parse_bounded(scanner, symbols, 0, limit, name), counter.value_mask)
         scanner.expect(")")
-        bits = bits & ~counter.mask | counter.pack(count)
+        bits = (bits & ~counter.mask) | counter.pack(count)
         if (scanner.accept("&") or scanner.accept(",")) and scanner.token == END:
             raise scanner.unexpected("a counter")
     return bits
@@ -183,7 +183,7 @@ def _parse_hardware_register(scanner: Scanner, processor: Processor, symbols: Ma
         scanner.expect(",")
         size = parse_bounded(scanner, symbols, 1, 32, "the bit count")
     scanner.expect(")")
-    return number | offset << 6 | size - 1 << 11
+    return number | (offset << 6) | ((size - 1) << 11)
 
 
 def _parse_message(scanner: Scanner, processor: Processor, symbols: Mapping[str, int]) -> int:

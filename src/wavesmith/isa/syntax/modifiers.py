@@ -121,11 +121,11 @@ def _format_value(opcode: Opcode, form: Form, name: str, value: int, processor: 
         bits = list(range(2 if "permlane" in opcode.operation else _list_length(opcode, form, name)))
         if _has_result_entry(opcode, form, name):
             bits.append(RESULT_BIT)
-        return f"[{','.join(str(value >> bit & 1) for bit in bits)}]"
+        return f"[{','.join(str((value >> bit) & 1) for bit in bits)}]"
     if name in _CHOICES and value < len(_CHOICES[name]):
         return _CHOICES[name][value]
     if name == "dpp8":
-        return f"[{','.join(str(value >> 3 * lane & 7) for lane in range(8))}]"
+        return f"[{','.join(str((value >> (3 * lane)) & 7) for lane in range(8))}]"
     if name == "format":
         return format_buffer_format(value, processor)
     if opcode.operation == "ds_swizzle_b32" and name == "offset":
@@ -197,7 +197,7 @@ def resolve_bit_list(opcode: Opcode, form: Form, name: str, parsed: int) -> int:
     if name not in _BIT_LISTS:
         return parsed
     length = parsed.bit_length() - 1
-    value = parsed ^ 1 << length
+    value = parsed ^ (1 << length)
     if name not in form.modifiers:
         return value
     field = form.modifiers[name]
@@ -206,8 +206,8 @@ def resolve_bit_list(opcode: Opcode, form: Form, name: str, parsed: int) -> int:
     if not _has_result_entry(opcode, form, name):
         return value
     sources = _list_length(opcode, form, name)
-    if length < 4 and value >> sources & 1:
-        value ^= 1 << sources | 1 << RESULT_BIT
+    if length < 4 and (value >> sources) & 1:
+        value ^= (1 << sources) | (1 << RESULT_BIT)
     return value & ~4 if opcode.flags & READS_RESULT and "VOP2" in opcode.encodings else value
 
 
@@ -228,7 +228,7 @@ def _parse_dpp_control(scanner: Scanner, name: str, processor: Processor, symbol
     start = scanner.position - 1
     if name == "quad_perm":
         scanner.expect(":")
-        return sum(lane << 2 * index for index, lane in enumerate(_parse_list(scanner, symbols, 3, range(4, 5))))
+        return sum(lane << (2 * index) for index, lane in enumerate(_parse_list(scanner, symbols, 3, range(4, 5))))
     if scanner.accept(":"):
         name += f":{parse_integer(scanner, symbols)}"
     if name not in _dpp_controls(processor):

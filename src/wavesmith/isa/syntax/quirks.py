@@ -64,14 +64,14 @@ def _is_awkward_source(instruction: Instruction, index: int, bit: int) -> bool:
     operand_type = "i16" if operand.is_half and operand.type == "i32" else operand.type
     if code == INLINE_INVERSE_TWO_PI and (operand_type in ("i16", "v2bf16") or "wmma" in operation):
         return True
-    if operation == "v_ldexp_f16" and modifiers.get("sext", 0) >> bit & 1:
+    if operation == "v_ldexp_f16" and (modifiers.get("sext", 0) >> bit) & 1:
         return is_inline_constant(code)
-    if operation == "v_cndmask_b16" and code < VGPR0 and modifiers.get("op_sel", 0) >> bit & 1:
+    if operation == "v_cndmask_b16" and code < VGPR0 and (modifiers.get("op_sel", 0) >> bit) & 1:
         return True
     if code != LITERAL or instruction.reference is not None:
         return False
     literal = instruction.literal & 0xFFFFFFFF
-    is_modified = bool((modifiers.get("abs", 0) | modifiers.get("neg", 0)) >> bit & 1)
+    is_modified = bool(((modifiers.get("abs", 0) | modifiers.get("neg", 0)) >> bit) & 1)
     if operand_type == "i16" and _INTEGER_READ_AS_F16.match(operation):
         return literal > 0xFFFF or reads_as_inline(literal, "f16")
     if reads_as_inline(literal, operand_type):  # lit() holds only on plain 32-bit and 64-bit operands.
