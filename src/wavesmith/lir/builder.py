@@ -24,7 +24,7 @@ _EXTREMES: Final = {  # What a select of the two operands, in their order, comes
 
 
 def signed(bits: int, width: int) -> int:
-    return bits - (bits >> (width - 1) << width)
+    return bits - ((bits >> (width - 1)) << width)
 
 
 def up_to(bound: int) -> int:
@@ -74,7 +74,7 @@ class Builder:
 
     def constant(self, value: int, width: int = 32) -> Node:
         value &= (1 << width) - 1
-        key = value | 1 << width
+        key = value | (1 << width)
         node = self._constants.get(key)
         if node is None:
             node = self._constants[key] = Node(ops.CONST, width, [], self.entry, self.location, value, NO_FORMAT, value)
@@ -177,7 +177,7 @@ class Builder:
         nonzero_bits, is_constant = 0, True
         source = first.operands[0] if first.op is ops.EXTRACT else None
         for index, dword in enumerate(dwords):
-            nonzero_bits |= dword.nonzero_bits << 32 * index
+            nonzero_bits |= dword.nonzero_bits << (32 * index)
             is_constant = is_constant and dword.op is ops.CONST
             if dword.op is not ops.EXTRACT or dword.operands[0] is not source or dword.value != first.value + index:
                 source = None
@@ -572,7 +572,7 @@ class Builder:
         count = amount.value % 32
         if count == 0:
             return low
-        upper, lower = high.nonzero_bits << (32 - count) & MASK32, low.nonzero_bits >> count
+        upper, lower = (high.nonzero_bits << (32 - count)) & MASK32, low.nonzero_bits >> count
         if upper == 0 or lower == 0 or (high.op is ops.CONST and low.op is ops.CONST):
             return self.or_(self.shift(ops.SHL, high, 32 - count), self.shift(ops.LSHR, low, count))
         return self.pure(ops.FUNNEL, 32, [high, low, self.constant(count)], upper | lower)
@@ -594,7 +594,7 @@ class Builder:
             return node
         if node.op is ops.CONST:
             return self.constant(signed((node.value >> offset) & ((1 << bits) - 1), bits))
-        if node.nonzero_bits >> (offset + bits - 1) & 1 == 0:
+        if (node.nonzero_bits >> (offset + bits - 1)) & 1 == 0:
             return self.mask(self.shift(ops.LSHR, node, offset), (1 << bits) - 1)
         if node.op is ops.LSHR and node.operands[1].op is ops.CONST and self.enabled.simplify:
             return self.signed_field(node.operands[0], offset + node.operands[1].value, bits)

@@ -26,7 +26,7 @@ class Image:
         if isinstance(value, Bytes):
             self.data[offset : offset + len(value.data)] = value.data
         elif value.op == "aggregate" and type.kind == "vector" and type.element.bits % 8:
-            bits = sum((self.evaluate(x)[1] & x.type.mask) << at * x.type.bits for at, x in enumerate(value.operands))
+            bits = sum((self.evaluate(x)[1] & x.type.mask) << (at * x.type.bits) for at, x in enumerate(value.operands))
             self.data[offset : offset + type.store_size] = bits.to_bytes(type.store_size, "little")
         elif value.op == "aggregate":
             stride = type.element.bits // 8 if type.kind == "vector" else type.element.size

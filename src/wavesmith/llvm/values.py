@@ -44,7 +44,7 @@ class Constant(Value):
 
     @property
     def signed(self) -> int:
-        return self.bits - (self.bits >> (self.type.bits - 1) << self.type.bits)
+        return self.bits - ((self.bits >> (self.type.bits - 1)) << self.type.bits)
 
 
 class Undefined(Value):

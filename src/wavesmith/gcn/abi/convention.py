@@ -33,7 +33,7 @@ WORKITEM_IDS: Final = VGPR0 + 31  # Ten bits each.
 
 
 def register_mask(first: int, count: int) -> int:
-    return (1 << count) - 1 << first
+    return ((1 << count) - 1) << first
 
 
 _SAVED_SGPRS: Final = (

@@ -75,7 +75,7 @@ class KernelArguments(ExplicitArguments):
         entries: list[Entry] = []
         for name, offset, width, absence in _HIDDEN_IN_V4 if version == 4 else _HIDDEN:
             is_used = conditions.get(name, True) and absence not in self.function.attributes
-            if name in SERVICES and not bytes_read >> offset & (1 << width) - 1:
+            if name in SERVICES and not (bytes_read >> offset) & ((1 << width) - 1):
                 is_used = False
             if version == 4:  # Every slot is listed, and printf takes that of hostcall.
                 name = "printf_buffer" if prints and name == "hostcall_buffer" else name if is_used else "none"

@@ -82,7 +82,7 @@ class ShaderLayout:
                 placed.append(list(range(self.sgprs, self.sgprs + count)))
                 self.sgprs += count
                 continue
-            if self.stage == "ps" and position < PIXEL_INPUTS and not self.input_address >> position & 1:
+            if self.stage == "ps" and position < PIXEL_INPUTS and not (self.input_address >> position) & 1:
                 count = 0
             placed.append(list(range(VGPR0 + self.vgprs, VGPR0 + self.vgprs + count)))
             self.vgprs, position = self.vgprs + count, position + 1

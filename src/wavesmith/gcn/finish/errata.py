@@ -37,7 +37,7 @@ def _move_shift_count(code: Code, step: Step, used: int) -> list[Step]:
     instruction = step.instruction
     result, count, value = instruction.operands
     is_last = VGPR0 <= count < AGPR0 and (count - VGPR0) % _VGPR_GRANULE == _VGPR_GRANULE - 1
-    if not is_last or (count + 1 < AGPR0 and used >> count + 1 & 1):
+    if not is_last or (count + 1 < AGPR0 and (used >> (count + 1)) & 1):
         return [step]
     if result != value:
         instruction.operands = [result, result, value]

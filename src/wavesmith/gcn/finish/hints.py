@@ -121,7 +121,7 @@ class _Delays:
             delay = self._wait_for(self.trans, reads, _TRANS_DEP_1)
         vector = self._wait_for(self.vector, reads, _VALU_DEP_1)
         if vector:
-            return delay | vector << _SECOND_DELAY_SHIFT if delay else vector
+            return delay | (vector << _SECOND_DELAY_SHIFT) if delay else vector
         registers, ready = self.scalar
         if not delay and ready > self.clock and registers & reads:
             self.clock = ready

@@ -54,7 +54,7 @@ def lengthen_branches(code: Code, reach: int) -> None:
     avoid_faulty_distance(code)
     starts, ends = _measure(code, 0)
     for get_pc, add, target in jumps:
-        add.instruction.literal = starts[target] - ends[get_pc] & 0xFFFFFFFF
+        add.instruction.literal = (starts[target] - ends[get_pc]) & 0xFFFFFFFF
 
 
 def avoid_faulty_distance(code: Code) -> None:

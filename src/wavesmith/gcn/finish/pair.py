@@ -30,21 +30,21 @@ class _Half:
         operation, operands = instruction.opcode.operation, instruction.operands
         result, first, second = operands[0], operands[1], operands[2] if len(operands) > 2 else 0
         self.can_lead = "VOPDX" in instruction.opcode.encodings
-        self.ports = self.swapped_ports = 1 << result % 2
+        self.ports = self.swapped_ports = 1 << (result % 2)
         if operation == "v_fmamk_f32" or operation == "v_fmac_f32":
-            self.ports = self.swapped_ports = (
-                self.ports | 4 << (result if operation == "v_fmac_f32" else operands[3]) % 2
+            self.ports = self.swapped_ports = self.ports | 4 << (
+                (result if operation == "v_fmac_f32" else operands[3]) % 2
             )
         self.ports |= (16 << first % banks if first >= VGPR0 else 0) | (256 << second % banks if second >= VGPR0 else 0)
         if first >= VGPR0 and operation in COMMUTED:
-            self.swapped_ports |= 16 << second % banks | 256 << first % banks
+            self.swapped_ports |= (16 << (second % banks)) | (256 << (first % banks))
         else:
             self.swapped_ports = self.ports
         # A bit for each use of the constant bus. v_cndmask's mask has its own, even if a source is the same register.
         self.scalars = 0
         for at in range(1, len(operands)):
             if operands[at] < INLINE_ZERO or operands[at] == LITERAL:
-                self.scalars |= 1 << 2 * operands[at] + (at == 3)
+                self.scalars |= 1 << (2 * operands[at] + (at == 3))
 
 
 def has_dual_issue(target: Target) -> bool:

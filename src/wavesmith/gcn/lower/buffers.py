@@ -108,7 +108,7 @@ def _load(node_flags: int, b: GcnLowering, call: Instruction) -> list[Node]:
     for position, size in _pieces(b, call, call.type):
         node = buffer.node(gcn_ops.BUFFER_LOAD, f"buffer_load_{_size_name(size)}", (size + 3) // 4, [], position)
         node.flags |= node_flags
-        node.nonzero_bits = (1 << 8 * size) - 1
+        node.nonzero_bits = (1 << (8 * size)) - 1
         node.flags |= b.racing_load_flags if node.flags & HAS_EFFECT else 0
         dwords += b.dwords(node)
     return packing.from_dwords(b, call.type, dwords)

@@ -156,7 +156,7 @@ def _dpp8(b: GcnLowering, call: Instruction) -> list[Node]:
 def _permute_rows(operation: str, b: GcnLowering, call: Instruction) -> list[Node]:
     b.require(operation, name_of(call))
     *selectors, fetches_inactive, zeroes = _arguments(b, call, 2)
-    options = fetches_inactive.value | zeroes.value << 1
+    options = fetches_inactive.value | (zeroes.value << 1)
     modifiers = {"op_sel": options} if options else {}
     return _by_dword(b, call, lambda old, x: _permute(b, operation, [x, *selectors, old], modifiers), 0, 1)
 

@@ -154,7 +154,7 @@ def _as_constant(b: GcnLowering, constraint: str, argument: Value) -> int | None
     node = b.pack(packing.to_dwords(b, type, b.scalars(argument)))
     if node.op is not ops.CONST:
         return None
-    bits = node.value & (1 << type.bits) - 1
+    bits = node.value & ((1 << type.bits) - 1)
     number = bits if type.bits == 1 else signed(bits, type.bits)
     for code in codes:
         if _admits(code, number, type):

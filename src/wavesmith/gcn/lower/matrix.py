@@ -74,7 +74,7 @@ def _scaled_mfma(b: GcnLowering, call: Instruction) -> list[Node]:
         operation = operation.replace("_scale", "")
     else:
         sources += scales
-        modifiers |= {"op_sel": a_byte & 1 | (b_byte & 1) << 1, "op_sel_hi": a_byte >> 1 | b_byte & 2}
+        modifiers |= {"op_sel": (a_byte & 1) | ((b_byte & 1) << 1), "op_sel_hi": (a_byte >> 1) | (b_byte & 2)}
     modifiers = {name: bits for name, bits in modifiers.items() if bits}
     return _product(b, call, operation, [*sources, whole(b, call, 2)], modifiers)
 

@@ -29,7 +29,7 @@ def assign_roles(b: GcnLowering, call: Instruction, operation: str, roles: str) 
             old.append(node)
         elif node.value:
             name, _, shift = role.partition("<<")
-            modifiers[name] = modifiers.get(name, 0) | node.value << int(shift or 0)
+            modifiers[name] = modifiers.get(name, 0) | (node.value << int(shift or 0))
             if not _can_encode(b, operation, name, modifiers[name]):
                 raise bad_argument(b, call, position, node.value)
     return sources + old, modifiers

@@ -29,14 +29,14 @@ _CYCLES_HIGH: Final = 30
 # MODE's low four bits, two for float and two for the other formats, in the order of llvm.get.rounding's values: first
 # the four where both round alike, and then, from 8 on, the rest.
 _ROUNDING_MODES: Final = (
-    *(mode | mode << 2 for mode in (3, 0, 1, 2)),
-    *(single | other << 2 for single in range(4) for other in range(4) if single != other),
+    *(mode | (mode << 2) for mode in (3, 0, 1, 2)),
+    *(single | (other << 2) for single in range(4) for other in range(4) if single != other),
 )
 
 
 def _field(register: int, bits: int = 32) -> int:
     """The immediate that selects a hardware register's low bits."""
-    return register | (bits - 1) << 11
+    return register | ((bits - 1) << 11)
 
 
 def _get_field(b: GcnLowering, field: int) -> Node:
@@ -49,7 +49,7 @@ def _set_field(b: GcnLowering, field: int, value: Node) -> list[Node]:
 
 
 def _look_up(b: GcnLowering, nibbles: tuple[int, ...], index: Node) -> Node:
-    table = b.constant(sum(nibble << 4 * at for at, nibble in enumerate(nibbles)), 64)
+    table = b.constant(sum(nibble << (4 * at) for at, nibble in enumerate(nibbles)), 64)
     return b.mask(b.extract(b.lshr(table, b.shift(ops.SHL, index, 2)), 0), 15)
 
 

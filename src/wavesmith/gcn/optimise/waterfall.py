@@ -123,7 +123,7 @@ def _add_loop(procedure: Procedure, before: Block, group: list[Node]) -> Block:
         if node.use_count:
             demanded = node.demanded or 1  # It is set only for wide nodes.
             dwords = [
-                _carry_out(b, b.extract(copy, at), loop) if demanded >> at & 1 else b.undefined()
+                _carry_out(b, b.extract(copy, at), loop) if (demanded >> at) & 1 else b.undefined()
                 for at in range(node.width // 32)
             ]
             b.block = node.block = end

@@ -106,7 +106,7 @@ def _pal_metadata(units: list[Unit]) -> dict[str, Any]:
         registers |= {names.RSRC1[stage]: first, names.RSRC1[stage] + 4: second, **_pixel_inputs(shader)}
         if unit.target.wave_size == 32 and stage in names.WAVE32_BITS:
             address, bit = names.WAVE32_BITS[stage]
-            registers[address] = registers.get(address, 0) | 1 << bit
+            registers[address] = registers.get(address, 0) | (1 << bit)
         vgprs, sgprs = _register_counts(unit)
         stages[f".{stage}"] = {
             ".entry_point": f"_amdgpu_{stage}_main",

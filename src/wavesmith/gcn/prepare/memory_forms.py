@@ -30,7 +30,7 @@ def _has_gds(opcodes: OpcodeTable) -> bool:
 
 def scratch_reach(processor: Processor) -> int:
     """One more than the largest offset in a private access."""
-    return 1 << processor.global_offset_bits - 1 if processor.has_architected_scratch else BUFFER_OFFSETS
+    return 1 << (processor.global_offset_bits - 1) if processor.has_architected_scratch else BUFFER_OFFSETS
 
 
 def access_rules(target: Target, opcodes: OpcodeTable, features_off: frozenset[str]) -> dict[int, AccessRule]:

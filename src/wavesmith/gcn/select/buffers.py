@@ -40,7 +40,7 @@ def cache_modifiers(s: Selector, operation: str, policy: int) -> dict[str, int]:
     """A cache policy as modifiers, without the bits that mean nothing to the instruction."""
     known = next(iter(s.unit.opcodes[operation].forms.values())).modifiers
     policy &= ~(_RETURN_BIT * ("_atomic_" in operation))
-    fields = {name: policy >> shift & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
+    fields = {name: (policy >> shift) & mask for name, (shift, mask) in _POLICY_FIELDS.items() if name in known}
     last_hint = _LAST_SCALAR_HINT if operation.startswith("s_") else _RESERVED_LOAD_HINT - 1
     if fields.get("th", 0) > last_hint and "_store" not in operation and "_atomic_" not in operation:
         raise s.error(f"a load with the cache policy {policy}")

@@ -68,7 +68,7 @@ def constant_bits(operand: Operand) -> int | None:
     for value in reversed(operand):
         if value.file != ir.CONSTANT or value.bits is None:
             return None
-        bits = bits << 32 | value.bits
+        bits = (bits << 32) | value.bits
     return bits
 
 
@@ -100,7 +100,7 @@ def _reads_scalar_data(shape: Shape, sources: list[Operand]) -> bool:
 
 
 def _exchange_low_bits(bits: int) -> int:
-    return bits & ~3 | (bits & 1) << 1 | bits >> 1 & 1
+    return (bits & ~3) | ((bits & 1) << 1) | ((bits >> 1) & 1)
 
 
 class Emitter:
@@ -123,7 +123,7 @@ class Emitter:
 
     def constant(self, bits: int, dwords: int = 1) -> Operand:
         if dwords > 1:
-            return tuple([self.constant(bits >> 32 * dword)[0] for dword in range(dwords)])
+            return tuple([self.constant(bits >> (32 * dword))[0] for dword in range(dwords)])
         bits &= 0xFFFF_FFFF
         return (self._constants.get(bits) or self._constants.setdefault(bits, Value(ir.CONSTANT, -1, bits)),)
 

@@ -48,11 +48,11 @@ def _instruction(s: Selector, node: Node, operation: str) -> Operand:
         operand, wanted = node.operands[index], shape.sources[index]
         if takes_signs and operand.op in (ops.FNEG, ops.FABS):
             operand, is_negated, is_absolute = _strip_signs(operand, FORMATS_BY_NAME.get(wanted.type, NO_FORMAT))
-            negated, absolute = negated | is_negated << index, absolute | is_absolute << index
+            negated, absolute = negated | (is_negated << index), absolute | (is_absolute << index)
         if wanted.type == "f16" and operand.op in (ops.LSHR, ops.AND) and operand.vector_reason:
             source, half = half_source(operand)
             if not half or (wanted.is_half and s.of(source)[0].file == VGPR):
-                operand, halves = source, halves | half << index
+                operand, halves = source, halves | (half << index)
         sources.append(s.values.get(operand) or s.of(operand))
     if negated in (1, 2) and not absolute and not halves and operation in _SUBTRACTIONS:
         operation, sources, negated = _SUBTRACTIONS[operation], sources if negated == 2 else sources[::-1], 0
@@ -107,7 +107,7 @@ def _packed_source(s: Selector, node: Node, format: Format) -> tuple[Operand, in
     One register stands for the aligned pair of floats around it; which half it is shows only after allocation.
     """
     half_bits = 32 if format is V2F32 else 16
-    if node.op is ops.CONST and node.value >> half_bits == node.value & (1 << half_bits) - 1:
+    if node.op is ops.CONST and node.value >> half_bits == node.value & ((1 << half_bits) - 1):
         return s.constant(node.value >> half_bits), 0, 0
     if node.op is ops.PACK and format is V2F32:
         low, high = (_strip_negation(half)[0] for half in node.operands)
@@ -131,8 +131,8 @@ def _packed(s: Selector, node: Node) -> Operand:
         if operand.op is ops.FNEG and operand.format is node.format:
             operand, low_negated, high_negated = (
                 operand.operands[0],
-                low_negated | 1 << index,
-                high_negated | 1 << index,
+                low_negated | (1 << index),
+                high_negated | (1 << index),
             )
         if operand.op is ops.PACK and node.format is V2F32:
             low_negated ^= _strip_negation(operand.operands[0])[1] << index
@@ -142,7 +142,7 @@ def _packed(s: Selector, node: Node) -> Operand:
         if high and source[0].file == CONSTANT and len(source) == 1 and inline_constant(source[0].bits or 0, type):
             source = s.sgprs(source)  # Processors disagree on the high half of an inline constant.
         sources.append(source)
-        low_halves, high_halves = low_halves | low << index, high_halves | high << index
+        low_halves, high_halves = low_halves | (low << index), high_halves | (high << index)
     modifiers = {"op_sel": low_halves, "op_sel_hi": high_halves | (4 if len(sources) == 2 else 0)}
     if low_negated or high_negated:
         modifiers |= {"neg_lo": low_negated, "neg_hi": high_negated}
@@ -172,7 +172,7 @@ def _half_of_packed(s: Selector, node: Node, half: int) -> Operand:
     sources, negated = [], 0
     for index, operand in enumerate(node.operands):
         if operand.op is ops.FNEG and operand.format is node.format:
-            operand, negated = operand.operands[0], negated | 1 << index
+            operand, negated = operand.operands[0], negated | (1 << index)
         sources.append(s.of(operand)[half : half + 1])
     operation = mnemonics.float_mnemonic("v", node.op, F32)
     return s.valu(operation, *sources, modifiers={"neg": negated} if negated else {})
@@ -223,7 +223,7 @@ def _select(s: Selector, node: Node) -> Operand:
     if if_true.op not in (ops.FNEG, ops.FABS) and if_false.op not in (ops.FNEG, ops.FABS):
         return s.valu("v_cndmask_b32", s.of(if_false), s.of(if_true), s.of(condition))
     (x, x_negated, x_absolute), (y, y_negated, y_absolute) = _strip_signs(if_false, F32), _strip_signs(if_true, F32)
-    signs = {"neg": x_negated | y_negated << 1, "abs": x_absolute | y_absolute << 1}
+    signs = {"neg": x_negated | (y_negated << 1), "abs": x_absolute | (y_absolute << 1)}
     modifiers = {name: bits for name, bits in signs.items() if bits}
     return s.valu("v_cndmask_b32", s.of(x), s.of(y), s.of(condition), modifiers=modifiers)
 

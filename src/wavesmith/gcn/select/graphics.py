@@ -14,7 +14,7 @@ from wavesmith.lir.nodes import Node
 from wavesmith.lir.ops import Op
 
 _CHANNELS: Final = 4
-_ROUNDING_OF_HALVES: Final = 1 | 2 << 6 | 1 << 11  # Two bits of MODE, from bit 2.
+_ROUNDING_OF_HALVES: Final = 1 | (2 << 6) | (1 << 11)  # Two bits of MODE, from bit 2.
 _TO_NEAREST: Final = 0
 _TO_ZERO: Final = 3
 _NO_WAIT: Final = 7
@@ -25,9 +25,9 @@ def _export(s: Selector, node: Node) -> Operand:
     modifiers, operands = dict(export.modifiers), s.operands(node)
     row = operands.pop() if "row_en" in modifiers else ()
     bits, enabled = _CHANNELS // len(operands), modifiers.get("en", 0)
-    sources = [s.vgprs(x) if enabled >> bits * at & (1 << bits) - 1 else ir.OFF for at, x in enumerate(operands)]
+    sources = [s.vgprs(x) if (enabled >> (bits * at)) & ((1 << bits) - 1) else ir.OFF for at, x in enumerate(operands)]
     if bits == 2:  # A pair of halves is exported whole.
-        modifiers = modifiers | {"en": sum(3 << 2 * at for at, source in enumerate(sources) if source is not ir.OFF)}
+        modifiers = modifiers | {"en": sum(3 << (2 * at) for at, source in enumerate(sources) if source is not ir.OFF)}
         sources += [ir.OFF, ir.OFF]
     if row:
         keep_in_m0(s, row)

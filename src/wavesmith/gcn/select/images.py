@@ -24,9 +24,9 @@ def _trim(s: Selector, node: Node, mode: ImageMode) -> tuple[int, list[int]]:
     kept = list(range(count))
     if mode.is_gather or count <= 1 or node.flags & HAS_EFFECT:
         return mode.dmask, list(range(node.width // 32))
-    kept = [dword for dword in kept if node.demanded >> dword & 1] or [0]
+    kept = [dword for dword in kept if (node.demanded >> dword) & 1] or [0]
     per_dword = 2 if mode.d16 and not s.unit.processor.has_unpacked_d16 else 1
-    channels = [1 << channel for channel in range(4) if mode.dmask >> channel & 1]
+    channels = [1 << channel for channel in range(4) if (mode.dmask >> channel) & 1]
     dmask = sum(channel for at, channel in enumerate(channels) if at // per_dword in kept)
     return dmask, kept + [count] * bool(mode.status)
 

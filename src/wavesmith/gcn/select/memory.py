@@ -86,7 +86,7 @@ def address_operands(s: Selector, node: Node, access: MemoryAccess) -> tuple[Ope
         if base[0].file == VGPR:
             return base, ir.OFF, offset
         return ir.OFF, ir.OFF if constant_bits(base) == 0 else s.sgprs(base), offset
-    reach = 1 << processor.global_offset_bits - 1
+    reach = 1 << (processor.global_offset_bits - 1)
     parts = splits_into_base_and_offset(base_node) if base_node.vector_reason else None
     if parts is None and base_node.vector_reason:
         base, offset = _fold(s, base, offset, -reach, reach)
@@ -229,7 +229,7 @@ def _scalar_load(s: Selector, node: Node) -> Operand:
     result: Operand = (UNDEFINED,) * first
     if node.operands[0].payload == _KERNARG_SEGMENT and access.offset >= 0:
         result += s.preloaded[access.offset // 4 + first : access.offset // 4 + end]
-    reach = 1 << s.unit.processor.scalar_offset_bits - 1
+    reach = 1 << (s.unit.processor.scalar_offset_bits - 1)
     total = node.width // 32
     while len(result) < end:
         left = end - len(result)

@@ -79,7 +79,7 @@ def _signed_field(s: Selector, node: Node) -> Operand:
     source, offset, bits = node.operands
     if offset.value == 0 and bits.value in _SIGN_EXTENSIONS:
         return s.salu(_SIGN_EXTENSIONS[bits.value], s.of(source))
-    return s.salu("s_bfe_i32", s.of(source), s.constant(bits.value << 16 | offset.value))
+    return s.salu("s_bfe_i32", s.of(source), s.constant((bits.value << 16) | offset.value))
 
 
 def _multiply_wide(s: Selector, node: Node) -> Operand:

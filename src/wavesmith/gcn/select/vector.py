@@ -156,7 +156,7 @@ def _gather_bytes(s: Selector, high: Operand, low: Operand, selector: int) -> Op
     for at, choice in enumerate(selector.to_bytes(4, "little")):
         if choice < 8:
             key = high if choice >= 4 else low, (choice - at) % 4
-            masks[key] = masks.get(key, 0) | 0xFF << 8 * at
+            masks[key] = masks.get(key, 0) | (0xFF << (8 * at))
     result: Operand = ()
     for (source, rotation), mask in masks.items():
         placed = s.valu("v_alignbit_b32", source, source, s.constant(8 * rotation)) if rotation else source

@@ -123,7 +123,7 @@ def _round_magnitude(b: Builder, x: Node, floats: Floats, kept: int) -> Node:
     dwords = b.dwords(integers.shift(b, ops.SHL, x, zeros))
     leading = [dwords.pop() for _ in range((kept + 31) // 32)][::-1]
     if kept < 32:
-        dwords.append(b.mask(leading[0], (1 << 32 - kept) - 1))
+        dwords.append(b.mask(leading[0], (1 << (32 - kept)) - 1))
         leading[0] = b.shift(ops.LSHR, leading[0], 32 - kept)
     rest = b.zero
     for dword in dwords:
@@ -159,7 +159,7 @@ def float_to_integer(b: Builder, x: Node, source: Type, bits: int, is_signed: bo
 
 def float_to_integer_saturating(b: Builder, x: Node, source: Type, bits: int, is_signed: bool) -> Node:
     """Round towards zero, and to the nearest integer that fits. NaN gives zero."""
-    lowest, highest = (-(1 << bits - 1), (1 << bits - 1) - 1) if is_signed else (0, (1 << bits) - 1)
+    lowest, highest = (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) if is_signed else (0, (1 << bits) - 1)
     if bits <= 32:
         result = float_to_integer(b, x, source, 32, is_signed)
         if bits < 32:

@@ -40,7 +40,7 @@ def _magnitude(b: Builder, x: Node) -> Node:
         return b.pack([_magnitude(b, b.extract(x, 0)), b.zero])
     result = integers.absolute(b, x)
     if x.op is ops.SBFE:
-        result.nonzero_bits &= up_to(1 << x.operands[2].value - 1)
+        result.nonzero_bits &= up_to(1 << (x.operands[2].value - 1))
     return result
 
 
@@ -138,7 +138,7 @@ def _unsigned_quotient_by_constant(b: Builder, x: Node, divisor: int) -> Node:
         if scale >= width:
             return shifted(integers.multiply_high(b, x, b.constant(multiplier, width)), scale - width)
     # The multiplier needs one bit more than the width. Its top bit is added back without overflowing.
-    multiplier = -(-(1 << width + divisor.bit_length()) // divisor)
+    multiplier = -(-(1 << (width + divisor.bit_length())) // divisor)
     high = integers.multiply_high(b, x, b.constant(multiplier, width))
     average = integers.add(b, shifted(integers.subtract(b, x, high), 1), high)
     return shifted(average, divisor.bit_length() - 1)

@@ -103,7 +103,7 @@ class Inductions:
         either = progression.start.nonzero_bits | progression.step.nonzero_bits
         nonzero_bits = -(either & -either)
         phis = [
-            Node(ops.PHI, 32, [start], loop.header, b.location, nonzero_bits >> 32 * at & 0xFFFF_FFFF)
+            Node(ops.PHI, 32, [start], loop.header, b.location, (nonzero_bits >> (32 * at)) & 0xFFFF_FFFF)
             for at, start in enumerate(b.dwords(progression.start))
         ]
         if len(phis) == 1:

@@ -65,7 +65,7 @@ def _lower_division(b: Lowering, instruction: Instruction) -> list[Node]:
             instruction.flags & flags.EXACT
             and y.op is ops.CONST
             and y.value.bit_count() == 1
-            and y.value >> bits - 1 == 0
+            and y.value >> (bits - 1) == 0
         ):
             result = integers.shift(b, ops.ASHR if is_signed else ops.LSHR, x, b.constant(y.value.bit_length() - 1))
         else:

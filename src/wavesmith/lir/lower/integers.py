@@ -26,7 +26,7 @@ def resize(b: Builder, node: Node, bits: int, width: int, is_signed: bool) -> No
     dwords = [b.extract(node, dword) for dword in range((bits + 31) // 32)]
     if bits % 32:
         top = dwords[-1]
-        dwords[-1] = b.signed_field(top, 0, bits % 32) if is_signed else b.mask(top, (1 << bits % 32) - 1)
+        dwords[-1] = b.signed_field(top, 0, bits % 32) if is_signed else b.mask(top, (1 << (bits % 32)) - 1)
     if len(dwords) < width // 32:
         dwords += [b.shift(ops.ASHR, dwords[-1], 31) if is_signed else b.zero] * (width // 32 - len(dwords))
     return b.pack(dwords)
@@ -219,8 +219,8 @@ def saturating(op: Op[None], b: Builder, bits: int, x: Node, y: Node) -> Node:
         if not is_signed:
             exact = b.pure(ops.USUB_SAT, 32, [x, y], up_to(x.nonzero_bits)) if subtracts else b.add(x, y)
             return truncate(b, exact if subtracts else b.min_max(ops.UMIN, exact, b.constant((1 << bits) - 1)), bits)
-        exact = b.min_max(ops.SMAX, b.sub(x, y) if subtracts else b.add(x, y), b.constant(-(1 << bits - 1)))
-        return truncate(b, b.min_max(ops.SMIN, exact, b.constant((1 << bits - 1) - 1)), bits)
+        exact = b.min_max(ops.SMAX, b.sub(x, y) if subtracts else b.add(x, y), b.constant(-(1 << (bits - 1))))
+        return truncate(b, b.min_max(ops.SMIN, exact, b.constant((1 << (bits - 1)) - 1)), bits)
     result, overflows = overflowing(b, ops.SUB if subtracts else ops.ADD, is_signed, x, y, bits)
     if is_signed:
         limit = signed_limit(b, extend(b, x, bits, True), bits)
@@ -231,7 +231,7 @@ def saturating(op: Op[None], b: Builder, bits: int, x: Node, y: Node) -> Node:
 
 def signed_limit(b: Builder, x: Node, bits: int) -> Node:
     """The smallest number of `bits` bits if `x` is negative, otherwise the largest."""
-    return b.xor(sign_fill(b, x), b.constant((1 << bits - 1) - 1, x.width))
+    return b.xor(sign_fill(b, x), b.constant((1 << (bits - 1)) - 1, x.width))
 
 
 def is_non_negative(node: Node) -> bool:

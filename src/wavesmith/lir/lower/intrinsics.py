@@ -217,8 +217,8 @@ def _scale(b: Lowering, call: Instruction) -> list[Node]:
     for x, exponent in operand_rows(b, call):
         exponent = integers.extend(b, exponent, bits, True)
         if bits > reach:
-            exponent = integers.min_max(b, ops.SMAX, exponent, b.constant(-(1 << reach - 1), exponent.width))
-            exponent = integers.min_max(b, ops.SMIN, exponent, b.constant((1 << reach - 1) - 1, exponent.width))
+            exponent = integers.min_max(b, ops.SMAX, exponent, b.constant(-(1 << (reach - 1)), exponent.width))
+            exponent = integers.min_max(b, ops.SMIN, exponent, b.constant((1 << (reach - 1)) - 1, exponent.width))
         floats, x = _widened(b, x, type)
         result = floats.op(ops.LDEXP, x, b.extract(exponent, 0))
         results.append(conversions.convert_float(b, result, FLOAT, BFLOAT) if type is BFLOAT else result)

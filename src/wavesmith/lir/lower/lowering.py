@@ -160,7 +160,7 @@ class Lowering(Builder, ABC):
             self.inductions.add_counter(phi, self.pack(starts), self.scalar(counter.step))
         bits = counter_bits(counter, latch, header) if self.enabled.known_bits else -1
         for at, node in enumerate(phis):
-            node.nonzero_bits &= bits >> 32 * at
+            node.nonzero_bits &= bits >> (32 * at)
         return [node if node.nonzero_bits else self.zero for node in phis]
 
     def _lower_terminator(self, source: module.Block) -> None:

@@ -103,7 +103,7 @@ def _find_place(b: Lowering, access: Access) -> Place:
     if access.op == "load" and (space in _CONSTANT_SPACES or (b.function.is_entry and is_never_written(origin))):
         kept |= flags.INVARIANT
     if kept & flags.VOLATILE or access.ordering:
-        kept = kept & ~flags.INVARIANT | HAS_EFFECT
+        kept = (kept & ~flags.INVARIANT) | HAS_EFFECT
     if access.ordering not in ("", "unordered", "monotonic") or access.failure_ordering not in ("", "monotonic"):
         kept |= SYNCHRONIZES
     address = b.scalar(pointer)
@@ -137,12 +137,12 @@ def _load_piece(b: Builder, place: Place, position: int, size: int) -> Node:
         # The scalar unit loads only dwords, and an aligned one cannot cross the end of a page.
         byte = position % 4 if place.align >= 4 else (place.offset + position) % 4
         if place.alignment_at(position - byte) >= 4 and byte + size <= 4:
-            return b.mask(b.shift(ops.LSHR, _load_piece(b, place, position - byte, 4), 8 * byte), (1 << 8 * size) - 1)
+            return b.mask(b.shift(ops.LSHR, _load_piece(b, place, position - byte, 4), 8 * byte), (1 << (8 * size)) - 1)
     is_private = place.space in (types.PRIVATE, types.FLAT)
     node = b.pinned(ops.LOAD, max(32, 8 * size), [place.base], place.flags | (PER_LANE if is_private else 0))
     node.flags |= b.racing_load_flags if place.flags & HAS_EFFECT else 0
     node.access = place.access(position, size)
-    node.nonzero_bits = (1 << 8 * size) - 1
+    node.nonzero_bits = (1 << (8 * size)) - 1
     return node
 
 

@@ -108,7 +108,7 @@ def byte_source(node: Node, byte: int) -> tuple[Node, int]:
         constant = node.operands[1].value
         if node.op is ops.LSHR and constant % 8 == 0 and byte + constant // 8 < 4:
             byte += constant // 8
-        elif node.op is ops.LSHR or constant >> 8 * byte & 0xFF != 0xFF:
+        elif node.op is ops.LSHR or (constant >> (8 * byte)) & 0xFF != 0xFF:
             break
         node = node.operands[0]
     return node, byte
@@ -130,14 +130,14 @@ def join_halves(b: Builder, low: Node, high: Node | None = None) -> Node:
         return source
     if low.op is ops.CONST or high.op is ops.CONST:
         return b.or_(b.shift(ops.SHL, high, 16), b.mask(low, 0xFFFF))
-    return b.pure(ops.PACK16, 32, [low, high], (high.nonzero_bits & 0xFFFF) << 16 | low.nonzero_bits & 0xFFFF)
+    return b.pure(ops.PACK16, 32, [low, high], ((high.nonzero_bits & 0xFFFF) << 16) | (low.nonzero_bits & 0xFFFF))
 
 
 def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
     """A dword from up to four bytes, each given as a node and a position in it, with junk after them."""
     sources = [byte_source(node, byte) for node, byte in wanted] if b.enabled.simplify else wanted
     constant = sum(
-        (node.value >> 8 * byte & 0xFF) << 8 * at for at, (node, byte) in enumerate(sources) if node.op is ops.CONST
+        (node.value >> (8 * byte) & 0xFF) << (8 * at) for at, (node, byte) in enumerate(sources) if node.op is ops.CONST
     )
     placed = [(at, node, byte) for at, (node, byte) in enumerate(sources) if node.op not in (ops.CONST, ops.UNDEF)]
     nodes = list(dict.fromkeys(node for _, node, _ in placed))
@@ -150,7 +150,7 @@ def join_bytes(b: Builder, wanted: list[tuple[Node, int]]) -> Node:
         for at, node, byte in placed:
             if node in pair:
                 selectors[at] = 4 * pair.index(node) + byte
-                nonzero_bits |= (node.nonzero_bits >> 8 * byte & 0xFF) << 8 * at
+                nonzero_bits |= ((node.nonzero_bits >> (8 * byte)) & 0xFF) << (8 * at)
         selector = b.constant(int.from_bytes(bytes(selectors), "little"))
         result = b.or_(b.pure(ops.PERM, 32, [pair[-1], pair[0], selector], nonzero_bits), result)
     return result

@@ -70,8 +70,8 @@ class _Halves:
         exponent, fraction = divmod(x.value & 0x7FFF, 1 << 10)
         if not 0 < exponent < 31 and (exponent or fraction):  # The mode decides about denormals.
             return None
-        size = math.ldexp(fraction | 1 << 10, exponent - 25) if exponent else 0.0
-        return Floats(b, F32).number(-size if x.value & 1 << 15 else size)
+        size = math.ldexp(fraction | (1 << 10), exponent - 25) if exponent else 0.0
+        return Floats(b, F32).number(-size if x.value & (1 << 15) else size)
 
     def compute(self, op: Op[None], b: Builder, *operands: Node) -> Node:
         single = Floats(b, F32)

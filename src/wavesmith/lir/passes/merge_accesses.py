@@ -211,7 +211,7 @@ class _NodeMaker:
 
     def join(self, low: Node, high: Node, size: int) -> Node:
         if low.op is high.op is ops.CONST:
-            mask = (1 << 8 * size) - 1
+            mask = (1 << (8 * size)) - 1
             return constant_near(low, ((high.value & mask) << (8 * size)) | (low.value & mask))
         if size == 2:
             return self.add(ops.PACK16, 32, [low, high])

@@ -62,13 +62,13 @@ def _plan_path(procedure: Procedure, routes: list[Route]) -> None:
         route.gate = GATHER if gated & 1 else NO_GATE
         if loop is not None and loop.header is block and loop.is_divergent:
             for target in exit_targets(procedure, loop):
-                waiting |= 1 << target.index - at
-                gated |= 1 << target.index - at
+                waiting |= 1 << (target.index - at)
+                gated |= 1 << (target.index - at)
         # Lanes that are parked outside a uniform loop never entered it.
-        elsewhere = waiting and (loop is None or loop.is_divergent or waiting & (2 << loop.latch.index - at) - 1)
+        elsewhere = waiting and (loop is None or loop.is_divergent or waiting & ((2 << (loop.latch.index - at)) - 1))
         if elsewhere and (route.gate or may_be_empty[at]):
             route.skip = advance(at, waiting)
-        forward = {to: 1 << to.index - at for to in block.successors if to.index > at}
+        forward = {to: 1 << (to.index - at) for to in block.successors if to.index > at}
         if not (block.terminator.is_divergent and block.terminator.op is ops.BRANCH):
             route.next = [advance(at, waiting | forward[to]) if to in forward else to for to in block.successors]
         elif loop is not None and loop.latch is block:

@@ -72,7 +72,7 @@ class R600Lowering(Lowering, ABC):
         return node
 
     def buffer_constant(self, bank: int, dword: int, nonzero_bits: int = MASK32) -> Node:
-        return self.given(r600_ops.BUFFER_CONSTANT, bank << CONSTANT_BANK_SHIFT | dword, nonzero_bits)
+        return self.given(r600_ops.BUFFER_CONSTANT, (bank << CONSTANT_BANK_SHIFT) | dword, nonzero_bits)
 
     def widen_constant_pointer(self, address: Node) -> Node:
         return address

@@ -87,7 +87,7 @@ def is_between(b: Builder, x: Node, lowest: int, highest: int) -> Node:
 def _classify(b: Builder, x: Node, classes: Node) -> Node:
     runs: list[tuple[int, int, int]] = []  # Their bounds, and a bit for each sign that is wanted.
     for lowest, highest, negative, positive in _CLASSES:
-        signs = (classes.value >> negative & 1) << 1 | classes.value >> positive & 1
+        signs = (((classes.value >> negative) & 1) << 1) | ((classes.value >> positive) & 1)
         runs.append((runs.pop()[0] if runs and runs[-1][2] == signs else lowest, highest, signs))
     result = b.false
     for lowest, highest, signs in runs:

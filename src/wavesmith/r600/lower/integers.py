@@ -50,7 +50,7 @@ def split(b: Builder, op: Op[None], operands: list[Node]) -> Node | None:
     if op in (ops.SHL, ops.LSHR, ops.ASHR):
         return integers.shift_dwords(b, op, x, y)
     if op in (ops.UMUL_WIDE, ops.SMUL_WIDE):
-        nonzero_bits = up_to(x.nonzero_bits * y.nonzero_bits >> 32) if op is ops.UMUL_WIDE else -1
+        nonzero_bits = up_to((x.nonzero_bits * y.nonzero_bits) >> 32) if op is ops.UMUL_WIDE else -1
         high = _instruction(b, "MULHI_UINT" if op is ops.UMUL_WIDE else "MULHI_INT", x, y, nonzero_bits)
         return b.pack([b.mul(x, y), high])
     (x_low, x_high), (y_low, y_high) = b.dwords(x), b.dwords(y)
@@ -98,7 +98,7 @@ def _permute(b: Builder, high: Node, low: Node, selector: Node) -> Node:
     for at, choice in enumerate(selector.value.to_bytes(4, "little")):
         if choice < 8:
             key = (low if choice < 4 else high, 8 * (at - choice % 4))
-            masks[key] = masks.get(key, 0) | 0xFF << 8 * at
+            masks[key] = masks.get(key, 0) | (0xFF << (8 * at))
     parts = [
         b.mask(b.shift(ops.SHL if distance > 0 else ops.LSHR, source, abs(distance)), mask)
         for (source, distance), mask in masks.items()

@@ -99,7 +99,7 @@ def _export(b: R600Lowering, call: Instruction) -> list[Node]:
 
 def _stream(b: R600Lowering, call: Instruction) -> list[Node]:
     base, buffer, mask = _immediate(b, call, 1, 0, 8191), _immediate(b, call, 2, 0, 3), _immediate(b, call, 3, 0, 15)
-    written = [x if mask >> channel & 1 else b.undefined() for channel, x in enumerate(b.scalars(call.operands[0]))]
+    written = [x if (mask >> channel) & 1 else b.undefined() for channel, x in enumerate(b.scalars(call.operands[0]))]
     b.pinned_with(r600_ops.STREAM, StreamTarget(base, buffer, mask), 0, written)
     return []
 

@@ -179,8 +179,8 @@ def _saturating_conversion(is_signed: bool, b: R600Lowering, call: Instruction) 
     for x in b.scalars(source):
         x = conversions.float_to_integer_saturating(b, x, source.type.element, max(bits, 64), is_signed)
         if bits < 64:
-            x = b.min_max(ops.SMAX, x, b.constant(-1 << bits - 1, 64)) if is_signed else x
-            x = b.min_max(ops.SMIN if is_signed else ops.UMIN, x, b.constant((1 << bits - is_signed) - 1, 64))
+            x = b.min_max(ops.SMAX, x, b.constant(-1 << (bits - 1), 64)) if is_signed else x
+            x = b.min_max(ops.SMIN if is_signed else ops.UMIN, x, b.constant((1 << (bits - is_signed)) - 1, 64))
         results.append(integers.truncate(b, x, bits))
     return results
 

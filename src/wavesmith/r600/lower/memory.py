@@ -63,11 +63,11 @@ class _Place(memory.Place):
 
     def field(self, dword: Node, position: int, size: int) -> Node:
         b = self.b
-        return dword if size == 4 else b.mask(b.lshr(dword, self.bit_in_dword(position)), (1 << 8 * size) - 1)
+        return dword if size == 4 else b.mask(b.lshr(dword, self.bit_in_dword(position)), (1 << (8 * size)) - 1)
 
     def placed(self, data: Node, position: int, size: int) -> tuple[Node, Node]:
         """Part of a dword where it belongs, and its mask."""
-        b, ones, shift = self.b, (1 << 8 * size) - 1, self.bit_in_dword(position)
+        b, ones, shift = self.b, (1 << (8 * size)) - 1, self.bit_in_dword(position)
         return b.shl(b.mask(data, ones), shift), b.shl(b.constant(ones), shift)
 
     def fetch(self, buffer: int, position: int, size: int) -> Node:
@@ -76,7 +76,7 @@ class _Place(memory.Place):
         if not 0 <= offset <= _FURTHEST_FETCH or (buffer != abi.GLOBAL_BUFFER and address.nonzero_bits >= SIGN32):
             address, offset = self.address(position), 0
         node = b.pinned_with(r600_ops.FETCH, buffer, max(32, 8 * size), [address], self.flags)
-        node.access, node.nonzero_bits = self.access(position, size), (1 << 8 * size) - 1
+        node.access, node.nonzero_bits = self.access(position, size), (1 << (8 * size)) - 1
         node.access.offset = offset
         return b.pack(b.dwords(node))
 
@@ -121,7 +121,7 @@ class _LocalPlace(_Place):
 
     def read(self, b: Builder, position: int, size: int) -> Node:
         node = b.pinned_with(r600_ops.LDS, _LDS_READS[size], 32, [self.address(position)], self.flags)
-        node.nonzero_bits = (1 << 8 * size) - 1
+        node.nonzero_bits = (1 << (8 * size)) - 1
         return node
 
     def write(self, b: Builder, position: int, size: int, data: Node) -> None:
@@ -272,7 +272,7 @@ def _lower_cast(b: R600Lowering, cast: Instruction) -> list[Node]:
         x = b.extract(x, 0)
         if source != target:
             old_null, new_null = (b.constant(MASK32 if space in (LOCAL, PRIVATE) else 0) for space in (source, target))
-            moved = b.offset(x, signed(TAGS[source] - TAGS[target] & MASK32, 32))
+            moved = b.offset(x, signed((TAGS[source] - TAGS[target]) & MASK32, 32))
             x = (
                 moved
                 if ARGUMENTS in (source, target)

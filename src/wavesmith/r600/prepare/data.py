@@ -51,7 +51,7 @@ class ConstantData:
             for offset, name, addend in image.addresses:
                 if name not in by_name:
                     raise image.unsupported()
-                image.data[offset : offset + 4] = (by_name[name] + addend & 0xFFFF_FFFF).to_bytes(4, "little")
+                image.data[offset : offset + 4] = ((by_name[name] + addend) & 0xFFFF_FFFF).to_bytes(4, "little")
             start = self.addresses[variable] - DATA_TAG
             data[start : start + len(image.data)] = image.data
         return bytes(data)
