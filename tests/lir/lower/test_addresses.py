@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesmith
-from support.compiling import PROCESSORS, check_kernel, kernel_around, width
+from support.compiling import PROCESSORS, check_kernel, kernel_around, signed, width
 
 # Ways to write the address %p of the element %w. The names end in `#`, which stands for the load's number.
 SPELLINGS = (
@@ -236,3 +236,15 @@ def test_a_range_on_a_load_narrows_what_follows():
   %quotient = udiv i32 %x, %three
   %result = add i32 %high, %quotient"""
     check_kernel(body, lambda thread: (thread & -64) + thread // 3)
+
+
+@pytest.mark.parametrize("bits", [1, 8, 16])
+@pytest.mark.parametrize("extension", ["zext", "sext"])
+def test_a_series_extends_its_narrow_index(extension, bits):
+    body = f"""%mixed = mul i32 %id, 40503
+  %narrow = trunc i32 %mixed to i{bits}
+  %index = {extension} i{bits} %narrow to i32
+  %row = add i32 %index, 5
+  %result = mul i32 %row, %three"""
+    extend = signed if extension == "sext" else lambda value, _: value
+    check_kernel(body, lambda thread: (extend(thread * 40503 % (1 << bits), bits) + 5) * 3)

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from wavesmith.lir import ops
 from wavesmith.lir.builder import Builder
+from wavesmith.lir.lower import integers
 from wavesmith.lir.nodes import Node
+from wavesmith.llvm import flags
 from wavesmith.llvm.analysis.affine import linear_form
 from wavesmith.llvm.values import Value
 
@@ -34,10 +36,11 @@ class StrengthReducer:
         if product.op is not ops.MUL:
             return product
         for index, stride in zip(factors, (y, x), strict=True):
-            rest, _, scale, multiple = linear_form(index, 32)
+            rest, extension, scale, multiple = linear_form(index, 32)
             if rest is not None and multiple:
                 # As a true sum, because later members build on it even if a disjoint `or` in it was poison.
-                varying = b.mul(scalar(rest), b.constant(scale))
+                dword = integers.resize(b, scalar(rest), rest.type.bits, 32, extension == flags.NSW)
+                varying = b.mul(dword, b.constant(scale))
                 exact = b.mul(b.offset(varying, multiple), stride)
                 return self._reduce(b, exact, _Series(stride, (varying,)), multiple)
         self._latest[_Series(x, (y,))] = self._latest[_Series(y, (x,))] = product, 0
