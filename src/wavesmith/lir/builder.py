@@ -526,7 +526,10 @@ class Builder:
         if node.op is ops.CONST or nonzero_bits == 0:
             return self.constant(nonzero_bits, width)
         if node.op is op and node.operands[1].op is ops.CONST and self.enabled.simplify:
-            return self.shift(op, node.operands[0], min(amount + node.operands[1].value, width - 1))
+            total = amount + node.operands[1].value
+            if total >= width and op is not ops.ASHR:
+                return self.constant(0, width)
+            return self.shift(op, node.operands[0], min(total, width - 1))
         if width == 64:
             halves = self._shift_halves(op, node, amount, nonzero_bits)
             if halves is not None:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import wavesmith
+from support.compiling import check_kernel
 from wavesmith.lir.switches import LOWERING_SWITCHES
 
 THREADS, ROUNDS, STRIDE = 64, 3, 5
@@ -101,3 +102,9 @@ def test_each_switch_changes_the_code(name):
 def test_the_manual_lists_every_switch():
     manual = (Path(__file__).parents[3] / "docs/optimisations.md").read_text()
     assert [name for name in LOWERING_SWITCHES if f"| `{name}` |" not in manual] == []
+
+
+@pytest.mark.parametrize("shift", ["lshr", "shl"])
+def test_two_shifts_leave_nothing_even_without_known_bits(shift):
+    body = f"%bits = xor i32 %id, -1\n%some = {shift} i32 %bits, 26\n%result = {shift} i32 %some, 24"
+    check_kernel(body, lambda thread: 0, disable=["known-bits"])
